@@ -104,24 +104,35 @@ fn is_offline(workspace: &Path) -> Result<bool> {
 /// Lays the carried crates out as a workspace, touching only what changed.
 fn assemble(carried: &Path, workspace: &Path) -> Result {
     let mut members = Vec::new();
-    for entry in fs::read_dir(carried)? {
-        let (from, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
-        if from.is_dir() {
-            let member = format!("runtime/{}", name.to_string_lossy());
-            let to = workspace.join(&member);
-            mirror(&from.join("src"), &to.join("src"))?;
-            let manifest = tables(&from.join("manifest.toml"), |header| {
-                !header.contains("dev-dependencies") && !header.starts_with("[[")
-            })?;
-            write_changed(&to.join("Cargo.toml"), manifest.as_bytes())?;
-            members.push(member);
-        }
+    for folder in crates_below(carried)? {
+        let member = Path::new("runtime").join(folder.strip_prefix(carried)?);
+        let to = workspace.join(&member);
+        mirror(&folder.join("src"), &to.join("src"))?;
+        let manifest = tables(&folder.join("manifest.toml"), |header| {
+            !header.contains("dev-dependencies") && !header.starts_with("[[")
+        })?;
+        write_changed(&to.join("Cargo.toml"), manifest.as_bytes())?;
+        members.push(member);
     }
     members.sort();
     let inherited = tables(&carried.join("workspace.toml"), |header| header.starts_with("[workspace."))?;
     let root = format!("[workspace]\nresolver = \"3\"\nmembers = {members:?}\n\n{inherited}{PROFILE}");
     write_changed(&workspace.join("Cargo.toml"), root.as_bytes())?;
     write_changed(&workspace.join("Cargo.lock"), &fs::read(carried.join("workspace.lock"))?)
+}
+
+fn crates_below(folder: &Path) -> Result<Vec<PathBuf>> {
+    if folder.join("manifest.toml").is_file() {
+        return Ok(vec![folder.to_owned()]);
+    }
+    let mut crates = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_dir() {
+            crates.extend(crates_below(&path)?);
+        }
+    }
+    Ok(crates)
 }
 
 /// The tables of one of our manifests whose header line passes `keep`.
