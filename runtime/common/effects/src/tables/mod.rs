@@ -1,0 +1,26 @@
+//! The rows themselves, one file for each vendor's document.
+
+mod blas;
+mod driver;
+mod fft;
+mod mpi;
+mod nccl;
+mod others;
+mod rand;
+mod runtime;
+mod work;
+
+use crate::{Api, table::Table};
+
+pub(crate) fn fill(api: Api, table: &mut Table) {
+    match api {
+        Api::Driver => driver::fill(table),
+        Api::Runtime => runtime::fill(table),
+        Api::Blas => blas::fill(table),
+        Api::Rand => rand::fill(table),
+        Api::Fft => fft::fill(table),
+        Api::Nccl => nccl::fill(table),
+        Api::OtherLibrary => others::fill(table),
+        Api::Mpi => mpi::fill(table),
+    }
+}
