@@ -3,7 +3,7 @@
 mod arithmetic;
 mod memory;
 
-use inflight_ptx::{Body, Function, Instruction, Module, Operand, Symbol, Type};
+use inflight_ptx::{Body, Function, Instruction, Module, Operand, Symbol, Type, flow::Demand};
 use rustc_hash::FxHashMap;
 
 use crate::program::{Arg, Int, Kind, Op, Origin, Outcomes, Program, Reg, SPECIAL_REGS};
@@ -42,6 +42,7 @@ struct Lower<'a> {
 struct Frame<'a> {
     function: &'a Function,
     body: &'a Body,
+    demand: Demand,
     first_reg: Reg,
     first_variable: usize,
     /// The caller's variable behind each parameter and return value.
@@ -89,7 +90,15 @@ impl<'a> Lower<'a> {
         let (first_reg, first_variable) = (self.program.regs, self.variables);
         self.program.regs += body.registers.len();
         self.variables += body.variables.len();
-        Frame { function, body, first_reg, first_variable, passed: FxHashMap::default(), depth }
+        Frame {
+            function,
+            body,
+            demand: Demand::of(function),
+            first_reg,
+            first_variable,
+            passed: FxHashMap::default(),
+            depth,
+        }
     }
 
     fn fresh(&mut self) -> Reg {

@@ -24,4 +24,4 @@ pub use host::{Host, Purpose};
 pub use kernel::{Kernel, Launch, MAX_LOCAL_BYTES, MAX_SHARED_BYTES, Param};
 pub use math::soft::{Format, Rounding};
 pub use module::{LoadError, Module, Variable};
-pub use outcome::{Access, Failure, FailureKind, Fault, FaultKind, Outcome, Place};
+pub use outcome::{Access, Failure, FailureKind, Fault, FaultKind, Limit, Outcome, Place};

@@ -1,5 +1,6 @@
 //! What a launch did.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,6 +20,23 @@ pub struct Outcome {
     pub printed: Vec<u8>,
     /// Why the kernel stopped early.
     pub failure: Option<Failure>,
+    pub limits: BTreeSet<Limit>,
+}
+
+/// A bound that a launch has met, and past which something is left out. It is shown as what that is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Limit {
+    Printed,
+    Faults,
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Printed => "what one launch prints beyond 64 MiB is dropped",
+            Self::Faults => "one launch has faults at more than 256 places, and only those are reported",
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -189,6 +189,8 @@ pub struct Transfer {
     pub direct: Option<Slot>,
     /// The index of the address's base in [`Linear::rows`].
     pub linear: Option<usize>,
+    /// For a load that the compiler has widened, the bytes that the kernel uses. The others are not read.
+    pub used: Box<[Range<usize>]>,
 }
 
 impl Transfer {

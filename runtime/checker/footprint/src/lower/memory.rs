@@ -40,8 +40,10 @@ impl Lower<'_> {
             return self.param(frame, instruction, base, *offset, int(ty));
         }
         if is_global {
-            let (address, size) = (self.arg(frame, base), Arg::Const((ty.size() * instruction.vector_len()).into()));
-            self.touch(mode, address, *offset, size);
+            let (address, whole) = (self.arg(frame, base), 0..ty.size() * instruction.vector_len());
+            for bytes in frame.demand.used_bytes(instruction).unwrap_or_else(|| vec![whole]) {
+                self.touch(mode, address, offset.wrapping_add(bytes.start.into()), Arg::Const(bytes.len() as i64));
+            }
         }
         // Only a word of 64 bits can be a pointer.
         let is_word = ty.size() == 8 && !ty.is_float();

@@ -2,6 +2,7 @@
 
 use super::{StreamHandle, attributes::PITCH_ALIGNMENT, context, current_owner, device, enqueuing, submit};
 use crate::{
+    OPTIONS,
     error::{Error, Result, require},
     ffi::{Out, api},
     handle::Handle,
@@ -38,8 +39,17 @@ fn allocate(address: Out<u64>, len: u64, space: Space, flags: u32) -> Result {
     if len == 0 { Ok(()) } else { address.set(memory::allocate(len, space, owner, flags)?) }
 }
 
-/// On a GPU these frees happen to wait for the device, which hides races. Here the block just stays intact until the
-/// work enqueued so far has run.
+/// A GPU's frees wait for the device, unless the block is a pool's. CUDA does not promise that, so `--strict` does without.
+fn free_and_wait(address: u64, accepts: fn(Space) -> bool) -> Result {
+    let waits = !OPTIONS.strict && memory::find(address).is_some_and(|found| !matches!(found.space, Space::Pool(_)));
+    free(address, accepts).map(|()| {
+        if waits {
+            context::drain_current()
+        }
+    })
+}
+
+/// The block stays intact until the work enqueued so far has run.
 pub(super) fn free(address: u64, accepts: fn(Space) -> bool) -> Result {
     if address == 0 {
         return Ok(());
@@ -88,7 +98,7 @@ api!(
     }
 
     fn cuMemFree_v2(address: u64) -> Result {
-        free(address, |space| matches!(space, Space::Device | Space::Pool(_) | Space::Managed))
+        free_and_wait(address, |space| matches!(space, Space::Device | Space::Pool(_) | Space::Managed))
     }
 
     fn cuMemAllocHost_v2(address: Out<u64>, len: u64) -> Result {
@@ -101,7 +111,7 @@ api!(
     }
 
     fn cuMemFreeHost(address: u64) -> Result {
-        free(address, |space| space == Space::Pinned)
+        free_and_wait(address, |space| space == Space::Pinned)
     }
 
     fn cuMemHostRegister_v2(address: u64, len: u64, flags: u32) -> Result {

@@ -128,6 +128,12 @@ impl Driver {
     }
 }
 
+/// Whether the thread's context makes copies and memsets without a stream wait for their end.
+pub fn synchronizes_memory_operations() -> bool {
+    const SYNC_MEMOPS: u32 = 0x80;
+    driver().is_ok_and(|driver| driver.context(CURRENT.get()).is_ok_and(|context| context.flags & SYNC_MEMOPS != 0))
+}
+
 /// Waits for all of a context's work, whatever became of it.
 pub fn drain(context: Handle<Context>) {
     let work = driver().and_then(|driver| Ok(driver.context(context)?.all_work()));

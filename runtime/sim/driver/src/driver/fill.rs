@@ -1,7 +1,7 @@
 //! Memsets.
 
 use super::{
-    StreamHandle, submit, submit_and_wait,
+    StreamHandle, context, submit, submit_and_wait,
     transfer::{Extent, Side},
 };
 use crate::{
@@ -49,7 +49,11 @@ impl FillNode {
     fn run(self) -> Result {
         let blocks =
             memory::find(self.start).is_some_and(|found| found.space.is_host_accessible() || found.sync_memops);
-        if blocks { submit_and_wait(StreamHandle::NULL, self.work()?) } else { self.enqueue(StreamHandle::NULL) }
+        if blocks || context::synchronizes_memory_operations() {
+            submit_and_wait(StreamHandle::NULL, self.work()?)
+        } else {
+            self.enqueue(StreamHandle::NULL)
+        }
     }
 
     fn enqueue(self, stream: StreamHandle) -> Result {

@@ -192,6 +192,7 @@ impl Run {
         let launch = Launch { grid, block, dynamic_shared_bytes, params: &self.params, cooperative: self.cooperative };
         let outcome = self.kernel.run(&launch, &self.owner);
         observer::kernel_ran(self.tag, graph_tag, &outcome);
+        outcome.limits.iter().for_each(|limit| observer::unsupported(&self.kernel.name, &limit.to_string()));
         if !outcome.printed.is_empty() {
             let mut output = io::stdout().lock();
             let _ = output.write_all(&outcome.printed).and_then(|()| output.flush());

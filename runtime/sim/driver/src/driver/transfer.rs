@@ -1,6 +1,6 @@
 //! One copy of up to three dimensions, and when it blocks the host.
 
-use super::{StreamHandle, driver, submit, submit_and_wait, synchronize};
+use super::{StreamHandle, context, driver, submit, submit_and_wait, synchronize};
 use crate::{
     error::{Error, Result, require},
     memory::{self, Allocation, Space, raw},
@@ -112,7 +112,7 @@ impl Transfer {
             |side: Option<Allocation>| side.is_some_and(|found| found.space.is_host_accessible() || found.sync_memops);
         let blocks = to.is_none()
             || on_host(to) && on_host(from)
-            || synchronous && (must_end(to) || must_end(from))
+            || synchronous && (must_end(to) || must_end(from) || context::synchronizes_memory_operations())
             || from.is_none() && self.extent.bytes() > MAX_STAGED_BYTES;
         if blocks {
             submit_and_wait(stream, self.direct())

@@ -1,5 +1,6 @@
 //! Decodes one function, block by block.
 
+use inflight_ptx::flow::Demand;
 use inflight_ptx::{Body, Instruction, Operand};
 
 use super::compute::Pending;
@@ -31,6 +32,7 @@ pub(super) struct Decoder<'a, 'm> {
     pub guard: Option<Guard>,
     pub pending: Option<Pending>,
     flow: Flow,
+    demand: Demand,
     /// All rows that the function's steps write.
     owned: Vec<Slot>,
     free: Vec<Slot>,
@@ -63,6 +65,7 @@ impl<'a, 'm> Decoder<'a, 'm> {
             guard: None,
             pending: None,
             flow,
+            demand: Demand::of(function),
             owned: Vec::new(),
             free: Vec::new(),
             temporaries: Vec::new(),
@@ -203,6 +206,11 @@ impl<'a, 'm> Decoder<'a, 'm> {
         let (block, index) = self.position;
         let rest = &self.body.instructions[index..self.flow.blocks[block].instructions.end];
         rest.len() <= MAX_BRANCH_DISTANCE && usage::decides(rest)
+    }
+
+    /// The bytes that matter of the current load, if not all do.
+    pub fn used_bytes(&self) -> Option<Vec<std::ops::Range<u32>>> {
+        self.demand.used_bytes(&self.body.instructions[self.position.1])
     }
 
     /// Whether it decides if a loop goes on.

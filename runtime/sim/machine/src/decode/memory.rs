@@ -50,7 +50,12 @@ impl Decoder<'_, '_> {
         }
         let address = self.address(from, space)?;
         let values = to.iter().map(|to| self.destination(to)).collect::<Option<_>>()?;
-        self.emit(Action::Load(transfer(address, ty, values, kind)?));
+        let mut load = transfer(address, ty, values, kind)?;
+        if let Some(used) = self.used_bytes().filter(|_| kind.is_plain()) {
+            (load.used, load.direct) =
+                (used.into_iter().map(|run| run.start as usize..run.end as usize).collect(), None);
+        }
+        self.emit(Action::Load(load));
         Some(())
     }
 
@@ -132,7 +137,7 @@ pub fn transfer(address: Address, ty: Type, values: Box<[Slot]>, kind: Kind) -> 
     let may_be_global = address.base.wide && matches!(address.space, None | Some(Space::Global | Space::Const));
     let direct =
         values.first().copied().filter(|slot| values.len() == 1 && kind.is_plain() && may_be_global && fills(slot));
-    let transfer = Transfer { address, ty, values, kind, direct, linear: None };
+    let transfer = Transfer { address, ty, values, kind, direct, linear: None, used: Box::default() };
     (ty.size() <= 8 && transfer.size().is_power_of_two() && transfer.size() <= 32).then_some(transfer)
 }
 

@@ -143,7 +143,7 @@ fn callees_first(module: &Module, kernel: usize) -> Vec<usize> {
         callees.retain(|&callee| !module.functions[callee].is_kernel);
         callees
     };
-    flow::postorder(module.functions.len(), kernel, callees)
+    inflight_ptx::flow::postorder(module.functions.len(), kernel, callees)
 }
 
 fn named_functions(instruction: &Instruction) -> impl Iterator<Item = usize> {

@@ -60,7 +60,7 @@ impl Context<'_, '_> {
         Event { pc: self.pc, thread: self.thread(lane) as u16, kind }
     }
 
-    /// One thread's load. Out of bounds it gives zeros.
+    /// One thread's load. Its bytes that are out of bounds are zero.
     #[inline(always)]
     pub fn read(&mut self, lane: usize, address: u64, kind: Kind, to: &mut [u8]) -> Result {
         let (event, len) = (self.event(lane, kind), to.len());
@@ -74,14 +74,44 @@ impl Context<'_, '_> {
             _ => None,
         };
         let Some(from) = from else {
-            to.fill(0);
-            return self.out_of_bounds(address, len, event);
+            return self.read_astray(lane, address, kind, to);
         };
         to.copy_from_slice(from);
         Ok(())
     }
 
-    /// One thread's store. Out of bounds it is dropped.
+    /// Reads the halves apart, so that the elements of a vector that lie in bounds have their values.
+    #[cold]
+    fn read_astray(&mut self, lane: usize, address: u64, kind: Kind, to: &mut [u8]) -> Result {
+        if to.len() == 1 || !self.is_in_bounds(lane, address) {
+            to.fill(0);
+            return self.out_of_bounds(address, to.len(), self.event(lane, kind));
+        }
+        let (low, high) = to.split_at_mut(to.len() / 2);
+        self.read(lane, address, kind, low)?;
+        self.read(lane, address + low.len() as u64, kind, high)
+    }
+
+    #[cold]
+    fn write_astray(&mut self, lane: usize, address: u64, kind: Kind, from: &[u8]) -> Result {
+        if from.len() == 1 || !self.is_in_bounds(lane, address) {
+            return self.out_of_bounds(address, from.len(), self.event(lane, kind));
+        }
+        let (low, high) = from.split_at(from.len() / 2);
+        self.write(lane, address, kind, low)?;
+        self.write(lane, address + low.len() as u64, kind, high)
+    }
+
+    fn is_in_bounds(&mut self, lane: usize, address: u64) -> bool {
+        match address::window(address) {
+            SHARED => self.team.shared.holds(address),
+            LOCAL => address::offset(address) < self.warp.stacks[lane].bytes.len() as u64,
+            PARAM => address::offset(address) < self.grid.launch.params.len() as u64,
+            _ => self.grid.global.holds(address),
+        }
+    }
+
+    /// One thread's store. Its bytes that are out of bounds are dropped.
     #[inline(always)]
     pub fn write(&mut self, lane: usize, address: u64, kind: Kind, from: &[u8]) -> Result {
         let (event, len) = (self.event(lane, kind), from.len());
@@ -92,7 +122,7 @@ impl Context<'_, '_> {
             _ if self.grid.global.write(self.pc, address, from) => return Ok(()),
             _ => None,
         };
-        let Some(to) = to else { return self.out_of_bounds(address, len, event) };
+        let Some(to) = to else { return self.write_astray(lane, address, kind, from) };
         to.copy_from_slice(from);
         Ok(())
     }

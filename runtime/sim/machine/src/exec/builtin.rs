@@ -5,7 +5,7 @@ use super::{Context, Result};
 use crate::memory::from_bytes;
 use crate::program::Call;
 use crate::race::Kind;
-use crate::{FailureKind, Purpose};
+use crate::{FailureKind, Limit, Purpose};
 
 /// Output past this is dropped, as a GPU drops what overflows its buffer.
 const MAX_PRINTED_BYTES: usize = 64 << 20;
@@ -52,6 +52,8 @@ impl Context<'_, '_> {
         let (text, count) = (printf::format(&format, &mut list)?, list.count);
         if self.grid.printed.len() < MAX_PRINTED_BYTES {
             self.grid.printed.extend(text);
+        } else {
+            self.grid.limits.insert(Limit::Printed);
         }
         Ok(count)
     }

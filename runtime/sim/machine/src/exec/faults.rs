@@ -7,7 +7,7 @@ use crate::address::{self, LOCAL, PARAM, SHARED};
 use crate::lanes::LANES;
 use crate::program::Pc;
 use crate::race::Event;
-use crate::{Access, FailureKind, Fault, FaultKind, Place};
+use crate::{Access, FailureKind, Fault, FaultKind, Limit, Place};
 
 /// Without line information an unrolled loop can race at any number of pairs of instructions.
 const MAX_FAULTS: usize = 256;
@@ -68,6 +68,8 @@ impl Context<'_, '_> {
         let index = faults.found.iter().position(|known| is_same(known, &fault)).unwrap_or(faults.found.len());
         if index == faults.found.len() && index < MAX_FAULTS {
             faults.found.push(fault);
+        } else if index == MAX_FAULTS {
+            self.grid.limits.insert(Limit::Faults);
         }
         faults.by_steps.insert(steps, index);
     }

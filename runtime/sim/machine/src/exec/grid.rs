@@ -1,5 +1,6 @@
 //! Runs the blocks of a launch: one after another, unless they wait for each other.
 
+use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
@@ -14,7 +15,7 @@ use crate::math::Extension;
 use crate::memory::{Global, Shared, from_bytes};
 use crate::program::Input;
 use crate::registers::Registers;
-use crate::{Failure, FailureKind, Host, Kernel, Launch, Outcome, Purpose};
+use crate::{Failure, FailureKind, Host, Kernel, Launch, Limit, Outcome, Purpose};
 
 /// As many as an H100 holds at once.
 const RESIDENT_WARPS: usize = 132 * 64;
@@ -34,6 +35,10 @@ pub struct Grid<'a> {
     /// In cycles, which are also nanoseconds.
     pub clock: u64,
     pub threads: usize,
+    /// Whether a thread has polled memory that others can reach, since the launch was last found stalled.
+    pub polls_global: bool,
+    /// The limits that the launch has met.
+    pub limits: BTreeSet<Limit>,
     pub indices: Indices<'a>,
     /// A new warp's registers.
     template: Registers,
@@ -49,7 +54,13 @@ pub fn run(kernel: &Kernel, launch: &Launch<'_>, host: &dyn Host) -> Outcome {
     workspace.inspect(|&address| _ = grid.global.write(0, address, &WORKSPACE));
     let failure = grid.run().err().map(|failure| *failure);
     workspace.inspect(|&address| host.free(address));
-    let mut outcome = Outcome { faults: grid.faults.found, printed: grid.printed, failure, ..Outcome::default() };
+    let mut outcome = Outcome {
+        faults: grid.faults.found,
+        printed: grid.printed,
+        limits: grid.limits,
+        failure,
+        ..Outcome::default()
+    };
     grid.global.report(workspace.unwrap_or(0), &mut outcome);
     outcome
 }
@@ -63,6 +74,8 @@ impl<'a> Grid<'a> {
             global: Global::new(host),
             faults: Faults::default(),
             printed: Vec::new(),
+            polls_global: false,
+            limits: BTreeSet::new(),
             clock: std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64),
             threads: launch.block.iter().product::<u32>() as usize,
             indices: Indices::new(&kernel.program, launch, &template),
@@ -99,8 +112,11 @@ impl<'a> Grid<'a> {
                     let room = resident.len().min(capacity - resident.len());
                     if room > 0 && indices.peek().is_some() {
                         resident.extend(indices.by_ref().take(room).map(|index| self.start(index)));
-                    } else if !self.global.host.keep_waiting() && stall == Stall::Certain {
-                        return Err(self.deadlock(&resident));
+                    } else {
+                        let may_be_woken = std::mem::take(&mut self.polls_global) && self.global.host.keep_waiting();
+                        if !may_be_woken && stall == Stall::Certain {
+                            return Err(self.deadlock(&resident));
+                        }
                     }
                 }
             }

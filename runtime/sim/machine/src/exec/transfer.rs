@@ -117,10 +117,24 @@ impl Context<'_, '_> {
     #[inline(never)]
     fn load_lanes<const N: usize>(&mut self, transfer: &Transfer, mask: Mask) -> Result {
         let mut data = [[0; N]; LANES];
-        if !self.gather_shared(transfer, mask, &mut data) {
+        if !transfer.used.is_empty() {
+            self.gather_parts(transfer, mask, &mut data)?;
+        } else if !self.gather_shared(transfer, mask, &mut data) {
             self.gather(transfer, mask, &mut data)?;
         }
         unpack(&data, transfer, mask, &mut self.warp.registers);
+        Ok(())
+    }
+
+    fn gather_parts<const N: usize>(&mut self, transfer: &Transfer, mask: Mask, data: &mut Data<N>) -> Result {
+        let at = self.addresses(transfer.address);
+        self.check_alignment(&at, N, mask)?;
+        for lane in lanes::each(mask) {
+            for part in &transfer.used {
+                self.read(lane, at[lane] + part.start as u64, transfer.kind, &mut data[lane][part.clone()])?;
+            }
+        }
+        self.report_races();
         Ok(())
     }
 
@@ -155,7 +169,7 @@ impl Context<'_, '_> {
             self.report_races();
         }
         if !kind.is_plain() {
-            lanes::each(mask).for_each(|lane| self.warp.spin.poll(at[lane], from_bytes(&data[lane][..N.min(8)])));
+            lanes::each(mask).for_each(|lane| self.poll(at[lane], from_bytes(&data[lane][..N.min(8)])));
             self.pass_signals(at, mask, kind == Kind::AtomicRead, false);
         }
         Ok(())

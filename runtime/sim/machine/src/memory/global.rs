@@ -60,6 +60,10 @@ impl<'a> Global<'a> {
         })
     }
 
+    pub fn holds(&mut self, address: u64) -> bool {
+        self.locate(0, address, 1).is_some()
+    }
+
     /// Fills `bytes`, which must not be empty, or says that they are out of bounds.
     #[inline(always)]
     pub fn read(&mut self, pc: Pc, address: u64, bytes: &mut [u8]) -> bool {

@@ -41,7 +41,12 @@ impl Shared {
         self.variables.iter_mut().for_each(|variable| variable.shadow.start_epoch());
     }
 
-    /// Checks an aligned access for races and returns its bytes, unless they are out of bounds. A store passes what it
+    pub fn holds(&self, address: u64) -> bool {
+        let (index, offset) = address::in_shared(address);
+        self.variables.get(index).is_some_and(|variable| offset < variable.bytes.len() as u64)
+    }
+
+    /// Checks an access for races and returns its bytes, unless they are out of bounds. A store passes what it
     /// is about to write.
     #[inline(always)]
     pub fn access(&mut self, address: u64, len: usize, event: Event, stored: Option<&[u8]>) -> Option<&mut [u8]> {

@@ -161,3 +161,28 @@ fn a_cooperative_grid_has_a_barrier() {
         assert!(outcome.atomics.is_empty(), "the barrier is the driver's own");
     });
 }
+
+#[test]
+fn the_unused_part_of_a_widened_load_is_not_read() {
+    assert_computes(&*BUILDS, "widened_words", [1, 7], [18, 0, 0, 0, 0, 0, 0]);
+    assert_computes(&*BUILDS, "widened_over_a_neighbour", [1, 4], [7, 8, 9, 15]);
+}
+
+#[test]
+fn a_vector_that_crosses_the_end_keeps_its_elements_in_bounds() {
+    assert_strays("vector_over_the_end", 3, ("global", false, 4), &[6, 2, 3]);
+}
+
+#[test]
+fn atomics_work_on_local_memory() {
+    assert_computes(&*BUILDS, "local_atomics", [1, 3], [11, 13, 3]);
+}
+
+#[test]
+fn a_wait_for_memory_that_only_the_block_can_reach_is_a_deadlock_whatever_the_host_does() {
+    let mut device = Device::default();
+    device.on_wait = Some(Box::new(|_| panic!("the host cannot end this wait")));
+    let source = "extern \"C\" __global__ void stuck() { __shared__ volatile int go; go = 0; while (!go) {} }";
+    let kernel = device.load(&inflight_testkit::compile(source, &[])).kernel("stuck").unwrap();
+    assert_eq!(device.run(&kernel, 1, 1, &[]).failure.unwrap().kind, FailureKind::Deadlock);
+}

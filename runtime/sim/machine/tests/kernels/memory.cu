@@ -82,3 +82,46 @@ KERNEL(wrapping_indices) {
     long long sum = (long long)(int)id * 5 + (long long)((unsigned long long)id << 3);
     out[blockIdx.x * blockDim.x + T] = sum >> 20;
 }
+
+// The compiler makes one load of each three, whose fourth part lies past the array.
+KERNEL(widened_words) {
+    __shared__ __align__(16) int cells[7];
+    cells[T] = T + 1;
+    __syncthreads();
+    const int *aligned = (const int *)__builtin_assume_aligned(out, 16);
+    if (T == 0) out[0] = cells[4] + cells[5] + cells[6] + aligned[4] + aligned[5] + aligned[6];
+}
+
+// Here the fourth part belongs to another thread.
+KERNEL(widened_over_a_neighbour) {
+    __shared__ __align__(16) int cells[4];
+    if (T < 3) cells[T] = T + 1;
+    __syncthreads();
+    if (T == 3) cells[T] = 9;
+    int sum = cells[0] + cells[1] + cells[2];
+    __syncthreads();
+    out[T] = sum + cells[T];
+}
+
+KERNEL(vector_over_the_end) {
+    out[T] = T + 1;
+    __syncthreads();
+    int4 all = *(int4 *)out;
+    __syncthreads();
+    if (T == 0) out[0] = all.x + all.y + all.z + all.w;
+}
+
+__device__ __noinline__ void double_and_add(int *cell, int term) {
+    int seen, old = *cell;
+    do {
+        seen = old;
+        old = atomicCAS(cell, seen, 2 * seen);
+    } while (old != seen);
+    atomicAdd(cell, term);
+}
+KERNEL(local_atomics) {
+    int own[2] = {5, 6};
+    out[T] = 1;
+    double_and_add(T < 2 ? &own[T] : &out[T], 1);
+    if (T < 2) out[T] = own[T];
+}
