@@ -6,8 +6,8 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use inflight_order::Span;
 use inflight_protocol::{
-    Rule,
     log::{Access, Buffer, ChainId, Lane, Mode, Race, Record, Step, StepKind},
+    race::{Agent, rule_for},
     window::{Rows, Side, WindowUse},
 };
 use rustc_hash::FxHashMap;
@@ -85,12 +85,9 @@ impl Conflict {
     }
 
     fn into_race(self, id: u32, origin_rank: u32) -> Race {
-        let rule = match self.work.mode {
-            Mode::Free => Rule::FreedInFlight,
-            _ if self.queued_in_epoch => Rule::PendingRequestBuffer,
-            Mode::Read => Rule::AsyncInputReuse,
-            _ => Rule::UnsyncedMpiBuffer,
-        };
+        let (on_stream, from_origin) = ((Agent::Stream, self.work.mode), (Agent::Request, self.transfer.mode));
+        let (earlier, later) = if self.queued_in_epoch { (from_origin, on_stream) } else { (on_stream, from_origin) };
+        let rule = rule_for(earlier, later, false);
         let transfer = Access { chain: id, lane: Lane::Origin(origin_rank), ..self.transfer };
         let (other, access) = if self.queued_in_epoch { (transfer, self.work) } else { (self.work, transfer) };
         let step =

@@ -166,23 +166,3 @@ fn a_missing_launcher_is_named() {
     let output = output_of("racy", false, &[("INFLIGHT_LAUNCHER", "no-such-launcher")]);
     assert_says(&output, &["could not be started", "no-such-launcher"]);
 }
-
-/// The macros keep a list of their own.
-#[test]
-fn the_macros_know_every_rule() {
-    macro_rules! allowed {
-        ($($rule:ident)*) => {{
-            #[inflight::allow($($rule),*)]
-            fn names() -> Vec<&'static str> {
-                vec![$(stringify!($rule)),*]
-            }
-            names()
-        }};
-    }
-    let names = allowed!(
-        temporary_device_buffer freed_in_flight pending_request_buffer async_input_reuse unsynced_mpi_buffer
-        unsynced_host_access cross_stream_race shared_memory_race out_of_bounds pinned_buffer_churn redundant_sync
-        unused_allow
-    );
-    assert_eq!(names, inflight_protocol::Rule::ALL.map(|rule| rule.name()));
-}

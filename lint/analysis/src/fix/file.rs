@@ -59,11 +59,7 @@ impl File {
             return None;
         }
         let text = input.overlay.get(path).cloned().or_else(|| std::fs::read_to_string(path).ok())?;
-        // A byte order mark and a shebang become spaces, so that spans are offsets into the file.
-        let body = text.trim_start_matches('\u{feff}');
-        let is_script = body.strip_prefix("#!").is_some_and(|rest| !rest.trim_start().starts_with('['));
-        let body = if is_script { &body[body.find('\n')?..] } else { body };
-        let tree = syn::parse_str(&(" ".repeat(text.len() - body.len()) + body)).ok()?;
+        let tree = inflight_report::source::parse_rust(&text).ok()?;
         Some(Self { path: path.to_owned(), text, tree })
     }
 

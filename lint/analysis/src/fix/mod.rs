@@ -61,6 +61,11 @@ pub(crate) enum What {
     Buffer,
 }
 
+/// Ranks the names of one value, the plainest lowest: by their number of fields, and then `self` before other owners.
+pub(crate) fn indirection(name: &str) -> (usize, bool) {
+    (name.matches(['.', '[']).count(), !name.starts_with("self."))
+}
+
 /// Gives each finding its fix, if it has one. `clues` are by the findings' positions, and `lint` is the whole lint.
 pub(crate) fn attach(input: &Input, findings: &mut [Finding], clues: &[Clue], lint: &dyn Fn(&Input) -> Vec<Finding>) {
     let mut files = Files::new(input);

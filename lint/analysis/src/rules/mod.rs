@@ -1,5 +1,6 @@
 //! Turns what the runs have gathered into findings.
 
+mod advice;
 mod churn;
 mod harvest;
 mod race;

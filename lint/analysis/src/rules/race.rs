@@ -1,6 +1,11 @@
 //! Two accesses with no order between them, and which rule that falls under.
 
+use inflight_protocol::{
+    log::Mode,
+    race::{Agent, rule_for},
+};
 use inflight_report::Rule;
+pub use inflight_report::wording::Miss;
 
 use crate::{
     api::{Memory, Work},
@@ -18,6 +23,8 @@ pub struct Race {
     /// The chain of the allocation, if it is in sight.
     pub allocation: Vec<Span>,
     pub nearest: Option<(Span, Miss)>,
+    /// Whether a graph is being captured at the later access.
+    pub is_capturing: bool,
     /// The frames of the later access, innermost first, with the names that a fix could use.
     pub frames: Vec<(Span, Vec<(String, What)>)>,
 }
@@ -31,38 +38,27 @@ pub struct Side {
     pub is_queued: bool,
     pub is_default_stream: bool,
     pub stream: Option<String>,
-    /// The kernel or the library function.
+    /// The kernel, or the function of a library or of MPI.
     pub name: Option<crate::syntax::Name>,
     pub argument: Option<Span>,
     pub tracking: Tracking,
 }
 
-/// Why a wait does not order two accesses. The later a variant, the more it tells.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Miss {
-    TooEarly,
-    Barrier,
-    OnlyStreams,
-    OtherRequest,
-    OtherStream,
-    StaleEvent,
-    OtherBranch,
+/// The first rule that fits, given who makes each access and whether it writes.
+pub fn classify(later: (Work, bool), earlier: (Work, bool), is_temporary: bool) -> Rule {
+    let side = |(work, writes), mpi| match work {
+        Work::Host => (Agent::Host, mode(work, writes)),
+        Work::Mpi => (mpi, mode(work, writes)),
+        _ => (Agent::Stream, mode(work, writes)),
+    };
+    rule_for(side(earlier, Agent::Request), side(later, Agent::MpiCall), is_temporary)
 }
 
-/// The first rule that fits, given who makes each access and whether it writes.
-pub fn classify(
-    (later, later_writes): (Work, bool),
-    (earlier, earlier_writes): (Work, bool),
-    is_temporary: bool,
-) -> Rule {
-    match (later, earlier) {
-        (Work::Free, _) => Rule::FreedInFlight,
-        (_, Work::Mpi) => Rule::PendingRequestBuffer,
-        (Work::Mpi, _) if is_temporary && !later_writes => Rule::TemporaryDeviceBuffer,
-        (Work::Mpi | Work::Host, _) if !earlier_writes => Rule::AsyncInputReuse,
-        (Work::Mpi, _) => Rule::UnsyncedMpiBuffer,
-        (Work::Host, _) => Rule::UnsyncedHostAccess,
-        _ => Rule::CrossStreamRace,
+pub fn mode(work: Work, writes: bool) -> Mode {
+    match work {
+        Work::Free => Mode::Free,
+        _ if writes => Mode::Write,
+        _ => Mode::Read,
     }
 }
 

@@ -1,9 +1,10 @@
 //! The attributes that matter to the lint: `cfg`, `path`, `test`, `derive(Copy)` and the `inflight` annotations.
 
+use inflight_attributes::{AllowArguments, EffectsArguments, applied_by_cfg_attr, arguments};
 use proc_macro2::{TokenStream, TokenTree};
-use syn::{Attribute, Meta};
+use syn::{Attribute, Expr, Member, Meta};
 
-use super::{Name, Origin, name};
+use super::{Name, Origin, name, position};
 use crate::{Crate, source::Span};
 
 #[derive(Default)]
@@ -112,11 +113,7 @@ impl Attributes {
         let tokens = || meta.require_list().map(|list| list.tokens.clone()).unwrap_or_default();
         match name(&last.ident).as_str() {
             "cfg" => self.cfg.push(Cfg::read(tokens())),
-            "cfg_attr" => {
-                let inner =
-                    split(tokens()).into_iter().skip(1).filter_map(|it| syn::parse2(it.into_iter().collect()).ok());
-                inner.for_each(|meta| self.add(&meta, &Cfg::read(tokens()), spans));
-            }
+            "cfg_attr" => applied_by_cfg_attr(meta).iter().for_each(|meta| self.add(meta, &Cfg::read(tokens()), spans)),
             "path" => {
                 if let Meta::NameValue(syn::MetaNameValue { value: syn::Expr::Lit(literal), .. }) = meta
                     && let syn::Lit::Str(path) = &literal.lit
@@ -128,12 +125,11 @@ impl Attributes {
             "derive" => {
                 self.is_copy |= tokens().into_iter().any(|it| matches!(it, TokenTree::Ident(it) if it == "Copy"))
             }
-            "effects" => self.effects.get_or_insert_default().add(tokens()),
+            "effects" => arguments(meta).iter().for_each(|declared| self.effects.get_or_insert_default().add(declared)),
             "allow" if segments.len() > 1 => {
                 let (attribute, item) = spans();
-                let arguments = split(tokens()).into_iter().filter(|argument| !is_assignment(argument));
-                let rules = arguments.map(|rule| rule.iter().map(ToString::to_string).collect()).collect();
-                self.allows.push(Allow { attribute, item, rules });
+                let names = arguments::<AllowArguments>(meta).into_iter().flat_map(|allow| allow.rules);
+                self.allows.push(Allow { attribute, item, rules: names.map(|name| name.text).collect() });
             }
             _ => {}
         }
@@ -141,41 +137,32 @@ impl Attributes {
 }
 
 impl Effects {
-    fn add(&mut self, tokens: TokenStream) {
-        for argument in split(tokens) {
-            match argument.as_slice() {
-                [TokenTree::Ident(key), TokenTree::Group(group)] => {
-                    let list = match name(key).as_str() {
-                        "reads" => &mut self.reads,
-                        "writes" => &mut self.writes,
-                        _ => &mut self.syncs,
-                    };
-                    list.extend(split(group.stream()).iter().map(|place| field_path(place)));
-                }
-                [TokenTree::Ident(key), _, place @ ..] if key == "on" => self.on = Some(field_path(place)),
-                _ => {}
-            }
-        }
+    fn add(&mut self, declared: &EffectsArguments) {
+        let path = |operand| field_path(operand).unwrap_or_default();
+        self.reads.extend(declared.reads.iter().map(path));
+        self.writes.extend(declared.writes.iter().map(path));
+        self.syncs.extend(declared.syncs.iter().map(path));
+        self.on = declared.on.as_ref().map(path).or(self.on.take());
     }
 }
 
-fn is_assignment(tokens: &[TokenTree]) -> bool {
-    matches!(tokens, [_, TokenTree::Punct(sign), ..] if sign.as_char() == '=')
-}
-
-/// The words of `a.b.c()`, with `()` after a method's name.
-fn field_path(tokens: &[TokenTree]) -> Vec<Name> {
-    let mut words: Vec<Name> = Vec::new();
-    for token in tokens {
-        match (token, words.last_mut()) {
-            (TokenTree::Group(group), Some(last)) if group.stream().is_empty() => *last = format!("{last}()").into(),
-            // An element or a call with arguments is not followed.
-            (TokenTree::Group(_), _) => return Vec::new(),
-            (TokenTree::Punct(_), _) => {}
-            (word, _) => words.extend(Some(Name::from(word.to_string())).filter(|word| word != "mut")),
-        }
-    }
-    words
+/// The words of `a.b.c()`, with `()` after a method's name. An element or a call with arguments is not followed.
+fn field_path(operand: &Expr) -> Option<Vec<Name>> {
+    let (base, word) = match operand {
+        Expr::Path(variable) => return Some(vec![name(variable.path.get_ident()?)]),
+        Expr::Reference(syn::ExprReference { expr, .. })
+        | Expr::Unary(syn::ExprUnary { expr, .. })
+        | Expr::Cast(syn::ExprCast { expr, .. })
+        | Expr::Paren(syn::ExprParen { expr, .. })
+        | Expr::Group(syn::ExprGroup { expr, .. }) => return field_path(expr),
+        Expr::Field(field) => match &field.member {
+            Member::Named(ident) => (&field.base, name(ident)),
+            Member::Unnamed(index) => (&field.base, position(index.index as usize)),
+        },
+        Expr::MethodCall(call) if call.args.is_empty() => (&call.receiver, format!("{}()", name(&call.method)).into()),
+        _ => return None,
+    };
+    Some([field_path(base)?, vec![word]].concat())
 }
 
 fn string(token: &TokenTree) -> String {

@@ -2,7 +2,10 @@
 
 use std::{cmp::Reverse, ops::Range, sync::Arc};
 
-use inflight_protocol::Rule;
+use inflight_protocol::{
+    Rule, log,
+    race::{Agent, rule_for},
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Actor, Block, Memory, Mode, Op, Site, Stream, memory::Blocks};
@@ -15,6 +18,24 @@ const MAX_BLAMED: usize = 1 << 12;
 pub struct Side<T> {
     pub op: Arc<Op<T>>,
     pub mode: Mode,
+}
+
+impl<T> Side<T> {
+    fn agent_and_mode(&self) -> (Agent, log::Mode) {
+        let agent = match self.op.actor {
+            Actor::Host => Agent::Host,
+            Actor::Stream(_) => Agent::Stream,
+            Actor::Mpi => Agent::MpiCall,
+            Actor::Request => Agent::Request,
+        };
+        let mode = match self.mode {
+            Mode::Read => log::Mode::Read,
+            Mode::Write | Mode::Atomic => log::Mode::Write,
+            Mode::Allocate => log::Mode::Allocate,
+            Mode::Free => log::Mode::Free,
+        };
+        (agent, mode)
+    }
 }
 
 /// One occurrence of a finding.
@@ -55,15 +76,7 @@ impl<T> Conflict<T> {
         let made_for_it = block.is_some_and(|block| {
             block.memory == Memory::Device && block.first_message == Some((later.op.number, true))
         });
-        match (earlier.op.actor, earlier.mode, later.op.actor, later.mode) {
-            (Actor::Stream(_), Mode::Write, _, Mode::Read) if made_for_it => Rule::TemporaryDeviceBuffer,
-            (_, Mode::Free, ..) | (.., Mode::Free) => Rule::FreedInFlight,
-            (Actor::Request, ..) => Rule::PendingRequestBuffer,
-            (.., Actor::Stream(_), _) => Rule::CrossStreamRace,
-            (_, Mode::Read, ..) => Rule::AsyncInputReuse,
-            (.., Actor::Host, _) => Rule::UnsyncedHostAccess,
-            _ => Rule::UnsyncedMpiBuffer,
-        }
+        rule_for(earlier.agent_and_mode(), later.agent_and_mode(), made_for_it)
     }
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Finding, Location, Rule, Source,
-    outline::Outline,
+    lexer::clause_around,
     source::{SourceCache, SourceFile},
     text::relative,
 };
@@ -113,7 +113,10 @@ fn entries(findings: &[Finding], root: &Path) -> Vec<Entry> {
 /// The statement in which a place starts, since lint and run may name different lines of one call. It is written on
 /// one line, without comments and without what a formatter adds when it breaks lines.
 fn statement_at(file: &SourceFile, place: &Location) -> Option<String> {
-    let lines = Outline::around(file, &Location { end: None, ..place.clone() })?.statement;
+    let span = file.span(&Location { end: None, ..place.clone() })?;
+    let clause = clause_around(file.text(), file.code(), &span);
+    let [first, last] = clause.map_or([place.line; 2], |ends| ends.map(|offset| file.position(offset).0));
+    let lines = first..=last;
     let code = lines.filter_map(|line| file.line(line)).filter_map(|line| line.split("//").next());
     let spaced = code.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
     let breaks = [(" .", "."), ("( ", "("), ("[ ", "["), (", )", ")"), (", ]", "]"), (" )", ")"), (" ]", "]")];

@@ -1,6 +1,6 @@
 //! Just enough of Rust's and C's tokens to tell comments from strings, and to see where a statement ends.
 //!
-//! syn drops comments, and a run's findings are filtered where no parser is linked. Any text lexes.
+//! syn drops comments and does not read CUDA. Any text lexes.
 
 use std::ops::Range;
 
@@ -116,4 +116,26 @@ pub(crate) fn statement_end<'t, 'a>(file: &str, code: &'t [Token<'a>]) -> Option
         }
     }
     code.last()
+}
+
+/// Where the first and the last token of the code around `span` start, up to the nearest `;`, brace or match arm on
+/// either side. `None` if `span` starts at one of those, as a drop does. `code` has each token but the comments.
+///
+/// Baselines store the lines between the two, of CUDA files too, so this is a part of their format.
+pub(crate) fn clause_around(text: &str, code: &[Range<usize>], span: &Range<usize>) -> Option<[usize; 2]> {
+    let is = |token: &Range<usize>, mark: &str| text[token.start..].starts_with(mark);
+    let is_border = |token: &Range<usize>| [";", "{", "}", "=>"].iter().any(|mark| is(token, mark));
+    let (before, rest) = code.split_at(code.partition_point(|token| token.end <= span.start));
+    let (within, after) = rest.split_at(rest.partition_point(|token| token.start < span.end));
+    // A kernel's line inside a string literal does not belong to the statement around the literal.
+    let starts_on_an_earlier_line = |token: &Range<usize>| text[token.start.min(span.start)..span.start].contains('\n');
+    within.first().filter(|token| !is_border(token) && !starts_on_an_earlier_line(token))?;
+
+    let first = before.iter().rev().take_while(|token| !is_border(token)).last();
+    let rest = &after[..after.iter().position(is_border).unwrap_or(after.len())];
+    // What stands before the next `=>` is that arm's pattern.
+    let arm_end = rest.iter().rposition(|token| is(token, ","));
+    let end = arm_end.filter(|_| after.get(rest.len()).is_some_and(|token| is(token, "=>")));
+    let last = rest[..end.unwrap_or(rest.len())].last();
+    Some([first, last].map(|token| token.map_or(span.start, |token| token.start)))
 }

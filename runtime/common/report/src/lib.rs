@@ -12,6 +12,7 @@ mod report;
 pub mod source;
 pub mod text;
 pub mod timeline;
+pub mod wording;
 
 pub use finding::{Edit, Finding, Fix, Level, Location, Observed, Role, RunVerdict, Source, Verdict};
 pub use inflight_protocol::{Rule, options::Device};

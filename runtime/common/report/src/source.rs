@@ -12,6 +12,7 @@ use std::{
 use crate::{
     Location,
     lexer::{Kind, Language, tokens},
+    outline::Structure,
 };
 
 /// A log can name any path, so only regular files up to this size are read.
@@ -23,13 +24,14 @@ pub struct SourceFile {
     text: String,
     line_starts: Vec<usize>,
     code: OnceCell<Vec<Range<usize>>>,
+    structure: OnceCell<Structure>,
 }
 
 impl SourceFile {
     pub fn new(text: String) -> Self {
         let first = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
         let line_starts = [first].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Self { text, line_starts, code: OnceCell::new() }
+        Self { text, line_starts, code: OnceCell::new(), structure: OnceCell::new() }
     }
 
     /// `None` if the file is missing, too large or not text. Bytes that are not UTF-8 are replaced.
@@ -47,6 +49,11 @@ impl SourceFile {
             let all = tokens(&self.text, 0..self.text.len(), Language::Rust);
             all.into_iter().filter(|token| token.kind != Kind::Comment).map(|token| token.span).collect()
         })
+    }
+
+    /// Its statements, blocks and calls. Text that is not Rust has none.
+    pub(crate) fn structure(&self) -> &Structure {
+        self.structure.get_or_init(|| Structure::of(&self.text, self.code()))
     }
 
     /// The line with this number, counted from 1, without its line end.
@@ -83,6 +90,15 @@ impl SourceFile {
         let within = text.char_indices().nth(column.saturating_sub(1) as usize).map_or(text.len(), |(at, _)| at);
         Some(self.line_starts[line as usize - 1] + within)
     }
+}
+
+/// Parses a Rust file so that its spans are offsets into `text`. `syn::parse_file` would cut off a byte order mark and
+/// a shebang line; here they become spaces.
+pub fn parse_rust(text: &str) -> syn::Result<syn::File> {
+    let body = text.trim_start_matches('\u{feff}');
+    let is_script = body.strip_prefix("#!").is_some_and(|rest| !rest.trim_start().starts_with('['));
+    let body = if is_script { &body[body.find('\n').unwrap_or(body.len())..] } else { body };
+    syn::parse_str(&(" ".repeat(text.len() - body.len()) + body))
 }
 
 pub(crate) fn read_text(path: &Path) -> Option<String> {

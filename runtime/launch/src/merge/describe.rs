@@ -5,7 +5,11 @@ use inflight_protocol::{
     log::{Access, ChainId, Lane},
 };
 use inflight_report::{
-    Finding, Level, Location, Observed, Role, Source, outline::Destination, source::SourceCache, text::counted,
+    Finding, Level, Location, Observed, Role, Source,
+    outline::Destination,
+    source::SourceCache,
+    text::counted,
+    wording::{ALLOCATION, EARLIER_CALLER, LATER_CALLER},
 };
 
 use super::{Site, annotations, kernel_source, races::Bug, sources::Resolver, timeline, wording};
@@ -27,7 +31,7 @@ impl<'a> Describer<'a, '_> {
         }
         locations.sort_by_key(|place| place.role);
         let earlier = locations.iter().find(|place| place.role == Role::Other).unwrap_or(&locations[0]);
-        let help = wording::help(race, &line_of(&locations[0], &locations[0]), &line_of(earlier, &locations[0]));
+        let help = wording::help(race, &locations[0], earlier);
         let related = self.related(bug, &locations);
         locations.extend(related);
 
@@ -64,8 +68,8 @@ impl<'a> Describer<'a, '_> {
         let label_of = |depth: usize| match depth {
             0 => label.as_str(),
             1 if in_kernel.is_some() => "launched here",
-            _ if roles[0] == Role::Other => "the earlier access is reached from here",
-            _ => "reached from here",
+            _ if roles[0] == Role::Other => EARLIER_CALLER,
+            _ => LATER_CALLER,
         };
         let sites = in_kernel.iter().chain(chain.iter()).enumerate();
         sites.map(|(depth, site)| site.location(roles[depth.min(1)], label_of(depth))).collect()
@@ -92,8 +96,7 @@ impl<'a> Describer<'a, '_> {
         if let Some(wait) = &race.nearest_sync {
             related.push(self.innermost(log, wait.chain).location(Role::Related, &wording::near_miss(race, wait)));
         }
-        let allocation =
-            race.buffer.allocated.map(|id| self.innermost(log, id).location(Role::Related, "allocated here"));
+        let allocation = race.buffer.allocated.map(|id| self.innermost(log, id).location(Role::Related, ALLOCATION));
         let is_shown =
             |place: &Location| shown.iter().any(|other| (&other.file, other.line) == (&place.file, place.line));
         related.extend(allocation.filter(|place| !is_shown(place)));
@@ -121,18 +124,6 @@ impl<'a> Describer<'a, '_> {
             }
         }
         None
-    }
-}
-
-/// `line 12`, with the file's name if it is not the finding's own.
-fn line_of(place: &Location, primary: &Location) -> String {
-    match place.file.file_name().filter(|_| place.file != primary.file) {
-        // No call stands there: the program has no line tables.
-        _ if (place.line, place.column) == (1, 1) => {
-            if place == primary { "the later access" } else { "the earlier one" }.into()
-        }
-        Some(name) => format!("line {} of `{}`", place.line, name.display()),
-        None => format!("line {}", place.line),
     }
 }
 

@@ -4,7 +4,7 @@ use inflight_report::Rule;
 
 use crate::{
     api::{Kind, Memory, Work},
-    fix::What,
+    fix::{What, indirection},
     flow::{
         Machine, ObjectId,
         value::{Form, Region, Value},
@@ -152,7 +152,8 @@ impl Machine<'_> {
             memory: self.devices.memory(access.buffer),
             allocation: buffer.and_then(|buffer| Some(buffer.birth.as_ref()?.site.chain())).unwrap_or_default(),
             nearest: None,
-            frames: if self.world.input.fixes { self.clues(operation, access.buffer, pending) } else { Vec::new() },
+            is_capturing: self.devices.capture.is_some(),
+            frames: self.clues(operation, access.buffer, pending),
         }
     }
 
@@ -171,7 +172,7 @@ impl Machine<'_> {
             is_default_stream: matches!(lane, Some(Lane::Legacy(_))),
             stream,
             name: match operation.work {
-                Work::Library => self.callee_at(operation.site.span),
+                Work::Library | Work::Mpi => self.callee_at(operation.site.span),
                 _ => access.kernel.as_ref().and_then(|kernel| kernel.launch.name.clone()),
             },
             argument: access.argument,
@@ -204,10 +205,13 @@ impl Machine<'_> {
         (1..=shared).rev().chain(shared + 1..self.frames.len()).filter(|&at| at < self.frames.len()).collect()
     }
 
-    /// The first and shortest name of a value that passes `test`.
+    /// The plainest name of a value that passes `test`, in the first frame that has one.
     fn find_name(&self, earlier: &[Span], test: impl Fn(&Value) -> bool) -> Option<String> {
         let mut frames = self.naming_order(earlier).into_iter();
-        frames.find_map(|frame| Some(self.names_in(frame).into_iter().find(|(_, value)| test(value))?.0))
+        frames.find_map(|frame| {
+            let names = self.names_in(frame).into_iter().filter(|(_, value)| test(value));
+            names.map(|(name, _)| name).min_by_key(|name| indirection(name))
+        })
     }
 
     /// The name of the slice itself comes before that of a view, and that before the name of a pointer.

@@ -70,7 +70,13 @@ impl Machine<'_> {
                         WaitKind::Edge(_) if lane.is_none() => (is_after && is_on_path).then_some(Miss::OnlyStreams)?,
                         WaitKind::Barrier => (is_after && is_on_path && lane.is_none()).then_some(Miss::Barrier)?,
                         _ if !is_after => is_on_path.then_some(Miss::TooEarly)?,
-                        _ if !is_on_path => (mark.paths & earlier.issued).is_possible().then_some(Miss::OtherBranch)?,
+                        // Only a wait that would help, and after which the later access can still be reached.
+                        WaitKind::Stream(Some(other)) if !is_on_path && Some(other) != earlier.operation.lane => {
+                            return None;
+                        }
+                        _ if !is_on_path => {
+                            (mark.paths & earlier.issued & self.path).is_possible().then_some(Miss::OtherBranch)?
+                        }
                         WaitKind::Stream(_) | WaitKind::Download => Miss::OtherStream,
                         WaitKind::Event | WaitKind::Edge(_) => Miss::StaleEvent,
                         WaitKind::Request => Miss::OtherRequest,

@@ -5,6 +5,9 @@ use std::{
     path::Path,
 };
 
+use inflight_attributes::{AllowArguments, TestArguments, applied_by_cfg_attr, arguments};
+use syn::Meta;
+
 use super::Allow;
 use crate::{
     Location, Role,
@@ -70,24 +73,33 @@ impl Scanner<'_> {
     }
 
     fn attribute(&mut self, code: &[Token<'_>]) {
-        let Some(attribute) = brackets(code) else { return };
-        let (allow, test) = (arguments_of("allow", attribute), arguments_of("test", attribute));
-        let is_conditional = test.is_some() || matches!(attribute[2].text, "cfg" | "cfg_attr" | "test");
-        if !is_conditional && allow.is_none() {
+        let Some([pound, _, inside @ .., close]) = brackets(code) else { return };
+        let Some(first) = inside.first() else { return };
+        if !["inflight", "cfg", "cfg_attr", "test", ":"].contains(&first.text) {
             return;
         }
         let Some(lines) = self.statement_lines(code) else { return };
-        let span = attribute[0].span.start..attribute[attribute.len() - 1].span.end;
-        let rule = |tokens: &[Token<'_>]| tokens.iter().map(|token| token.text.trim_matches('"')).collect();
-        if is_conditional {
+        if matches!(first.text, "cfg" | "cfg_attr" | "test") {
             self.conditional.push(lines.clone());
         }
-        if let Some(arguments) = allow {
-            let names = arguments.into_iter().filter(|argument| argument[0].text != "reason");
-            self.allows.push(self.allow(span, lines, names.map(rule).collect()));
-        } else if let Some([_, _, name @ ..]) = test.into_iter().flatten().find(|tokens| tokens[0].text == "expect") {
-            self.allows.push(Allow { expects: true, ..self.allow(span, lines, vec![rule(name)]) });
+        if let Ok(meta) = syn::parse_str(&self.file.text()[first.span.start..close.span.start]) {
+            self.annotation(&meta, &(pound.span.start..close.span.end), &lines);
         }
+    }
+
+    fn annotation(&mut self, meta: &Meta, span: &Range<usize>, lines: &RangeInclusive<u32>) {
+        let is = |name: &str| meta.path().segments.iter().map(|segment| &segment.ident).eq(["inflight", name].iter());
+        if is("allow") {
+            let names = arguments::<AllowArguments>(meta).into_iter().flat_map(|allow| allow.rules);
+            self.allows.push(self.allow(span.clone(), lines.clone(), names.map(|name| name.text).collect()));
+        } else if is("test") {
+            self.conditional.push(lines.clone());
+            if let Some(rule) = arguments::<TestArguments>(meta).and_then(|test| test.expect) {
+                let allow = self.allow(span.clone(), lines.clone(), vec![rule.name().into()]);
+                self.allows.push(Allow { expects: true, ..allow });
+            }
+        }
+        applied_by_cfg_attr(meta).iter().for_each(|inner| self.annotation(inner, span, lines));
     }
 
     fn statement_lines(&self, code: &[Token<'_>]) -> Option<RangeInclusive<u32>> {
@@ -118,14 +130,6 @@ fn brackets<'t, 'a>(code: &'t [Token<'a>]) -> Option<&'t [Token<'a>]> {
         depth == 0 && token.text == "]"
     })?;
     Some(&code[..=close])
-}
-
-/// The arguments of `inflight::NAME(..)` in an attribute, where it may stand inside a `cfg_attr`.
-fn arguments_of<'t, 'a>(name: &str, attribute: &'t [Token<'a>]) -> Option<Vec<&'t [Token<'a>]>> {
-    let path = ["inflight", ":", ":", name, "("];
-    let start = attribute.windows(path.len()).position(|tokens| tokens.iter().map(|token| token.text).eq(path))?;
-    let inside = attribute[start + path.len()..].split(|token| token.text == ")").next()?;
-    Some(inside.split(|token| token.text == ",").filter(|argument| !argument.is_empty()).collect())
 }
 
 /// The names in `// inflight: allow(a, b) reason`; none if the list is malformed. A doc comment is no allow.

@@ -40,7 +40,8 @@ impl Snippets {
     pub fn mark(&mut self, source: &SourceFile, place: &Location, root: &Path) -> bool {
         let Some(span) = source.span(place) else { return false };
         let ((_, first), (last_line, last)) = (source.position(span.start), source.position(span.end));
-        let file = self.file(source, &printable(&relative(&place.file, root)));
+        let name = printable(&relative(&place.file, root)).into_owned();
+        let file = self.copy_for(place, &name).unwrap_or_else(|| self.add_copy(source, name));
         let Some(line) = self.files[file].lines.get(place.line as usize - 1).cloned() else { return false };
         let text = self.text[line.clone()].trim_end();
         let at = |column: u32| text.char_indices().nth(column as usize - 1).map(|(at, _)| line.start + at);
@@ -69,17 +70,24 @@ impl Snippets {
         })
     }
 
-    fn file(&mut self, source: &SourceFile, name: &str) -> usize {
-        if let Some(index) = self.files.iter().position(|file| file.name == name) {
-            return index;
-        }
+    /// miette shows the marks of a file from the top down. A related place above the race, such as the allocation, goes
+    /// into a second copy of the file, so that the race comes first.
+    fn copy_for(&self, place: &Location, name: &str) -> Option<usize> {
+        let mut copies = self.files.iter().enumerate().filter(|(_, file)| file.name == name);
+        let (first, file) = copies.next()?;
+        let is_marked = |line: &Range<usize>| self.marks.iter().any(|mark| line.contains(&mark.span.start));
+        let is_above = place.role >= Role::Related && !file.lines.iter().take(place.line as usize).any(is_marked);
+        if is_above { copies.next().map(|(second, _)| second) } else { Some(first) }
+    }
+
+    fn add_copy(&mut self, source: &SourceFile, name: String) -> usize {
         let mut lines = Vec::new();
         for line in (1..).map_while(|number| source.line(number)) {
             let start = self.text.len();
             self.text.extend(printable(line).chars().take(LONGEST_LINE).chain(['\n']));
             lines.push(start..self.text.len());
         }
-        self.files.push(File { name: name.to_owned(), lines });
+        self.files.push(File { name, lines });
         self.files.len() - 1
     }
 }

@@ -47,6 +47,8 @@ fn a_calls_value_is_followed_to_its_name() {
         ("let face: Slice<f32> = unsafe { self\n.stream\n.alloc(n) }.expect(\"(\");", named("face")),
         ("self.halo = Some(gpu::stream(a, b).alloc(n).map_err(|e| e.into())?);", named("self.halo")),
         ("Face { len: n, inbox: stream.alloc(n)? }", named("inbox")),
+        ("let face = if n > 0 { stream.alloc(n)? } else { empty() };", named("face")),
+        ("timed! { let r#box = CudaSlice::alloc(n)?; }", named("r#box")),
         ("let (a, mut b, c) = (other(1, 2)?, stream.alloc(n)?, 0);", named("b")),
         ("log(); Ok(unsafe { stream.alloc(n) }?)", Destination::Returned),
         ("let sum = reduce(1, &stream.alloc(n)?);", Destination::Unknown),
