@@ -25,7 +25,7 @@ pub fn absolute(path: &Path) -> Result<PathBuf> {
     Ok(normalized(&path))
 }
 
-/// Replaces a file in one step, and keeps its permissions and the links to it.
+/// Replaces a file, and keeps its owner, its permissions and the links to it.
 pub fn write(path: &Path, text: &str) -> Result<()> {
     replace(path, text.as_bytes()).with_context(|| format!("cannot write `{}`", path.display()))
 }
@@ -45,9 +45,34 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     }
     let mut new = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
     new.write_all(bytes)?;
+    if !can_stand_in(new.as_file(), &old) {
+        // The copy has shown that there is room for the new text.
+        drop(new);
+        return overwrite(&target, bytes);
+    }
     new.as_file().set_permissions(old.permissions())?;
     new.as_file().sync_all()?;
     new.persist(target).map(drop).map_err(|failed| failed.error)
+}
+
+/// Gives a new file the owner of the old one. False if that fails, or if the old one has further names.
+#[cfg(unix)]
+fn can_stand_in(new: &fs::File, old: &fs::Metadata) -> bool {
+    use std::os::unix::fs::{MetadataExt, fchown};
+    old.nlink() == 1 && fchown(new, Some(old.uid()), Some(old.gid())).is_ok()
+}
+
+#[cfg(not(unix))]
+fn can_stand_in(_: &fs::File, _: &fs::Metadata) -> bool {
+    true
+}
+
+/// Writes over the old text without emptying the file first.
+fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = fs::OpenOptions::new().write(true).open(path)?;
+    file.write_all(bytes)?;
+    file.set_len(bytes.len() as u64)?;
+    file.sync_all()
 }
 
 /// Whether a path stands for an open file of ours, whatever that is.

@@ -25,3 +25,41 @@ pub fn left(world: &SimpleCommunicator, stream: &Arc<CudaStream>, ghost: &CudaSl
         receive.wait();
     });
 }
+
+fn flush(world: &SimpleCommunicator) -> bool {
+    world.process_at_rank(world.rank() ^ 1).send(&[0.0f32; 8]);
+    true
+}
+
+fn inbox(ghost: &CudaSlice<f32>, stream: &CudaStream) -> &'static mut [f32] {
+    unsafe { std::slice::from_raw_parts_mut(ghost.device_ptr(stream).0 as *mut f32, 8) }
+}
+
+pub fn in_a_macro(world: &SimpleCommunicator, stream: &Arc<CudaStream>, ghost: &CudaSlice<f32>) {
+    mpi::request::scope(|scope| {
+        let receive = world.any_process().immediate_receive_into(scope, inbox(ghost, stream));
+        stream.clone_dtod(ghost).unwrap(); // Not fixed: the assertion sends.
+        assert!(flush(world));
+        receive.wait();
+    });
+}
+
+pub fn passed_by_name(world: &SimpleCommunicator, stream: &Arc<CudaStream>, ghost: &CudaSlice<f32>) {
+    mpi::request::scope(|scope| {
+        let receive = world.any_process().immediate_receive_into(scope, inbox(ghost, stream));
+        stream.clone_dtod(ghost).unwrap(); // Not fixed: `map` sends.
+        Some(world).map(flush).unwrap();
+        receive.wait();
+    });
+}
+
+pub fn with_other_effects(world: &SimpleCommunicator, stream: &Arc<CudaStream>, ghost: &CudaSlice<f32>) -> i32 {
+    let mut sum = 1;
+    mpi::request::scope(|scope| {
+        let receive = world.any_process().immediate_receive_into(scope, inbox(ghost, stream));
+        stream.clone_dtod(ghost).unwrap(); // Not fixed: the sum would differ.
+        sum *= 2;
+        sum += [receive.wait()].len() as i32;
+    });
+    sum
+}

@@ -21,3 +21,10 @@ pub fn dangling(world: &SimpleCommunicator, stream: &Arc<CudaStream>, field: &Cu
     stream.synchronize().unwrap();
     world.process_at_rank(0).send(unsafe { std::slice::from_raw_parts(address as *const f32, 8) });
 }
+
+pub fn out_of_turn(world: &SimpleCommunicator, stream: &Arc<CudaStream>, field: &CudaSlice<f32>) {
+    let mut sizes = 1..;
+    let mut next = || sizes.next().unwrap();
+    // Not fixed: the copy would take its number before the rank does.
+    world.process_at_rank(next()).send(view(&stream.clone_dtod(&field.slice(..next() as usize)).unwrap(), stream));
+}

@@ -21,8 +21,6 @@ pub struct Input {
     pub skips_unnamed_kernels: bool,
     /// Whether to look for `redundant_sync`.
     pub redundant_sync: bool,
-    /// Whether to work out each finding's [`Fix`](inflight_report::Fix).
-    pub fixes: bool,
     /// Text to use in place of what these files hold on disk.
     pub overlay: HashMap<PathBuf, String>,
 }

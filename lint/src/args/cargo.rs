@@ -93,7 +93,7 @@ pub struct BuildFlags {
     pub target: Option<String>,
     /// The folder for what is built
     #[arg(long, value_name = "DIR")]
-    target_dir: Option<PathBuf>,
+    pub target_dir: Option<PathBuf>,
     /// How many jobs to build with
     #[arg(short, long, value_name = "N", allow_negative_numbers = true)]
     jobs: Option<String>,

@@ -88,7 +88,7 @@ pub struct Check {
     pub common: Common,
     #[command(flatten)]
     pub selection: Selection,
-    /// Nothing is built, but editors and scripts pass these to every cargo command.
+    /// Only `--fix` and `--diff` build, but editors and scripts pass these to every cargo command.
     #[command(flatten)]
     pub build: BuildFlags,
 }

@@ -21,7 +21,7 @@ impl fmt::Display for Missing {
     }
 }
 
-fn command() -> Command {
+pub fn command() -> Command {
     Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
 }
 

@@ -10,30 +10,17 @@ use inflight_report::text::did_you_mean;
 use super::{CLEAN, DENIED};
 use crate::{
     args::{Check, Cli},
-    cargo, files,
-    fix::Changes,
-    lint,
+    cargo, files, fix, lint,
     project::{self, Project, Purpose},
     session::Session,
     shell,
 };
 
 pub fn check(session: &mut Session, flags: &Check) -> Result<u8> {
-    let (project, mut input) = scope(session, flags)?;
-    input.fixes = flags.fix || flags.diff || flags.common.prints_editor_messages();
+    let (project, input) = scope(session, flags)?;
     let mut stats = lint_alone(session, &input);
-    if flags.fix || flags.diff {
-        session.filter()?;
-        let changes = Changes::of(&session.report.findings)?;
-        if flags.diff {
-            shell::stdout(changes.diff(&session.root))?;
-        } else if !changes.is_empty() {
-            if !flags.allow_dirty {
-                changes.require_clean_tree()?;
-            }
-            changes.write(&session.root, session.shell)?;
-            stats = lint_alone(session, &Input { fixes: false, ..input });
-        }
+    if fix::run(session, flags, &input)? {
+        stats = lint_alone(session, &input);
     }
     session.conclude(project.as_ref())?;
     if flags.stats {

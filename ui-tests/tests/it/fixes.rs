@@ -3,7 +3,7 @@
 
 use std::{fs, path::Path};
 
-use inflight_analysis::Input;
+use inflight_analysis::{Input, Uncompiled, propose_fixes};
 use inflight_report::Finding;
 
 fn programs(folder: &str) -> Vec<(String, String)> {
@@ -16,7 +16,9 @@ fn lint(text: &str) -> Vec<Finding> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("lib.rs");
     fs::write(&path, text).unwrap();
-    let output = inflight_analysis::check(&Input { paths: vec![path], fixes: true, ..Input::default() });
+    let input = Input { paths: vec![path], ..Input::default() };
+    let mut output = inflight_analysis::check(&input);
+    propose_fixes(&input, &mut output.findings, &mut Uncompiled(usize::MAX));
     assert!(output.unmodelled.is_empty(), "{:?}", output.unmodelled);
     output.findings
 }
@@ -62,8 +64,21 @@ fn fixes_match_their_twins_however_the_file_is_saved() {
     for (name, text) in programs("fixes") {
         let twin = fs::read_to_string(Path::new(&name).with_extension("fixed")).unwrap();
         for save in savings {
-            assert_eq!(fixed(&save(&text), &lint(&save(&text))), save(&twin), "in {name}");
+            let result = fixed(&save(&text), &lint(&save(&text)));
+            assert!(result == save(&twin), "{name} became:\n{result}");
         }
         assert_eq!(lint(&twin).len(), twin.matches("// Not fixed").count(), "in the twin of {name}");
     }
+}
+
+#[test]
+fn findings_that_are_not_asked_for_use_up_no_trials() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("lib.rs");
+    fs::write(&path, include_str!("../../fixes/waits.rs")).unwrap();
+    let input = Input { paths: vec![path], ..Input::default() };
+    let mut findings = inflight_analysis::check(&input).findings;
+    let last = findings.len() - 1;
+    propose_fixes(&input, &mut findings[last..], &mut Uncompiled(1));
+    assert!(last > 1 && findings[last].fix.is_some(), "{findings:#?}");
 }

@@ -1,3 +1,4 @@
+mod advice;
 mod fixes;
 mod inputs;
 mod marks;

@@ -1,44 +1,76 @@
 //! A Rust file to be edited: its text, its syntax tree, and edits that fit its layout.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::{
+    cell::OnceCell,
+    collections::BTreeMap,
+    ops::Range,
+    path::{Path, PathBuf},
+};
 
-use inflight_report::Edit;
+use inflight_report::{Edit, source::parse_rust};
+use rustc_hash::FxHashMap;
 use syn::spanned::Spanned;
 
-use super::Frame;
-use crate::Input;
+use super::{
+    Frame,
+    definitions::{self, Definition, Function},
+};
+use crate::{Input, source::scan::scan};
 
-pub(super) struct Files<'a> {
-    input: &'a Input,
-    files: BTreeMap<PathBuf, Option<File>>,
+/// The Rust files that the lint has read.
+pub(super) struct Files {
+    files: Vec<File>,
+    /// For each name, the positions of the file and of the definition in it.
+    by_name: OnceCell<FxHashMap<String, Vec<(usize, usize)>>>,
 }
 
-impl<'a> Files<'a> {
-    pub fn new(input: &'a Input) -> Self {
-        Self { input, files: BTreeMap::new() }
+impl Files {
+    pub fn read(input: &Input, paths: &[PathBuf]) -> Self {
+        let rust = paths.iter().filter(|path| path.extension().is_some_and(|ending| ending == "rs"));
+        Self { files: rust.filter_map(|path| File::read(input, path)).collect(), by_name: OnceCell::new() }
     }
 
-    pub fn load<'f>(&mut self, frames: impl Iterator<Item = &'f Frame>) {
-        for frame in frames {
-            self.files.entry(frame.file.clone()).or_insert_with(|| File::read(self.input, &frame.file));
-        }
+    pub fn iter(&self) -> impl Iterator<Item = &File> {
+        self.files.iter()
     }
 
+    pub fn get(&self, path: &Path) -> Option<&File> {
+        self.iter().find(|file| file.path == path)
+    }
+
+    /// The definitions with a name. The first call parses all files.
+    pub fn named(&self, name: &str) -> impl Iterator<Item = Function<'_>> + use<'_> {
+        let by_name = self.by_name.get_or_init(|| {
+            let mut by_name = FxHashMap::<_, Vec<_>>::default();
+            for (file, definitions) in self.iter().map(File::definitions).enumerate() {
+                for (index, definition) in definitions.iter().enumerate() {
+                    by_name.entry(definition.name.clone()).or_default().push((file, index));
+                }
+            }
+            by_name
+        });
+        let places = by_name.get(name).into_iter().flatten();
+        places.map(|&(file, index)| (&self.files[file], &self.files[file].definitions()[index]))
+    }
+
+    /// The file of a frame, if it may be edited.
     pub fn of(&self, frame: &Frame) -> Option<&File> {
-        self.files.get(&frame.file)?.as_ref()
+        self.get(&frame.file).filter(|file| file.is_editable)
     }
 
-    pub fn into_texts(self) -> BTreeMap<PathBuf, String> {
-        self.files.into_iter().filter_map(|(path, file)| Some((path, file?.text))).collect()
+    pub fn editable_texts(&self) -> BTreeMap<PathBuf, String> {
+        self.iter().filter(|file| file.is_editable).map(|file| (file.path.clone(), file.text.clone())).collect()
     }
 }
 
 pub(super) struct File {
     path: PathBuf,
     pub text: String,
-    pub tree: syn::File,
+    /// The crates that are only followed into are not ours to change.
+    is_editable: bool,
+    has_main: bool,
+    tree: OnceCell<Option<syn::File>>,
+    definitions: OnceCell<Vec<Definition>>,
 }
 
 /// The bytes of a node in its file.
@@ -51,16 +83,34 @@ pub(super) fn covers(outer: &Range<usize>, inner: &Range<usize>) -> bool {
 }
 
 impl File {
-    /// The crates that are only followed into are not ours to change.
     fn read(input: &Input, path: &Path) -> Option<Self> {
         let owners = input.crates.iter().filter(|krate| path.starts_with(&krate.package_dir));
         let owner = owners.max_by_key(|krate| (krate.package_dir.as_os_str().len(), krate.selected));
-        if owner.is_some_and(|krate| !krate.selected) {
-            return None;
-        }
+        let is_editable = owner.is_none_or(|krate| krate.selected);
         let text = input.overlay.get(path).cloned().or_else(|| std::fs::read_to_string(path).ok())?;
-        let tree = inflight_report::source::parse_rust(&text).ok()?;
-        Some(Self { path: path.to_owned(), text, tree })
+        let has_main = text.lines().any(|line| line.starts_with("fn main()"));
+        Some(Self {
+            path: path.to_owned(),
+            text,
+            is_editable,
+            has_main,
+            tree: OnceCell::new(),
+            definitions: OnceCell::new(),
+        })
+    }
+
+    /// `scan` refuses code that nests too deeply for the parser.
+    pub fn tree(&self) -> Option<&syn::File> {
+        self.tree.get_or_init(|| scan(&self.text).ok().and_then(|_| parse_rust(&self.text).ok())).as_ref()
+    }
+
+    pub fn definitions(&self) -> &[Definition] {
+        self.definitions.get_or_init(|| self.tree().map(|tree| definitions::of(&self.text, tree)).unwrap_or_default())
+    }
+
+    /// Two files with a `main` each cannot call one another.
+    pub fn shares_a_program_with(&self, other: &Self) -> bool {
+        self.path == other.path || !(self.has_main && other.has_main)
     }
 
     pub fn replace(&self, range: Range<usize>, text: String) -> Edit {

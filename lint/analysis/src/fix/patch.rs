@@ -40,9 +40,14 @@ impl Patch {
     }
 
     pub fn input(&self, original: &Input) -> Input {
-        let mut input = Input { fixes: false, redundant_sync: false, ..original.clone() };
-        input.overlay.extend(self.originals.keys().filter_map(|file| Some((file.clone(), self.text(file)?))));
+        let mut input = original.clone();
+        input.overlay.extend(self.changed_texts());
         input
+    }
+
+    pub fn changed_texts(&self) -> BTreeMap<PathBuf, String> {
+        let files = self.edits.chunk_by(|a, b| a.file == b.file).map(|edits| &edits[0].file);
+        files.filter_map(|file| Some((file.clone(), self.text(file)?))).collect()
     }
 
     pub fn identity(&self, finding: &Finding) -> Identity {

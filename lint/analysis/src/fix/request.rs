@@ -4,73 +4,35 @@
 //! waiting for. So the ranks block on each other in the same order as before.
 
 use inflight_report::Fix;
-use syn::Stmt;
 
-use super::Clue;
-use super::file::{Files, range};
-use super::safety::{Facts, is_driver_call, mentions};
-use super::site::{Node, Site, sites};
-
-/// Calls of cudarc and the standard library that involve no other rank or thread.
-const LOCAL_CALLS: &[&str] = &[
-    "Err",
-    "Ok",
-    "Some",
-    "arg",
-    "as_mut_ptr",
-    "as_mut_slice",
-    "as_ptr",
-    "as_slice",
-    "assert!",
-    "assert_eq!",
-    "clone",
-    "copy_from_slice",
-    "device_ptr",
-    "device_ptr_mut",
-    "drop",
-    "enumerate",
-    "eprintln!",
-    "expect",
-    "fill",
-    "for_each",
-    "for_num_elems",
-    "gemm",
-    "gemv",
-    "iter",
-    "iter_mut",
-    "launch_builder",
-    "len",
-    "map",
-    "println!",
-    "rank",
-    "size",
-    "slice",
-    "slice_mut",
-    "sum",
-    "swap",
-    "to_vec",
-    "unwrap",
-    "vec!",
-    "zip",
-];
+use super::{
+    Clue,
+    file::{Files, covers, range},
+    reorder::is_local,
+    site::{Node, Site, sites},
+    uses::{Call, Form, Uses},
+};
 
 pub(super) fn complete_first(files: &Files, clue: &Clue) -> Vec<Fix> {
-    sites(files, &clue.later).iter().flatten().flat_map(moves).collect()
+    sites(files, &clue.later).iter().flatten().flat_map(|site| moves(files, site)).collect()
 }
 
 /// One candidate for each wait that follows in the block, and one for all of them.
-fn moves(site: &Site) -> Vec<Fix> {
-    let (file, mut crossed, mut fixes) = (site.file, vec![site.node], Vec::new());
-    let known = Facts::of_file(file);
+fn moves(files: &Files, site: &Site) -> Vec<Fix> {
+    let (file, mut crossed, mut fixes) = (site.file, vec![Uses::of(site.node)], Vec::new());
+    let is_access = |call: &Call| covers(&site.frame.range, &call.arguments);
     for statement in site.rest {
-        if !is_wait(statement) {
-            crossed.push(Node::Statement(statement));
+        let (text, uses) = (&file.text[range(statement)], Uses::of(Node::Statement(statement)));
+        let completes = |call: &Call| completes_a_request(files, site, call);
+        let is_wait = uses.calls.iter().any(completes) && !uses.leaves && is_local(files, file, &uses, completes);
+        if !is_wait {
+            crossed.push(uses);
             continue;
         }
-        let text = &file.text[range(statement)];
-        let can_cross = |node: &Node| {
-            let facts = Facts::of(*node);
-            !facts.bindings.iter().any(|(name, _)| mentions(text, name)) && is_local(&facts, &known, &mut Vec::new())
+        let is_drop_of_buffer = |call: &Call| call.name == "drop" && is_access(call);
+        let can_cross = |other: &Uses| {
+            // Past a way out of the block, the request was not waited for, and may never complete.
+            !other.leaves && are_independent(&uses, other) && is_local(files, file, other, is_drop_of_buffer)
         };
         if text.ends_with(';') && crossed.iter().all(can_cross) {
             let title = format!("move `{}` up", text.trim_end_matches(';'));
@@ -84,32 +46,17 @@ fn moves(site: &Site) -> Vec<Fix> {
     fixes
 }
 
-fn is_wait(statement: &Stmt) -> bool {
-    let facts = Facts::of(Node::Statement(statement));
-    let completes =
-        |name: &str| name.starts_with("MPI_Wait") || ["wait", "wait_without_status", "wait_all"].contains(&name);
-    let is_plain = facts.calls.iter().all(|name| completes(name) || LOCAL_CALLS.contains(&name.as_str()));
-    is_plain && facts.calls.iter().any(|name| completes(name))
+/// The order of two such waits does not matter, since MPI makes progress on all requests in either. Other things have
+/// a `wait` too: the program's own types, and the barriers and condition variables of threads.
+fn completes_a_request(files: &Files, site: &Site, call: &Call) -> bool {
+    let waits_for_threads = ["Barrier::", "Condvar", "sync::Barrier"].iter().any(|name| site.file.text.contains(name));
+    let is_method = ["wait", "wait_without_status", "wait_all"].contains(&call.name.as_str());
+    call.name.starts_with("MPI_Wait")
+        || is_method && call.form == Form::Method && !waits_for_threads && files.callees(site.file, call).is_empty()
 }
 
-/// Whether all that some code calls, through the functions of its file, is known to be local.
-fn is_local(code: &Facts, file: &Facts, seen: &mut Vec<String>) -> bool {
-    code.calls.iter().all(|name| {
-        if seen.contains(name) {
-            return true;
-        }
-        seen.push(name.clone());
-        let mut bodies = file.functions.iter().filter(|(signature, _)| signature.ident == name).peekable();
-        match bodies.peek() {
-            Some(_) => {
-                !communicates(name) && bodies.all(|(_, block)| is_local(&Facts::of(Node::Block(block)), file, seen))
-            }
-            None => is_driver_call(name) || LOCAL_CALLS.contains(&name.as_str()),
-        }
-    })
-}
-
-/// A function of the file may share its name with one of MPI's.
-fn communicates(name: &str) -> bool {
-    ["send", "receive", "recv", "barrier", "_into", "probe"].iter().any(|part| name.contains(part))
+/// Whether neither names a variable that the other binds or changes.
+fn are_independent(a: &Uses, b: &Uses) -> bool {
+    let affects = |a: &Uses, b: &Uses| a.bound.iter().chain(&a.changed).any(|variable| b.mentions(variable));
+    !affects(a, b) && !affects(b, a)
 }

@@ -1,4 +1,4 @@
-//! Whether an added statement will compile and cannot hang, as far as syntax shows. In doubt the answer is no.
+//! How to write a statement so that it compiles, as far as syntax shows. The compiler has the last word.
 
 use std::ops::Range;
 
@@ -8,12 +8,14 @@ use syn::{Expr, ReturnType, Visibility};
 use super::file::{File, covers, range};
 use super::site::{Body, Node, Site};
 
-/// What a piece of code binds, borrows and calls.
+/// Handles a wait's error where nothing else fits.
+pub(super) const EXPECT: &str = r#".expect("waiting for the GPU failed")"#;
+
+/// What a piece of code binds and borrows.
 #[derive(Default)]
 pub(super) struct Facts<'f> {
     /// Each variable that a pattern binds, with where.
     pub bindings: Vec<(String, usize)>,
-    pub calls: Vec<String>,
     pub locals: Vec<&'f syn::Local>,
     pub expressions: Vec<&'f Expr>,
     pub functions: Vec<(&'f syn::Signature, &'f syn::Block)>,
@@ -31,7 +33,7 @@ impl<'f> Facts<'f> {
 
     pub fn of_file(file: &'f File) -> Self {
         let mut facts = Self::default();
-        facts.visit_file(&file.tree);
+        file.tree().into_iter().for_each(|tree| facts.visit_file(tree));
         facts
     }
 }
@@ -48,12 +50,7 @@ impl<'f> Visit<'f> for Facts<'f> {
 
     fn visit_expr(&mut self, expr: &'f Expr) {
         self.expressions.push(expr);
-        self.calls.extend(callee(expr));
         visit::visit_expr(self, expr);
-    }
-
-    fn visit_macro(&mut self, call: &'f syn::Macro) {
-        self.calls.extend(call.path.segments.last().map(|name| format!("{}!", name.ident)));
     }
 
     fn visit_item_fn(&mut self, item: &'f syn::ItemFn) {
@@ -159,17 +156,6 @@ impl<'f> Site<'f> {
         )
     }
 
-    /// A stream that is being captured cannot be waited for. One that holds half of an NCCL exchange finishes only
-    /// when the peer has done its half, which may come after what this rank was about to do.
-    pub fn can_block(&self) -> bool {
-        let before = &self.file.text[self.bodies[0].range.start..self.range.start];
-        let is_inside = |begin, end| before.rfind(begin) > before.rfind(end);
-        let uses_nccl = self.file.text.contains("nccl");
-        let has_half_an_exchange =
-            uses_nccl && [".recv(", "ncclRecv", ".group()"].iter().any(|call| self.file.text.contains(call));
-        !(is_inside("begin_capture", "end_capture") || is_inside("group_start", "group_end") || has_half_an_exchange)
-    }
-
     /// How code here handles a `Result<_, DriverError>`.
     pub fn error_handling(&self) -> &'static str {
         let (text, body) = (&self.file.text, self.body());
@@ -181,7 +167,8 @@ impl<'f> Site<'f> {
         let takes_any_error = returns.is_some_and(|ty| {
             let last = ty.rsplit(',').next().unwrap_or(ty);
             ty.starts_with("anyhow::")
-                || (ty.contains("Result<") && (last.contains("dyn ") || last.contains("DriverError")))
+                || (ty.contains("Result<")
+                    && (last.contains("dyn ") && last.contains("Error") || last.contains("DriverError")))
         });
         let facts = Facts::of_file(self.file);
         let alike =
@@ -194,7 +181,7 @@ impl<'f> Site<'f> {
         } else if text[body.range.clone()].contains(".unwrap()") {
             ".unwrap()"
         } else {
-            r#".expect("waiting for the GPU failed")"#
+            EXPECT
         }
     }
 }

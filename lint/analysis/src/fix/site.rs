@@ -89,7 +89,7 @@ impl<'f> Site<'f> {
 pub(super) fn sites<'f>(files: &'f Files, frames: &'f [Frame]) -> Vec<Vec<Site<'f>>> {
     let around = |frame| {
         let mut finder = Finder { file: files.of(frame)?, frame, bodies: Vec::new(), sites: Vec::new() };
-        finder.visit_file(&finder.file.tree);
+        finder.visit_file(finder.file.tree()?);
         // Nothing should stand in an `unsafe` block that need not, and what is bound there ends with it.
         let mut sites: Vec<_> = finder.sites.into_iter().rev().collect();
         sites.retain(|site| !is_alone_in_unsafe(site));
@@ -142,7 +142,7 @@ impl<'f> Finder<'f> {
 
     fn function(&mut self, signature: &'f syn::Signature, block: &'f Block) {
         self.enter(Body {
-            range: range(block),
+            range: block.brace_token.span.join().byte_range(),
             returns: Some(&signature.output),
             code: Node::Block(block),
             captures: false,

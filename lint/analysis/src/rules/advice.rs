@@ -4,7 +4,7 @@ use inflight_report::{Role, wording::Wait};
 
 use super::Race;
 use crate::{
-    fix::{What, indirection},
+    fix::{What, indirection, spelled},
     source::Sources,
 };
 
@@ -20,7 +20,7 @@ pub fn wait_in_scope(race: &Race, sources: &Sources) -> Option<Wait> {
         let is_visible = |name: &&String| name.split('.').skip(1).all(|field| text.contains(&format!(".{field}")));
         let named = |wanted| {
             let fitting = names.iter().filter(|(_, what)| *what == wanted).map(|(name, _)| name);
-            fitting.filter(is_visible).min_by_key(|name| indirection(name))
+            fitting.filter(is_visible).min_by_key(|name| indirection(name)).map(|name| spelled(name))
         };
         let (earlier, event) = (named(What::EarlierStream), named(What::Event));
         let call = if race.rule == inflight_report::Rule::CrossStreamRace {

@@ -9,7 +9,7 @@ pub use inflight_report::wording::Miss;
 
 use crate::{
     api::{Memory, Work},
-    fix::{Clue, Frame, Name, What},
+    fix::{Clue, Frame, Name, What, spelled},
     order::Tracking,
     source::{Sources, Span},
 };
@@ -84,7 +84,7 @@ impl Race {
             |span: &Span, names| Frame { file: sources.file(span.file).path.clone(), range: span.range(), names };
         let plain = |chain: &[Span]| chain.iter().map(|span| frame(span, Vec::new())).collect();
         let later = self.frames.iter().map(|(span, names)| {
-            frame(span, names.iter().map(|(text, what)| Name { text: text.clone(), what: *what }).collect())
+            frame(span, names.iter().map(|(text, what)| Name { text: spelled(text), what: *what }).collect())
         });
         Clue { later: later.collect(), earlier: plain(&self.earlier.chain), allocation: plain(&self.allocation) }
     }

@@ -1,4 +1,4 @@
-//! `--fix` and `--diff`: puts the lint's edits into the files.
+//! The new text of the files that fixes change: as a diff, or written out.
 
 use std::{
     collections::BTreeMap,
@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use inflight_report::{
     Edit, Finding,
-    text::{counted, relative},
+    text::{counted, printable, relative},
 };
 use similar::TextDiff;
 
@@ -53,12 +53,16 @@ impl Changes {
         self.files.is_empty()
     }
 
+    pub fn has(&self, file: &Path) -> bool {
+        self.files.contains_key(file)
+    }
+
     /// A unified diff, for `git apply` or `patch -p1` in `root`.
     pub fn diff(&self, root: &Path) -> String {
         let diff = |(file, change): (&PathBuf, &Change)| {
             let name = relative(file, root);
             let lines = TextDiff::from_lines(&change.old, &change.new);
-            lines.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string()
+            lines.unified_diff().header(&quoted(format!("a/{name}")), &quoted(format!("b/{name}"))).to_string()
         };
         self.files.iter().map(diff).collect()
     }
@@ -109,6 +113,19 @@ impl Change {
         new += old.get(done..).with_context(stale)?;
         Ok(Self { old, new, edits: edits.len() })
     }
+}
+
+/// A path as git writes it in a diff: in C's quotes and escapes if it could not be read back otherwise.
+fn quoted(path: String) -> String {
+    if printable(&path) == path && !path.contains(['"', '\\', '\t']) {
+        return path;
+    }
+    let escape = |byte: u8| match byte {
+        b'"' | b'\\' => format!("\\{}", byte as char),
+        b' '..=b'~' => (byte as char).into(),
+        _ => format!("\\{byte:03o}"),
+    };
+    format!("\"{}\"", path.bytes().map(escape).collect::<String>())
 }
 
 fn git_status(repository: &Path, untracked: &str, files: &[&Path]) -> Result<Vec<String>> {
