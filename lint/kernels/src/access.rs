@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::builtin_functions::{Builtin, classify};
+use crate::name::Name;
 use crate::syntax::{Definition, Expr, ExprKind, Function, Operator, Stmt, Type, Variable};
 use crate::unit::{Item, ItemKind, Unit};
 use crate::{Access, Parameter, builtin_types};
@@ -45,14 +46,14 @@ pub(crate) fn parameters(unit: &Unit, item: &Item) -> Option<Vec<Parameter>> {
 }
 
 /// For each field name in the records that a kernel uses, whether it is a pointer. Arrays are not; scalars are absent.
-fn pointer_fields<'a>(unit: &'a Unit, kernel: &'a Item) -> FxHashMap<&'a str, bool> {
+fn pointer_fields(unit: &Unit, kernel: &Item) -> FxHashMap<Name, bool> {
     let mut fields = FxHashMap::default();
     for item in unit.reach(kernel).into_iter().filter(|item| item.kind == ItemKind::Type) {
         let Some(Definition::Declarations(_, declarations)) = unit.definition(item) else { continue };
         for declaration in declarations {
             let Stmt::Alias(_, Type::Record(record)) = declaration else { continue };
             let indexable = record.fields.iter().filter(|field| matches!(field.ty, Type::Pointer(_) | Type::Array(..)));
-            fields.extend(indexable.map(|field| (&*field.name, matches!(field.ty, Type::Pointer(_)))));
+            fields.extend(indexable.map(|field| (field.name, matches!(field.ty, Type::Pointer(_)))));
         }
     }
     fields
@@ -62,7 +63,7 @@ struct Program<'a> {
     unit: &'a Unit,
     /// `None` while a function is being summarized.
     summaries: FxHashMap<*const Function, Option<Summary>>,
-    pointer_fields: FxHashMap<&'a str, bool>,
+    pointer_fields: FxHashMap<Name, bool>,
     depth: usize,
 }
 
@@ -86,9 +87,9 @@ impl<'a> Program<'a> {
 
 /// What an expression names.
 #[derive(Clone, Copy)]
-enum Place<'a> {
+enum Place {
     /// A variable or a part of one.
-    Local(&'a str),
+    Local(Name),
     /// Memory behind these parameters. An array there stands for its address.
     Memory {
         set: Set,
@@ -99,8 +100,8 @@ enum Place<'a> {
 
 struct Body<'p, 'a> {
     program: &'p mut Program<'a>,
-    sets: FxHashMap<&'a str, Set>,
-    types: FxHashMap<&'a str, &'a Type>,
+    sets: FxHashMap<Name, Set>,
+    types: FxHashMap<Name, &'a Type>,
     /// The parameters of scalar types. They are addresses only if nothing else in a pointer is.
     scalars: Set,
     returns_reference: bool,
@@ -114,8 +115,8 @@ impl<'p, 'a> Body<'p, 'a> {
         let (sets, types, summary) = Default::default();
         let mut body = Self { program, sets, types, scalars: 0, returns_reference, summary, grew: true };
         for (index, parameter) in function.parameters.iter().enumerate() {
-            body.types.insert(&parameter.name, &parameter.ty);
-            body.sets.insert(&parameter.name, 1 << index);
+            body.types.insert(parameter.name, &parameter.ty);
+            body.sets.insert(parameter.name, 1 << index);
             body.scalars |= Set::from(is_scalar(&parameter.ty)) << index;
         }
         while std::mem::take(&mut body.grew) {
@@ -128,22 +129,25 @@ impl<'p, 'a> Body<'p, 'a> {
         for statement in body {
             match statement {
                 Stmt::Variable(variable) => {
-                    self.types.insert(&variable.name, &variable.ty);
+                    self.types.insert(variable.name, &variable.ty);
                     let by_reference = matches!(variable.ty, Type::Reference(_));
                     let set = variable.value.as_ref().map_or(0, |value| self.pass(value, by_reference));
-                    self.assign(&variable.name, set);
+                    self.assign(variable.name, set);
+                }
+                Stmt::Bindings(names, value) => {
+                    let set = self.value(value);
+                    names.iter().for_each(|name| self.assign(*name, set));
                 }
                 Stmt::Return(Some(value)) => self.summary.returns |= self.pass(value, self.returns_reference),
                 _ => {
-                    let (exprs, bodies) = statement.parts();
-                    exprs.into_iter().for_each(|expr| _ = self.value(expr));
-                    bodies.into_iter().for_each(|body| self.statements(body));
+                    statement.exprs().for_each(|expr| _ = self.value(expr));
+                    statement.bodies().for_each(|body| self.statements(body));
                 }
             }
         }
     }
 
-    fn assign(&mut self, name: &'a str, set: Set) {
+    fn assign(&mut self, name: Name, set: Set) {
         let known = self.sets.entry(name).or_default();
         self.grew |= set & !*known != 0;
         *known |= set;
@@ -165,9 +169,9 @@ impl<'p, 'a> Body<'p, 'a> {
         self.pass(expr, false)
     }
 
-    fn load(&mut self, place: Place<'a>) -> Set {
+    fn load(&mut self, place: Place) -> Set {
         match place {
-            Place::Local(name) => self.sets.get(name).copied().unwrap_or(0),
+            Place::Local(name) => self.sets.get(&name).copied().unwrap_or(0),
             Place::Value(set) | Place::Memory { set, is_array: true } => set,
             Place::Memory { set, .. } => {
                 self.summary.reads |= set;
@@ -176,16 +180,16 @@ impl<'p, 'a> Body<'p, 'a> {
         }
     }
 
-    fn place(&mut self, expr: &'a Expr) -> Place<'a> {
+    fn place(&mut self, expr: &'a Expr) -> Place {
         match &expr.kind {
-            ExprKind::Path(path) => match self.types.get(&*path.name) {
+            ExprKind::Path(path) => match self.types.get(&path.name) {
                 Some(Type::Reference(target)) if is_scalar(target) || self.is_element(target) => {
-                    Place::Memory { set: self.load(Place::Local(&path.name)), is_array: false }
+                    Place::Memory { set: self.load(Place::Local(path.name)), is_array: false }
                 }
-                _ => Place::Local(&path.name),
+                _ => Place::Local(path.name),
             },
             ExprKind::Deref(_) | ExprKind::Index(_) => self.element(expr.operands()),
-            ExprKind::Member(base, name) => match (self.place(base), self.program.pointer_fields.get(&**name)) {
+            ExprKind::Member(base, member) => match (self.place(base), self.program.pointer_fields.get(&member.name)) {
                 (Place::Memory { set, .. }, kind) => Place::Memory { set, is_array: kind == Some(&false) },
                 (place, _) => place,
             },
@@ -198,10 +202,10 @@ impl<'p, 'a> Body<'p, 'a> {
     fn is_element(&self, target: &Type) -> bool {
         let Type::Named(path) = target else { return matches!(target, Type::Unknown) };
         let unit = self.program.unit;
-        !unit.named(&path.name).any(|item| item.tokens.clone().any(|at| unit.word(at) == "*"))
+        !unit.named(path.name).any(|item| item.tokens.iter().any(|token| token.name == "*"))
     }
 
-    fn element(&mut self, operands: &'a [Expr]) -> Place<'a> {
+    fn element(&mut self, operands: &'a [Expr]) -> Place {
         operands[1..].iter().for_each(|index| _ = self.value(index));
         let (base, ty) = (self.place(&operands[0]), self.type_of(&operands[0]));
         if let (Place::Local(_), Some(Type::Array(..))) = (base, ty) {
@@ -215,7 +219,7 @@ impl<'p, 'a> Body<'p, 'a> {
 
     fn type_of(&self, expr: &'a Expr) -> Option<&'a Type> {
         match &expr.kind {
-            ExprKind::Path(path) => self.types.get(&*path.name).copied(),
+            ExprKind::Path(path) => self.types.get(&path.name).copied(),
             ExprKind::Cast(ty, _) => Some(ty),
             ExprKind::Deref(_) | ExprKind::Index(_) => match self.type_of(&expr.operands()[0])? {
                 Type::Pointer(inner) | Type::Array(inner, _) => Some(inner),
@@ -233,8 +237,14 @@ impl<'p, 'a> Body<'p, 'a> {
                 self.statements(&function.body);
                 0
             }
-            ExprKind::Unknown(unknown) => {
-                let set = unknown.mentions.iter().fold(0, |set, name| set | self.load(Place::Local(name)));
+            ExprKind::Unknown(mentions) => {
+                let set = mentions.iter().fold(0, |set, name| set | self.load(Place::Local(*name)));
+                self.escape(set)
+            }
+            ExprKind::Assembly(assembly) => {
+                let (outputs, inputs) = assembly.operands.split_at(assembly.outputs);
+                let set = inputs.iter().fold(0, |set, input| set | self.value(input));
+                outputs.iter().for_each(|output| self.store_set(output, set));
                 self.escape(set)
             }
             kind => {
@@ -255,7 +265,7 @@ impl<'p, 'a> Body<'p, 'a> {
         let (value, place) = (self.value(source), self.place(target));
         let old = if operator.is_some() { self.load(place) } else { 0 };
         match place {
-            Place::Local(name) if self.types.contains_key(name) => self.assign(name, value),
+            Place::Local(name) if self.types.contains_key(&name) => self.assign(name, value),
             Place::Memory { set, .. } => {
                 self.summary.writes |= set;
                 // What a record holds besides pointers is stored all the time.
@@ -268,25 +278,33 @@ impl<'p, 'a> Body<'p, 'a> {
         old | value
     }
 
+    fn store_set(&mut self, target: &'a Expr, value: Set) {
+        match self.place(target) {
+            Place::Local(name) => self.assign(name, value),
+            Place::Memory { set, .. } => self.summary.writes |= set,
+            Place::Value(_) => {}
+        }
+    }
+
     fn escape(&mut self, set: Set) -> Set {
         self.summary.escapes |= set & !self.scalars;
         set
     }
 
-    fn call(&mut self, callee: &'a Expr, arguments: &'a [Expr]) -> Place<'a> {
+    fn call(&mut self, callee: &'a Expr, arguments: &'a [Expr]) -> Place {
         let (unit, name) = (self.program.unit, callee.name().unwrap_or_default());
-        if let Some(builtin) = classify(name) {
-            return self.call_builtin(builtin, name, arguments);
+        if let Some(builtin) = classify(&name) {
+            return self.call_builtin(builtin, &name, arguments);
         }
         let items = unit.named(name).filter(|item| item.kind == ItemKind::Function);
         let functions: Option<Vec<_>> = items.map(|item| unit.function(item)).collect();
-        let fitting = functions.into_iter().flatten().filter(|function| function.accepts(arguments.len()));
+        let fitting = functions.into_iter().flatten().filter(|it| it.accepts(arguments.len()) && !it.is_variadic);
         let summaries: Option<Vec<_>> =
             fitting.map(|function| Some((function, self.program.summarize(function)?))).collect();
         match summaries.filter(|summaries| !summaries.is_empty()) {
             Some(summaries) => self.apply(&summaries, arguments),
             None => {
-                let is_conversion = builtin_types::is_known(name);
+                let is_conversion = builtin_types::is_known(&name);
                 let receiver = callee.operands().iter();
                 let set = receiver.chain(arguments).fold(0, |set, argument| set | self.pass(argument, !is_conversion));
                 Place::Value(if is_conversion { set } else { self.escape(set) })
@@ -295,7 +313,7 @@ impl<'p, 'a> Body<'p, 'a> {
     }
 
     /// Overloads are taken together.
-    fn apply(&mut self, summaries: &[(&'a Function, Summary)], arguments: &'a [Expr]) -> Place<'a> {
+    fn apply(&mut self, summaries: &[(&'a Function, Summary)], arguments: &'a [Expr]) -> Place {
         let mut result = 0;
         for (index, argument) in arguments.iter().enumerate() {
             let by_reference =
@@ -315,7 +333,7 @@ impl<'p, 'a> Body<'p, 'a> {
         }
     }
 
-    fn call_builtin(&mut self, builtin: Builtin, name: &str, arguments: &'a [Expr]) -> Place<'a> {
+    fn call_builtin(&mut self, builtin: Builtin, name: &str, arguments: &'a [Expr]) -> Place {
         let sets: Vec<_> = arguments.iter().map(|argument| self.value(argument)).collect();
         let first = self.addresses(sets.first().copied().unwrap_or(0));
         match builtin {

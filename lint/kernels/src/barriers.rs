@@ -2,7 +2,8 @@
 
 use crate::builtin_functions::{Builtin, classify};
 use crate::builtin_types;
-use crate::syntax::{ExprKind, Stmt, any_expr};
+use crate::name::Name;
+use crate::syntax::{Assembly, ExprKind, Stmt, any_expr};
 use crate::unit::Unit;
 
 impl Unit {
@@ -10,18 +11,25 @@ impl Unit {
     pub fn may_sync(&self, body: &[Stmt]) -> bool {
         any_expr(body, &mut |expr| match &expr.kind {
             ExprKind::Call(callee, _) => callee.name().is_none_or(|name| self.name_may_sync(name)),
-            ExprKind::Unknown(unknown) => unknown.may_sync,
+            ExprKind::Assembly(assembly) => assembly.may_sync(),
+            ExprKind::Unknown(_) => true,
             _ => false,
         })
     }
 
     /// Whether a call of this name may hold a block barrier.
-    pub fn name_may_sync(&self, name: &str) -> bool {
-        match classify(name) {
+    pub fn name_may_sync(&self, name: Name) -> bool {
+        match classify(&name) {
             Some(builtin) => builtin == Builtin::Barrier,
-            None if self.named(name).next().is_none() => !builtin_types::is_known(name),
+            None if self.named(name).next().is_none() => !builtin_types::is_known(&name),
             None => self.named(name).any(|item| self.traits(item).syncs),
         }
+    }
+}
+
+impl Assembly {
+    pub fn may_sync(&self) -> bool {
+        ["bar.", "barrier", "wait"].iter().any(|operation| self.text.contains(operation))
     }
 }
 

@@ -7,15 +7,21 @@ use std::sync::Arc;
 use inflight_report::{Location, Role};
 
 /// Bytes of a [`Source`]'s text.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Span {
+    /// Which source, among those that one compiler has read.
+    pub text: u32,
     pub start: u32,
     pub end: u32,
 }
 
 impl Span {
-    pub fn range(self) -> Range<usize> {
-        self.start as usize..self.end as usize
+    /// The span that covers both, or this one if they lie in different sources.
+    pub fn join(self, other: Self) -> Self {
+        match self.text == other.text {
+            true => Self { start: self.start.min(other.start), end: self.end.max(other.end), ..self },
+            false => self,
+        }
     }
 }
 
@@ -38,7 +44,9 @@ struct Run {
 impl Source {
     /// Appends a whole file.
     pub fn file(mut self, path: &Path, text: Arc<str>) -> Self {
-        self.push_file(path, text);
+        let file = self.add_file(path, &text);
+        let body = text.strip_prefix('\u{feff}').unwrap_or(&text);
+        self.push(body, Some(file), text.len() - body.len());
         self
     }
 
@@ -46,6 +54,12 @@ impl Source {
     pub fn text(mut self, text: &str) -> Self {
         self.push(text, None, 0);
         self
+    }
+
+    /// Appends what `-DNAME` or `-DNAME=VALUE` stands for.
+    pub fn define(self, define: &str) -> Self {
+        let (name, value) = define.split_once('=').unwrap_or((define, "1"));
+        self.text(&format!("#define {name} {value}\n"))
     }
 
     /// Appends the value of the Rust string literal at `token` (quotes and prefix included) of a Rust file.
@@ -85,23 +99,12 @@ impl Source {
         self
     }
 
-    /// Whether the text may define a kernel. This is cheap.
-    pub fn mentions_kernel(&self) -> bool {
-        self.text.contains("__global__")
-    }
-
     /// The text, without the places that it comes from.
     pub fn into_text(self) -> String {
         self.text
     }
 
-    pub(crate) fn push_file(&mut self, path: &Path, text: Arc<str>) {
-        let file = self.add_file(path, &text);
-        let body = text.strip_prefix('\u{feff}').unwrap_or(&text);
-        self.push(body, Some(file), text.len() - body.len());
-    }
-
-    pub(crate) fn push(&mut self, text: &str, file: Option<usize>, offset: usize) {
+    fn push(&mut self, text: &str, file: Option<usize>, offset: usize) {
         let start = self.text.len();
         if !self.runs.last().is_some_and(|run| run.file == file && run.offset + (start - run.start) == offset) {
             self.runs.push(Run { start, file, offset });

@@ -1,17 +1,16 @@
 //! Evaluates the condition of an `#if`.
 
-use super::lex::{Token, integer};
-use super::macros::Macros;
-use super::synthesize;
-use crate::Source;
+use super::lex::{Token, TokenKind, integer};
+use super::macros::{Expander, Macros};
 use crate::limits::{MAX_NESTING, Refusal};
+use crate::name::Name;
 use crate::syntax::Operator;
 
-pub(super) fn holds(source: &mut Source, macros: &mut Macros, tokens: &[Token]) -> Result<bool, Refusal> {
+pub(super) fn holds(macros: &Macros, tokens: &[Token]) -> Result<bool, Refusal> {
     let mut resolved = Vec::new();
     let mut tokens = tokens.iter().copied();
     while let Some(token) = tokens.next() {
-        if token.spelling(&source.text) != "defined" {
+        if token.name != "defined" {
             resolved.push(token);
             continue;
         }
@@ -20,19 +19,19 @@ pub(super) fn holds(source: &mut Source, macros: &mut Macros, tokens: &[Token]) 
             name = tokens.next();
             tokens.next();
         }
-        let defined = name.is_some_and(|name| macros.has(name.spelling(&source.text)));
-        resolved.extend(synthesize(source, if defined { "1" } else { "0" }));
+        let defined = name.is_some_and(|name| macros.has(name.name));
+        resolved.push(Token { kind: TokenKind::Number, name: Name::new(if defined { "1" } else { "0" }), ..token });
     }
     let mut expanded = Vec::new();
-    macros.expand(source, resolved, &mut expanded, 0)?;
-    let mut words = expanded.iter().rev().map(|token| token.spelling(&source.text)).collect();
+    Expander::new(macros, false).expand(&resolved, macros.now(), &mut expanded)?;
+    let mut words = expanded.iter().rev().map(|token| token.name.as_str()).collect();
     Ok(expression(&mut words, 0, 0).is_some_and(|value| value != 0))
 }
 
 /// Precedence climbing. `words` is a stack, with the next token on top.
 fn expression(words: &mut Vec<&str>, tightness: u8, depth: usize) -> Option<i64> {
     let mut left = operand(words, depth + 1)?;
-    while let Some((word, level)) = words.last().and_then(|&word| Some((word, precedence(word)?))) {
+    while let Some((word, level)) = words.last().and_then(|&word| Some((word, Operator::precedence(word)?))) {
         if level < tightness {
             break;
         }
@@ -63,22 +62,5 @@ fn operand(words: &mut Vec<&str>, depth: usize) -> Option<i64> {
         "-" => operand(words, depth + 1)?.wrapping_neg(),
         "+" => operand(words, depth + 1)?,
         word => integer(word).map_or(i64::from(word == "true"), |(value, ..)| value),
-    })
-}
-
-fn precedence(operator: &str) -> Option<u8> {
-    Some(match operator {
-        "?" => 0,
-        "||" => 1,
-        "&&" => 2,
-        "|" => 3,
-        "^" => 4,
-        "&" => 5,
-        "==" | "!=" => 6,
-        "<" | "<=" | ">" | ">=" => 7,
-        "<<" | ">>" => 8,
-        "+" | "-" => 9,
-        "*" | "/" | "%" => 10,
-        _ => return None,
     })
 }

@@ -1,53 +1,115 @@
-//! The C preprocessor: directives, headers and macros. Every token keeps a place in the user's files.
+//! The C preprocessor. Every token keeps a place in the user's files.
+//!
+//! A first pass follows only the directives, which is cheap. Macros are expanded afterwards, a file at a time, and a
+//! header's items are reused by each translation unit in which the macros that it mentions mean the same.
 
 mod condition;
 pub(crate) mod lex;
 mod macros;
+mod text;
 
-use std::path::{Path, PathBuf};
+use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use self::lex::{Token, lex};
-use self::macros::Macros;
-use crate::limits::{MAX_BYTES, MAX_INCLUDE_DEPTH, Refusal};
-use crate::{Options, Source};
+use self::macros::{Expander, Macros, Time};
+pub(crate) use self::text::Text;
+use self::text::{Directive, Include, Test};
+use crate::compiler::Compiler;
+use crate::limits::{MAX_BYTES, MAX_INCLUDE_DEPTH, MAX_INCLUDES, Refusal};
+use crate::memo::lock;
+use crate::name::Name;
+use crate::unit::{Item, split_items};
 
-/// What a device compilation for a current GPU defines.
-const PREDEFINED: &[&str] =
-    &["__CUDACC__", "__CUDA_ARCH__=800", "__CUDACC_VER_MAJOR__=12", "CUDART_VERSION=12080", "__cplusplus=201703L"];
-
-/// Returns the tokens that the compiler would see. Headers are appended to `source`.
-pub(crate) fn preprocess(source: &mut Source, options: &Options) -> Result<Vec<Token>, Refusal> {
-    if source.text.len() > MAX_BYTES {
-        return Err(Refusal::Size);
-    }
-    let main = lex(&source.text, 0);
-    let mut preprocessor =
-        Preprocessor { source, options, macros: Macros::default(), included: FxHashSet::default(), output: Vec::new() };
-    for define in PREDEFINED.iter().copied().chain(options.defines.iter().map(String::as_str)) {
-        let (name, value) = define.split_once('=').unwrap_or((define, "1"));
-        let tokens = synthesize(preprocessor.source, &format!("{name} {value}"));
-        preprocessor.macros.define(&preprocessor.source.text, &tokens);
-    }
-    preprocessor.file(&main, 0)?;
-    Ok(preprocessor.output)
-}
-
-/// The tokens of text that is in no file.
-fn synthesize(source: &mut Source, text: &str) -> Vec<Token> {
-    let from = source.text.len();
-    source.push(text, None, 0);
-    lex(&source.text, from)
-}
-
-struct Preprocessor<'a> {
-    source: &'a mut Source,
-    options: &'a Options,
+/// The parts of its files that a translation unit compiles.
+#[derive(Default)]
+pub(crate) struct Selection {
+    /// Headers come before the file that includes them.
+    files: Vec<Vec<Stretch>>,
     macros: Macros,
+    /// The headers in quotes that were not found.
+    pub missing: Vec<Name>,
+    pub mentions_shared: bool,
+}
+
+/// Tokens between two directives.
+struct Stretch {
+    text: Arc<Text>,
+    tokens: Range<usize>,
+    time: Time,
+}
+
+/// A header's items, with all that they depend on.
+struct Expansion {
+    stretches: Vec<(u32, Range<usize>)>,
+    /// Each name, the first stretch that mentions it, and the macro that it stood for.
+    consulted: Vec<(Name, usize, usize)>,
+    items: Vec<Arc<Item>>,
+}
+
+impl Selection {
+    pub fn new(main: &Arc<Text>, compiler: &Compiler) -> Result<Self, Refusal> {
+        let mut walk = Walk { compiler, selection: Self::default(), once: FxHashSet::default(), bytes: 0, includes: 0 };
+        let mut stretches = Vec::new();
+        walk.file(compiler.defines(), &mut stretches, 0)?;
+        walk.file(main, &mut stretches, 0)?;
+        walk.selection.files.push(stretches);
+        Ok(walk.selection)
+    }
+
+    pub fn items(&self) -> Result<Vec<Arc<Item>>, Refusal> {
+        let mut items = Vec::new();
+        let Some((main, headers)) = self.files.split_last() else { return Ok(items) };
+        for header in headers {
+            let expansions = &mut *lock(&header[0].text.expansions);
+            let index = expansions.iter().position(|known| self.expands_like(header, known));
+            if index.is_none() {
+                expansions.push(Arc::new(self.expand(header, true)?));
+            }
+            items.extend_from_slice(&expansions[index.unwrap_or(expansions.len() - 1)].items);
+        }
+        items.extend(self.expand(main, false)?.items);
+        Ok(items)
+    }
+
+    fn expands_like(&self, file: &[Stretch], known: &Expansion) -> bool {
+        file.iter().map(Stretch::key).eq(known.stretches.iter().cloned())
+            && known.consulted.iter().all(|&(name, at, meant)| self.macros.identity(name, file[at].time) == meant)
+    }
+
+    fn expand(&self, file: &[Stretch], is_reused: bool) -> Result<Expansion, Refusal> {
+        let mut expander = Expander::new(&self.macros, is_reused);
+        let mut tokens = Vec::with_capacity(file.iter().map(|stretch| stretch.tokens.len()).sum());
+        // A macro's arguments may have an `#if` in them.
+        for group in file.chunk_by(|a, b| a.time == b.time) {
+            let parts: Vec<_> = group.iter().map(|stretch| &stretch.text.tokens[stretch.tokens.clone()]).collect();
+            match parts[..] {
+                [whole] => expander.expand(whole, group[0].time, &mut tokens)?,
+                _ => expander.expand(&parts.concat(), group[0].time, &mut tokens)?,
+            }
+        }
+        let consulted = expander.consulted.into_iter().flatten().map(|(name, time)| {
+            (name, file.partition_point(|stretch| stretch.time < time), self.macros.identity(name, time))
+        });
+        let stretches = file.iter().map(Stretch::key).collect();
+        Ok(Expansion { stretches, consulted: consulted.collect(), items: split_items(&tokens)? })
+    }
+}
+
+impl Stretch {
+    fn key(&self) -> (u32, Range<usize>) {
+        (self.text.id, self.tokens.clone())
+    }
+}
+
+struct Walk<'c> {
+    compiler: &'c Compiler,
+    selection: Selection,
     /// The headers with `#pragma once` that have been read.
-    included: FxHashSet<PathBuf>,
-    output: Vec<Token>,
+    once: FxHashSet<u32>,
+    bytes: usize,
+    includes: usize,
 }
 
 /// The state of one `#if`.
@@ -58,82 +120,74 @@ enum Branch {
     Done,
 }
 
-impl Preprocessor<'_> {
-    fn file(&mut self, tokens: &[Token], depth: usize) -> Result<(), Refusal> {
-        let mut branches = Vec::new();
-        let mut pending = Vec::new();
-        for line in tokens.chunk_by(|_, next| !next.starts_line) {
-            let live = branches.last().is_none_or(|&branch| branch == Branch::Taken);
-            if line[0].spelling(&self.source.text) != "#" {
-                pending.extend_from_slice(if live { line } else { &[] });
-                continue;
+impl Walk<'_> {
+    fn file(&mut self, text: &Arc<Text>, stretches: &mut Vec<Stretch>, depth: usize) -> Result<(), Refusal> {
+        self.selection.mentions_shared |= text.mentions_shared;
+        let (mut branches, mut from) = (Vec::new(), 0);
+        let is_live = |branches: &[Branch]| branches.last().is_none_or(|&branch| branch == Branch::Taken);
+        for (at, directive) in &text.directives {
+            let (live, tokens) = (is_live(&branches), std::mem::replace(&mut from, *at)..*at);
+            if live {
+                self.take(text, tokens, stretches)?;
             }
-            let [_, directive, rest @ ..] = line else { continue };
-            let directive = directive.spelling(&self.source.text).to_owned();
-            match directive.as_str() {
-                "if" | "ifdef" | "ifndef" if live => branches.push(self.branch(&directive, rest)?),
-                "if" | "ifdef" | "ifndef" => branches.push(Branch::Done),
-                "elif" | "elifdef" | "elifndef" | "else" => match branches.pop() {
-                    Some(Branch::Waiting) => branches.push(self.branch(&directive[2..], rest)?),
+            match directive {
+                Directive::If(test) => branches.push(if live { self.branch(test)? } else { Branch::Done }),
+                Directive::Else(test) => match branches.pop() {
+                    Some(Branch::Waiting) => branches.push(self.branch(test)?),
                     Some(_) => branches.push(Branch::Done),
                     None => {}
                 },
-                "endif" => drop(branches.pop()),
-                "define" | "undef" | "include" if live => {
-                    self.flush(&mut pending)?;
-                    match directive.as_str() {
-                        "define" => self.macros.define(&self.source.text, rest),
-                        "undef" => self.macros.undefine(&self.source.text, rest),
-                        _ => self.include(rest, depth)?,
-                    }
-                }
-                "pragma" if live && rest.first().is_some_and(|word| word.spelling(&self.source.text) == "once") => {
-                    self.included.extend(self.source.path_at(line[0].text.start).map(Path::to_owned));
-                }
-                _ => {}
+                Directive::End => drop(branches.pop()),
+                _ if !live => {}
+                Directive::Define(name, definition) => self.selection.macros.set(*name, Some(definition.clone())),
+                Directive::Undefine(name) => self.selection.macros.set(*name, None),
+                Directive::Include(include) => self.include(text, include, stretches, depth)?,
+                Directive::Once => drop(self.once.insert(text.id)),
             }
         }
-        self.flush(&mut pending)
+        if is_live(&branches) { self.take(text, from..text.tokens.len(), stretches) } else { Ok(()) }
     }
 
-    fn flush(&mut self, pending: &mut Vec<Token>) -> Result<(), Refusal> {
-        self.macros.expand(self.source, std::mem::take(pending), &mut self.output, 0)
+    fn take(&mut self, text: &Arc<Text>, tokens: Range<usize>, stretches: &mut Vec<Stretch>) -> Result<(), Refusal> {
+        if !tokens.is_empty() {
+            self.bytes += (text.tokens[tokens.end - 1].site.end - text.tokens[tokens.start].site.start) as usize;
+            stretches.push(Stretch { text: text.clone(), tokens, time: self.selection.macros.now() });
+        }
+        if self.bytes > MAX_BYTES { Err(Refusal::Size) } else { Ok(()) }
     }
 
-    fn branch(&mut self, directive: &str, rest: &[Token]) -> Result<Branch, Refusal> {
-        let defined = || rest.first().is_some_and(|name| self.macros.has(name.spelling(&self.source.text)));
-        let taken = match directive {
-            "ifdef" => defined(),
-            "ifndef" => !defined(),
-            "if" => condition::holds(self.source, &mut self.macros, rest)?,
-            _ => true,
+    fn branch(&self, test: &Test) -> Result<Branch, Refusal> {
+        let taken = match test {
+            Test::Holds(tokens) => condition::holds(&self.selection.macros, tokens)?,
+            Test::Defined(name, wanted) => self.selection.macros.has(*name) == *wanted,
+            Test::Always => true,
         };
         Ok(if taken { Branch::Taken } else { Branch::Waiting })
     }
 
-    /// A header that is not found is taken to be the toolkit's.
-    fn include(&mut self, operand: &[Token], depth: usize) -> Result<(), Refusal> {
-        let Some(path) = self.find_header(operand).filter(|path| !self.included.contains(path)) else { return Ok(()) };
-        if depth >= MAX_INCLUDE_DEPTH {
+    fn include(
+        &mut self,
+        from: &Text,
+        include: &Include,
+        outer: &mut Vec<Stretch>,
+        depth: usize,
+    ) -> Result<(), Refusal> {
+        let Some(header) = self.compiler.header(from.folder_of(include), include.name)? else {
+            if include.is_quoted && !self.selection.missing.contains(&include.name) {
+                self.selection.missing.push(include.name);
+            }
+            return Ok(());
+        };
+        self.includes += 1;
+        if depth >= MAX_INCLUDE_DEPTH || self.includes > MAX_INCLUDES {
             return Err(Refusal::Includes);
         }
-        let from = self.source.text.len();
-        if path.metadata().is_ok_and(|file| file.len() + from as u64 > MAX_BYTES as u64) {
-            return Err(Refusal::Size);
+        if self.once.contains(&header.id) {
+            return Ok(());
         }
-        let Ok(bytes) = std::fs::read(&path) else { return Ok(()) };
-        self.source.push_file(&path, String::from_utf8_lossy(&bytes).into());
-        let tokens = lex(&self.source.text, from);
-        self.file(&tokens, depth + 1)
-    }
-
-    fn find_header(&self, operand: &[Token]) -> Option<PathBuf> {
-        let name: String = operand.iter().map(|token| token.spelling(&self.source.text)).collect();
-        let own_folder = self.source.path_at(operand.first()?.text.start).and_then(Path::parent);
-        let folders = own_folder.into_iter().chain(self.options.include_dirs.iter().map(PathBuf::as_path));
-        let found =
-            folders.map(|folder| folder.join(name.trim_matches(['"', '<', '>']))).find(|path| path.is_file())?;
-        // `..` would make one header look like two.
-        if name.contains("..") { found.canonicalize().ok() } else { Some(found) }
+        let mut own = Vec::new();
+        self.file(&header, if include.is_nested { outer } else { &mut own }, depth + 1)?;
+        self.selection.files.extend((!own.is_empty()).then_some(own));
+        Ok(())
     }
 }

@@ -34,12 +34,12 @@ fn finding(unit: &Unit, kernel: &Function, witness: &Witness, conflict: &Conflic
     let is_carried = earlier.site > later.site;
     let when = if is_carried { " in the pass before" } else { "" };
     let mut locations = vec![
-        unit.source.locate(site(later).span, Role::Primary, format!("{} `{array}` here", who(later)))?,
-        unit.source.locate(site(earlier).span, Role::Other, format!("{} the same element{when}", who(earlier)))?,
+        unit.compiler.locate(site(later).span, Role::Primary, format!("{} `{array}` here", who(later)))?,
+        unit.compiler.locate(site(earlier).span, Role::Other, format!("{} the same element{when}", who(earlier)))?,
     ];
     for (event, role) in [(later, Role::PrimaryCaller), (earlier, Role::OtherCaller)] {
         locations.extend(
-            site(event).callers.iter().filter_map(|&call| unit.source.locate(call, role, "called here".into())),
+            site(event).callers.iter().filter_map(|&call| unit.compiler.locate(call, role, "called here".into())),
         );
     }
     let message = format!("threads of `{}` race on the shared variable `{array}`", kernel.name);

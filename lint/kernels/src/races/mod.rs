@@ -39,7 +39,7 @@ impl Fit {
 pub(crate) fn find(unit: &Unit, item: &Item, launches: &[Launch]) -> Vec<Race> {
     let traits = unit.traits(item);
     let Some(kernel) = traits.uses_shared.then(|| unit.function(item)).flatten() else { return Vec::new() };
-    let generics = if kernel.generics.is_empty() { Vec::new() } else { instances::arguments(unit, item) };
+    let generics = if kernel.template.generics.is_empty() { Vec::new() } else { instances::arguments(unit, item) };
     let unknown = [Launch::default()];
     let mut races: Vec<Race> = Vec::new();
     for (index, launch) in if launches.is_empty() { &unknown } else { launches }.iter().enumerate() {
@@ -70,7 +70,7 @@ fn is_legal(block: [u32; 3]) -> bool {
 struct Search<'a> {
     unit: &'a Unit,
     kernel: &'a Function,
-    generics: &'a [Generic<'a>],
+    generics: &'a [Generic],
     launch: &'a Launch,
     spent: usize,
 }

@@ -26,9 +26,9 @@ impl<'a> Block<'a> {
             arguments.iter().map(|expr| Operand { place: self.place(expr), span: expr.span }).collect();
         match &callee.kind {
             ExprKind::Path(path) => self.call_named(path, operands, span),
-            ExprKind::Member(receiver, name) => {
+            ExprKind::Member(receiver, method) => {
                 let receiver = self.place(receiver);
-                self.call_method(receiver, name, operands, span)
+                self.call_method(receiver, &method.name, operands, span)
             }
             _ => {
                 let callee = self.place(callee);
@@ -38,7 +38,7 @@ impl<'a> Block<'a> {
     }
 
     fn call_named(&mut self, path: &'a Path, operands: Vec<Operand<'a>>, span: Span) -> Value<'a> {
-        let name = &*path.name;
+        let name = path.name.as_str();
         if let Some(this) = self.frame.this.clone()
             && self.type_at(&this).has_method(name)
         {
@@ -46,8 +46,8 @@ impl<'a> Block<'a> {
         }
         let generics = path.arguments.iter().map(|argument| self.argument(argument)).collect::<Vec<_>>();
         let unit = self.unit;
-        let items: Vec<_> = unit.named(name).filter(|item| item.kind == ItemKind::Function).collect();
-        if items.is_empty() || self.slot(name).is_some() {
+        let items: Vec<_> = unit.named(path.name).filter(|item| item.kind == ItemKind::Function).collect();
+        if items.is_empty() || self.slot(path.name).is_some() {
             return self.intrinsic(name, &generics, &operands, span).unwrap_or_else(|| {
                 let place = self.named(path);
                 self.call_value(place, operands, span)
@@ -63,7 +63,7 @@ impl<'a> Block<'a> {
             None => {
                 let by_value =
                     functions.is_some_and(|functions| !functions.iter().any(|function| function.takes_reference()));
-                self.call_unseen(operands, unit.name_may_sync(name), by_value)
+                self.call_unseen(operands, unit.name_may_sync(path.name), by_value)
             }
         }
     }
@@ -96,7 +96,7 @@ impl<'a> Block<'a> {
             return value;
         }
         if let Ty::Record(layout) = self.type_at(&receiver) {
-            let methods: Vec<_> = layout.methods.iter().filter(|method| &*method.name == name).collect();
+            let methods: Vec<_> = layout.methods.iter().filter(|method| method.name == name).collect();
             if let Some(function) = self.overload(&methods, &operands, false) {
                 let frame = Frame { this: Some(receiver), ..Frame::default() };
                 return self.invoke(Callee { function, frame, generics: Vec::new() }, operands, span);
@@ -133,10 +133,10 @@ impl<'a> Block<'a> {
         is_explicit: bool,
     ) -> Option<&'a Function> {
         let mut fitting: Vec<_> =
-            functions.iter().copied().filter(|function| function.accepts(operands.len())).collect();
+            functions.iter().copied().filter(|it| it.accepts(operands.len()) && !it.is_variadic).collect();
         if fitting.len() > 1 && !is_explicit {
             fitting.retain(|function| {
-                function.generics.is_empty()
+                function.template.generics.is_empty()
                     && function
                         .parameters
                         .iter()
@@ -158,7 +158,7 @@ impl<'a> Block<'a> {
         let caller = std::mem::replace(&mut self.frame, Frame { first_slot, returns_reference, ..frame });
         let (active, doubt, exits) = (self.active, self.doubt, std::mem::take(&mut self.exits));
         self.callers.push(span);
-        self.bind_generics(&function.generics, generics);
+        self.bind_generics(&function.template.generics, generics);
         self.bind_parameters(function, arguments);
         self.statements(&function.body);
         (self.active, self.doubt, self.exits) = (active, doubt, exits);
@@ -182,7 +182,7 @@ impl<'a> Block<'a> {
                     self.initialize(value.unwrap_or(Value::Unknown), &ty, parameter.span)
                 }
             };
-            self.bind(&parameter.name, value);
+            self.bind(parameter.name, value);
         }
     }
 
@@ -195,7 +195,7 @@ impl<'a> Block<'a> {
             }
             (Type::Named(path), actual) => {
                 let mut own = self.slots[self.frame.first_slot..].iter_mut();
-                if let Some(slot) = own.find(|slot| slot.name == &*path.name && matches!(slot.value, Value::Unknown)) {
+                if let Some(slot) = own.find(|slot| slot.name == path.name && matches!(slot.value, Value::Unknown)) {
                     slot.value = Value::Type(actual);
                 }
             }

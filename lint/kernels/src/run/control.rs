@@ -55,7 +55,7 @@ impl<'a> Block<'a> {
 
     fn statement(&mut self, statement: &'a Stmt) {
         match statement {
-            Stmt::Variable(_) | Stmt::Alias(..) | Stmt::Enum(_) => self.declare(statement),
+            Stmt::Variable(_) | Stmt::Bindings(..) | Stmt::Alias(..) | Stmt::Enum(_) => self.declare(statement),
             Stmt::Expr(expr) => drop(self.value(expr)),
             Stmt::Block(body) => self.statements(body),
             Stmt::If(condition, then, otherwise) => self.choose(condition, [then, otherwise]),

@@ -7,7 +7,8 @@ use super::mask::Mask;
 use super::number::{Number, Taint};
 use super::value::{Place, Pointer, Region, Ty, Value};
 use crate::builtin_types::Scalar;
-use crate::syntax::{Argument, Expr, ExprKind, Operator, Unknown};
+use crate::name::Name;
+use crate::syntax::{Argument, Expr, ExprKind, Operator};
 
 impl<'a> Block<'a> {
     pub(super) fn value(&mut self, expr: &'a Expr) -> Value<'a> {
@@ -57,12 +58,26 @@ impl<'a> Block<'a> {
                 let value = self.value(operand);
                 self.initialize(value, &ty, expr.span)
             }
-            ExprKind::SizeOf(argument) => self.size_of(argument),
+            ExprKind::SizeOf(argument) => self.measure(argument, Ty::bytes),
+            ExprKind::AlignOf(argument) => self.measure(argument, |ty| ty.bytes().map(|_| ty.scalar_bytes().1)),
             ExprKind::List(parts) => {
                 Value::Aggregate(Ty::Unknown, Rc::new(parts.iter().map(|part| self.value(part)).collect()))
             }
             ExprKind::Lambda(function) => Value::Lambda(function, self.frame.first_slot..self.slots.len()),
-            ExprKind::Unknown(unknown) => self.not_understood(unknown),
+            ExprKind::Unknown(mentions) => self.not_understood(mentions),
+            ExprKind::Launch(..) => Value::Unknown,
+            ExprKind::Assembly(assembly) => {
+                for output in &assembly.operands[..assembly.outputs] {
+                    let place = self.place(output);
+                    self.store(&place, Value::Unknown, output.span);
+                }
+                self.shared.blur(None);
+                self.footprint.is_exact = false;
+                if assembly.may_sync() {
+                    self.shared.barrier();
+                }
+                Value::Unknown
+            }
         }
     }
 
@@ -152,35 +167,42 @@ impl<'a> Block<'a> {
         if yields_old { old } else { new }
     }
 
-    fn size_of(&mut self, argument: &'a Argument) -> Value<'a> {
-        // The operand is not evaluated: no thread takes part.
-        let active = std::mem::take(&mut self.active);
-        let place = match argument {
-            Argument::Value(expr) => self.place(expr),
-            Argument::Type(ty) => self.named_place(ty),
+    fn measure(&mut self, argument: &'a Argument, measure: fn(&Ty<'a>) -> Option<i64>) -> Value<'a> {
+        let ty = match argument {
+            Argument::Value(expr) => self.type_of(expr),
+            Argument::Type(ty) => match self.named_place(ty) {
+                Place::Temporary(Value::Type(ty)) => ty,
+                place => {
+                    if let Value::Type(ty) = self.peek(&place) {
+                        ty
+                    } else {
+                        self.type_at(&place)
+                    }
+                }
+            },
         };
-        self.active = active;
-        let ty = match place {
-            Place::Memory(pointer) => pointer.pointee,
-            Place::Temporary(Value::Type(ty)) => ty,
-            place => self.peek(&place).ty(),
-        };
-        ty.bytes().map_or(Value::Unknown, |bytes| Value::Number(Number::constant(bytes, Scalar::SIZE)))
+        measure(&ty).map_or(Value::Unknown, |bytes| Value::Number(Number::constant(bytes, Scalar::SIZE)))
     }
 
-    fn not_understood(&mut self, unknown: &'a Unknown) -> Value<'a> {
-        for name in &unknown.may_write {
-            if let Some(slot) = self.slot(name) {
+    /// The expression is not evaluated: no thread takes part.
+    pub(super) fn type_of(&mut self, expr: &'a Expr) -> Ty<'a> {
+        let active = std::mem::take(&mut self.active);
+        let place = self.place(expr);
+        self.active = active;
+        self.type_at(&place)
+    }
+
+    fn not_understood(&mut self, mentions: &[Name]) -> Value<'a> {
+        for name in mentions {
+            if let Some(slot) = self.slot(*name) {
                 self.forget(slot);
             }
         }
         self.shared.blur(None);
         self.footprint.is_exact = false;
-        if unknown.may_sync {
-            self.shared.barrier();
-        }
+        self.shared.barrier();
         // It may hold a jump, and then the threads that go on are not known.
-        self.halted |= unknown.mentions.iter().any(|word| matches!(&**word, "return" | "goto" | "break" | "continue"));
+        self.halted |= mentions.iter().any(|word| matches!(&**word, "return" | "goto" | "break" | "continue"));
         Value::Unknown
     }
 }

@@ -30,6 +30,7 @@ use self::number::{Lanes, Number, Taint};
 use self::shared::Shared;
 use self::value::{Place, Pointer, Region, Ty, Value};
 use crate::builtin_types::Scalar;
+use crate::name::Name;
 use crate::source::Span;
 use crate::syntax::{Function, Type};
 use crate::unit::Unit;
@@ -44,7 +45,7 @@ pub(crate) struct Scenario<'s> {
     /// Without one, the block is guessed to be alone.
     pub grid: Option<[u32; 3]>,
     pub watch: Option<Watch>,
-    pub generics: &'s [Generic<'s>],
+    pub generics: &'s [Generic],
     pub arguments: &'s [Option<i64>],
     /// The value of each integer argument that is not known.
     pub guess: i64,
@@ -53,10 +54,10 @@ pub(crate) struct Scenario<'s> {
 }
 
 /// A template argument of a kernel.
-pub(crate) enum Generic<'s> {
+pub(crate) enum Generic {
     Integer(i64),
     /// A built-in type.
-    Type(&'s str),
+    Type(Name),
     Unknown,
 }
 
@@ -163,7 +164,7 @@ fn base_address(parameter: usize) -> i64 {
 }
 
 struct Slot<'a> {
-    name: &'a str,
+    name: Name,
     value: Value<'a>,
     /// The threads that have this variable, and the doubt under which they declared it.
     owners: Mask,
@@ -187,7 +188,7 @@ struct Block<'a> {
     thread_index: [Lanes; 3],
     slots: Vec<Slot<'a>>,
     frame: Frame<'a>,
-    globals: FxHashMap<&'a str, Value<'a>>,
+    globals: FxHashMap<Name, Value<'a>>,
     callers: Vec<Span>,
     site_indices: FxHashMap<(Span, u64), u32>,
     active: Mask,
@@ -196,13 +197,13 @@ struct Block<'a> {
     exits: Exits,
     doubt: Doubt,
     doubts: u32,
-    shared: Shared<'a>,
+    shared: Shared,
     footprint: Footprint,
     /// Counts accesses to shared memory and barriers.
     events: usize,
     lengths: Vec<u32>,
     /// The one constant without a definition that is taken for the block's width.
-    width_constant: Option<&'a str>,
+    width_constant: Option<Name>,
     in_shared_type: bool,
     used_guess: bool,
     /// Set on meeting a lock or a spin loop, whose order a run in lockstep cannot judge.
@@ -249,7 +250,7 @@ impl<'a> Block<'a> {
 
     /// Binds a kernel's parameters. A type parameter that is not known is taken to be `float`.
     fn enter(&mut self, kernel: &'a Function) {
-        for (index, generic) in kernel.generics.iter().enumerate() {
+        for (index, generic) in kernel.template.generics.iter().enumerate() {
             let value = match (self.scenario.generics.get(index), &generic.default, &generic.ty) {
                 (Some(&Generic::Integer(value)), ..) => Value::Number(Number::constant(value, Scalar::INT)),
                 (Some(Generic::Type(name)), ..) => Ty::built_in(name).map_or(Value::Unknown, Value::Type),
@@ -257,7 +258,7 @@ impl<'a> Block<'a> {
                 (_, None, None) => Value::Type(Ty::Scalar(Scalar::FLOAT)),
                 (_, None, Some(_)) => continue,
             };
-            self.bind(&generic.name, value);
+            self.bind(generic.name, value);
         }
         for (index, parameter) in kernel.parameters.iter().enumerate() {
             let ty = self.resolve(&parameter.ty);
@@ -268,7 +269,7 @@ impl<'a> Block<'a> {
                 _ if matches!(parameter.ty, Type::Reference(_)) => Value::Unknown,
                 _ => self.input(&ty, index, base_address(index)),
             };
-            self.bind(&parameter.name, value);
+            self.bind(parameter.name, value);
         }
     }
 

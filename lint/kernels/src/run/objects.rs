@@ -24,7 +24,7 @@ impl<'a> Block<'a> {
 
     fn construct(&mut self, ty: &Ty<'a>, arguments: &[Value<'a>], span: Span) -> Value<'a> {
         let (slot, operand) = (self.slots.len(), |value: &Value<'a>| Operand { place: Place::of(value.clone()), span });
-        self.bind("", Value::unknown(ty, Taint::OPAQUE));
+        self.bind(Default::default(), Value::unknown(ty, Taint::OPAQUE));
         self.call_method(Place::Local(slot, Vec::new()), CONSTRUCTOR, arguments.iter().map(operand).collect(), span);
         self.slots.drain(slot..).next().map_or(Value::Unknown, |object| object.value)
     }
@@ -32,6 +32,6 @@ impl<'a> Block<'a> {
 
 impl Ty<'_> {
     pub fn has_method(&self, name: &str) -> bool {
-        matches!(self, Self::Record(layout) if layout.methods.iter().any(|method| &*method.name == name))
+        matches!(self, Self::Record(layout) if layout.methods.iter().any(|method| method.name == name))
     }
 }

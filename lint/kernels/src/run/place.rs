@@ -51,14 +51,14 @@ impl<'a> Block<'a> {
     pub(super) fn place(&mut self, expr: &'a Expr) -> Place<'a> {
         let place = self.nested(|block| match &expr.kind {
             ExprKind::Path(path) => block.named(path),
-            ExprKind::Deref(pointer) if pointer.name() == Some("this") => {
+            ExprKind::Deref(pointer) if pointer.name().is_some_and(|name| name == "this") => {
                 block.frame.this.clone().unwrap_or(Place::Temporary(Value::Unknown))
             }
             ExprKind::Deref(pointer) => Place::Memory(block.value(pointer).pointer()),
             ExprKind::Index(sides) => block.element(sides),
-            ExprKind::Member(base, name) => block.built_in(base, name).unwrap_or_else(|| {
+            ExprKind::Member(base, member) => block.built_in(base, &member.name).unwrap_or_else(|| {
                 let base = block.place(base);
-                block.field(base.clone(), name).unwrap_or_else(|| base.inside())
+                block.field(base.clone(), &member.name).unwrap_or_else(|| base.inside())
             }),
             ExprKind::Call(callee, arguments) => Place::of(block.call(callee, arguments, expr.span)),
             _ => Place::Temporary(block.value(expr)),
@@ -119,7 +119,7 @@ impl<'a> Block<'a> {
 
     fn built_in(&self, base: &Expr, axis: &str) -> Option<Place<'a>> {
         let axis = ["x", "y", "z"].iter().position(|name| *name == axis)?;
-        let number = match base.name()? {
+        let number = match base.name()?.as_str() {
             "threadIdx" => Number::new(self.thread_index[axis].clone(), Scalar::UNSIGNED, Taint::NONE),
             "blockDim" => Number::constant(self.scenario.block[axis].into(), Scalar::UNSIGNED),
             "blockIdx" => Number::constant(self.scenario.block_index[axis].into(), Scalar::UNSIGNED),

@@ -4,14 +4,15 @@ use super::cell::{Cell, Content, Stamp};
 use super::mask::{Mask, WARP};
 use super::number::{Lanes, Number, Taint, UNKNOWN};
 use super::{Conflict, Event, Fit, Kind, Site};
+use crate::name::Name;
 use crate::source::Span;
 
 /// The most that any GPU gives a block.
 const MAX_BYTES: i64 = 256 << 10;
 
 #[derive(Default)]
-struct Array<'a> {
-    name: &'a str,
+struct Array {
+    name: Name,
     /// `None` for the one array that all `extern __shared__` variables name.
     declaration: Option<(Span, i64)>,
     cell_bytes: i64,
@@ -39,8 +40,8 @@ pub(super) struct Touch<'t> {
     pub doubt: Taint,
 }
 
-pub(super) struct Shared<'a> {
-    arrays: Vec<Array<'a>>,
+pub(super) struct Shared {
+    arrays: Vec<Array>,
     /// How many block barriers each thread has passed, and how many warp barriers each warp.
     barriers: Vec<u32>,
     warp_barriers: Vec<u16>,
@@ -50,7 +51,7 @@ pub(super) struct Shared<'a> {
     uninitialized: bool,
 }
 
-impl<'a> Shared<'a> {
+impl Shared {
     pub fn new(threads: usize) -> Self {
         Self {
             arrays: Vec::new(),
@@ -64,7 +65,7 @@ impl<'a> Shared<'a> {
     }
 
     /// The array of a declaration, which is the same each time that it is run.
-    pub fn declare(&mut self, name: &'a str, declaration: Option<(Span, i64)>, scalar_bytes: i64) -> usize {
+    pub fn declare(&mut self, name: Name, declaration: Option<(Span, i64)>, scalar_bytes: i64) -> usize {
         let is_same = |array: &Array| array.declaration == declaration && (declaration.is_none() || array.name == name);
         self.arrays.iter().position(is_same).unwrap_or_else(|| {
             self.arrays.push(Array { name, declaration, cell_bytes: scalar_bytes.min(4), ..Array::default() });
@@ -240,7 +241,7 @@ impl<'a> Shared<'a> {
                 }
             }
             None => self.conflicts.push(Conflict {
-                array: self.arrays[array].name.to_owned(),
+                array: self.arrays[array].name.to_string(),
                 events: [earlier, later],
                 guessed,
             }),
@@ -273,7 +274,7 @@ impl<'a> Shared<'a> {
     }
 }
 
-impl Array<'_> {
+impl Array {
     fn unknown_taint(&self) -> Taint {
         if self.blurred || !self.taint.has(Taint::DATA) { self.taint | Taint::OPAQUE } else { self.taint }
     }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::Block;
 use super::value::{Field, Layout, Ty, Value};
 use crate::builtin_types;
+use crate::name::Name;
 use crate::syntax::{Record, Type};
 
 impl Ty<'_> {
@@ -13,7 +14,8 @@ impl Ty<'_> {
             return Some(Self::Scalar(scalar));
         }
         let (scalar, length) = builtin_types::vector(name)?;
-        let field = |(name, index)| Field { name, ty: Self::Scalar(scalar), offset: index * scalar.bytes() };
+        let field =
+            |(name, index)| Field { name: Name::new(name), ty: Self::Scalar(scalar), offset: index * scalar.bytes() };
         let fields = ["x", "y", "z", "w"].into_iter().zip(0..length as i64).map(field).collect();
         let bytes = Some(length as i64 * scalar.bytes());
         Some(Self::Record(Rc::new(Layout {
@@ -43,6 +45,7 @@ impl<'a> Block<'a> {
                 let length = length.as_ref().and_then(|length| block.value(length).number().known());
                 Ty::Array(Rc::new(block.resolve(element)), length.filter(|&length| length >= 0))
             }
+            Type::Of(expr) => block.type_of(expr),
             Type::Unknown => Ty::Unknown,
         });
         resolved.unwrap_or(Ty::Unknown)
@@ -51,14 +54,15 @@ impl<'a> Block<'a> {
     fn lay_out(&mut self, record: &'a Record) -> Layout<'a> {
         let scope = self.slots.len();
         record.statics.iter().for_each(|member| self.declare(member));
-        let (mut fields, mut end, mut alignment) = (Vec::new(), record.is_plain.then_some(0), 1);
+        let (mut fields, mut end, mut alignment) =
+            (Vec::new(), (record.is_plain && record.bases.is_empty()).then_some(0), 1);
         for field in &record.fields {
             let ty = self.resolve(&field.ty);
             let own_alignment = ty.scalar_bytes().1;
             let offset = if record.is_union { 0 } else { round_up(end.unwrap_or(0), own_alignment) };
             end = end.zip(ty.bytes().filter(|&bytes| bytes < 1 << 30)).map(|(end, bytes)| end.max(offset + bytes));
             alignment = alignment.max(own_alignment);
-            fields.push(Field { name: &field.name, ty, offset });
+            fields.push(Field { name: field.name, ty, offset });
         }
         let statics =
             self.slots[self.frame.first_slot..].iter().rev().map(|slot| (slot.name, slot.value.clone())).collect();

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::mask::Mask;
 use super::number::{Number, Taint};
 use crate::builtin_types::Scalar;
+use crate::name::Name;
 use crate::syntax::Function;
 
 #[derive(Clone)]
@@ -27,12 +28,12 @@ pub(super) struct Layout<'a> {
     pub is_union: bool,
     pub has_constructor: bool,
     /// Template arguments, constants and nested types.
-    pub statics: Vec<(&'a str, Value<'a>)>,
+    pub statics: Vec<(Name, Value<'a>)>,
     pub methods: &'a [Function],
 }
 
 pub(super) struct Field<'a> {
-    pub name: &'a str,
+    pub name: Name,
     pub ty: Ty<'a>,
     pub offset: i64,
 }

@@ -1,262 +1,241 @@
-//! Lowers declarations and types.
+//! Parses declarations of variables, aliases and functions.
 
-use std::sync::Arc;
-
-use tree_sitter::Node;
-
-use super::parser::{Lower, children, field};
+use super::parser::Parser;
+use super::types::{Declarator, Specifiers};
 use super::{
-    Argument, CONSTRUCTOR, CONVERSION, Definition, Expr, ExprKind, Function, Generic, Name, Path, Record, Stmt,
-    Storage, Type, Variable,
+    Argument, CONSTRUCTOR, CONVERSION, Definition, Expr, ExprKind, Function, Generic, Path, Stmt, Template, Type,
+    Variable,
 };
-use crate::limits::MAX_NESTING;
+use crate::name::Name;
 
-/// A declarator, unwrapped from the outside in.
-struct Declared<'t> {
-    ty: Type,
-    name: Option<Node<'t>>,
-    value: Option<Node<'t>>,
-    /// The declarator that holds a parameter list.
-    function: Option<Node<'t>>,
-}
+/// A function's name, the arguments that it is specialized for, and what it returns.
+type FunctionHead = (Name, Vec<Argument>, Type);
 
-impl Lower<'_> {
-    pub fn definition(&self, root: Node) -> Option<Definition> {
-        let (generics, node) = self.template(root.named_child(0)?)?;
-        if node.kind() == "function_definition" {
-            return Some(Definition::Function(self.function(node, generics)?));
-        }
+impl Parser<'_> {
+    pub fn definition(&mut self) -> Option<Definition> {
+        let mut template = self.template_header()?;
         let mut declarations = Vec::new();
-        self.declaration(node, &mut declarations)?;
-        Some(Definition::Declarations(generics, declarations))
-    }
-
-    /// Splits off a `template` header, if there is one.
-    fn template<'t>(&self, node: Node<'t>) -> Option<(Vec<Generic>, Node<'t>)> {
-        if node.kind() != "template_declaration" {
-            return Some((Vec::new(), node));
+        if self.peek() == "using" {
+            self.alias(&mut declarations)?;
+            return Some(Definition::Declarations(template, declarations));
         }
-        let generics = children(field(node, "parameters")?).into_iter().map(|generic| self.generic(generic));
-        Some((generics.collect::<Option<_>>()?, children(node).pop()?))
-    }
-
-    fn generic(&self, node: Node) -> Option<Generic> {
-        if !node.kind().contains("type_parameter") {
-            let Variable { name, ty, value, .. } = self.parameter(node)?;
-            return Some(Generic { name, ty: Some(ty), default: value.map(Argument::Value) });
+        let mut specifiers = self.specifiers()?;
+        if let Some(head) = self.attempt(|parser| parser.function_head(&specifiers)) {
+            return self.function(head, template)?.map(Definition::Function);
         }
-        let name = node.named_child(0).map_or("", |name| self.word(name)).into();
-        let default = field(node, "default_type").map(|ty| Argument::Type(self.base_type(ty)));
-        Some(Generic { name, ty: None, default })
+        self.declarators(&mut specifiers, &mut declarations)?;
+        template.pattern = specifiers.pattern;
+        Some(Definition::Declarations(template, declarations))
     }
 
-    fn function(&self, node: Node, generics: Vec<Generic>) -> Option<Function> {
-        let (declarator, written_type) = (field(node, "declarator")?, field(node, "type"));
-        let is_conversion = declarator.kind() == "operator_cast";
-        let returns = if is_conversion { field(declarator, "type") } else { written_type };
-        let returns = returns.map_or(Type::Unknown, |ty| self.base_type(ty));
-        let declared =
-            self.declarator(returns, if is_conversion { field(declarator, "declarator") } else { Some(declarator) })?;
-        let name = match declared.name {
-            _ if is_conversion => CONVERSION.into(),
-            Some(name) if name.kind() == "operator_name" => {
-                let first = self.tokens(name).start;
-                (first..self.unit.after(first + 1)).map(|at| self.unit.word(at)).collect::<String>().into()
+    /// Of two headers, as a method of a class template has, the parameters are joined.
+    pub fn template_header(&mut self) -> Option<Template> {
+        let mut template = Template::default();
+        while self.eat("template") {
+            if self.eat("<") && !self.eat(">") {
+                let outer = std::mem::replace(&mut self.in_angles, true);
+                let generics = self.separated(Self::generic);
+                self.in_angles = outer;
+                template.generics.extend(generics?);
+                self.close_angle()?;
             }
-            Some(name) if written_type.is_none() && name.kind() == "identifier" => CONSTRUCTOR.into(),
-            name => self.word(name?).into(),
+        }
+        Some(template)
+    }
+
+    fn generic(&mut self) -> Option<Generic> {
+        self.nested(Self::template_header)?;
+        let is_type = matches!(self.peek(), "typename" | "class") && !matches!(self.ahead(2), "::" | "<");
+        let (name, ty) = if is_type {
+            self.skip();
+            self.eat("...");
+            (self.identifier().unwrap_or_default(), None)
+        } else {
+            let base = self.specifiers()?.ty?;
+            let declarator = self.declarator(base)?;
+            (declarator.name.map(|path| path.name).unwrap_or_default(), Some(declarator.ty))
         };
-        let lists = children(node).into_iter().filter(|child| child.kind() == "field_initializer_list");
-        let mut body: Vec<_> =
-            lists.flat_map(children).map(|initializer| self.field_initializer(initializer)).collect();
-        body.extend(self.body(Some(field(node, "body")?)));
-        Some(Function { name, generics, parameters: self.parameters(declared.function?)?, returns: declared.ty, body })
+        if is_type { &mut self.types } else { &mut self.variables }.insert(name);
+        Some(Generic { name, ty, default: if self.eat("=") { Some(self.argument()?) } else { None } })
     }
 
-    /// `field(value)` becomes `this->field = value`.
-    fn field_initializer(&self, node: Node) -> Stmt {
-        let expr = |kind| Expr { kind, span: self.span(node) };
-        let this = expr(ExprKind::Deref(Box::new(expr(ExprKind::Path(Path::plain("this"))))));
-        let target = expr(ExprKind::Member(Box::new(this), self.word(node).into()));
-        let value = match children(node).pop().map(children).as_deref() {
-            Some(&[only]) => self.expr(only),
-            _ => expr(ExprKind::List(Vec::new())),
+    /// Succeeds if a parameter list comes next.
+    pub fn function_head(&mut self, specifiers: &Specifiers) -> Option<FunctionHead> {
+        let head = match &specifiers.ty {
+            None => {
+                self.expect("operator")?;
+                let base = self.specifiers()?.ty?;
+                (Name::new(CONVERSION), Vec::new(), self.declarator(base)?.ty)
+            }
+            Some(_) if self.peek() == "(" && self.ahead(1) != "*" => {
+                (Name::new(CONSTRUCTOR), Vec::new(), Type::Unknown)
+            }
+            Some(base) => {
+                let Declarator { ty, name, .. } = self.declarator(base.clone())?;
+                name.map(|path| (path.name, path.arguments, ty))?
+            }
         };
-        Stmt::Expr(expr(ExprKind::Assign { operator: None, sides: Box::new([target, value]), yields_old: false }))
+        (self.peek() == "(" && !specifiers.is_typedef).then_some(head)
     }
 
-    pub fn parameters(&self, declarator: Node) -> Option<Vec<Variable>> {
-        let list = field(declarator, "parameters").filter(|list| !list.has_error())?;
-        let is_void = |node: &Node| self.word(*node) == "void" && self.tokens(*node).len() == 1;
-        children(list).into_iter().filter(|node| !is_void(node)).map(|node| self.parameter(node)).collect()
-    }
-
-    fn parameter(&self, node: Node) -> Option<Variable> {
-        if node.kind().starts_with("variadic") {
-            return None;
+    /// The rest of a function, which is `None` if it is only declared. An explicit instantiation has an empty body.
+    pub fn function(&mut self, head: FunctionHead, template: Template) -> Option<Option<Function>> {
+        let (name, pattern, mut returns) = head;
+        let (parameters, is_variadic) = self.parameters()?;
+        let mut body = Vec::new();
+        self.function_tail(&mut returns, &mut body)?;
+        let is_instantiation = self.text.word(0) == "template" && self.text.word(1) != "<";
+        if !self.eat(";") {
+            body.extend(self.block()?);
+        } else if !is_instantiation {
+            return Some(None);
         }
-        let mut parameter = self.variable(node, self.base_type(field(node, "type")?), field(node, "declarator"))?;
-        if let Type::Array(element, _) = parameter.ty {
-            parameter.ty = Type::Pointer(element);
-        }
-        Some(parameter)
+        let template = Template { pattern, ..template };
+        Some(Some(Function { name, scope: self.scope, template, parameters, is_variadic, returns, body }))
     }
 
-    pub fn declaration(&self, node: Node, output: &mut Vec<Stmt>) -> Option<()> {
-        match node.kind() {
-            "struct_specifier" | "class_specifier" | "union_specifier" | "enum_specifier" => {
-                self.defined_type(node, output);
+    /// What stands between the parameters and the body.
+    pub fn function_tail(&mut self, returns: &mut Type, body: &mut Vec<Stmt>) -> Option<()> {
+        while !matches!(self.peek(), "{" | ";" | "") {
+            if self.eat("->") {
+                *returns = self.type_name().unwrap_or(Type::Unknown);
+            } else if self.eat(":") {
+                body.extend(self.separated(Self::field_initializer)?);
+            } else {
+                self.skip();
             }
-            _ if node.has_error() => return None,
-            "alias_declaration" => {
-                let ty = self.described_type(field(node, "type")?);
-                output.push(Stmt::Alias(self.word(field(node, "name")?).into(), ty));
-            }
-            "declaration" | "field_declaration" | "type_definition" => {
-                let base = self.defined_type(field(node, "type")?, output);
-                for declarator in node.children_by_field_name("declarator", &mut node.walk()) {
-                    let variable = self.variable(node, base.clone(), Some(declarator))?;
-                    let is_alias = node.kind() == "type_definition";
-                    output.push(if is_alias {
-                        Stmt::Alias(variable.name, variable.ty)
-                    } else {
-                        Stmt::Variable(variable)
-                    });
-                }
-            }
-            _ => return None,
         }
         Some(())
     }
 
-    fn has_specifier(&self, declaration: Node, words: &[&str]) -> bool {
-        let is_specifier = |node: &Node| matches!(node.kind(), "type_qualifier" | "storage_class_specifier");
-        children(declaration).into_iter().filter(is_specifier).any(|node| words.contains(&self.word(node)))
+    /// `field(values)` becomes `this->field = {values}`.
+    fn field_initializer(&mut self) -> Option<Stmt> {
+        let start = self.at;
+        let (field, mut value) = (self.path(true)?, self.list()?);
+        if let ExprKind::List(parts) = &mut value.kind
+            && parts.len() == 1
+        {
+            value = parts.pop()?;
+        }
+        let expr = |kind| self.expr_from(start, kind);
+        let this = expr(ExprKind::Deref(Box::new(expr(ExprKind::Path(Path::plain(Name::new("this")))))));
+        let sides = Box::new([expr(ExprKind::Member(Box::new(this), Box::new(field))), value]);
+        Some(Stmt::Expr(expr(ExprKind::Assign { operator: None, sides, yields_old: false })))
     }
 
-    fn variable(&self, declaration: Node, base: Type, declarator: Option<Node>) -> Option<Variable> {
-        let declared = self.declarator(base, declarator)?;
-        let storage = match self.has_specifier(declaration, &["__shared__"]) {
-            false => Storage::Plain,
-            true if self.has_specifier(declaration, &["extern"]) => Storage::DynamicShared,
-            true => Storage::Shared,
+    /// The parameters, and whether the last one is a pack.
+    pub fn parameters(&mut self) -> Option<(Vec<Variable>, bool)> {
+        let mut is_variadic = false;
+        let mut parameter = |parser: &mut Self| {
+            let specifiers = parser.specifiers()?;
+            let base = specifiers.ty.clone().or((parser.peek() == "...").then_some(Type::Unknown))?;
+            let mut declarator = parser.declarator(base)?;
+            is_variadic |= declarator.is_pack;
+            if let Type::Array(element, _) = declarator.ty {
+                declarator.ty = Type::Pointer(element);
+            }
+            parser.eat("(");
+            parser.variable(&specifiers, declarator)
         };
-        // `T x(a, b);` reads as a function's declaration, with its arguments for the parameters' types.
-        let argument = |node| match self.tokens(node).len() {
-            1 => Expr { kind: ExprKind::Path(Path::plain(self.word(node))), span: self.span(node) },
-            _ => self.unknown(node),
-        };
-        let constructed = declared.function.and_then(|function| field(function, "parameters")).map(|list| Expr {
-            kind: ExprKind::List(children(list).into_iter().map(argument).collect()),
-            span: self.span(list),
-        });
-        let value: Option<Expr> = declared.value.or(field(declaration, "default_value")).map(|value| self.expr(value));
-        Some(Variable {
-            name: declared.name.map_or("", |name| self.word(name)).into(),
-            span: self.span(declared.name.unwrap_or(declaration)),
-            ty: declared.ty,
-            storage,
-            is_const: self.has_specifier(declaration, &["const", "constexpr"]),
-            value: constructed.or(value),
+        let parameters = self.inside("(", |parser| {
+            if parser.ahead(1).is_empty() {
+                parser.eat("void");
+            }
+            parser.separated(&mut parameter)
+        })?;
+        Some((parameters, is_variadic))
+    }
+
+    /// `using name = type;`. Other uses of `using` are passed over.
+    pub fn alias(&mut self, output: &mut Vec<Stmt>) -> Option<()> {
+        if self.ahead(2) != "=" {
+            self.skip_statement();
+            return Some(());
+        }
+        self.skip();
+        let name = self.identifier()?;
+        self.types.insert(name);
+        self.skip();
+        let ty = self.attempt(|parser| parser.type_name().filter(|_| parser.peek() == ";"));
+        self.skip_statement();
+        output.push(Stmt::Alias(name, ty.unwrap_or(Type::Unknown)));
+        Some(())
+    }
+
+    /// The specifiers of a declaration, if one begins here and not an expression.
+    pub fn declaration_start(&mut self) -> Option<Specifiers> {
+        if self.is_at_word() && self.variables.contains(&self.text.tokens[self.at].name) && self.ahead(1) != "::" {
+            let is_shadowed = self.text.is_word(self.at + 1);
+            if !is_shadowed {
+                return None;
+            }
+        }
+        self.attempt(|parser| {
+            let specifiers = parser.specifiers()?;
+            let (base, start) = (specifiers.ty.clone()?, parser.at);
+            if parser.peek() == ";" && !specifiers.defined.is_empty() || parser.is_at_bindings(&specifiers) {
+                return Some(specifiers);
+            }
+            // `f(*p)[i]` is a call, and `a && f(x)` a condition.
+            let is_doubtful = matches!(parser.peek(), "(" | "&&");
+            let name = parser.declarator(base.clone())?.name.filter(|name| name.scope.is_none());
+            let follows = matches!(parser.peek(), "=" | ";" | "," | "(" | "{" | ":");
+            let is_sure = !is_doubtful || base.core().is_none_or(|name| parser.is_known_type(name));
+            parser.at = start;
+            (name.is_some() && follows && is_sure).then_some(specifiers)
         })
     }
 
-    fn declarator<'t>(&self, base: Type, mut next: Option<Node<'t>>) -> Option<Declared<'t>> {
-        let mut declared = Declared { ty: base, name: None, value: None, function: None };
-        for _ in 0..MAX_NESTING {
-            let Some(node) = next else { return Some(declared) };
-            next = field(node, "declarator");
-            match node.kind().trim_start_matches("abstract_") {
-                "init_declarator" => declared.value = field(node, "value"),
-                "function_declarator" => declared.function = Some(node),
-                "pointer_declarator" => declared.ty = Type::Pointer(Box::new(declared.ty)),
-                "array_declarator" => {
-                    declared.ty = Type::Array(Box::new(declared.ty), self.expr_at(node, "size").map(Arc::new));
-                }
-                "reference_declarator" => {
-                    declared.ty = Type::Reference(Box::new(declared.ty));
-                    next = node.named_child(0);
-                }
-                "parenthesized_declarator" => next = node.named_child(0),
-                "structured_binding_declarator" => return None,
-                _ => (declared.name, next) = (Some(node), None),
-            }
-        }
-        None
+    fn is_at_bindings(&self, specifiers: &Specifiers) -> bool {
+        matches!(specifiers.ty, Some(Type::Unknown))
+            && (self.peek() == "[" || matches!(self.peek(), "&" | "&&") && self.ahead(1) == "[")
     }
 
-    /// A type as a cast or a template argument spells it.
-    pub fn described_type(&self, node: Node) -> Type {
-        if node.kind() != "type_descriptor" {
-            return self.base_type(node);
-        }
-        let declared = self.nested(|| self.declarator(self.base_type(field(node, "type")?), field(node, "declarator")));
-        declared.filter(|declared| declared.function.is_none()).map_or(Type::Unknown, |declared| declared.ty)
-    }
-
-    fn base_type(&self, node: Node) -> Type {
-        self.defined_type(node, &mut Vec::new())
-    }
-
-    /// A type specifier. The names that it defines go to `output`.
-    fn defined_type(&self, node: Node, output: &mut Vec<Stmt>) -> Type {
-        let named = |name: Name| Type::Named(Arc::new(Path::plain(&name)));
-        let ty = self.nested(|| match (node.kind(), field(node, "body")) {
-            ("placeholder_type_specifier" | "decltype", _) => None,
-            ("sized_type_specifier", _) => {
-                Some(named(self.unit.words(self.tokens(node)).collect::<Vec<_>>().join(" ").into()))
-            }
-            ("enum_specifier", Some(body)) => {
-                let constant = |node| (self.word(node).into(), self.expr_at(node, "value"));
-                output.push(Stmt::Enum(children(body).into_iter().map(constant).collect()));
-                Some(field(node, "base").map_or_else(|| named("int".into()), |base| self.base_type(base)))
-            }
-            (_, Some(body)) => Some(Type::Record(Arc::new(self.record(node, body)))),
-            (kind, None) if kind.ends_with("_specifier") => {
-                Some(Type::Named(Arc::new(self.path(field(node, "name")?)?)))
-            }
-            _ => Some(Type::Named(Arc::new(self.path(node)?))),
-        });
-        let ty = ty.unwrap_or(Type::Unknown);
-        if let (Some(name), Some(_)) = (field(node, "name"), field(node, "body")) {
-            output.push(Stmt::Alias(self.word(name).into(), ty.clone()));
-        }
-        ty
-    }
-
-    fn record(&self, node: Node, body: Node) -> Record {
-        let mut record = Record {
-            is_union: node.kind() == "union_specifier",
-            is_plain: children(node).iter().all(|child| child.kind() != "base_class_clause"),
-            has_constructor: false,
-            fields: Vec::new(),
-            statics: Vec::new(),
-            methods: Vec::new(),
-        };
-        for member in children(body).into_iter().filter(|member| member.kind() != "access_specifier") {
-            record.is_plain &= self.member(member, &mut record).is_some();
-        }
-        record
-    }
-
-    fn member(&self, node: Node, record: &mut Record) -> Option<()> {
-        let (generics, node) = self.template(node)?;
-        if matches!(node.kind(), "function_definition" | "declaration") {
-            let is_conversion = field(node, "declarator").is_some_and(|it| it.kind() == "operator_cast");
-            record.has_constructor |= field(node, "type").is_none() && !is_conversion;
-            record.methods.extend(self.function(node, generics));
+    /// All that follows the specifiers, up to the `;`.
+    pub fn declarators(&mut self, specifiers: &mut Specifiers, output: &mut Vec<Stmt>) -> Option<()> {
+        output.append(&mut specifiers.defined);
+        if self.is_at_bindings(specifiers) {
+            let _ = self.eat("&") || self.eat("&&");
+            let names = self.inside("[", |parser| parser.separated(Self::identifier))?;
+            self.variables.extend(&names);
+            output.push(Stmt::Bindings(names, self.initializer()??));
             return Some(());
         }
-        let mut members = Vec::new();
-        self.declaration(node, &mut members)?;
-        let is_static = self.has_specifier(node, &["static"]);
-        let is_anonymous = members.is_empty();
-        for member in members {
-            match member {
-                Stmt::Variable(variable) if !is_static => record.fields.push(variable),
-                other => record.statics.push(other),
+        while self.peek() != ";" {
+            let mut declarator = self.declarator(specifiers.ty.clone()?)?;
+            let name = declarator.name.as_mut()?;
+            if !name.arguments.is_empty() {
+                specifiers.pattern = std::mem::take(&mut name.arguments);
+            }
+            if specifiers.is_typedef {
+                self.types.insert(name.name);
+                output.push(Stmt::Alias(name.name, declarator.ty));
+            } else {
+                output.push(Stmt::Variable(self.variable(specifiers, declarator)?));
+            }
+            if !self.eat(",") {
+                break;
             }
         }
-        (!is_anonymous && children(node).iter().all(|child| child.kind() != "bitfield_clause")).then_some(())
+        Some(())
+    }
+
+    fn variable(&mut self, specifiers: &Specifiers, declarator: Declarator) -> Option<Variable> {
+        let name = declarator.name.map(|path| path.name).unwrap_or_default();
+        self.variables.insert(name);
+        let Specifiers { storage, is_const, is_static, .. } = *specifiers;
+        let value = self.initializer()?;
+        Some(Variable { name, span: declarator.span, ty: declarator.ty, storage, is_const, is_static, value })
+    }
+
+    fn initializer(&mut self) -> Option<Option<Expr>> {
+        Some(match self.peek() {
+            "=" => {
+                self.skip();
+                Some(self.assignment()?)
+            }
+            "(" | "{" => Some(self.list()?),
+            _ => None,
+        })
     }
 }

@@ -1,192 +1,273 @@
-//! Lowers expressions.
+//! Parses expressions.
 
 use std::sync::Arc;
 
-use tree_sitter::Node;
+use super::parser::Parser;
+use super::types::is_fundamental;
+use super::{Argument, Expr, ExprKind, Function, Operator, Path, Stmt, Template, Type, Variable};
+use crate::name::Name;
+use crate::preprocess::lex::{TokenKind, integer};
 
-use super::parser::{ASSEMBLY, Lower, assembly_operands, children, field};
-use super::{Argument, Expr, ExprKind, Function, Name, Operator, Path, Type, Unknown};
-use crate::preprocess::lex::integer;
+fn int(value: i64) -> ExprKind {
+    ExprKind::Integer { value, unsigned: false, wide: false }
+}
 
-impl Lower<'_> {
-    pub fn expr(&self, node: Node) -> Expr {
-        match self.nested(|| self.expr_kind(node)) {
-            Some(kind) => Expr { kind, span: self.span(node) },
-            None => self.unknown(node),
+impl Parser<'_> {
+    pub fn expr(&mut self) -> Option<Expr> {
+        let (start, first) = (self.at, self.assignment()?);
+        if !self.eat(",") {
+            return Some(first);
+        }
+        let rest = self.nested(Self::expr)?;
+        Some(self.expr_from(start, ExprKind::Comma(Box::new([first, rest]))))
+    }
+
+    pub fn assignment(&mut self) -> Option<Expr> {
+        let (start, target) = (self.at, self.conditional()?);
+        let operator = match self.peek().strip_suffix('=') {
+            Some("") => None,
+            Some(symbol) => Some(Operator::parse(symbol)?),
+            None => return Some(target),
+        };
+        self.skip();
+        let sides = Box::new([target, self.nested(Self::assignment)?]);
+        Some(self.expr_from(start, ExprKind::Assign { operator, sides, yields_old: false }))
+    }
+
+    pub fn conditional(&mut self) -> Option<Expr> {
+        self.binary(0)
+    }
+
+    /// Precedence climbing.
+    fn binary(&mut self, tightness: u8) -> Option<Expr> {
+        self.nested(|parser| {
+            let (start, mut left) = (parser.at, parser.unary()?);
+            loop {
+                let symbol = parser.peek();
+                let closes = parser.in_angles && matches!(symbol, ">" | ">>");
+                let Some(level) = Operator::precedence(symbol).filter(|&level| level >= tightness && !closes) else {
+                    return Some(left);
+                };
+                parser.skip();
+                parser.deepen()?;
+                let kind = match symbol {
+                    "?" => {
+                        let then = parser.expr()?;
+                        parser.expect(":")?;
+                        ExprKind::Conditional(Box::new([left, then, parser.assignment()?]))
+                    }
+                    "&&" | "and" => ExprKind::And(Box::new([left, parser.binary(level + 1)?])),
+                    "||" | "or" => ExprKind::Or(Box::new([left, parser.binary(level + 1)?])),
+                    _ => ExprKind::Binary(Operator::parse(symbol)?, Box::new([left, parser.binary(level + 1)?])),
+                };
+                left = parser.expr_from(start, kind);
+            }
+        })
+    }
+
+    fn unary(&mut self) -> Option<Expr> {
+        let (start, symbol) = (self.at, self.peek());
+        let wrap: fn(Box<Expr>) -> ExprKind = match symbol {
+            "-" => ExprKind::Negate,
+            "!" | "not" => ExprKind::Not,
+            "~" => ExprKind::Complement,
+            "*" => ExprKind::Deref,
+            "&" => ExprKind::AddressOf,
+            "+" | "delete" => |operand| operand.kind,
+            "++" => |operand| step(*operand, Operator::Add, false),
+            "--" => |operand| step(*operand, Operator::Subtract, false),
+            "sizeof" | "alignof" | "__alignof__" | "new" => return self.typed_operator(),
+            "(" => return self.attempt(Self::cast).or_else(|| self.postfix()),
+            _ => return self.postfix(),
+        };
+        self.skip();
+        if symbol == "delete" {
+            self.eat("[");
+        }
+        let operand = self.nested(Self::unary)?;
+        Some(self.expr_from(start, wrap(Box::new(operand))))
+    }
+
+    fn typed_operator(&mut self) -> Option<Expr> {
+        let (start, word) = (self.at, self.identifier()?);
+        let kind = if word == "new" {
+            let ty = self.type_name()?;
+            let arguments = self.attempt(Self::list).unwrap_or(self.expr_from(start, ExprKind::List(Vec::new())));
+            ExprKind::AddressOf(Box::new(self.expr_from(start, ExprKind::Cast(ty, Box::new(arguments)))))
+        } else if self.eat("...") {
+            self.skip();
+            ExprKind::Path(Path::plain(Name::default()))
+        } else {
+            let operand = self.inside("(", Self::argument).or_else(|| self.nested(Self::unary).map(Argument::Value))?;
+            (if word == "sizeof" { ExprKind::SizeOf } else { ExprKind::AlignOf })(Box::new(operand))
+        };
+        Some(self.expr_from(start, kind))
+    }
+
+    fn cast(&mut self) -> Option<Expr> {
+        let start = self.at;
+        self.text.tokens.get(start + 1).filter(|first| first.is_word() && !self.variables.contains(&first.name))?;
+        let ty = self.inside("(", Self::type_name)?;
+        let is_cast = match (&ty, self.peek()) {
+            (Type::Array(..), next) => next == "{",
+            (Type::Named(path), "-" | "+" | "*" | "&" | "++" | "--") => self.is_known_type(path.name),
+            (Type::Named(path), "(") => self.is_known_type(path.name) || !self.has_arguments(),
+            (Type::Named(_), "and" | "or") => false,
+            _ => true,
+        };
+        let operand = is_cast.then(|| self.nested(Self::unary))??;
+        Some(self.expr_from(start, ExprKind::Cast(ty, Box::new(operand))))
+    }
+
+    /// Whether the parentheses that come next are empty or hold a comma.
+    fn has_arguments(&self) -> bool {
+        let end = self.text.after(self.at) - 1;
+        let mut parts = std::iter::successors(Some(self.at + 1), |&at| Some(self.text.after(at)));
+        end == self.at + 1 || parts.by_ref().take_while(|&at| at < end).any(|at| self.text.word(at) == ",")
+    }
+
+    fn postfix(&mut self) -> Option<Expr> {
+        let (start, kind) = (self.at, self.primary()?);
+        let mut expr = self.expr_from(start, kind);
+        loop {
+            let kind = match self.peek() {
+                "(" => ExprKind::Call(Box::new(expr), self.arguments()?),
+                "[" => ExprKind::Index(Box::new([expr, self.inside("[", Self::expr)?])),
+                "<<<" => self.launch(expr)?,
+                "." => self.member_of(expr)?,
+                "->" => self.member_of(Expr { span: expr.span, kind: ExprKind::Deref(Box::new(expr)) })?,
+                "++" => self.expect("++").map(|()| step(expr, Operator::Add, true))?,
+                "--" => self.expect("--").map(|()| step(expr, Operator::Subtract, true))?,
+                _ => return Some(expr),
+            };
+            self.deepen()?;
+            expr = self.expr_from(start, kind);
         }
     }
 
-    pub fn expr_at(&self, node: Node, name: &str) -> Option<Expr> {
-        field(node, name).map(|child| self.expr(child))
+    fn member_of(&mut self, base: Expr) -> Option<ExprKind> {
+        self.skip();
+        self.eat("template");
+        let name = if self.peek() == "operator" { self.operator_name()? } else { self.identifier()? };
+        let called = |parser: &mut Self| parser.template_arguments(false).filter(|_| parser.peek() == "(");
+        let arguments = if self.peek() == "<" && name.len() > 1 { self.attempt(called) } else { None };
+        let member = Path { scope: None, name, arguments: arguments.unwrap_or_default() };
+        Some(ExprKind::Member(Box::new(base), Box::new(member)))
     }
 
-    fn sides(&self, node: Node) -> Option<Box<[Expr; 2]>> {
-        Some(Box::new([self.expr_at(node, "left")?, self.expr_at(node, "right")?]))
+    fn launch(&mut self, kernel: Expr) -> Option<ExprKind> {
+        let start = self.at + 1;
+        while [self.peek(), self.ahead(1), self.ahead(2)] != [">>", ">", "("] {
+            self.skip();
+            if self.is_done() {
+                return None;
+            }
+        }
+        let mut parts = vec![kernel];
+        parts.extend(self.within(start..self.at, |parser| parser.separated(Self::assignment))?);
+        self.at += 2;
+        let first_argument = parts.len();
+        parts.extend(self.arguments()?);
+        Some(ExprKind::Launch(parts, first_argument))
     }
 
-    fn list(&self, node: Node) -> Vec<Expr> {
-        children(node).into_iter().map(|child| self.expr(child)).collect()
+    /// What is in the parentheses or braces that come next.
+    fn arguments(&mut self) -> Option<Vec<Expr>> {
+        let element = |parser: &mut Self| {
+            // A designator is taken to name the fields in their order.
+            if parser.peek() == "." {
+                parser.at += 2;
+                parser.eat("=");
+            }
+            parser.assignment()
+        };
+        self.inside(if self.peek() == "{" { "{" } else { "(" }, |parser| parser.separated(element))
     }
 
-    fn expr_kind(&self, node: Node) -> Option<ExprKind> {
-        Some(match node.kind() {
-            "identifier" if ASSEMBLY.contains(&self.word(node)) => self.assembly(self.tokens(node).start),
-            "identifier" | "qualified_identifier" | "template_function" | "this" | "primitive_type" => {
-                ExprKind::Path(self.path(node)?)
+    pub fn list(&mut self) -> Option<Expr> {
+        let (start, parts) = (self.at, self.arguments()?);
+        Some(self.expr_from(start, ExprKind::List(parts)))
+    }
+
+    fn primary(&mut self) -> Option<ExprKind> {
+        let token = *self.text.tokens.get(self.at).filter(|_| !self.is_done())?;
+        match token.name.as_str() {
+            "(" => return Some(self.inside("(", Self::expr)?.kind),
+            "{" => return Some(ExprKind::List(self.arguments()?)),
+            "[" => return self.lambda(),
+            "true" | "false" | "nullptr" | "NULL" => {
+                self.skip();
+                return Some(int((token.name == "true").into()));
             }
-            "number_literal"
-            | "char_literal"
-            | "true"
-            | "false"
-            | "null"
-            | "string_literal"
-            | "concatenated_string" => self.literal(node),
-            "parenthesized_expression" => self.nested(|| self.expr_kind(node.named_child(0)?))?,
-            "binary_expression" => match self.word(field(node, "operator")?) {
-                "&&" | "and" => ExprKind::And(self.sides(node)?),
-                "||" | "or" => ExprKind::Or(self.sides(node)?),
-                operator => ExprKind::Binary(Operator::parse(operator)?, self.sides(node)?),
-            },
-            "comma_expression" => ExprKind::Comma(self.sides(node)?),
-            "assignment_expression" => {
-                let operator = Operator::parse(self.word(field(node, "operator")?).strip_suffix('=')?);
-                ExprKind::Assign { operator, sides: self.sides(node)?, yields_old: false }
+            "static_cast" | "reinterpret_cast" | "const_cast" | "dynamic_cast" => {
+                self.skip();
+                let Some(Argument::Type(ty)) = self.template_arguments(true)?.pop() else { return None };
+                return Some(ExprKind::Cast(ty, Box::new(self.inside("(", Self::expr)?)));
             }
-            "unary_expression" | "pointer_expression" | "update_expression" => self.unary(node)?,
-            "conditional_expression" => {
-                let part = |name| self.expr_at(node, name);
-                ExprKind::Conditional(Box::new([part("condition")?, part("consequence")?, part("alternative")?]))
+            word if is_fundamental(word) || matches!(word, "typename" | "decltype") => {
+                let ty = self.specifiers()?.ty?;
+                return Some(ExprKind::Cast(ty, Box::new(self.list()?)));
             }
-            "call_expression" => self.call(node)?,
-            "initializer_list" | "argument_list" => ExprKind::List(self.list(node)),
-            _ => return self.postfix_or_typed(node),
+            _ => {}
+        }
+        if matches!(token.kind, TokenKind::Number | TokenKind::Quoted) {
+            return Some(self.literal(&token.name));
+        }
+        let path = self.path(false)?;
+        Some(match self.peek() {
+            "{" => ExprKind::Cast(Type::Named(Arc::new(path)), Box::new(self.list()?)),
+            _ => ExprKind::Path(path),
         })
     }
 
-    fn postfix_or_typed(&self, node: Node) -> Option<ExprKind> {
-        Some(match node.kind() {
-            "subscript_expression" => {
-                let index = self.expr(field(node, "indices")?.named_child(0)?);
-                ExprKind::Index(Box::new([self.expr_at(node, "argument")?, index]))
-            }
-            "field_expression" => {
-                let mut base = self.expr_at(node, "argument")?;
-                if self.word(field(node, "operator")?) == "->" {
-                    base = Expr { span: base.span, kind: ExprKind::Deref(Box::new(base)) };
-                }
-                ExprKind::Member(Box::new(base), self.word(field(node, "field")?).into())
-            }
-            "cast_expression" | "compound_literal_expression" => {
-                let ty = self.described_type(field(node, "type")?);
-                // Nothing can be cast to an array: this is `(a[i]) * b`, misread.
-                if matches!(ty, Type::Array(..)) {
-                    return None;
-                }
-                ExprKind::Cast(ty, Box::new(self.expr_at(node, "value")?))
-            }
-            "sizeof_expression" => {
-                ExprKind::SizeOf(Box::new(self.argument(field(node, "type").or(field(node, "value"))?)))
-            }
-            "lambda_expression" => ExprKind::Lambda(Box::new(Function {
-                name: Name::default(),
-                generics: Vec::new(),
-                parameters: field(node, "declarator").map_or(Some(Vec::new()), |list| self.parameters(list))?,
-                returns: Type::Unknown,
-                body: self.body(field(node, "body")),
-            })),
-            _ => return None,
-        })
-    }
-
-    fn literal(&self, node: Node) -> ExprKind {
-        let int = |value| ExprKind::Integer { value, unsigned: false, wide: false };
-        let tokens = self.tokens(node);
-        let word = self.unit.word(tokens.end - 1);
+    fn literal(&mut self, word: &str) -> ExprKind {
+        self.skip();
         if let Some((value, unsigned, wide)) = integer(word) {
             return ExprKind::Integer { value, unsigned, wide };
         }
         match word.as_bytes() {
-            b"true" | [b'"', ..] => int(1),
             [b'\'', letter, b'\''] => int(i64::from(*letter)),
+            [b'\'', ..] => int(0),
             [b'0'..=b'9' | b'.', ..] => {
                 ExprKind::Float(word.trim_end_matches(['f', 'F', 'l', 'L']).parse().unwrap_or(1.0))
             }
-            _ => int(0),
-        }
-    }
-
-    fn unary(&self, node: Node) -> Option<ExprKind> {
-        let (operator, operand) = (field(node, "operator")?, self.expr_at(node, "argument")?);
-        Some(match self.word(operator) {
-            "-" => ExprKind::Negate(Box::new(operand)),
-            "+" => operand.kind,
-            "!" | "not" => ExprKind::Not(Box::new(operand)),
-            "~" => ExprKind::Complement(Box::new(operand)),
-            "*" => ExprKind::Deref(Box::new(operand)),
-            "&" => ExprKind::AddressOf(Box::new(operand)),
-            step => {
-                let one =
-                    Expr { kind: ExprKind::Integer { value: 1, unsigned: false, wide: false }, span: operand.span };
-                let yields_old = operator.start_byte() > node.start_byte();
-                ExprKind::Assign {
-                    operator: Some(Operator::parse(step.get(..1)?)?),
-                    sides: Box::new([operand, one]),
-                    yields_old,
+            _ => {
+                // Strings are joined, perhaps with a macro such as `PRIu64` between them.
+                while self.peek().starts_with('"') || self.is_at_word() {
+                    self.skip();
                 }
+                int(1)
             }
-        })
-    }
-
-    fn call(&self, node: Node) -> Option<ExprKind> {
-        let (callee, mut arguments) = (self.expr_at(node, "function")?, self.list(field(node, "arguments")?));
-        if let ExprKind::Path(path) = &callee.kind
-            && matches!(&*path.name, "static_cast" | "reinterpret_cast" | "const_cast")
-            && let [Argument::Type(ty)] = &path.arguments[..]
-        {
-            return Some(ExprKind::Cast(ty.clone(), Box::new(arguments.pop()?)));
-        }
-        Some(ExprKind::Call(Box::new(callee), arguments))
-    }
-
-    /// Inline PTX writes its output operands, and may be a barrier.
-    fn assembly(&self, asm: usize) -> ExprKind {
-        let unit = self.unit;
-        let open = assembly_operands(unit, asm).min(unit.tokens.len() - 1);
-        let operands = open..unit.after(open);
-        let strings = operands.clone().filter(|&at| unit.word(at).starts_with('"'));
-        let may_sync =
-            strings.clone().any(|at| ["bar.", "barrier", "wait"].iter().any(|op| unit.word(at).contains(op)));
-        let outputs = strings.filter(|&at| unit.word(at)[1..].starts_with(['=', '+']) && unit.word(at + 1) == "(");
-        let may_write = outputs.flat_map(|at| {
-            // An index is read, not written.
-            let end = (at + 1..unit.after(at + 1)).find(|&at| unit.word(at) == "[").unwrap_or(unit.after(at + 1));
-            unit.words(at + 1..end).map(Name::from)
-        });
-        let mentions = unit.words(operands).map(Name::from).collect();
-        ExprKind::Unknown(Unknown { mentions, may_write: may_write.collect(), may_sync })
-    }
-
-    pub fn path(&self, node: Node) -> Option<Path> {
-        let (mut node, mut scope, mut segments) = (node, None, 0);
-        while matches!(node.kind(), "qualified_identifier" | "dependent_name" | "dependent_type") {
-            if let Some(outer) = field(node, "scope") {
-                scope = Some(Box::new(Path { scope, ..self.nested(|| self.path(outer))? }));
-            }
-            segments += 1;
-            node = field(node, "name").or(node.named_child(0)).filter(|_| segments < 16)?;
-        }
-        let arguments = field(node, "arguments").map(children).unwrap_or_default();
-        let arguments = arguments.into_iter().map(|argument| self.argument(argument)).collect();
-        Some(Path { scope, name: self.word(node).into(), arguments })
-    }
-
-    pub fn argument(&self, node: Node) -> Argument {
-        if node.kind() == "type_descriptor" {
-            return Argument::Type(self.described_type(node));
-        }
-        match self.expr(node) {
-            Expr { kind: ExprKind::Path(path), .. } => Argument::Type(Type::Named(Arc::new(path))),
-            value => Argument::Value(value),
         }
     }
+
+    fn lambda(&mut self) -> Option<ExprKind> {
+        let mut body: Vec<_> =
+            self.inside("[", |parser| parser.separated(Self::capture))?.into_iter().flatten().collect();
+        self.skip_noise();
+        if self.peek() == "<" {
+            self.at = self.text.after_angles(self.at)?;
+        }
+        let (parameters, is_variadic) = if self.peek() == "(" { self.parameters()? } else { Default::default() };
+        let (mut returns, name, template) = (Type::Unknown, Name::default(), Template::default());
+        self.function_tail(&mut returns, &mut body)?;
+        body.extend(self.block()?);
+        let function = Function { name, scope: self.scope, template, parameters, is_variadic, returns, body };
+        Some(ExprKind::Lambda(Box::new(function)))
+    }
+
+    /// A capture with an initializer becomes a variable of the body.
+    fn capture(&mut self) -> Option<Option<Stmt>> {
+        let _ = self.eat("&") || self.eat("=") || self.eat("*");
+        let (start, name) = (self.at, self.identifier());
+        let Some(name) = name.filter(|_| self.eat("=")) else { return Some(None) };
+        let value = self.assignment()?;
+        Some(Some(Stmt::Variable(Variable::plain(name, self.span_from(start), Type::Unknown, Some(value)))))
+    }
+}
+
+/// `++` or `--`.
+fn step(operand: Expr, operator: Operator, yields_old: bool) -> ExprKind {
+    let one = Expr { kind: int(1), span: operand.span };
+    ExprKind::Assign { operator: Some(operator), sides: Box::new([operand, one]), yields_old }
 }

@@ -1,10 +1,12 @@
-//! A small syntax tree for device code, lowered from tree-sitter's. What it has no form for is [`Unknown`].
+//! A small syntax tree for CUDA C++, and its parser. What the tree has no form for is [`ExprKind::Unknown`].
 
 mod declaration;
 mod expression;
 mod operator;
 mod parser;
+mod record;
 mod statement;
+mod types;
 mod walk;
 
 use std::sync::Arc;
@@ -12,9 +14,8 @@ use std::sync::Arc;
 pub(crate) use self::operator::Operator;
 pub(crate) use self::parser::parse;
 pub(crate) use self::walk::any_expr;
+use crate::name::Name;
 use crate::source::Span;
-
-pub(crate) type Name = Box<str>;
 
 /// The names of the methods that have none in the source. Operators are named as in `operator[]`.
 pub(crate) const CONSTRUCTOR: &str = "{constructor}";
@@ -22,14 +23,26 @@ pub(crate) const CONVERSION: &str = "{conversion}";
 
 pub(crate) enum Definition {
     Function(Function),
-    /// Types, constants and variables, with the parameters of their `template` header.
-    Declarations(Vec<Generic>, Vec<Stmt>),
+    /// Types, constants and variables.
+    Declarations(Template, Vec<Stmt>),
+}
+
+/// The `template` header of a definition. It is empty where there is none.
+#[derive(Default)]
+pub(crate) struct Template {
+    pub generics: Vec<Generic>,
+    /// The arguments after the name of a specialization.
+    pub pattern: Vec<Argument>,
 }
 
 pub(crate) struct Function {
     pub name: Name,
-    pub generics: Vec<Generic>,
+    /// As in [`Item::scope`](crate::unit::Item::scope).
+    pub scope: Option<Name>,
+    pub template: Template,
     pub parameters: Vec<Variable>,
+    /// Whether the last parameter is a pack or `...`.
+    pub is_variadic: bool,
     pub returns: Type,
     pub body: Vec<Stmt>,
 }
@@ -37,11 +50,14 @@ pub(crate) struct Function {
 impl Function {
     /// Whether it can be called with so many arguments.
     pub fn accepts(&self, arguments: usize) -> bool {
-        self.parameters.get(arguments..).is_some_and(|rest| rest.iter().all(|parameter| parameter.value.is_some()))
+        match self.is_variadic {
+            true => arguments + 1 >= self.parameters.len(),
+            false => self.parameters.get(arguments..).is_some_and(|rest| rest.iter().all(|it| it.value.is_some())),
+        }
     }
 
     pub fn takes_reference(&self) -> bool {
-        self.parameters.iter().any(|parameter| matches!(parameter.ty, Type::Reference(_)))
+        self.parameters.iter().any(|parameter| matches!(parameter.ty, Type::Reference(_)) && !parameter.is_const)
     }
 }
 
@@ -66,8 +82,13 @@ pub(crate) struct Path {
 }
 
 impl Path {
-    fn plain(name: &str) -> Self {
-        Self { scope: None, name: name.into(), arguments: Vec::new() }
+    fn plain(name: Name) -> Self {
+        Self { scope: None, name, arguments: Vec::new() }
+    }
+
+    /// Whether `name` is among its scopes.
+    pub fn is_in(&self, name: &str) -> bool {
+        self.scope.as_ref().is_some_and(|scope| scope.name == name || scope.is_in(name))
     }
 }
 
@@ -79,23 +100,45 @@ pub(crate) enum Type {
     Pointer(Box<Type>),
     Reference(Box<Type>),
     Array(Box<Type>, Option<Arc<Expr>>),
+    /// `decltype`.
+    Of(Arc<Expr>),
     /// `auto`, or a type that was not understood.
     Unknown,
 }
 
+impl Type {
+    fn named(name: &str) -> Self {
+        Self::Named(Arc::new(Path::plain(Name::new(name))))
+    }
+
+    /// The name at its core, under all pointers, references and arrays.
+    pub fn core(&self) -> Option<Name> {
+        match self {
+            Self::Named(path) => Some(path.name),
+            Self::Record(record) => Some(record.name),
+            Self::Pointer(inner) | Self::Reference(inner) | Self::Array(inner, _) => inner.core(),
+            Self::Of(_) | Self::Unknown => None,
+        }
+    }
+}
+
 pub(crate) struct Record {
+    pub name: Name,
     pub is_union: bool,
-    /// False with a base class, a bit-field or a member that was not understood.
+    /// False with a bit-field, a virtual function or a member that was not understood.
     pub is_plain: bool,
     pub has_constructor: bool,
+    pub bases: Vec<Type>,
+    /// An anonymous struct or union is a field with an empty name.
     pub fields: Vec<Variable>,
     /// Static constants and nested types.
     pub statics: Vec<Stmt>,
     pub methods: Vec<Function>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Storage {
+    #[default]
     Plain,
     Shared,
     /// `extern __shared__`: all such arrays begin at the same address.
@@ -109,10 +152,15 @@ pub(crate) struct Variable {
     pub storage: Storage,
     /// The innermost type is `const`.
     pub is_const: bool,
+    pub is_static: bool,
     pub value: Option<Expr>,
 }
 
 impl Variable {
+    fn plain(name: Name, span: Span, ty: Type, value: Option<Expr>) -> Self {
+        Self { name, span, ty, storage: Storage::Plain, is_const: false, is_static: false, value }
+    }
+
     pub fn is_constant(&self) -> bool {
         self.is_const && self.value.is_some()
     }
@@ -120,6 +168,8 @@ impl Variable {
 
 pub(crate) enum Stmt {
     Variable(Variable),
+    /// `auto [a, b] = value;`
+    Bindings(Vec<Name>, Expr),
     Alias(Name, Type),
     Enum(Vec<(Name, Option<Expr>)>),
     Expr(Expr),
@@ -172,29 +222,44 @@ pub(crate) enum ExprKind {
         yields_old: bool,
     },
     Conditional(Box<[Expr; 3]>),
-    Member(Box<Expr>, Name),
+    Member(Box<Expr>, Box<Path>),
     Call(Box<Expr>, Vec<Expr>),
+    /// `kernel<<<..>>>(..)`: the kernel, then what is between the chevrons, then the arguments from the given index on.
+    Launch(Vec<Expr>, usize),
     Cast(Type, Box<Expr>),
     SizeOf(Box<Argument>),
+    AlignOf(Box<Argument>),
     /// A braced list, or a constructor's arguments.
     List(Vec<Expr>),
     Lambda(Box<Function>),
-    Unknown(Unknown),
+    Assembly(Box<Assembly>),
+    /// Code that was not understood, with the identifiers in it.
+    Unknown(Vec<Name>),
 }
 
-/// Inline assembly, or code that was not understood.
-pub(crate) struct Unknown {
-    pub mentions: Vec<Name>,
-    pub may_write: Vec<Name>,
-    pub may_sync: bool,
+/// Inline PTX.
+pub(crate) struct Assembly {
+    /// The string literals, joined and without their escapes.
+    pub text: String,
+    /// `%0`, `%1` and so on. The outputs come first.
+    pub operands: Vec<Expr>,
+    pub outputs: usize,
 }
 
 impl Expr {
     /// The name, if this is just a name.
-    pub fn name(&self) -> Option<&str> {
+    pub fn name(&self) -> Option<Name> {
         match &self.kind {
-            ExprKind::Path(path) => Some(&path.name),
+            ExprKind::Path(path) => Some(path.name),
             _ => None,
+        }
+    }
+
+    /// The expression under all casts.
+    pub fn uncast(&self) -> &Self {
+        match &self.kind {
+            ExprKind::Cast(_, operand) => operand.uncast(),
+            _ => self,
         }
     }
 }

@@ -43,6 +43,24 @@ impl Operator {
         })
     }
 
+    /// How tightly a binary operator binds, or the `?` of a conditional.
+    pub fn precedence(text: &str) -> Option<u8> {
+        Some(match text {
+            "?" => 0,
+            "||" | "or" => 1,
+            "&&" | "and" => 2,
+            "|" => 3,
+            "^" => 4,
+            "&" => 5,
+            "==" | "!=" => 6,
+            "<" | "<=" | ">" | ">=" => 7,
+            "<<" | ">>" => 8,
+            "+" | "-" => 9,
+            "*" | "/" | "%" => 10,
+            _ => return None,
+        })
+    }
+
     pub fn compares(self) -> bool {
         self.compare(0, 0).is_some()
     }

@@ -1,189 +1,196 @@
-//! Hands one item's tokens to tree-sitter, and leads from its nodes back to the tokens.
+//! The parser's cursor. Its grammar is spread over the sibling modules.
 //!
-//! C++ cannot be parsed without knowing which names are types and templates, and tree-sitter does not know. So the
-//! text that it gets is respelled to have one reading. Lowering takes every spelling from the original tokens.
+//! C++ cannot be parsed without knowing which names are types and templates, and the toolkit's headers are not read.
+//! So the parser goes by the shape of the code, and by the variables and types that the item itself declares.
 
-use std::cell::{Cell, RefCell};
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 use rustc_hash::FxHashSet;
-use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
-use super::{Definition, Expr, ExprKind, Name, Unknown};
-use crate::builtin_types;
+use super::{Definition, Expr, ExprKind};
 use crate::limits::MAX_NESTING;
-use crate::preprocess::lex::Kind;
+use crate::name::Name;
 use crate::source::Span;
-use crate::unit::{ATTRIBUTES, Item, ItemKind, Unit};
+use crate::unit::{Bracketed, Item, is_attribute};
 
-/// Specifiers that change nothing here.
-const IGNORED: &[&str] = &[
-    "__restrict__",
-    "__restrict",
-    "volatile",
-    "__volatile__",
-    "register",
-    "inline",
-    "__inline__",
-    "__forceinline__",
-    "__noinline__",
-    "__global__",
-    "__device__",
-    "__host__",
-    "__constant__",
-    "__managed__",
-    "__grid_constant__",
-    "noexcept",
-];
-pub(super) const ASSEMBLY: &[&str] = &["asm", "__asm", "__asm__"];
+/// How often a token may be tried again, on average, before the parser gives up.
+const STEPS_PER_TOKEN: usize = 40;
 
-pub(crate) fn parse(unit: &Unit, item: &Item) -> Option<Definition> {
-    let (text, pieces) = respell(unit, item.tokens.clone());
-    let tree = run_parser(&text, pieces.len())?;
-    Lower { unit, pieces, depth: Cell::new(0) }.definition(tree.root_node())
+pub(crate) fn parse(item: &Item, is_type: &dyn Fn(Name) -> bool) -> Option<Definition> {
+    let text = Bracketed::new(&item.tokens).ok()?;
+    let (end, scope, steps) = (item.tokens.len(), item.scope, STEPS_PER_TOKEN * item.tokens.len());
+    let (variables, types) = Default::default();
+    let (at, depth, is_split, in_angles) = Default::default();
+    Parser { text, at, end, is_split, in_angles, depth, steps, scope, variables, types, is_type }.definition()
 }
 
-/// Gives up on text that makes error recovery slow.
-fn run_parser(text: &str, tokens: usize) -> Option<Tree> {
-    thread_local!(static PARSER: RefCell<Parser> = RefCell::default());
-    PARSER.with_borrow_mut(|parser| {
-        parser.set_language(&tree_sitter_cuda::LANGUAGE.into()).ok()?;
-        // Progress is reported about once in a hundred steps, and a token takes a few.
-        let mut reports_left = 20 + tokens / 2;
-        let mut progress = |_: &ParseState| {
-            reports_left = reports_left.saturating_sub(1);
-            if reports_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        };
-        let mut read = |at: usize, _| text.as_bytes().get(at..).unwrap_or_default();
-        parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut progress)))
-    })
+pub(super) struct Parser<'t> {
+    pub text: Bracketed<'t>,
+    pub at: usize,
+    /// The end of the innermost brackets.
+    pub end: usize,
+    /// Whether the first half of a `>>` has been taken.
+    is_split: bool,
+    /// Whether `>` ends the expression.
+    pub in_angles: bool,
+    depth: usize,
+    steps: usize,
+    pub scope: Option<Name>,
+    pub variables: FxHashSet<Name>,
+    pub types: FxHashSet<Name>,
+    /// Whether the translation unit defines a type of this name.
+    pub is_type: &'t dyn Fn(Name) -> bool,
 }
 
-/// Where a token's text begins in what tree-sitter reads.
-struct Piece {
-    offset: usize,
-    token: usize,
-}
-
-fn respell(unit: &Unit, tokens: Range<usize>) -> (String, Vec<Piece>) {
-    let types = local_types(unit, tokens.clone());
-    let is_type = |name: &str| {
-        types.contains(name)
-            || builtin_types::is_known(name)
-            || unit.named(name).any(|item| item.kind == ItemKind::Type && !is_enumerator(unit, item, name))
-    };
-    let (mut text, mut pieces, mut at) = (String::new(), Vec::new(), tokens.start);
-    while at < tokens.end {
-        let word = unit.word(at);
-        let (token, spelling, next) = match word {
-            _ if IGNORED.contains(&word) => (at, "", at + 1),
-            _ if ATTRIBUTES.contains(&word) || word == "static_assert" => (at, "", unit.after(at + 1)),
-            _ if ASSEMBLY.contains(&word) => (at, "assembly", unit.after(assembly_operands(unit, at))),
-            "extern" if unit.word(at + 1).starts_with('"') => (at, "", at + 2),
-            "operator" if unit.word(at + 1) == "(" => (at, "operator()", at + 3),
-            "operator" if unit.word(at + 1) == "[" => (at, "operator[]", at + 3),
-            "[" if unit.word(at + 1) == "[" => (at, "", unit.after(at)),
-            "<" if unit.word(at.wrapping_sub(1)) != "operator" && unit.after_angles(at).is_none() => (at, "<=", at + 1),
-            "(" if is_lone_name(unit, at) && is_type(unit.word(at + 1)) => (at, "( const", at + 1),
-            "(" if is_lone_name(unit, at) && precedes_operator(unit, at + 3) => (at + 1, unit.word(at + 1), at + 3),
-            _ if word.starts_with('"') => (at, "\"\"", at + 1),
-            _ if unit.tokens[at].kind == Kind::Number => (at, "0", at + 1),
-            _ => (at, word, at + 1),
-        };
-        if !spelling.is_empty() {
-            pieces.push(Piece { offset: text.len(), token });
-            text.extend([spelling, " "]);
-        }
-        at = next;
+impl Parser<'_> {
+    #[inline]
+    pub fn peek(&self) -> &'static str {
+        if self.is_split { ">" } else { self.ahead(0) }
     }
-    (text, pieces)
-}
 
-fn is_enumerator(unit: &Unit, item: &Item, name: &str) -> bool {
-    let open = item.tokens.clone().find(|&at| unit.word(at) == "{");
-    open.is_some_and(|open| {
-        unit.words(item.tokens.start..open).any(|word| word == "enum")
-            && unit.words(open..unit.after(open)).any(|word| word == name)
-    })
-}
+    #[inline]
+    pub fn ahead(&self, tokens: usize) -> &'static str {
+        if self.at + tokens < self.end { self.text.word(self.at + tokens) } else { "" }
+    }
 
-/// The names that an item's own template headers and aliases give to types.
-fn local_types(unit: &Unit, tokens: Range<usize>) -> FxHashSet<&str> {
-    let mut in_typedef = false;
-    let name_at = |at: usize| match unit.word(at) {
-        "typename" | "class" | "struct" | "using" => Some(unit.word(at + 1)),
-        "typedef" => {
-            in_typedef = true;
-            None
+    pub fn is_at_word(&self) -> bool {
+        self.at < self.end && self.text.is_word(self.at)
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.at >= self.end
+    }
+
+    /// Passes a token, or a whole group.
+    pub fn skip(&mut self) {
+        (self.at, self.is_split) = (self.text.after(self.at).min(self.end), false);
+    }
+
+    #[inline]
+    pub fn eat(&mut self, word: &str) -> bool {
+        let is_next = self.peek() == word;
+        if is_next {
+            self.skip();
         }
-        ";" if std::mem::take(&mut in_typedef) => Some(unit.word(at - 1)),
-        _ => None,
-    };
-    tokens.filter_map(name_at).collect()
-}
+        is_next
+    }
 
-/// Whether `(name)` begins at `open`, other than as an argument list or a condition.
-fn is_lone_name(unit: &Unit, open: usize) -> bool {
-    let before = open.wrapping_sub(1);
-    let follows_name = unit.tokens.get(before).is_some_and(|token| token.is_word()) && unit.word(before) != "return";
-    unit.word(open + 2) == ")" && unit.tokens[open + 1].is_word() && !follows_name && unit.word(before) != ">"
-}
+    pub fn expect(&mut self, word: &str) -> Option<()> {
+        self.eat(word).then_some(())
+    }
 
-fn precedes_operator(unit: &Unit, at: usize) -> bool {
-    matches!(unit.word(at), "+" | "-" | "*" | "&" | "&&")
-}
+    pub fn close_angle(&mut self) -> Option<()> {
+        if self.peek() == ">>" {
+            self.is_split = true;
+            return Some(());
+        }
+        self.expect(">")
+    }
 
-/// The `(` that follows `asm` and its qualifiers.
-pub(super) fn assembly_operands(unit: &Unit, asm: usize) -> usize {
-    asm + if unit.word(asm + 1) == "(" { 1 } else { 2 }
-}
+    pub fn identifier(&mut self) -> Option<Name> {
+        let name = self.is_at_word().then(|| self.text.tokens[self.at].name)?;
+        self.at += 1;
+        Some(name)
+    }
 
-/// Lowers tree-sitter's nodes. Its methods are spread over the sibling modules.
-pub(super) struct Lower<'a> {
-    pub unit: &'a Unit,
-    pieces: Vec<Piece>,
-    depth: Cell<usize>,
-}
+    /// Passes attributes and the specifiers that change nothing here.
+    pub fn skip_noise(&mut self) {
+        loop {
+            match self.peek() {
+                "__restrict__" | "__restrict" | "volatile" | "__volatile__" | "register" | "inline" | "__inline__"
+                | "__inline" | "__forceinline__" | "__noinline__" | "__global__" | "__device__" | "__host__"
+                | "__constant__" | "__managed__" | "__grid_constant__" | "explicit" | "mutable" | "typename"
+                | "consteval" | "constinit" | "__extension__" => self.skip(),
+                "[" if self.ahead(1) == "[" => self.skip(),
+                word if is_attribute(word) => self.at = self.text.after(self.at + 1).min(self.end),
+                _ => return,
+            }
+        }
+    }
 
-impl Lower<'_> {
-    /// Runs `lower` one level further down, unless that is too deep.
-    pub fn nested<T>(&self, lower: impl FnOnce() -> Option<T>) -> Option<T> {
-        self.depth.set(self.depth.get() + 1);
-        let result = (self.depth.get() <= MAX_NESTING).then(lower).flatten();
-        self.depth.set(self.depth.get() - 1);
+    /// Runs `parse`, and goes back if it fails.
+    pub fn attempt<T>(&mut self, parse: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let before = (self.at, self.is_split);
+        let result = parse(self);
+        if result.is_none() {
+            (self.at, self.is_split) = before;
+        }
         result
     }
 
-    pub fn tokens(&self, node: Node) -> Range<usize> {
-        let token_at = |byte: usize| {
-            let piece = self.pieces.partition_point(|piece| piece.offset <= byte).saturating_sub(1);
-            self.pieces.get(piece).map_or(0, |piece| piece.token)
-        };
-        token_at(node.start_byte())..token_at(node.end_byte().saturating_sub(1).max(node.start_byte())) + 1
+    /// Runs `parse` one level further down, unless that is too deep.
+    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let depth = self.depth;
+        let result = self.deepen().and_then(|()| parse(self));
+        self.depth = depth;
+        result
     }
 
-    /// The spelling of a node's first token.
-    pub fn word(&self, node: Node) -> &str {
-        self.unit.word(self.tokens(node).start)
+    /// Counts a level of the tree until the enclosing [`Self::nested`] ends.
+    pub fn deepen(&mut self) -> Option<()> {
+        self.depth += 1;
+        self.steps = self.steps.checked_sub(1)?;
+        (self.depth <= MAX_NESTING).then_some(())
     }
 
-    pub fn span(&self, node: Node) -> Span {
-        let tokens = self.tokens(node);
-        let (first, last) = (self.unit.tokens[tokens.start].site, self.unit.tokens[tokens.end - 1].site);
-        Span { start: first.start.min(last.start), end: first.end.max(last.end) }
+    /// Parses the whole inside of the brackets that `open` begins.
+    pub fn inside<T>(&mut self, open: &str, parse: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let after = self.text.after(self.at);
+        if self.peek() != open || after == self.at + 1 || after > self.end {
+            return None;
+        }
+        let result = self.within(self.at + 1..after - 1, parse)?;
+        self.at = after;
+        Some(result)
     }
 
-    pub fn unknown(&self, node: Node) -> Expr {
-        let mentions: Vec<Name> = self.unit.words(self.tokens(node)).map(Name::from).collect();
-        let unknown = Unknown { may_write: mentions.clone(), mentions, may_sync: true };
-        Expr { kind: ExprKind::Unknown(unknown), span: self.span(node) }
+    /// Parses all of a range of tokens.
+    pub fn within<T>(&mut self, tokens: Range<usize>, parse: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let outer = (self.at, self.end, self.in_angles);
+        (self.at, self.end, self.in_angles) = (tokens.start, tokens.end, false);
+        let result = parse(self).filter(|_| self.is_done());
+        (self.at, self.end, self.in_angles) = outer;
+        self.is_split = false;
+        result
     }
-}
 
-pub(super) fn children(node: Node<'_>) -> Vec<Node<'_>> {
-    node.named_children(&mut node.walk()).collect()
-}
+    /// Items with commas between them, up to the end of the brackets.
+    pub fn separated<T>(&mut self, mut item: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+        let mut items = Vec::new();
+        while !self.is_done() {
+            items.push(item(self)?);
+            self.eat("...");
+            if !self.eat(",") {
+                break;
+            }
+        }
+        Some(items)
+    }
 
-pub(super) fn field<'t>(node: Node<'t>, name: &str) -> Option<Node<'t>> {
-    node.child_by_field_name(name)
+    /// From the token at `start` to the last one taken.
+    pub fn span_from(&self, start: usize) -> Span {
+        let site = |at: usize| self.text.tokens[at.min(self.text.tokens.len() - 1)].site;
+        site(start).join(site(self.at.saturating_sub(1).max(start)))
+    }
+
+    pub fn expr_from(&self, start: usize, kind: ExprKind) -> Expr {
+        Expr { kind, span: self.span_from(start) }
+    }
+
+    /// The tokens from `start` on, as code that was not understood.
+    pub fn unknown_from(&self, start: usize) -> Expr {
+        self.expr_from(start, ExprKind::Unknown(self.text.words(start..self.at).collect()))
+    }
+
+    /// Passes a statement or a member without parsing it.
+    pub fn skip_statement(&mut self) {
+        while !self.is_done() {
+            let word = self.peek();
+            self.skip();
+            let goes_on = matches!(self.peek(), ";" | "," | "else" | "(" | ".");
+            if word == ";" && self.peek() != "else" || word == "{" && !goes_on {
+                return;
+            }
+        }
+    }
 }

@@ -1,92 +1,211 @@
-//! Lowers statements.
+//! Parses statements.
 
-use tree_sitter::Node;
+use super::parser::Parser;
+use super::{Assembly, Expr, ExprKind, Loop, Path, Stmt};
 
-use super::parser::{ASSEMBLY, Lower, children, field};
-use super::{Expr, Loop, Stmt};
+impl Parser<'_> {
+    pub fn block(&mut self) -> Option<Vec<Stmt>> {
+        self.inside("{", |parser| {
+            let mut body = Vec::new();
+            while !parser.is_done() {
+                parser.statement(&mut body);
+            }
+            Some(body)
+        })
+    }
 
-impl Lower<'_> {
     /// The statements of a block, or the single statement that stands for one.
-    pub fn body(&self, node: Option<Node>) -> Vec<Stmt> {
+    fn body(&mut self) -> Vec<Stmt> {
         let mut body = Vec::new();
-        match node {
-            Some(block) if block.kind() == "compound_statement" => self.statements(children(block), &mut body),
-            single => self.statements(single, &mut body),
-        }
-        body
-    }
-
-    pub fn statements<'t>(&self, nodes: impl IntoIterator<Item = Node<'t>>, output: &mut Vec<Stmt>) {
-        for node in nodes {
-            if self.nested(|| self.statement(node, output)).is_none() {
-                output.push(Stmt::Expr(self.unknown(node)));
-            }
+        self.statement(&mut body);
+        match &mut body[..] {
+            [Stmt::Block(inner)] => std::mem::take(inner),
+            _ => body,
         }
     }
 
-    fn statement(&self, node: Node, output: &mut Vec<Stmt>) -> Option<()> {
-        let statement = match node.kind() {
-            "compound_statement" => Stmt::Block(self.body(Some(node))),
-            "if_statement" => {
-                let otherwise = self.body(field(node, "alternative").and_then(|clause| clause.named_child(0)));
-                Stmt::If(self.condition(node)?, self.body(field(node, "consequence")), otherwise)
+    fn statement(&mut self, output: &mut Vec<Stmt>) {
+        let (start, length) = (self.at, output.len());
+        if self.attempt(|parser| parser.nested(|parser| parser.known_statement(output))).is_none() {
+            output.truncate(length);
+            self.skip_statement();
+            output.push(Stmt::Expr(self.unknown_from(start)));
+        }
+    }
+
+    fn known_statement(&mut self, output: &mut Vec<Stmt>) -> Option<()> {
+        if matches!(self.peek(), "_Pragma" | "[") {
+            self.skip_noise();
+        }
+        // A macro for `#pragma unroll`, from a header that was not found.
+        if self.is_at_word() && self.ahead(1) == "for" && !matches!(self.peek(), "else" | "do") {
+            self.skip();
+        }
+        let statement = match self.peek() {
+            ";" => return self.expect(";"),
+            "{" => Stmt::Block(self.block()?),
+            "using" => return self.alias(output),
+            "static_assert" | "namespace" => {
+                self.skip_statement();
+                return Some(());
             }
-            "for_statement" | "while_statement" | "do_statement" => self.repetition(node)?,
-            "switch_statement" => {
-                let cases = children(field(node, "body")?).into_iter().map(|case| self.case(case));
-                Stmt::Switch(self.condition(node)?, cases.collect::<Option<_>>()?)
+            "if" | "for" | "while" | "do" | "switch" | "try" => self.compound()?,
+            "break" | "continue" | "return" | "goto" | "throw" | "asm" | "__asm" | "__asm__" => {
+                let statement = self.keyword_statement()?;
+                self.expect(";").map(|()| statement)?
             }
-            "labeled_statement" => return self.nested(|| self.statement(children(node).pop()?, output)),
-            "expression_statement" => match node.named_child(0) {
-                // A lone name is a macro from a header that was not found.
-                Some(expr) if expr.kind() == "identifier" && !ASSEMBLY.contains(&self.word(expr)) => return None,
-                Some(expr) if !node.has_error() => Stmt::Expr(self.expr(expr)),
-                Some(_) => return None,
-                None => return Some(()),
-            },
-            "break_statement" => Stmt::Break,
-            "continue_statement" => Stmt::Continue,
-            "goto_statement" => Stmt::Goto,
-            "return_statement" => Stmt::Return(node.named_child(0).map(|value| self.expr(value))),
-            "using_declaration" | "namespace_alias_definition" => return Some(()),
-            _ => return self.declaration(node, output),
+            _ if self.is_at_word() && self.ahead(1) == ":" => {
+                self.skip();
+                return self.expect(":");
+            }
+            // A lone name is a macro from a header that was not found.
+            _ if self.ahead(1) == ";" && !self.variables.contains(&self.text.tokens[self.at].name) => return None,
+            _ => return self.simple(output).and_then(|()| self.expect(";")),
         };
         output.push(statement);
         Some(())
     }
 
-    fn condition(&self, statement: Node) -> Option<Expr> {
-        let clause = field(statement, "condition")?;
-        Some(match field(clause, "value") {
-            _ if clause.has_error() || field(clause, "initializer").is_some() => self.unknown(clause),
-            Some(value) if clause.kind() == "condition_clause" => self.expr(value),
-            _ => self.expr(clause),
+    /// A declaration or an expression, without its `;`.
+    fn simple(&mut self, output: &mut Vec<Stmt>) -> Option<()> {
+        match self.declaration_start() {
+            Some(mut specifiers) => self.declarators(&mut specifiers, output),
+            None => self.expr().map(|expr| output.push(Stmt::Expr(expr))),
+        }
+    }
+
+    fn keyword_statement(&mut self) -> Option<Stmt> {
+        let start = self.at;
+        Some(match self.identifier()?.as_str() {
+            "break" => Stmt::Break,
+            "continue" => Stmt::Continue,
+            "goto" => self.identifier().map(|_| Stmt::Goto)?,
+            "return" => Stmt::Return(if self.peek() == ";" { None } else { Some(self.expr()?) }),
+            "throw" => {
+                self.attempt(Self::expr);
+                Stmt::Return(None)
+            }
+            _ => {
+                self.skip_noise();
+                let assembly = self.inside("(", Self::assembly)?;
+                Stmt::Expr(self.expr_from(start, ExprKind::Assembly(Box::new(assembly))))
+            }
         })
     }
 
-    fn repetition(&self, node: Node) -> Option<Stmt> {
-        let body = field(node, "body")?;
-        if children(node).into_iter().any(|part| part != body && part.has_error()) {
-            return None;
+    fn assembly(&mut self) -> Option<Assembly> {
+        let (mut text, mut operands, mut outputs, mut section) = (String::new(), Vec::new(), 0, 0);
+        while !self.is_done() {
+            match self.peek() {
+                ":" => section += 1,
+                "::" => section += 2,
+                "(" if section > 0 => {
+                    operands.push(self.inside("(", Self::expr)?);
+                    outputs += usize::from(section == 1);
+                    continue;
+                }
+                word if section == 0 => text += &word.trim_matches('"').replace("\\n", " ").replace("\\t", " "),
+                _ => {}
+            }
+            self.skip();
         }
+        Some(Assembly { text, operands, outputs })
+    }
+
+    /// What its header declares goes into a block around it.
+    fn compound(&mut self) -> Option<Stmt> {
         let mut block = Vec::new();
-        match field(node, "initializer") {
-            Some(declaration) if declaration.kind() == "declaration" => self.declaration(declaration, &mut block)?,
-            expr => block.extend(expr.map(|expr| Stmt::Expr(self.expr(expr)))),
+        let statement = match self.identifier()?.as_str() {
+            "if" => {
+                self.eat("constexpr");
+                let (condition, then) = (self.condition(&mut block)?, self.body());
+                Stmt::If(condition, then, if self.eat("else") { self.body() } else { Vec::new() })
+            }
+            "switch" => Stmt::Switch(self.condition(&mut block)?, self.inside("{", Self::cases)?),
+            "while" => {
+                let condition = Some(self.condition(&mut block)?);
+                Stmt::Loop(Loop { condition, step: None, body: self.body(), tests_first: true })
+            }
+            "do" => {
+                let body = self.body();
+                self.expect("while")?;
+                let condition = Some(self.condition(&mut block)?);
+                self.eat(";");
+                Stmt::Loop(Loop { condition, step: None, body, tests_first: false })
+            }
+            "for" => {
+                let (condition, step) = self.inside("(", |parser| parser.loop_header(&mut block))?;
+                Stmt::Loop(Loop { condition, step, body: self.body(), tests_first: true })
+            }
+            _ => {
+                let tried = self.block()?;
+                while self.eat("catch") {
+                    self.skip();
+                    self.skip();
+                }
+                Stmt::Block(tried)
+            }
+        };
+        if block.is_empty() {
+            return Some(statement);
         }
-        block.push(Stmt::Loop(Loop {
-            condition: self.condition(node),
-            step: self.expr_at(node, "update"),
-            body: self.body(Some(body)),
-            tests_first: node.kind() != "do_statement",
-        }));
+        block.push(statement);
         Some(Stmt::Block(block))
     }
 
-    fn case(&self, node: Node) -> Option<(Option<Expr>, Vec<Stmt>)> {
-        let label = field(node, "value");
-        let mut body = Vec::new();
-        self.statements(children(node).into_iter().filter(|&child| Some(child) != label), &mut body);
-        (node.kind() == "case_statement").then(|| (label.map(|label| self.expr(label)), body))
+    fn condition(&mut self, block: &mut Vec<Stmt>) -> Option<Expr> {
+        let (start, length) = (self.at, block.len());
+        let parsed = self.inside("(", |parser| {
+            parser.simple(block)?;
+            if parser.eat(";") {
+                return parser.expr();
+            }
+            match block.pop()? {
+                Stmt::Expr(condition) => Some(condition),
+                Stmt::Variable(variable) => {
+                    let condition = Expr { kind: ExprKind::Path(Path::plain(variable.name)), span: variable.span };
+                    block.push(Stmt::Variable(variable));
+                    Some(condition)
+                }
+                _ => None,
+            }
+        });
+        parsed.or_else(|| {
+            block.truncate(length);
+            self.inside("(", Self::expr).or_else(|| self.expect("(").map(|()| self.unknown_from(start)))
+        })
+    }
+
+    /// The condition and the step. A loop over a range runs an unknown number of times, on some element of it.
+    fn loop_header(&mut self, block: &mut Vec<Stmt>) -> Option<(Option<Expr>, Option<Expr>)> {
+        if self.peek() != ";" {
+            self.simple(block)?;
+        }
+        if self.eat(":") {
+            let (Some(Stmt::Variable(element)), start) = (block.last_mut(), self.at) else { return None };
+            let range = self.assignment()?;
+            let unknown = || self.expr_from(start, ExprKind::Path(Path::plain(Default::default())));
+            element.value = Some(self.expr_from(start, ExprKind::Index(Box::new([range, unknown()]))));
+            return Some((Some(unknown()), None));
+        }
+        self.expect(";")?;
+        let condition = if self.peek() == ";" { None } else { Some(self.expr()?) };
+        self.expect(";")?;
+        Some((condition, if self.is_done() { None } else { Some(self.expr()?) }))
+    }
+
+    fn cases(&mut self) -> Option<Vec<(Option<Expr>, Vec<Stmt>)>> {
+        let mut cases = Vec::new();
+        while !self.is_done() {
+            let label =
+                if self.eat("case") { Some(self.conditional()?) } else { self.expect("default").map(|()| None)? };
+            self.expect(":")?;
+            let mut body = Vec::new();
+            while !matches!(self.peek(), "" | "case" | "default") {
+                self.statement(&mut body);
+            }
+            cases.push((label, body));
+        }
+        Some(cases)
     }
 }

@@ -5,23 +5,33 @@ use super::{Expr, ExprKind, Stmt};
 /// Whether `test` holds for some expression in the statements, at any depth.
 pub(crate) fn any_expr<'a>(body: &'a [Stmt], test: &mut impl FnMut(&'a Expr) -> bool) -> bool {
     body.iter().any(|statement| {
-        let (exprs, bodies) = statement.parts();
-        exprs.into_iter().any(|expr| expr.any(test)) || bodies.into_iter().any(|body| any_expr(body, test))
+        statement.exprs().any(|expr| expr.any(test)) || statement.bodies().any(|body| any_expr(body, test))
     })
 }
 
 impl Stmt {
-    /// The expressions and the bodies directly in it.
-    pub fn parts(&self) -> (Vec<&Expr>, Vec<&[Stmt]>) {
-        match self {
-            Self::Variable(variable) => (variable.value.iter().collect(), Vec::new()),
-            Self::Expr(expr) | Self::Return(Some(expr)) => (vec![expr], Vec::new()),
-            Self::Block(body) => (Vec::new(), vec![body]),
-            Self::If(condition, then, otherwise) => (vec![condition], vec![then, otherwise]),
-            Self::Loop(repeated) => (repeated.condition.iter().chain(&repeated.step).collect(), vec![&repeated.body]),
-            Self::Switch(subject, cases) => (vec![subject], cases.iter().map(|case| &case.1[..]).collect()),
-            _ => Default::default(),
-        }
+    /// The expressions directly in it.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let exprs = match self {
+            Self::Variable(variable) => [variable.value.as_ref(), None],
+            Self::Expr(expr) | Self::Return(Some(expr)) | Self::Bindings(_, expr) => [Some(expr), None],
+            Self::If(expr, ..) | Self::Switch(expr, _) => [Some(expr), None],
+            Self::Loop(repeated) => [repeated.condition.as_ref(), repeated.step.as_ref()],
+            _ => [None, None],
+        };
+        exprs.into_iter().flatten()
+    }
+
+    /// The bodies directly in it.
+    pub fn bodies(&self) -> impl Iterator<Item = &[Self]> {
+        let (bodies, cases): (_, &[_]) = match self {
+            Self::Block(body) => ([Some(body), None], &[]),
+            Self::If(_, then, otherwise) => ([Some(then), Some(otherwise)], &[]),
+            Self::Loop(repeated) => ([Some(&repeated.body), None], &[]),
+            Self::Switch(_, cases) => ([None, None], cases),
+            _ => ([None, None], &[]),
+        };
+        bodies.into_iter().flatten().chain(cases.iter().map(|case| &case.1)).map(Vec::as_slice)
     }
 }
 
@@ -38,14 +48,19 @@ impl Expr {
                 &sides[..]
             }
             Conditional(parts) => &parts[..],
-            Call(_, parts) | List(parts) => parts,
-            Integer { .. } | Float(_) | Path(_) | SizeOf(_) | Lambda(_) | Unknown(_) => &[],
+            Call(_, parts) | List(parts) | Launch(parts, _) => parts,
+            Assembly(assembly) => &assembly.operands,
+            Integer { .. } | Float(_) | Path(_) | SizeOf(_) | AlignOf(_) | Lambda(_) | Unknown(_) => &[],
         }
     }
 
-    fn any<'a>(&'a self, test: &mut impl FnMut(&'a Self) -> bool) -> bool {
+    pub fn any<'a>(&'a self, test: &mut impl FnMut(&'a Self) -> bool) -> bool {
         test(self)
             || self.operands().iter().any(|operand| operand.any(test))
-            || matches!(&self.kind, ExprKind::Lambda(function) if any_expr(&function.body, test))
+            || match &self.kind {
+                ExprKind::Lambda(function) => any_expr(&function.body, test),
+                ExprKind::Call(callee, _) => callee.any(test),
+                _ => false,
+            }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use inflight_kernels::{Module, Options, Source};
+use inflight_kernels::{Compiler, Module, Options, Source};
 
 use crate::{module, module_at};
 
@@ -32,7 +32,7 @@ fn rust_literals() {
         let rust = format!("const É: &str = {literal};");
         let token = rust.len() - 1 - literal.len()..rust.len() - 1;
         let source = Source::default().literal(Path::new("main.rs"), rust.as_str().into(), token);
-        assert_eq!(blamed(&Module::new(source, Options::default()), &rust), "s[63 - threadIdx.x]");
+        assert_eq!(blamed(&Module::new(source, Default::default()), &rust), "s[63 - threadIdx.x]");
     }
 }
 
@@ -41,7 +41,7 @@ fn format_templates() {
     let rust = format!("\"__global__ void k({{}} *out) {{{{ {} }}}}\"", BODY.replace("64", "{width}"));
     let value = |name: &str| Some(if name == "width" { "64" } else { "int" }.to_owned());
     let source = Source::default().format(Path::new("main.rs"), rust.as_str().into(), 0..rust.len(), &value);
-    assert_eq!(blamed(&Module::new(source, Options::default()), &rust), "s[63 - threadIdx.x]");
+    assert_eq!(blamed(&Module::new(source, Default::default()), &rust), "s[63 - threadIdx.x]");
 }
 
 #[test]
@@ -60,8 +60,9 @@ fn headers_and_defines() {
     let text = format!("#include \"wait.cuh\"\n__global__ void k(int *out) {{ {} }}", BODY.replace("1; ", "1; WAIT "));
     assert_eq!(blamed(&module_at(&folder.path().join("k.cu"), &text), &text), "s[63 - threadIdx.x]");
 
-    let options = Options { defines: vec!["SAFE=2".into()], include_dirs: vec![folder.path().into()] };
-    let safe = Module::new(Source::default().file(Path::new("k.cu"), text.into()), options);
+    let options =
+        Options { defines: vec!["SAFE=2".into()], include_dirs: vec![folder.path().into()], ..Options::default() };
+    let safe = Module::new(Source::default().file(Path::new("k.cu"), text.into()), Compiler::new(options));
     assert!(safe.races(&|_| Vec::new()).is_empty());
 }
 

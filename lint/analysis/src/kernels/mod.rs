@@ -1,15 +1,16 @@
 //! Finds the CUDA C++ of a program, in string literals and in files, and has it checked.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock, PoisonError},
-};
+mod package;
+mod scripts;
 
-use inflight_kernels::{Access, Launch, Module, Options, Source};
+use std::{path::Path, sync::Arc};
+
+use inflight_kernels::{Access, Compiler, HostCode, Launch, Launcher, Memo, Module, Source};
 use inflight_report::{Finding, Role};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::package::Package;
 use crate::{
     Input,
     program::Forest,
@@ -61,44 +62,97 @@ pub fn is_cuda_file(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "cu" || extension == "cuh")
 }
 
-/// Values that are each worked out once, by whichever thread asks first.
-struct Memo<K, V>(Mutex<FxHashMap<K, V>>);
-
-impl<K: std::hash::Hash + Eq, V: Clone> Memo<K, V> {
-    fn new() -> Self {
-        Self(Mutex::default())
-    }
-
-    fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
-        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = lock().get(&key).cloned();
-        known.unwrap_or_else(|| {
-            let value = make();
-            lock().entry(key).or_insert(value).clone()
-        })
-    }
-}
-
 pub struct Kernels<'a> {
     sources: &'a Sources,
     forest: &'a Forest,
     modules: Memo<Text, Arc<Module>>,
+    /// The texts that the Rust code takes kernels from.
+    launched: Memo<Text, ()>,
     parameters: Memo<(usize, Name), Option<Arc<[Access]>>>,
     by_name: Memo<(usize, Name), Option<Arc<Module>>>,
-    /// The `.cu` files of each package.
-    files: FxHashMap<&'a Path, OnceLock<Vec<PathBuf>>>,
+    launchers: Memo<(&'a Path, Name), Option<Arc<Launcher>>>,
+    /// By folder.
+    packages: FxHashMap<&'a Path, Package<'a>>,
+    /// For files that are in no package.
+    loose: Arc<Compiler>,
 }
 
 impl<'a> Kernels<'a> {
     pub fn new(forest: &'a Forest, sources: &'a Sources) -> Self {
-        let files = forest.crates.iter().map(|target| (target.package_dir.as_path(), OnceLock::new())).collect();
-        Self { sources, forest, modules: Memo::new(), parameters: Memo::new(), by_name: Memo::new(), files }
+        let folders = forest.crates.iter().map(|target| target.package_dir.as_path());
+        let packages = folders.map(|folder| (folder, Package::new(folder))).collect();
+        let (modules, launched, parameters, by_name, launchers, loose) = Default::default();
+        Self { sources, forest, modules, launched, parameters, by_name, launchers, packages, loose }
     }
 
-    fn module(&self, text: &Text) -> Arc<Module> {
+    /// What the C function `name` does, if the CUDA sources of the crate's package or of its dependencies define it.
+    pub fn launcher(&self, name: &str, krate: usize) -> Option<Arc<Launcher>> {
+        self.launchers.get((self.package(krate).folder, name.into()), || {
+            self.seen_by(krate).into_iter().find_map(|krate| self.host_code(krate).launcher(name)).map(Arc::new)
+        })
+    }
+
+    fn host_code(&self, krate: usize) -> &HostCode {
+        let package = self.package(krate);
+        package.host.get_or_init(|| {
+            let cuda = package.files(&["cu"]).map(|path| self.module(&file_text(path), Some(krate)));
+            let host = package.host_files().map(|(path, text)| {
+                Arc::new(Module::new(Source::default().file(path, text.into()), self.compiler(krate)))
+            });
+            HostCode::new(cuda.chain(host).collect())
+        })
+    }
+
+    fn package(&self, krate: usize) -> &Package<'a> {
+        &self.packages[self.forest.crates[krate].package_dir.as_path()]
+    }
+
+    /// A crate of each package that a crate's package depends on, nearest first, beginning with itself.
+    fn seen_by(&self, krate: usize) -> Vec<usize> {
+        let crates = &self.forest.crates;
+        let (mut seen, mut next) = (vec![krate], 0);
+        while let Some(&user) = seen.get(next) {
+            let targets = crates.iter().filter(|target| target.package_dir == crates[user].package_dir);
+            for other in targets.flat_map(|target| &target.dependencies).filter_map(|dependency| dependency.index) {
+                if seen.iter().all(|&known| crates[known].package_dir != crates[other].package_dir) {
+                    seen.push(other);
+                }
+            }
+            next += 1;
+        }
+        seen
+    }
+
+    fn compiler(&self, krate: usize) -> Arc<Compiler> {
+        let package = self.package(krate);
+        let rust = || {
+            let targets = self.forest.trees.iter().zip(&self.forest.crates);
+            let own = targets.filter(|(_, target)| target.package_dir == package.folder).flat_map(|(tree, _)| tree);
+            let mut files: Vec<_> = own.flat_map(|tree| tree.all()).map(|tree| self.sources.file(tree.id)).collect();
+            files.sort_by(|a, b| a.path.cmp(&b.path));
+            files.iter().map(|file| file.text.clone()).collect()
+        };
+        package.compiler(|| self.seen_by(krate).into_iter().map(|krate| self.package(krate)).collect(), rust)
+    }
+
+    /// The crate whose package is nearest around the place where a text was written.
+    fn home_of(&self, text: &Text) -> Option<usize> {
+        let path = text.iter().find_map(|piece| match piece {
+            Piece::Plain(_) => None,
+            Piece::Literal(span) | Piece::Format(span, _) => Some(self.sources.file(span.file).path.clone()),
+            Piece::File(path) => Some(path.to_path_buf()),
+        });
+        let path = real_path(&path?);
+        let around = self.packages.values().filter(|package| path.starts_with(package.real_folder()));
+        let nearest = around.max_by_key(|package| (package.real_folder(), package.folder))?;
+        self.forest.crates.iter().position(|target| target.package_dir == nearest.folder)
+    }
+
+    /// A text that lies in no package is compiled as its `user` would.
+    fn module(&self, text: &Text, user: Option<usize>) -> Arc<Module> {
         self.modules.get(text.clone(), || {
-            Module::new(text.iter().fold(Source::default(), |source, it| self.append(source, it)), Options::default())
-                .into()
+            let compiler = self.home_of(text).or(user).map_or_else(|| self.loose.clone(), |krate| self.compiler(krate));
+            Module::new(text.iter().fold(Source::default(), |source, it| self.append(source, it)), compiler).into()
         })
     }
 
@@ -127,23 +181,20 @@ impl<'a> Kernels<'a> {
             .or_else(|| Some(text.iter().fold(Source::default(), |source, it| self.append(source, it)).into_text()))
     }
 
-    fn package_files(&self, krate: usize) -> &[PathBuf] {
-        let folder = self.forest.crates[krate].package_dir.as_path();
-        let is_package = || folder.join("Cargo.toml").is_file();
-        self.files[folder].get_or_init(|| if is_package() { walk(&folder.join("."), &["cu"]) } else { Vec::new() })
-    }
-
     /// The module of a kernel: its own text if that is known, else the package's only file that defines such a kernel.
     pub fn module_with(&self, kernel: &Name, text: Option<&Text>, krate: usize) -> Option<Arc<Module>> {
-        text.map(|text| self.module(text)).or_else(|| {
+        let module = |text: &Text| {
+            self.launched.get(text.clone(), || ());
+            self.module(text, Some(krate))
+        };
+        text.map(module).or_else(|| {
             self.by_name.get((krate, kernel.clone()), || {
                 let files = self
-                    .package_files(krate)
-                    .iter()
+                    .package(krate)
+                    .files(&["cu"])
                     .filter(|path| self.sources.load(path).is_some_and(|it| it.text.contains(kernel.as_str())));
-                let mut modules = files
-                    .map(|path| self.module(&file_text(path)))
-                    .filter(|it| it.kernels().contains(&kernel.as_str()));
+                let mut modules =
+                    files.map(|path| module(&file_text(path))).filter(|it| it.kernels().contains(&kernel.as_str()));
                 modules.next().filter(|_| modules.next().is_none())
             })
         })
@@ -156,7 +207,7 @@ impl<'a> Kernels<'a> {
 
     /// Every text to check: those that the program was seen to compile, then the others.
     fn texts(&self, input: &Input) -> Vec<Text> {
-        let mut texts: Vec<_> = self.modules.0.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect();
+        let mut texts: Vec<_> = self.launched.entries().into_iter().map(|(text, ())| text).collect();
         let origin = |piece: &Piece| match piece {
             Piece::Format(span, _) => Piece::Literal(*span),
             Piece::File(path) => Piece::File(real_path(path).into()),
@@ -174,8 +225,8 @@ impl<'a> Kernels<'a> {
             self.forest.trees.iter().enumerate().filter(|(krate, _)| self.forest.crates[*krate].selected)
         {
             let is_whole = krate < input.crates.len();
-            let loose = if is_whole { self.package_files(krate) } else { &[] };
-            files.extend(loose.iter().filter(|path| !input.skips_unnamed_kernels || self.is_named(path)).cloned());
+            let loose = is_whole.then(|| self.package(krate).files(&["cu"])).into_iter().flatten();
+            files.extend(loose.filter(|path| !input.skips_unnamed_kernels || self.is_named(path)).cloned());
             let trees = tree
                 .iter()
                 .flat_map(|tree| tree.all())
@@ -223,7 +274,7 @@ impl<'a> Kernels<'a> {
     }
 
     fn races_in(&self, text: &Text, launches: &[LaunchSite]) -> Vec<Finding> {
-        let module = self.module(text);
+        let module = self.module(text, None);
         let sites = |kernel: &str| {
             launches
                 .iter()
