@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use inflight_analysis::{Coverage, Input, Stats};
 use inflight_report::{
-    Rule,
+    CheckedSource, Gap, Rule, Unmodelled,
     allow::{Allow, Allows},
     text::counted,
 };
@@ -54,21 +54,45 @@ pub fn run(session: &mut Session, input: &Input) -> Stats {
     for scope in output.allows {
         session.policy.allows.add(Allow::new(scope.place, scope.lines, scope.rules));
     }
-    if output.files.is_empty() && output.unmodelled.is_empty() {
-        session.shell.warn("there is no Rust or CUDA source to check here");
+    let mut unmodelled = Unmodelled::default();
+    for gap in output.unmodelled.entries() {
+        // A dependency's file is not selected. Calls into it are not understood, and no more.
+        let is_unchecked =
+            gap.is_unchecked && (input.crates.is_empty() || gap.file().is_relative() || is_selected(input, gap.file()));
+        unmodelled.insert(Gap { is_unchecked, ..gap });
     }
-    (session.report.findings, session.report.unmodelled) = (output.findings, output.unmodelled);
+    if output.files.is_empty() && unmodelled.is_empty() {
+        session.report.failures.push("the selection holds no Rust or CUDA source".into());
+    }
+    session.report.checked.source = Some(checked(&output.stats, &output.files));
+    (session.report.findings, session.report.unmodelled) = (output.findings, unmodelled);
     output.stats
+}
+
+fn checked(stats: &Stats, files: &[PathBuf]) -> CheckedSource {
+    let kinds = [stats.launches, stats.transfers, stats.mpi_calls];
+    CheckedSource {
+        files: files.len(),
+        cuda_files: files
+            .iter()
+            .filter(|file| file.extension().is_some_and(|ending| ending == "cu" || ending == "cuh"))
+            .count(),
+        functions: stats.entry_points,
+        calls: kinds.iter().map(|kind| kind.calls).sum(),
+        buffers: kinds.iter().map(|kind| kind.buffers_followed).sum(),
+    }
+}
+
+/// Whether a file is of the selected code, and not of a library that this calls.
+fn is_selected(input: &Input, file: &Path) -> bool {
+    let depth = |root: &Path| root.iter().zip(file).take_while(|(a, b)| a == b).count();
+    let owner = input.crates.iter().max_by_key(|one| (depth(&one.root), !one.selected));
+    owner.map_or_else(|| input.paths.iter().any(|path| file.starts_with(path)), |owner| owner.selected)
 }
 
 /// Adds the allows that have silenced nothing to the report. An allow in a library may serve a caller that was not
 /// selected, so only those in selected code are judged.
 pub fn report_unused_allows(session: &mut Session, input: &Input) {
-    let is_selected = |file: &Path| {
-        let depth = |root: &Path| root.iter().zip(file).take_while(|(a, b)| a == b).count();
-        let owner = input.crates.iter().max_by_key(|one| (depth(&one.root), !one.selected));
-        owner.map_or_else(|| input.paths.iter().any(|path| file.starts_with(path)), |owner| owner.selected)
-    };
     let was_looked_for = |rule| match rule {
         Rule::OutOfBounds => false,
         Rule::RedundantSync => input.redundant_sync,
@@ -76,7 +100,7 @@ pub fn report_unused_allows(session: &mut Session, input: &Input) {
     };
     let Session { policy, report, .. } = session;
     policy.allows.apply(&mut report.findings);
-    report.findings.extend(policy.allows.unused(|file, rule| was_looked_for(rule) && is_selected(file)));
+    report.findings.extend(policy.allows.unused(|file, rule| was_looked_for(rule) && is_selected(input, file)));
 }
 
 /// The table of `--stats`.

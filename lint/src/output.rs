@@ -37,22 +37,51 @@ pub fn check_writable(flags: &Common) -> Result<()> {
 /// `accepted` is the number of findings that the baseline hides.
 pub fn show(session: &Session, project: Option<&Project>, accepted: usize) -> Result<()> {
     let printed = print(session, project);
-    for failure in &session.report.failures {
-        if session.tolerates_failures { session.shell.warn(failure) } else { session.shell.error(failure) }
+    let written = write_files(session);
+    session.report.failures.iter().for_each(|failure| session.shell.error(failure));
+    if let Some(first) = session.report.findings.first().filter(|_| is_for_people(session)) {
+        let (logs, rule) = (session.kept_logs.as_ref(), first.rule);
+        match logs.map(|dir| dir.display()) {
+            Some(dir) => {
+                session.shell.note(format_args!("`cargo inflight report --logs {dir}` shows all ranks in full"))
+            }
+            None => session.shell.note(format_args!("`cargo inflight explain {rule}` says more about this rule")),
+        }
     }
     summarize(session, accepted);
-    write_files(session).and(printed)
+    written.and(printed)
+}
+
+/// For a command that broke off. Its own error is the one to tell, and not one in telling it.
+pub fn show_failure(session: &Session) {
+    if !matches!(session.flags.chosen_format(), Some(Format::Human | Format::Short)) {
+        let _ = print(session, None);
+    }
+    let _ = write_files(session);
+    session.report.failures.iter().for_each(|failure| session.shell.error(failure));
+    session.shell.status("Summary", incomplete(&session.report.failures).unwrap_or_default());
+}
+
+fn is_for_people(session: &Session) -> bool {
+    session.flags.chosen_format() == Some(Format::Human) || session.kept_logs.is_some()
+}
+
+/// Whether the places that were not understood are listed, and not only counted. A large program has hundreds.
+fn lists_places(session: &Session) -> bool {
+    session.shell.verbose > 0 || session.report.unmodelled_denied
 }
 
 fn print(session: &Session, project: Option<&Project>) -> Result<()> {
-    let Session { report, root, flags, .. } = session;
+    let Session { report: whole, root, flags, .. } = session;
+    let unmodelled = whole.unmodelled.entries().filter(|gap| lists_places(session) || !gap.is_place()).collect();
+    let report = &Report { unmodelled, ..whole.clone() };
     let style = Style { root: root.clone(), color: session.shell.color };
     let repository = files::repository(root).unwrap_or(root);
     match flags.chosen_format() {
         Some(Format::Human) => shell::stderr(&render::human(report, &style)),
         Some(Format::Short) => shell::stderr(&render::short(report, &style)),
-        Some(Format::Json) => shell::stdout(render::json(report, root))?,
-        Some(Format::Sarif) => shell::stdout(render::sarif(report, repository))?,
+        Some(Format::Json) => shell::stdout(render::json(whole, root))?,
+        Some(Format::Sarif) => shell::stdout(render::sarif(whole, repository))?,
         Some(Format::Github) => shell::stdout(render::github(report, repository))?,
         None => {
             let target_of = |file: &Path| {
@@ -68,8 +97,45 @@ fn print(session: &Session, project: Option<&Project>) -> Result<()> {
     Ok(())
 }
 
+/// The last line: what was found, and either what was covered or why that was not all.
 fn summarize(session: &Session, accepted: usize) {
     let Session { report, shell, .. } = session;
+    let mut clauses = Vec::new();
+    if !report.findings.is_empty() || report.failures.is_empty() {
+        clauses.push(tally(report));
+    }
+    if accepted > 0 {
+        clauses.push(format!("the baseline accepts {accepted} more"));
+    }
+    clauses.extend(report.checked.describe().filter(|_| report.failures.is_empty()));
+    if let gaps @ 1.. = report.unmodelled.not_understood().count() {
+        let hint = if report.unmodelled.entries().any(|gap| gap.is_place()) && !lists_places(session) {
+            " (`-v` lists them)"
+        } else {
+            ""
+        };
+        let subject = if gaps == 1 { "place or call was" } else { "places or calls were" };
+        clauses.push(format!("{gaps} {subject} not understood{hint}"));
+    }
+    clauses.extend(incomplete(&report.failures));
+    // A job of many ranks should not say that it is well many times.
+    match inflight_launch::own_rank().filter(|_| session.is_wrapper) {
+        Some(rank) if rank == 0 || !report.failures.is_empty() => {
+            shell.status("Summary", format_args!("of rank {rank} alone: {}", clauses.join("; ")));
+        }
+        Some(_) => {}
+        None => shell.status("Summary", clauses.join("; ")),
+    }
+}
+
+fn incomplete(failures: &[String]) -> Option<String> {
+    let (first, others) = failures.split_first()?;
+    let more = if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
+    Some(format!("the check is incomplete: {}{more}", first.lines().next().unwrap_or_default().trim_end_matches(':')))
+}
+
+/// `2 errors and 1 warning (2 confirmed, 1 not reached)`.
+fn tally(report: &Report) -> String {
     let levels = [Level::Deny, Level::Warn].into_iter().filter(|&level| report.count(level) > 0);
     let counts: Vec<String> = levels.map(|level| counted(report.count(level), level.severity())).collect();
     let mut summary = if counts.is_empty() { "no findings".to_owned() } else { counts.join(" and ") };
@@ -81,23 +147,11 @@ fn summarize(session: &Session, accepted: usize) {
     if !tallies.is_empty() {
         summary += &format!(" ({})", tallies.join(", "));
     }
-    if accepted > 0 {
-        summary += &format!("; the baseline accepts {accepted} more");
-    }
-    if !report.failures.is_empty() {
-        summary += "; the check is incomplete";
-    }
-    // A job of many ranks should not say that it is well many times.
-    if !session.is_wrapper {
-        shell.status("Summary", summary);
-    }
-    if let Some(first) = report.findings.first().filter(|_| session.flags.chosen_format() == Some(Format::Human)) {
-        shell.note(format_args!("`cargo inflight explain {}` says more about this rule", first.rule));
-    }
+    summary
 }
 
 /// Writes `--report` and `--html`.
-pub fn write_files(session: &Session) -> Result<()> {
+fn write_files(session: &Session) -> Result<()> {
     let Session { report, root, flags, is_wrapper, .. } = session;
     match &flags.report {
         Some(path) if *is_wrapper && is_shareable(path) => {
@@ -108,7 +162,8 @@ pub fn write_files(session: &Session) -> Result<()> {
         None => {}
     }
     // A rank that is clean must not write over the page of one that is not.
-    let is_wanted = |path: &&Path| !is_wrapper || !report.findings.is_empty() || !path.exists();
+    let is_wanted =
+        |path: &&Path| !is_wrapper || !report.findings.is_empty() || !report.failures.is_empty() || !path.exists();
     if let Some(path) = flags.html.as_deref().filter(is_wanted) {
         files::write(path, &html::page(report, &report.failures, root))?;
     }

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use globset::{GlobBuilder, GlobMatcher};
-use inflight_report::{Finding, Level, Report, Role, Rule, allow::Allows, baseline::Baseline};
+use inflight_report::{Finding, Level, Report, Role, Rule, allow::Allows, baseline::Baseline, silence};
 
 use crate::{
     args::{Common, LevelName},
@@ -87,23 +87,33 @@ impl Policy {
         Ok(self.level(rule, false, path)? > Level::Allow)
     }
 
-    /// Gives each finding its level, and drops those that are allowed or excluded.
-    pub fn apply(&mut self, report: &mut Report) -> Result<()> {
+    /// Gives each finding its level, and drops those that are allowed or excluded. `home` has the settings for a gap that
+    /// is in no file.
+    pub fn apply(&mut self, report: &mut Report, home: &Path) -> Result<()> {
         self.allows.apply(&mut report.findings);
-        for mut finding in std::mem::take(&mut report.findings) {
-            let is_guess = finding.level < Level::default_for(finding.rule);
-            let file = finding.locations.first().map(|place| place.file.clone()).unwrap_or_default();
-            finding.level = self.level(finding.rule, is_guess, &file)?;
-            if finding.level > Level::Allow && !self.excludes_finding(&finding)? {
-                report.findings.push(finding);
-            }
-        }
-        for (name, reason) in std::mem::take(&mut report.unmodelled).iter() {
-            if !self.excludes_file(Path::new(name))? {
-                report.unmodelled.add(name, reason);
+        let mut error = None;
+        silence(&mut report.findings, |finding| self.drops(finding).map_err(|cause| error = Some(cause)) == Ok(true));
+        error.map_or(Ok(()), Err)?;
+
+        for gap in std::mem::take(&mut report.unmodelled).entries() {
+            // A call of a run is named once, at the first of all the places that it was met at.
+            let is_call = gap.place.is_some() && !gap.is_place();
+            if is_call || !self.excludes_file(gap.file())? {
+                let path = if gap.file().is_absolute() { gap.file() } else { home };
+                report.unmodelled_denied |=
+                    !gap.is_unchecked && self.last(&[LevelName::Warnings], path)? == Some(Level::Deny);
+                report.unmodelled.insert(gap);
             }
         }
         Ok(())
+    }
+
+    /// Gives a finding its level, and says whether it is to be left out.
+    fn drops(&mut self, finding: &mut Finding) -> Result<bool> {
+        let is_guess = finding.level < Level::default_for(finding.rule);
+        let file = finding.locations.first().map(|place| place.file.clone()).unwrap_or_default();
+        finding.level = self.level(finding.rule, is_guess, &file)?;
+        Ok(finding.level == Level::Allow || self.excludes_finding(finding)?)
     }
 
     /// Drops the findings that the baseline accepts, and returns their number.
@@ -112,13 +122,17 @@ impl Policy {
     }
 
     fn level(&mut self, rule: Rule, is_guess: bool, path: &Path) -> Result<Level> {
-        let settings = self.configs.at(path)?.levels.iter().chain(&self.levels);
-        let last = |names: &[LevelName]| settings.clone().rfind(|(name, _)| names.contains(name)).map(|set| set.1);
-        let level = last(&[LevelName::Rule(rule), LevelName::All]).unwrap_or(Level::default_for(rule));
+        let level = self.last(&[LevelName::Rule(rule), LevelName::All], path)?.unwrap_or(Level::default_for(rule));
         Ok(match if is_guess { level.min(Level::Warn) } else { level } {
-            Level::Warn => last(&[LevelName::Warnings]).unwrap_or(Level::Warn),
+            Level::Warn => self.last(&[LevelName::Warnings], path)?.unwrap_or(Level::Warn),
             level => level,
         })
+    }
+
+    /// The level that the last setting for one of these names gives.
+    fn last(&mut self, names: &[LevelName], path: &Path) -> Result<Option<Level>> {
+        let mut settings = self.configs.at(path)?.levels.iter().chain(&self.levels);
+        Ok(settings.rfind(|(name, _)| names.contains(name)).map(|&(_, level)| level))
     }
 
     /// A race between excluded code and the user's own is still the user's. One inside excluded code is not, whoever

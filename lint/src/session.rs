@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use inflight_launch::{Logs, Merged, Sources};
-use inflight_report::{Level, Report, text::counted};
+use inflight_report::{Level, Report, Verdict, text::counted};
 
 use crate::{
     args::Common,
+    commands::{CLEAN, FAILED},
     config::Config,
     files, output,
     policy::Policy,
@@ -26,34 +27,47 @@ pub struct Session {
     pub report: Report,
     /// Whether this process wraps one rank of a job, and so shares the terminal and `--report` with the others.
     pub is_wrapper: bool,
-    /// Whether a run that failed is only worth a warning, as it does not change the exit code.
-    pub tolerates_failures: bool,
+    /// Where a wrapper has kept its rank's logs.
+    pub kept_logs: Option<PathBuf>,
+    /// Whether a warning of the lint that no run has proved is only a warning, as in `confirm`.
+    pub spares_unconfirmed: bool,
+    /// The folder that `config` is of.
+    home: PathBuf,
+    is_shown: bool,
 }
 
 impl Session {
-    /// Runs a command. If that fails, `--report` is still written, with the cause.
+    /// Runs a command. If that fails, every output that was asked for is still given, with the cause.
     pub fn run(flags: &Common, command: impl FnOnce(&mut Self) -> Result<u8>) -> Result<u8> {
         output::check_writable(flags)?;
+        let root = files::absolute(Path::new("."))?;
         let mut session = Self {
             shell: Shell::new(flags),
             flags: flags.clone(),
             policy: Policy::new(flags),
-            root: files::absolute(Path::new("."))?,
+            home: root.clone(),
+            root,
             config: Config::default(),
             report: Report::default(),
             is_wrapper: false,
-            tolerates_failures: false,
+            kept_logs: None,
+            spares_unconfirmed: false,
+            is_shown: false,
         };
-        command(&mut session).inspect_err(|error| {
-            session.report.failures.push(format!("{error:#}"));
-            // The first error is the one to tell.
-            let _ = output::write_files(&session);
-        })
+        match command(&mut session) {
+            Err(error) if !session.is_shown => {
+                session.report.failures.push(format!("{error:#}"));
+                output::show_failure(&session);
+                Ok(FAILED)
+            }
+            result => result,
+        }
     }
 
     /// Reads the settings that hold in `dir`, and the baseline.
     pub fn configure(&mut self, dir: &Path) -> Result<()> {
         self.config = self.policy.configs.at(dir)?.clone();
+        dir.clone_into(&mut self.home);
         match self.flags.baseline.as_ref().or(self.config.baseline.as_ref()) {
             Some(file) if self.flags.write_baseline.is_none() => self.policy.read_baseline(file),
             _ => Ok(()),
@@ -80,34 +94,60 @@ impl Session {
     pub fn take_troubles(&mut self, merged: &Merged) {
         merged.warnings.iter().for_each(|warning| self.shell.warn(warning));
         self.report.device = merged.report.device.or(self.report.device);
+        self.report.checked.runs = merged.report.checked.runs;
         self.report.unmodelled.merge(&merged.report.unmodelled);
         self.report.failures.extend(merged.failures.iter().chain(&merged.faults).cloned());
     }
 
-    /// Whether these logs alone hold a finding that would fail the command.
-    pub fn denies(&mut self, logs: &Logs) -> Result<bool> {
-        let mut report = logs.merge(&Sources::built_in(&self.root)).report;
-        self.policy.apply(&mut report)?;
+    /// Merges the logs of runs, of which the excluded ranks need have left none.
+    pub fn merge(&self, logs: &mut Logs, sources: &Sources) -> Merged {
+        logs.exclude_ranks(&self.flags.exclude_ranks);
+        logs.merge(sources)
+    }
+
+    /// Whether these logs alone would fail the command.
+    pub fn rejects(&mut self, logs: &mut Logs) -> Result<bool> {
+        let Merged { mut report, failures, faults, .. } = self.merge(logs, &Sources::built_in(&self.root));
+        self.policy.apply(&mut report, &self.home)?;
         self.policy.apply_baseline(&mut report.findings);
-        Ok(report.count(Level::Deny) > 0)
+        Ok(is_denied(&report) || !failures.is_empty() || !faults.is_empty())
     }
 
     /// Applies the policy to the report, and returns how many findings the baseline accepted.
     pub fn filter(&mut self) -> Result<usize> {
-        self.policy.apply(&mut self.report)?;
+        self.policy.apply(&mut self.report, &self.home)?;
+        let accepted = self.policy.apply_baseline(&mut self.report.findings);
         self.report.sort();
-        if let Some(file) = &self.flags.write_baseline {
-            self.policy.write_baseline(file, &self.report.findings)?;
-            let count = counted(self.report.findings.len(), "finding");
-            self.shell.status("Wrote", format_args!("{count} to the baseline `{}`", file.display()));
-        }
-        Ok(self.policy.apply_baseline(&mut self.report.findings))
+        Ok(accepted)
     }
 
     /// Filters the report and puts it out in every form that was asked for.
     pub fn conclude(&mut self, project: Option<&Project>) -> Result<()> {
-        let accepted = self.filter()?;
+        let mut accepted = self.filter()?;
+        let unchecked = self.report.unmodelled.entries().filter(|gap| gap.is_unchecked);
+        self.report.failures.extend(unchecked.map(|gap| gap.describe(&self.root)));
+        accepted += self.write_baseline()?;
+        for finding in self.report.findings.iter_mut().filter(|_| self.spares_unconfirmed) {
+            if matches!(finding.verdict, Some(Verdict::NotReproduced | Verdict::NotReached)) {
+                finding.level = finding.level.min(Level::Warn);
+            }
+        }
+        self.is_shown = true;
         output::show(self, project, accepted)
+    }
+
+    /// Returns how many findings the new baseline accepts. An incomplete check would lose those that it did not reach.
+    fn write_baseline(&mut self) -> Result<usize> {
+        let Some(file) = &self.flags.write_baseline else { return Ok(0) };
+        if !self.report.failures.is_empty() {
+            self.shell
+                .warn(format_args!("the baseline `{}` is not written, as the check is incomplete", file.display()));
+            return Ok(0);
+        }
+        self.policy.write_baseline(file, &self.report.findings)?;
+        let count = counted(self.report.findings.len(), "finding");
+        self.shell.status("Wrote", format_args!("{count} to the baseline `{}`", file.display()));
+        Ok(self.policy.apply_baseline(&mut self.report.findings))
     }
 
     /// The same for the findings of runs.
@@ -117,7 +157,16 @@ impl Session {
         self.conclude(project)
     }
 
-    pub fn has_denied_finding(&self) -> bool {
-        self.report.count(Level::Deny) > 0
+    /// The exit code of a concluded session: `denied` for a denied finding, which counts before all else.
+    pub fn exit_code(&self, denied: u8) -> u8 {
+        match self.report.failures.is_empty() {
+            _ if is_denied(&self.report) => denied,
+            true => CLEAN,
+            false => FAILED,
+        }
     }
+}
+
+fn is_denied(report: &Report) -> bool {
+    report.count(Level::Deny) > 0 || report.unmodelled_denied
 }

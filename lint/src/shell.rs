@@ -50,8 +50,9 @@ impl Shell {
 
     fn line(&self, lead: &str, color: u8, message: impl Display) {
         let lead = if self.color { format!("\x1b[1;{color}m{lead}\x1b[0m") } else { lead.to_owned() };
+        // A message may hold a path, whose text must not start a line: a CI service would take it for a command.
         let message = message.to_string();
-        stderr(&format!("{lead} {}\n", message.lines().map(printable).collect::<Vec<_>>().join("\n")));
+        stderr(&format!("{lead} {}\n", message.lines().map(printable).collect::<Vec<_>>().join("\n  | ")));
     }
 }
 

@@ -1,10 +1,13 @@
 //! The flags of every command that gives findings: levels and output.
 
-use std::path::PathBuf;
+use std::{ops::RangeInclusive, path::PathBuf};
 
 use clap::{ArgAction, Args, ValueEnum};
 
-use super::levels::{LEVELS, Levels};
+use super::{
+    levels::{LEVELS, Levels},
+    runtime::MOST_RANKS,
+};
 use crate::policy::Exclude;
 
 const OUTPUT: &str = "Output";
@@ -16,6 +19,9 @@ pub struct Common {
     /// Leave out the findings in files that match, or that lie in a folder that does
     #[arg(long, value_name = "GLOB", value_parser = exclude, help_heading = LEVELS)]
     pub exclude_path: Vec<Exclude>,
+    /// Accept that these ranks left no log, as in `0,4-7`
+    #[arg(long, value_name = "RANKS", value_delimiter = ',', value_parser = ranks, help_heading = LEVELS)]
+    pub exclude_ranks: Vec<RangeInclusive<u32>>,
     /// Leave out the findings that this file accepts
     #[arg(long, value_name = "FILE", help_heading = LEVELS)]
     pub baseline: Option<PathBuf>,
@@ -41,7 +47,7 @@ pub struct Common {
     /// Print findings and errors, but no progress
     #[arg(short, long, help_heading = OUTPUT)]
     pub quiet: bool,
-    /// Say more, and make cargo do so
+    /// List each place that was not understood, and make cargo say more
     #[arg(short, long, action = ArgAction::Count, conflicts_with = "quiet", help_heading = OUTPUT)]
     pub verbose: u8,
 }
@@ -69,6 +75,13 @@ impl Common {
     pub fn prints_document(&self) -> bool {
         matches!(self.format, Some(Format::Json | Format::Sarif))
     }
+}
+
+fn ranks(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let rank = |text: &str| text.trim().parse().ok().filter(|&rank| rank < MOST_RANKS);
+    let ranks = rank(first).zip(rank(last)).map(|(first, last)| first..=last);
+    ranks.filter(|ranks| !ranks.is_empty()).ok_or("expected a rank or a range of ranks, such as `4-7`")
 }
 
 fn exclude(pattern: &str) -> Result<Exclude, String> {

@@ -40,7 +40,7 @@ Examples:
   cargo inflight confirm -n 4,9           lint, run on 4 and on 9 ranks, and say which warnings are real
   cargo inflight exec -n 2 -- ./solver    run a built program under the runtime
 
-Exit codes: 0 clean; 1 a denied finding; 2 bad usage or a failure; 66 a denied finding in `run`, `test` or `exec`.";
+Exit codes: 0 clean; 1 a denied finding; 2 bad usage or an incomplete check; 66 a denied finding in `run`, `test` or `exec`.";
 
 #[derive(Debug, Subcommand)]
 pub enum Command {

@@ -71,7 +71,7 @@ impl RuntimeFlags {
 }
 
 /// More than the largest machines have, and few enough to keep a record for each.
-const MOST_RANKS: u32 = 1 << 24;
+pub(super) const MOST_RANKS: u32 = 1 << 24;
 
 pub fn rank_count(text: &str) -> Result<u32, String> {
     let count = text.trim().parse().ok().filter(|count| (1..=MOST_RANKS).contains(count));

@@ -38,6 +38,8 @@ pub struct Executable {
     pub dir: Option<PathBuf>,
     /// The runner that the user has configured.
     pub runner: Vec<OsString>,
+    /// Whether it may be a script or the like, as cargo has not built it.
+    pub may_be_wrapper: bool,
 }
 
 /// Builds the units, as programs or as test binaries.
@@ -123,6 +125,6 @@ pub fn enlist(program: &Path) -> Result<()> {
     let list = env::var_os(LIST).unwrap_or_default();
     let dir = env::current_dir()?;
     let executable =
-        Executable { path: dir.join(program), env: env::vars_os().collect(), dir: Some(dir), runner: vec![] };
+        Executable { path: dir.join(program), env: env::vars_os().collect(), dir: Some(dir), ..Executable::default() };
     Ok(fs::write(&list, fs::read_to_string(&list)? + &serde_json::to_string(&executable)? + "\n")?)
 }

@@ -7,7 +7,7 @@ use clap::CommandFactory;
 use inflight_analysis::{Input, Stats};
 use inflight_report::text::did_you_mean;
 
-use super::{CLEAN, DENIED};
+use super::DENIED;
 use crate::{
     args::{Check, Cli},
     cargo, files, fix, lint,
@@ -22,11 +22,11 @@ pub fn check(session: &mut Session, flags: &Check) -> Result<u8> {
     if fix::run(session, flags, &input)? {
         stats = lint_alone(session, &input);
     }
-    session.conclude(project.as_ref())?;
     if flags.stats {
         shell::stderr(&lint::describe(&stats));
     }
-    Ok(if session.has_denied_finding() { DENIED } else { CLEAN })
+    session.conclude(project.as_ref())?;
+    Ok(session.exit_code(DENIED))
 }
 
 fn lint_alone(session: &mut Session, input: &Input) -> Stats {

@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, path::Path};
 use anyhow::Result;
 use inflight_analysis::Input;
 use inflight_launch::{Merged, Sources};
-use inflight_report::{Finding, Level, Rule, Verdict};
+use inflight_report::Rule;
 
-use super::{CLEAN, DENIED, FAILED, report, run::Plan};
+use super::{DENIED, report, run::Plan};
 use crate::{
     args::Confirm,
     cargo, join, lint,
@@ -17,6 +17,7 @@ use crate::{
 };
 
 pub fn confirm(session: &mut Session, flags: &Confirm) -> Result<u8> {
+    session.spares_unconfirmed = !flags.deny_unconfirmed;
     if flags.logs.is_empty() { with_runs(session, flags) } else { with_logs(session, flags) }
 }
 
@@ -36,26 +37,26 @@ fn with_runs(session: &mut Session, flags: &Confirm) -> Result<u8> {
     let suspects = in_kernels.cloned().collect();
     let plan = Plan { project: &project, units: &units, flags: program, purpose, ranks: &ranks };
     let merged = match plan.carry_out(session, suspects) {
-        Ok((logs, _)) => logs.merge(&Sources::built_in(&project.root)),
+        Ok((mut logs, _)) => session.merge(&mut logs, &Sources::built_in(&project.root)),
         // What the lint found is worth showing even so.
         Err(error) => Merged { failures: vec![format!("{error:#}")], ..Merged::default() },
     };
-    judge(session, flags, Some(&project), &input, merged)
+    judge(session, Some(&project), &input, merged)
 }
 
 fn with_logs(session: &mut Session, flags: &Confirm) -> Result<u8> {
-    let (logs, selection) = (report::read(&flags.logs)?, &flags.program.selection);
+    let (mut logs, selection) = (report::read(&flags.logs)?, &flags.program.selection);
     let project = match project::manifest(selection)?.map(|_| Project::load(selection)) {
         Some(Err(error)) if error.is::<cargo::Missing>() => None,
         project => project.transpose()?,
     };
     let root = project.as_ref().map_or(&session.root, |project| &project.root).clone();
-    let merged = logs.merge(&Sources::moved_to(&root));
+    let merged = session.merge(&mut logs, &Sources::moved_to(&root));
     let chains = || merged.reached.values().flat_map(|reached| &reached.chains);
     let ran: BTreeSet<&Path> = chains().flatten().filter(|site| site.line > 0).map(|site| &*site.file).collect();
     if !ran.is_empty() && !ran.iter().any(|file| file.starts_with(&root)) {
         let advice = "run this where the program's source is, or name it with `--manifest-path`";
-        session.shell.warn(format_args!("the logs name no source file below `{}`; {advice}", root.display()));
+        session.report.failures.push(format!("the logs name no source file below `{}`; {advice}", root.display()));
     }
 
     let input = if let Some(project) = &project {
@@ -70,7 +71,7 @@ fn with_logs(session: &mut Session, flags: &Confirm) -> Result<u8> {
         lint::input_of_paths(session, if programs.is_empty() { vec![root] } else { programs })?
     };
     predict(session, flags, &input);
-    judge(session, flags, project.as_ref(), &input, merged)
+    judge(session, project.as_ref(), &input, merged)
 }
 
 /// Where no flag names a target, the logs do: a program's first file is in its call chains.
@@ -94,13 +95,7 @@ fn predict(session: &mut Session, flags: &Confirm, input: &Input) {
     }
 }
 
-fn judge(
-    session: &mut Session,
-    flags: &Confirm,
-    project: Option<&Project>,
-    input: &Input,
-    merged: Merged,
-) -> Result<u8> {
+fn judge(session: &mut Session, project: Option<&Project>, input: &Input, merged: Merged) -> Result<u8> {
     session.take_troubles(&merged);
     let has_failed = !session.report.failures.is_empty();
     let warnings = std::mem::take(&mut session.report.findings);
@@ -109,13 +104,5 @@ fn judge(
         lint::report_unused_allows(session, input);
     }
     session.conclude(project)?;
-
-    let counts = |finding: &Finding| {
-        flags.deny_unconfirmed || !matches!(finding.verdict, Some(Verdict::NotReproduced | Verdict::NotReached))
-    };
-    Ok(match has_failed {
-        _ if session.report.findings.iter().any(|finding| finding.level == Level::Deny && counts(finding)) => DENIED,
-        true => FAILED,
-        false => CLEAN,
-    })
+    Ok(session.exit_code(DENIED))
 }

@@ -1,6 +1,7 @@
 //! `doctor`: what this machine has of the things that runs need, and how to get the rest.
 
 use anyhow::Result;
+use inflight_report::text::printable;
 
 use crate::{cargo, shell};
 
@@ -11,8 +12,8 @@ pub fn doctor() -> Result<()> {
     let cargo = cargo::answer(&["--version".as_ref()]).map(|version| version.trim().to_owned());
     let cargo = cargo.map_err(|_| "`check`, `exec` and `report` work without it; see https://rustup.rs".to_owned());
     let line = |(name, status): (&str, Status)| match status {
-        Ok(found) => format!("{name:<19}found    {found}\n"),
-        Err(advice) => format!("{name:<19}missing  {advice}\n"),
+        Ok(found) => format!("{name:<19}found    {}\n", printable(&found)),
+        Err(advice) => format!("{name:<19}missing  {}\n", printable(&advice)),
     };
     shell::stdout([("cargo", cargo)].into_iter().chain(runtime()).map(line).collect::<String>())
 }

@@ -15,7 +15,8 @@ use crate::{
 
 pub fn exec(session: &mut Session, flags: &Exec) -> Result<u8> {
     let here = session.root.clone();
-    session.is_wrapper = flags.ranks.is_none() && inflight_launch::own_rank().is_some();
+    session.is_wrapper =
+        flags.ranks.is_none() && inflight_launch::own_rank().is_some() && inflight_launch::own_size() != Some(1);
     if session.is_wrapper {
         output::clear_shared(&flags.common);
     }
@@ -25,20 +26,23 @@ pub fn exec(session: &mut Session, flags: &Exec) -> Result<u8> {
         !session.is_wrapper || !flags.runtime.racecheck || settings.device == Some(Device::Sim),
         "`--racecheck` runs the program twice, which one rank of a job cannot do; use `exec -n N --launcher COMMAND`"
     );
+    ensure!(
+        !session.is_wrapper || flags.common.write_baseline.is_none(),
+        "one rank cannot write the baseline of a job; keep the logs with `--log-dir`, and give the flag to `report`"
+    );
     // Each rank speaks for itself, so it keeps it short where the logs can tell the rest.
-    let kept = settings.log_dir.clone().filter(|_| session.is_wrapper);
-    if kept.is_some() {
+    session.kept_logs = settings.log_dir.clone().filter(|_| session.is_wrapper);
+    if session.kept_logs.is_some() {
         session.flags.format.get_or_insert(Format::Short);
     }
 
     let mut runs = Runs::new(session, &flags.runtime, settings)?;
-    let executable = Executable { path: flags.command[0].clone().into(), ..Executable::default() };
+    let executable =
+        Executable { path: flags.command[0].clone().into(), may_be_wrapper: true, ..Executable::default() };
     runs.program(&executable, &flags.command[1..], flags.ranks)?;
-    let Runs { logs, exit_code: own_code, .. } = runs;
+    let Runs { mut logs, exit_code: own_code, .. } = runs;
 
-    session.conclude_runs(logs.merge(&Sources::built_in(&here)), None)?;
-    if let Some(dir) = kept.filter(|_| !session.report.findings.is_empty()) {
-        session.shell.note(format_args!("`cargo inflight report --logs {}` shows all ranks in full", dir.display()));
-    }
+    let merged = session.merge(&mut logs, &Sources::built_in(&here));
+    session.conclude_runs(merged, None)?;
     Ok(exit_code(session, own_code))
 }

@@ -19,11 +19,11 @@ use crate::{
     shell::{self, Shell},
 };
 
-const CLEAN: u8 = 0;
+pub const CLEAN: u8 = 0;
 /// A denied finding, from a command that runs no program or judges one's runs.
 const DENIED: u8 = 1;
-/// Bad usage, or a failure of the tool.
-const FAILED: u8 = 2;
+/// Bad usage, or a check that is incomplete.
+pub const FAILED: u8 = 2;
 /// A denied finding, from a command whose other codes are the program's. ThreadSanitizer has the same.
 const RACE: u8 = 66;
 

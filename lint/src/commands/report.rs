@@ -5,20 +5,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use inflight_launch::{Logs, Sources};
 
-use super::{CLEAN, DENIED, FAILED};
+use super::DENIED;
 use crate::{args::Report, session::Session};
 
 pub fn report(session: &mut Session, flags: &Report) -> Result<u8> {
     session.stay()?;
-    let merged = read(&flags.logs)?.merge(&Sources::built_in(&session.root));
-    // Showing what a crashed program left is this command's job, but a checker that failed has shown nothing.
-    session.tolerates_failures = merged.faults.is_empty();
+    let merged = session.merge(&mut read(&flags.logs)?, &Sources::built_in(&session.root));
     session.conclude_runs(merged, None)?;
-    Ok(match session.tolerates_failures {
-        _ if session.has_denied_finding() => DENIED,
-        true => CLEAN,
-        false => FAILED,
-    })
+    Ok(session.exit_code(DENIED))
 }
 
 pub(super) fn read(dirs: &[PathBuf]) -> Result<Logs> {

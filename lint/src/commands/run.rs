@@ -6,7 +6,7 @@ use anyhow::Result;
 use inflight_launch::{Logs, Sources};
 use inflight_report::Finding;
 
-use super::{FAILED, RACE};
+use super::RACE;
 use crate::{
     args::{Program, Run},
     cargo,
@@ -24,17 +24,17 @@ pub fn run(session: &mut Session, flags: &Run, purpose: Purpose) -> Result<u8> {
     session.enter(&project, &units)?;
     let ranks = flags.ranks.or(session.config.ranks.first().copied());
     let plan = Plan { project: &project, units: &units, flags: &flags.program, purpose, ranks: ranks.as_slice() };
-    let (logs, own_code) = plan.carry_out(session, Vec::new())?;
-    session.conclude_runs(logs.merge(&Sources::built_in(&project.root)), Some(&project))?;
+    let (mut logs, own_code) = plan.carry_out(session, Vec::new())?;
+    let merged = session.merge(&mut logs, &Sources::built_in(&project.root));
+    session.conclude_runs(merged, Some(&project))?;
     Ok(exit_code(session, own_code))
 }
 
-/// `own_code` is the program's. A run in which the checker itself failed is never called clean.
+/// `own_code` is the program's. An incomplete check is never called clean.
 pub(super) fn exit_code(session: &Session, own_code: u8) -> u8 {
-    match own_code {
-        _ if session.has_denied_finding() => RACE,
-        0 if !session.report.failures.is_empty() => FAILED,
-        code => code,
+    match session.exit_code(RACE) {
+        code if code == RACE || own_code == 0 => code,
+        _ => own_code,
     }
 }
 
@@ -69,11 +69,12 @@ impl Plan<'_> {
         for (ranks, executable) in counts.into_iter().flat_map(|ranks| executables.iter().map(move |one| (ranks, one)))
         {
             match self.purpose {
-                _ if runs.is_interrupted() => break,
+                _ if runs.stops_early() => break,
                 Purpose::Test => runs.tests(executable, &args, ranks)?,
                 _ => runs.program(executable, &args, ranks)?,
             }
         }
+        runs.require_one();
         Ok((runs.logs, runs.exit_code))
     }
 }

@@ -28,8 +28,8 @@ fn finding(file: &Path, &(rule, later, earlier): &(Rule, u32, u32)) -> Finding {
     Finding::new(rule, Source::Static, String::new(), String::new(), places)
 }
 
-/// The verdict and the lines of each finding, after a run on a GPU that came by the lines `ran`.
-fn joined(warnings: &[(Rule, u32, u32)], races: &[(Rule, u32, u32)], ran: &[u32]) -> Vec<String> {
+/// The findings after a run on a GPU that came by the lines `ran`.
+fn findings(warnings: &[(Rule, u32, u32)], races: &[(Rule, u32, u32)], ran: &[u32]) -> Vec<Finding> {
     let dir = tempfile::tempdir().unwrap();
     let file = dir.path().join("main.rs");
     fs::write(&file, PROGRAM).unwrap();
@@ -43,12 +43,17 @@ fn joined(warnings: &[(Rule, u32, u32)], races: &[(Rule, u32, u32)], ran: &[u32]
         .findings
         .extend(races.iter().map(|race| Finding { observed: observed.clone(), ..finding(&file, race) }));
 
-    let findings = super::join(warnings.iter().map(|warning| finding(&file, warning)).collect(), merged, dir.path());
-    let describe = |finding: &Finding| {
-        let lines: Vec<u32> = finding.locations.iter().map(|place| place.line).collect();
-        format!("{:?} {lines:?}{}", finding.verdict.unwrap(), finding.notes.concat())
-    };
-    findings.iter().map(describe).collect()
+    super::join(warnings.iter().map(|warning| finding(&file, warning)).collect(), merged, dir.path())
+}
+
+/// Its verdict and its lines.
+fn describe(finding: &Finding) -> String {
+    let lines: Vec<u32> = finding.locations.iter().map(|place| place.line).collect();
+    format!("{:?} {lines:?}{}", finding.verdict.unwrap(), finding.notes.concat())
+}
+
+fn joined(warnings: &[(Rule, u32, u32)], races: &[(Rule, u32, u32)], ran: &[u32]) -> Vec<String> {
+    findings(warnings, races, ran).iter().map(describe).collect()
 }
 
 #[test]
@@ -82,4 +87,12 @@ fn a_host_access_may_happen_later_than_its_borrow() {
 fn a_kernel_that_ran_unwatched_is_not_called_ordered() {
     let [finding] = &joined(&[(SharedMemoryRace, 13, 13)], &[], &[3])[..] else { panic!() };
     assert!(finding.starts_with("NotReached") && finding.contains("`--racecheck`"), "{finding}");
+}
+
+#[test]
+fn a_race_that_a_warning_stands_for_comes_out_when_that_is_silenced() {
+    let races = [(UnsyncedMpiBuffer, 7, 3), (UnsyncedMpiBuffer, 8, 3)];
+    let mut findings = findings(&races[..1], &races, &[3, 7, 8]);
+    inflight_report::silence(&mut findings, |finding| finding.locations[0].line == 7);
+    assert_eq!(findings.iter().map(describe).collect::<Vec<_>>(), ["RuntimeOnly [8, 3]"]);
 }

@@ -62,6 +62,7 @@ impl Runs<'_> {
     pub fn tests(&mut self, binary: &Executable, args: &[OsString], ranks: Option<u32>) -> Result<()> {
         let Some(mut suite) = Suite::of(binary, args)? else { return self.program(binary, args, ranks) };
         if has(args, &["--list"]) {
+            self.has_selected = true;
             return suite.names.iter().try_for_each(|name| self.say(&format!("{name}: test\n")));
         }
         suite.names.retain(|name| !self.finished.contains(&(binary.path.clone(), name.clone())));
@@ -73,7 +74,7 @@ impl Runs<'_> {
         let shows_output = has(args, &["--nocapture", "--no-capture", "--show-output"]);
         let mut results = Vec::new();
         for name in &suite.names {
-            let (result, output) = if self.is_interrupted() {
+            let (result, output) = if self.stops_early() {
                 break;
             } else if suite.ignored.contains(name) {
                 (IGNORED, String::new())
@@ -84,6 +85,7 @@ impl Runs<'_> {
             };
             let output = if result == FAILED || shows_output { &output } else { "" };
             self.say(&format!("test {name} ... {result}\n{output}"))?;
+            self.has_selected |= result != IGNORED;
             results.push(result);
         }
         let [passed, failed, ignored] =
@@ -99,13 +101,13 @@ impl Runs<'_> {
         let launch = Launch { output: Output::Capture, after_panic, ..self.launch(binary, args.into(), ranks) };
         let mut outcome = self.run(&launch)?;
         let (failure, output) = (outcome.failure(), transcript(name, &outcome));
-        let races = self.session.denies(&outcome.logs)?;
+        let is_rejected = self.session.rejects(&mut outcome.logs)?;
         if let Some(why) = &failure {
             outcome.logs.excuse_failures();
             self.session.report.failures.push(format!("test `{name}` failed: {why}"));
         }
         self.keep(outcome);
-        Ok((result(failure.is_none() && !races), output))
+        Ok((result(failure.is_none() && !is_rejected), output))
     }
 
     /// Such a test starts its own ranks, and leaves their logs where it is told to.
@@ -124,9 +126,11 @@ impl Runs<'_> {
         let mut logs = Logs::read(dir.path()).unwrap_or_default();
         // The test is the judge of its ranks, which may be meant to panic.
         logs.excuse_failures();
+        self.name_simulator(&logs);
+        let is_rejected = self.session.rejects(&mut logs)?;
         if !output.status.success() {
             self.fail_with(TESTS_FAILED);
-            if !self.session.denies(&logs)? {
+            if !is_rejected {
                 self.session.report.failures.push(format!("test `{name}` failed"));
             }
         }

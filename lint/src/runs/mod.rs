@@ -1,6 +1,7 @@
 //! Runs programs under the runtime, and gathers the logs of all the runs of one command.
 
 mod libtest;
+mod signals;
 
 use std::{
     collections::BTreeSet,
@@ -8,7 +9,6 @@ use std::{
     path::{Path, PathBuf},
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering},
         mpsc::{self, RecvTimeoutError},
     },
     thread,
@@ -16,12 +16,13 @@ use std::{
 };
 
 use anyhow::Result;
-use inflight_launch::{Launch, Logs, Outcome, Output, Settings, Sources, racecheck};
+use inflight_launch::{Launch, Logs, Outcome, Output, Settings, Sources, Status, racecheck};
 use inflight_report::{
     Device, Finding, Rule,
     text::{counted, relative},
 };
 
+use self::signals::Signals;
 use crate::{args::RuntimeFlags, cargo::Executable, join, session::Session, shell::Shell};
 
 pub struct Runs<'a> {
@@ -33,19 +34,17 @@ pub struct Runs<'a> {
     session: &'a mut Session,
     flags: &'a RuntimeFlags,
     settings: Settings,
-    signal: Arc<AtomicUsize>,
+    signals: Signals,
     /// The annotated tests that have run. They choose their own ranks, so once is enough.
     finished: BTreeSet<(PathBuf, String)>,
+    /// Whether there was any program or test to run or to list.
+    has_selected: bool,
+    has_named_simulator: bool,
 }
 
 impl<'a> Runs<'a> {
-    /// From here on, a signal ends the current run and not this process, so that its findings are still told.
+    /// From here on, a signal goes to the current run and does not end this process.
     pub fn new(session: &'a mut Session, flags: &'a RuntimeFlags, settings: Settings) -> Result<Self> {
-        let signal = Arc::default();
-        #[cfg(unix)]
-        for number in signal_hook::consts::TERM_SIGNALS.iter().chain([&signal_hook::consts::SIGHUP]) {
-            signal_hook::flag::register_usize(*number, Arc::clone(&signal), *number as usize)?;
-        }
         Ok(Self {
             logs: Logs::default(),
             exit_code: 0,
@@ -53,22 +52,35 @@ impl<'a> Runs<'a> {
             session,
             flags,
             settings,
-            signal,
+            signals: Signals::catch()?,
             finished: BTreeSet::new(),
+            has_selected: false,
+            has_named_simulator: false,
         })
     }
 
-    pub fn is_interrupted(&self) -> bool {
-        self.signal.load(Ordering::Relaxed) != 0
+    /// To be asked before each run. If a signal has told the job to end, notes that the rest is not checked.
+    pub fn stops_early(&mut self) -> bool {
+        let Some(signal) = self.signals.stop() else { return false };
+        self.fail_with(Status::Signalled(signal).code());
+        let cause = format!("signal {signal} came before all runs were made");
+        let failures = &mut self.session.report.failures;
+        failures.extend(Some(cause).filter(|cause| !failures.contains(cause)));
+        true
+    }
+
+    /// A filter that fits no test has checked nothing.
+    pub fn require_one(&mut self) {
+        if !self.has_selected && self.signals.stop().is_none() {
+            self.session.report.failures.push("no test ran: none is selected, or all are ignored".into());
+        }
     }
 
     /// Runs a whole program with its output forwarded.
     pub fn program(&mut self, executable: &Executable, args: &[OsString], ranks: Option<u32>) -> Result<()> {
+        self.has_selected = true;
         self.announce(executable, ranks);
         let outcome = self.run(&self.launch(executable, args.to_vec(), ranks))?;
-        if outcome.logs.is_empty() && outcome.failure().is_none() {
-            self.shell().warn("the runtime saw no call of CUDA or MPI, so nothing was checked");
-        }
         self.keep(outcome);
         Ok(())
     }
@@ -76,14 +88,27 @@ impl<'a> Runs<'a> {
     fn announce(&self, executable: &Executable, ranks: Option<u32>) {
         if !self.session.is_wrapper {
             let on = ranks.map(|ranks| format!(" on {}", counted(ranks, "rank"))).unwrap_or_default();
-            let device = if self.settings.device == Some(Device::Sim) { "the simulator" } else { "the GPU" };
+            let device = match self.settings.device {
+                Some(Device::Sim) => " with the simulator",
+                Some(Device::Gpu) => " with the GPU",
+                None => "",
+            };
             let name = relative(&executable.path, &self.session.root);
-            self.shell().status("Watching", format_args!("`{name}`{on} with {device}"));
+            self.shell().status("Watching", format_args!("`{name}`{on}{device}"));
+        }
+    }
+
+    /// Where the ranks have chosen the device, their logs tell which.
+    fn name_simulator(&mut self, logs: &Logs) {
+        if self.settings.device.is_none() && logs.device() == Some(Device::Sim) && !self.has_named_simulator {
+            self.has_named_simulator = true;
+            say_simulated(self.shell(), "where the ranks run");
         }
     }
 
     fn launch(&self, executable: &Executable, args: Vec<OsString>, ranks: Option<u32>) -> Launch {
         Launch {
+            may_be_wrapper: executable.may_be_wrapper,
             args,
             env: executable.env.clone(),
             current_dir: executable.dir.clone(),
@@ -91,21 +116,22 @@ impl<'a> Runs<'a> {
             ranks,
             output: if self.session.flags.prints_document() { Output::Stderr } else { Output::Forward },
             timeout: self.flags.timeout,
-            interrupt: Some(Arc::clone(&self.signal)),
+            interrupt: Some(Arc::clone(&self.signals.pending)),
             ..Launch::new(&executable.path, self.settings.clone())
         }
     }
 
-    fn run(&self, launch: &Launch) -> Result<Outcome> {
+    fn run(&mut self, launch: &Launch) -> Result<Outcome> {
         let mut outcome = self.with_progress(|| launch.run())?;
-        if outcome.device == Device::Gpu && !self.is_interrupted() {
+        self.name_simulator(&outcome.logs);
+        if outcome.device == Device::Gpu && self.signals.stop().is_none() {
             self.racecheck(launch, &mut outcome.logs);
         }
         Ok(outcome)
     }
 
     /// A pass that cannot be made must not cost the findings of the first one.
-    fn racecheck(&self, launch: &Launch, logs: &mut Logs) {
+    fn racecheck(&mut self, launch: &Launch, logs: &mut Logs) {
         let mut kernels = BTreeSet::new();
         if !self.flags.racecheck {
             if self.suspects.is_empty() {
@@ -120,7 +146,11 @@ impl<'a> Runs<'a> {
         let pass = || racecheck::run(&racecheck::sanitizer()?, launch, &kernels, self.flags.racecheck_timeout, logs);
         self.shell().status("Racecheck", "a second pass under compute-sanitizer, whose output is not shown");
         if let Err(error) = self.with_progress(pass) {
-            self.shell().warn(format_args!("`{}` was not looked for: {error}", Rule::SharedMemoryRace));
+            let (report, rule) = (&mut self.session.report, Rule::SharedMemoryRace);
+            match self.flags.racecheck {
+                true => report.failures.push(format!("`{rule}` is not checked: {error}")),
+                false => report.unmodelled.add(rule.name(), error.to_string()),
+            }
         }
     }
 
@@ -159,19 +189,24 @@ impl<'a> Runs<'a> {
     }
 }
 
-/// The settings for a command's runs, with the device chosen. This comes before the build, so that it fails early.
+/// The settings for a command's runs. The device is chosen now, so that its lack shows before the build, unless the
+/// ranks may run on other nodes.
 pub fn settings(session: &mut Session, flags: &RuntimeFlags, dir: &Path) -> Result<Settings> {
     let mut settings = flags.settings(&session.config)?;
-    let device = settings.chosen_device()?;
-    if settings.device.is_none() && device == Device::Sim && inflight_launch::own_rank().is_none_or(|rank| rank == 0) {
-        // Even under `--quiet`: a job that has lost its GPU must not pass for one that ran on it.
-        let shell = Shell { quiet: false, ..session.shell };
-        shell.note("there is no GPU here, so this runs on the simulator (`--device sim`)");
+    if session.is_wrapper || !settings.may_span_nodes() {
+        let device = settings.chosen_device()?;
+        if settings.device.is_none()
+            && device == Device::Sim
+            && inflight_launch::own_rank().is_none_or(|rank| rank == 0)
+        {
+            say_simulated(session.shell, "here");
+        }
+        if flags.racecheck && device == Device::Gpu {
+            racecheck::sanitizer()?;
+        }
+        settings.device = Some(device);
     }
-    if flags.racecheck && device == Device::Gpu {
-        racecheck::sanitizer()?;
-    }
-    settings.device = Some(device);
+    session.report.device = settings.device;
     settings.waits |= session.policy.reports(Rule::RedundantSync, dir)?;
     settings.log_dir = settings.log_dir.as_deref().map(crate::files::absolute).transpose()?;
     if let Some(dir) = settings.log_dir.as_ref().filter(|dir| !session.is_wrapper && Logs::exist_in(dir)) {
@@ -179,6 +214,11 @@ pub fn settings(session: &mut Session, flags: &RuntimeFlags, dir: &Path) -> Resu
             .shell
             .note(format_args!("`{}` holds earlier logs, which `--logs` will merge with the new ones", dir.display()));
     }
-    session.report.device = Some(device);
     Ok(settings)
+}
+
+/// Even under `--quiet`: a job that has lost its GPU must not pass for one that ran on it.
+fn say_simulated(shell: Shell, place: &str) {
+    let shell = Shell { quiet: false, ..shell };
+    shell.note(format_args!("there is no GPU {place}, so this runs on the simulator (`--device sim`)"));
 }

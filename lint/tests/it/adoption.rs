@@ -88,3 +88,14 @@ fn an_allow_silences_its_rule_and_is_reported_when_it_does_not() {
     assert_eq!(rules("    let universe", "// inflight: allow(RULE) known"), ["unused_allow", RULE]);
     assert_eq!(rules("pub fn", "#[inflight::allow(unsynced, reason = \"known\")]"), ["unused_allow", RULE]);
 }
+
+#[test]
+fn an_incomplete_check_keeps_the_old_baseline() {
+    let folder = Folder::racy("");
+    folder.call("--write-baseline accepted.json").ends(0, "1 finding to the baseline");
+    let old = folder.read("accepted.json");
+    folder.write("src/main.rs", format!("{RACY}fn half( {{"));
+    folder.call("--write-baseline accepted.json").ends(2, "`accepted.json` is not written");
+    folder.call("exec --write-baseline accepted.json -- false");
+    assert_eq!(folder.read("accepted.json"), old);
+}

@@ -80,9 +80,10 @@ fn a_file_that_cannot_be_read_is_named_and_the_rest_is_checked() {
     folder.write("src/bin/half.rs", "use cudarc::driver; fn main( {");
     folder.write("src/bin/latin.rs", b"use cudarc::driver; // gr\xf6\xdfe\nfn main() {}");
     let (call, report) = folder.report("");
-    call.ends(1, "warning: `src/bin/half.rs` is not checked");
+    call.ends(1, "error: `src/bin/half.rs` is not checked");
     assert_eq!(report["unmodelled"], json!(["src/bin/half.rs", "src/bin/latin.rs"]));
-    folder.call("--bin half").ends(0, "is not checked");
+    folder.call("--bin half").closes(2, "the check is incomplete: `src/bin/half.rs` is not checked");
+    folder.call(&format!("-A {RULE} --exclude-path src/bin")).closes(0, "no findings; checked");
 }
 
 #[test]
@@ -95,4 +96,55 @@ fn a_failure_still_writes_the_report() {
 #[test]
 fn stats_count_the_calls() {
     Folder::racy("").call("--stats").ends(1, "MPI calls              1         1         1 (100%)");
+}
+
+#[test]
+fn a_pass_says_what_it_covered() {
+    let folder = Folder::racy("");
+    folder.call(&format!("-A {RULE}")).closes(0, "no findings; checked 1 function and ");
+    folder.write("src/main.rs", "fn main() {}");
+    folder.call("").closes(0, "checked 1 file, and met no CUDA or MPI call");
+    Folder::with(&[("notes.txt", "")]).call("check .").closes(2, "holds no Rust or CUDA source");
+}
+
+#[test]
+fn every_format_says_that_the_check_is_incomplete() {
+    for folder in [
+        Folder::with(&[("Cargo.toml", "[package")]),
+        Folder::with(&[("Cargo.toml", &manifest("a", "")), ("src/lib.rs", "fn (")]),
+    ] {
+        for (format, text) in [
+            ("--format sarif", "\"executionSuccessful\": false"),
+            ("--format github", "::error title=inflight::the check is incomplete"),
+            ("--format json", "\"failures\": [\n"),
+            ("--message-format json", "\"level\":\"error\""),
+            ("--format short", ""),
+        ] {
+            folder.call(format).closes(2, "the check is incomplete: ").prints(text);
+        }
+    }
+}
+
+#[test]
+fn a_dependencys_file_that_does_not_parse_is_only_not_understood() {
+    let folder = Folder::with(&[
+        ("app/Cargo.toml", &manifest("app", "halo = { path = \"../halo\" }")),
+        ("app/src/main.rs", "fn main() { halo::exchange(); }"),
+        ("halo/Cargo.toml", &manifest("halo", "")),
+        ("halo/src/lib.rs", "use cudarc::driver; pub fn exchange( {"),
+    ]);
+    let app = Folder::at(folder.path.join("app"));
+    app.call("").closes(0, "not understood").ends(0, "lib.rs` is not checked");
+    app.call("-D warnings --format github").closes(1, "not understood").prints("::error ");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_paths_text_starts_no_line() {
+    let folder = Folder::with(&[("a\n::error::x\n.rs", RACY), ("::error::y.rs", RACY), ("b\n::error::z\n.rs", "fn (")]);
+    for arguments in ["", "--format short", "--format github", "--write-baseline b.json", "--fix"] {
+        let call = folder.call(&format!("check . {arguments}"));
+        let mut lines = call.stdout.lines().chain(call.stderr.lines());
+        assert!(!lines.any(|line| line.trim_start().starts_with("::error::")), "{call:#?}");
+    }
 }

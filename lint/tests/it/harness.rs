@@ -132,6 +132,14 @@ impl Call {
         self
     }
 
+    /// Asserts the exit code, and that the last line of stderr has this text.
+    #[track_caller]
+    pub fn closes(&self, code: i32, text: &str) -> &Self {
+        let last = self.stderr.lines().last().unwrap_or_default();
+        assert!(self.code == code && last.contains(text), "expected {code} and `{text}` last: {}", self.shown());
+        self
+    }
+
     fn shown(&self) -> String {
         format!("exit {}\n{}{}", self.code, self.stdout, self.stderr)
     }

@@ -5,6 +5,10 @@ mod check;
 mod fixes;
 mod harness;
 #[cfg(target_os = "linux")]
+mod passes;
+#[cfg(target_os = "linux")]
 mod runs;
 mod selection;
+#[cfg(target_os = "linux")]
+mod signals;
 mod usage;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::harness::{Call, Folder, RULE, TOOL, each, text};
 
 /// A built copy of the fixture, which all tests share.
-static BUILT: LazyLock<Folder> = LazyLock::new(|| {
+pub static BUILT: LazyLock<Folder> = LazyLock::new(|| {
     let folder = Folder::at(Path::new(env!("CARGO_TARGET_TMPDIR")).join("fixture"));
     copy_fixture(&folder, "");
     let mut cargo = Command::new(env!("CARGO"));
@@ -29,7 +29,7 @@ fn copy_fixture(to: &Folder, below: &str) {
     }
 }
 
-fn solver() -> String {
+pub fn solver() -> String {
     BUILT.path.join("target/debug/solver").display().to_string()
 }
 
@@ -60,8 +60,10 @@ fn confirm_gives_each_warning_a_verdict_for_each_run() {
 
 #[test]
 fn confirm_fails_only_on_what_a_run_proved() {
-    BUILT.call("confirm -n 1").ends(0, "1 not reproduced, 1 not reached");
-    BUILT.call("confirm -n 1 --deny-unconfirmed").ends(1, "");
+    let call = BUILT.call("confirm -n 1 --format github");
+    call.closes(0, "2 warnings (1 not reproduced, 1 not reached)").prints("::warning file=");
+    assert!(!call.stdout.contains("::error"), "{call:#?}");
+    BUILT.call("confirm -n 1 --deny-unconfirmed --format github").closes(1, "2 errors").prints("::error file=");
     let (call, report) = BUILT.report("confirm -n 1 -- overrun");
     call.ends(1, "error[out_of_bounds]");
     assert!(verdicts(&report).contains(&"past the end: runtime-only".into()));
@@ -153,5 +155,5 @@ fn what_a_run_lacks_is_named() {
 fn the_launcher_and_the_number_of_ranks_come_from_the_settings() {
     let folder = Folder::racy("[package.metadata.inflight]\nlauncher = \"sh start.sh --ntasks={n}\"");
     folder.write("start.sh", "echo \"$1\"; shift; exec \"$@\"");
-    folder.call("exec -n 5 -- echo ran").ends(0, "").prints("--ntasks=5\nran\n");
+    folder.call("exec -n 5 -- echo ran").ends(2, "ranks 1-4 left no log").prints("--ntasks=5\nran\n");
 }

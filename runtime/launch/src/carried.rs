@@ -37,6 +37,17 @@ pub struct Libraries {
     pub sim_dir: PathBuf,
 }
 
+impl Libraries {
+    /// A copy in the new folder `dir`, for nodes that see that folder and not ours.
+    pub(crate) fn copy_to(&self, dir: &Path) -> io::Result<Self> {
+        prepare(dir)?;
+        for name in [SHIM, SIM] {
+            fs::copy(self.shim.with_file_name(name), dir.join(name))?;
+        }
+        link_simulator(dir, dir.join("sim"))
+    }
+}
+
 /// Unpacks the libraries unless they are there already. Any number of ranks may do so at once.
 pub fn libraries() -> io::Result<Libraries> {
     if let Some(dir) = env::var_os(OVERRIDE) {
@@ -97,10 +108,10 @@ fn prepare(cache: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// A file appears whole or not at all, and a whole one is never replaced: another rank may have it loaded.
+/// A file appears whole or not at all. A damaged one is replaced, and a whole one never: another rank may have it loaded.
 fn unpack(dir: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
     let path = dir.join(name);
-    let is_whole = || fs::metadata(&path).is_ok_and(|file| file.len() == bytes.len() as u64);
+    let is_whole = || fs::read(&path).is_ok_and(|found| found == bytes);
     if is_whole() {
         return Ok(());
     }

@@ -9,10 +9,15 @@ use std::{
 
 use crate::{Error, Outcome, Settings};
 
+/// SIGHUP, SIGINT, SIGQUIT and SIGTERM, which ask a job to end.
+pub const STOP_SIGNALS: [i32; 4] = [1, 2, 3, 15];
+
 /// A program to run under the runtime.
 #[derive(Clone, Debug)]
 pub struct Launch {
     pub program: PathBuf,
+    /// Whether the program may be a script or the like. That it made no call then says nothing of its children.
+    pub may_be_wrapper: bool,
     pub args: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
     pub current_dir: Option<PathBuf>,
@@ -26,7 +31,7 @@ pub struct Launch {
     /// How long a run with captured output may go on after a rank has panicked. Such a rank unwinds into
     /// `MPI_Finalize`, where it waits for ranks that may be waiting for it.
     pub after_panic: Option<Duration>,
-    /// Ends the run once a signal handler stores a signal's number here.
+    /// A signal whose number a handler stores here is taken out and passed on to the program or its launcher.
     pub interrupt: Option<Arc<AtomicUsize>>,
 }
 
@@ -46,6 +51,7 @@ impl Launch {
     pub fn new(program: impl Into<PathBuf>, settings: Settings) -> Self {
         Self {
             program: program.into(),
+            may_be_wrapper: false,
             args: Vec::new(),
             env: Vec::new(),
             current_dir: None,
@@ -59,7 +65,7 @@ impl Launch {
         }
     }
 
-    /// Runs the program to its end. No rank outlives this call, and a rank that fails is no error here.
+    /// Runs the program to its end. A rank that fails is no error here.
     pub fn run(&self) -> Result<Outcome, Error> {
         #[cfg(target_os = "linux")]
         return crate::linux::run(self);

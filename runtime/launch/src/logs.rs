@@ -3,15 +3,16 @@
 //! The ranks of one job write mostly the same lines, so each distinct line is parsed and stored once.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, File},
     io::{self, BufRead, BufReader, Read},
+    ops::RangeInclusive,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use inflight_protocol::{
-    log::{self, ChainId, Frame, Record},
+    log::{self, Calls, ChainId, Frame, Record},
     options::{Device, Options},
 };
 use rustc_hash::FxHashMap;
@@ -30,7 +31,9 @@ const LONGEST_LINE: u64 = 64 << 20;
 pub struct Logs {
     pub(crate) logs: Vec<Log>,
     /// What could not be read or written.
-    pub(crate) warnings: Vec<String>,
+    pub(crate) damage: Vec<String>,
+    /// The ranks that need not have left a log.
+    pub(crate) excluded_ranks: Vec<RangeInclusive<u32>>,
     /// The last launch that these logs came from, unless they were read from a folder.
     origin: Option<Origin>,
 }
@@ -53,13 +56,28 @@ pub(crate) struct Log {
     pub rank: Option<u32>,
     /// How many ranks its job had.
     pub size: u32,
+    /// The rank that the launcher gave it, and how many ranks were asked for.
+    pub launched: Option<u32>,
+    pub asked: Option<u32>,
+    /// Whether some other launcher started it through `exec`.
+    pub is_wrapped: bool,
+    /// Whether it is no process's, and holds what we knew of the launch.
+    pub is_launchers: bool,
+    /// Whether someone else tells how its job ended.
+    pub is_excused: bool,
     pub ended: bool,
+    pub calls: Option<Calls>,
     pub chains: FxHashMap<ChainId, Arc<Record>>,
     /// Everything but the chains and what the fields above hold.
     pub records: Vec<Arc<Record>>,
 }
 
 impl Log {
+    /// Its rank in MPI, or else in its launch.
+    pub fn number(&self) -> u32 {
+        self.rank.or(self.launched).unwrap_or(0)
+    }
+
     /// Empty if the chain's record was lost.
     pub fn frames(&self, chain: ChainId) -> &[Frame] {
         match self.chains.get(&chain).map(Arc::as_ref) {
@@ -70,10 +88,13 @@ impl Log {
 
     fn take(&mut self, record: Arc<Record>) {
         match &*record {
-            Record::Start { run, program, device, .. } => {
+            Record::Start { run, program, host, device, .. } => {
                 self.job = run.split(JOB_END).next().unwrap_or_default().to_owned();
                 (self.program, self.device) = (program.clone(), *device);
+                (self.is_wrapped, self.is_launchers) = (run.contains(JOB_END), host.is_empty());
             }
+            Record::Launched { rank, size } => (self.launched, self.asked) = (Some(*rank), *size),
+            Record::Calls(calls) => self.calls = Some(*calls),
             Record::Rank { rank, size } => (self.rank, self.size) = (Some(*rank), *size),
             Record::Chain { id, .. } => drop(self.chains.insert(*id, record)),
             Record::End => self.ended = true,
@@ -91,10 +112,10 @@ impl Logs {
                 entry.map_err(io::Error::from).map_err(Error::io(format!("read logs in `{}`", dir.display())))?;
             paths.extend(Some(entry.into_path()).filter(|path| is_log(path, "") || is_renamed_log(path)));
         }
-        let logs = Self::from_files(&paths, None)?;
-        match logs.warnings.first() {
+        let logs = Self::from_files(&paths)?;
+        match logs.damage.first() {
             _ if !logs.is_empty() => Ok(logs),
-            Some(warning) => Err(Error::io("read any log")(io::Error::other(warning.clone()))),
+            Some(damage) => Err(Error::io("read any log")(io::Error::other(damage.clone()))),
             None => Err(Error::NoLogs(dir.to_owned())),
         }
     }
@@ -106,48 +127,69 @@ impl Logs {
 
     /// The logs of one launch. Its folder may hold those of others.
     #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux launches"))]
-    pub(crate) fn of_run(options: &Options, program: &Path, ranks: Option<u32>) -> Result<Self, Error> {
+    pub(crate) fn of_run(options: &Options, program: &Path) -> Result<Self, Error> {
         let Options { log_dir, run, device, .. } = options.clone();
         let entries = fs::read_dir(&log_dir).map_err(Error::io(format!("read logs in `{}`", log_dir.display())))?;
         let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).filter(|path| is_log(path, &run)).collect();
         paths.sort();
         let (program, host, pid) = (program.display().to_string(), String::new(), std::process::id());
         let start = Record::Start { version: log::VERSION, run: run.clone(), program, host, pid, device };
-        Ok(Self { origin: Some(Origin { log_dir, start, run }), ..Self::from_files(&paths, ranks)? })
+        Ok(Self { origin: Some(Origin { log_dir, start, run }), ..Self::from_files(&paths)? })
     }
 
-    fn from_files(paths: &[PathBuf], ranks: Option<u32>) -> Result<Self, Error> {
+    fn from_files(paths: &[PathBuf]) -> Result<Self, Error> {
         let (mut logs, mut reader) = (Self::default(), Reader::default());
         for path in paths {
             match reader.read(path) {
                 Ok(log) => logs.logs.extend(log),
                 Err(error @ Error::LogVersion(..)) => return Err(error),
-                Err(error) => reader.warnings.push(error.to_string()),
+                Err(error) => reader.damage.push(error.to_string()),
             }
         }
-        logs.warnings = reader.warnings;
-        if let Some(ranks @ 2..) = ranks
-            && logs.logs.iter().any(|log| log.size == 1)
-        {
-            logs.warnings.push(format!(
-                "{ranks} ranks were asked for, but each ran alone: the launcher is not that of the program's MPI"
-            ));
-        }
-        logs.settle_sizes(ranks);
+        logs.damage = reader.damage;
+        logs.settle_sizes();
+        logs.join_parts_of_jobs();
         crate::windows::join(&mut logs.logs);
         logs.logs.sort_by(|a, b| (a.size, &a.job, a.rank).cmp(&(b.size, &b.job, b.rank)));
         Ok(logs)
     }
 
+    /// Under a launcher that names no job, each node's wrappers have their own name for it. Parts that have the same size
+    /// and no rank in common are one job.
+    fn join_parts_of_jobs(&mut self) {
+        let is_part = |log: &Log| log.is_wrapped && log.job.bytes().all(|c| c.is_ascii_digit());
+        let mut parts = BTreeMap::<String, (u32, BTreeSet<u32>)>::new();
+        for log in self.logs.iter().filter(|log| is_part(log) && !log.is_launchers) {
+            let (size, ranks) = parts.entry(log.job.clone()).or_default();
+            *size = log.size.max(*size);
+            ranks.insert(log.number());
+        }
+        let (mut jobs, mut names) = (Vec::<(&String, u32, BTreeSet<u32>)>::new(), BTreeMap::new());
+        for (part, (size, ranks)) in &parts {
+            match jobs.iter_mut().find(|(_, of, known)| of == size && known.is_disjoint(ranks)) {
+                Some((job, _, known)) => {
+                    known.extend(ranks);
+                    names.insert(part, *job);
+                }
+                None => jobs.push((part, *size, ranks.clone())),
+            }
+        }
+        for log in &mut self.logs {
+            if let Some(job) = names.get(&log.job) {
+                log.job.clone_from(job);
+            }
+        }
+    }
+
     /// A process that did not start MPI counts towards the job that it belongs to.
-    fn settle_sizes(&mut self, launched: Option<u32>) {
+    fn settle_sizes(&mut self) {
         let mut sizes = BTreeMap::<String, u32>::new();
         for log in &self.logs {
             let size = sizes.entry(log.job.clone()).or_default();
             *size = log.size.max(*size);
         }
         for log in self.logs.iter_mut().filter(|log| log.size == 0) {
-            log.size = Some(sizes[&log.job]).filter(|&size| size > 0).or(launched).unwrap_or(1);
+            log.size = Some(sizes[&log.job]).filter(|&size| size > 0).or(log.asked).unwrap_or(1);
         }
     }
 
@@ -161,20 +203,32 @@ impl Logs {
         self.origin.as_ref().map(|origin| origin.log_dir.as_path())
     }
 
+    /// The simulator if any process ran on it, so that a job that has lost a GPU does not pass for one that had all.
+    pub fn device(&self) -> Option<Device> {
+        let devices = self.logs.iter().filter(|log| !log.is_launchers).map(|log| log.device);
+        devices.max_by_key(|&device| device == Device::Sim)
+    }
+
+    /// Accepts that these ranks have left no log.
+    pub fn exclude_ranks(&mut self, ranks: &[RangeInclusive<u32>]) {
+        self.excluded_ranks.extend_from_slice(ranks);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.logs.is_empty()
     }
 
     pub fn extend(&mut self, other: Self) {
         self.logs.extend(other.logs);
-        self.warnings.extend(other.warnings);
+        self.damage.extend(other.damage);
+        self.excluded_ranks.extend(other.excluded_ranks);
         self.origin = other.origin.or(self.origin.take());
     }
 
     /// Leaves it to the caller to tell how these runs ended, as a test harness does.
     pub fn excuse_failures(&mut self) {
         for log in &mut self.logs {
-            log.ended = true;
+            log.is_excused = true;
             log.records.retain(|record| !matches!(**record, Record::Failed { .. }));
         }
     }
@@ -192,7 +246,7 @@ impl Logs {
         if origin.log_dir.exists()
             && let Err(error) = lines.map_err(io::Error::from).and_then(|lines| fs::write(&path, lines))
         {
-            self.warnings.push(format!("cannot write `{}`: {error}", path.display()));
+            self.damage.push(format!("cannot write `{}`: {error}", path.display()));
         }
         let mut log = Log { size, ..Log::default() };
         records.into_iter().for_each(|record| log.take(Arc::new(record)));
@@ -215,11 +269,11 @@ fn is_log(path: &Path, run: &str) -> bool {
 #[derive(Default)]
 struct Reader {
     parsed: FxHashMap<Vec<u8>, Arc<Record>>,
-    warnings: Vec<String>,
+    damage: Vec<String>,
 }
 
 impl Reader {
-    /// `None`, with a warning, if the file does not start as a log does.
+    /// `None` if the file does not start as a log does.
     fn read(&mut self, path: &Path) -> Result<Option<Log>, Error> {
         let failed = || Error::io(format!("read `{}`", path.display()));
         let mut input = BufReader::with_capacity(1 << 16, File::open(path).map_err(failed())?);
@@ -233,8 +287,7 @@ impl Reader {
         let first = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
         check_version(path, first)?;
         let Some(start) = self.record(first).filter(|record| matches!(**record, Record::Start { .. })) else {
-            self.warnings
-                .push(format!("`{}` is cut off or damaged in its first line, and is left out", path.display()));
+            self.damage.push(format!("`{}` is cut off or damaged in its first line, and is left out", path.display()));
             return Ok(None);
         };
         let mut log = Log::default();
@@ -249,7 +302,7 @@ impl Reader {
                 None => damaged = damaged.or(Some(number)),
             }
         }
-        self.warnings.extend(damaged.map(|first| match first == number {
+        self.damage.extend(damaged.map(|first| match first == number {
             true => format!("`{}` is cut off in line {first}, and was read up to there", path.display()),
             false => format!("`{}` is damaged from line {first} on; what could be read is used", path.display()),
         }));

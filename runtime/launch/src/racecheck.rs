@@ -13,12 +13,10 @@ use std::{
 use inflight_protocol::{
     Rule,
     log::{Access, Buffer, KernelPlace, Lane, Mode, Race, Record},
+    options::RANK_VARIABLE,
 };
 
 use crate::{Ending, Error, Launch, Logs, Output, Settings, logs::Log};
-
-/// Tells each rank's runner its rank, whatever the launcher.
-pub(crate) const RANK_VARIABLE: &str = "INFLIGHT_RANK";
 
 /// The sanitizer's summary does not say which threads raced.
 pub(crate) const ANY_THREAD: [u32; 3] = [u32::MAX; 3];
@@ -74,11 +72,11 @@ pub fn run(
         Ending::TimedOut(_) => Some(format!("it was stopped after {limit:?}; `--racecheck-timeout` gives it longer")),
         _ => complaint.or_else(|| outcome.failure()),
     };
-    let record = match trouble {
-        Some(trouble) => Record::Unmodelled {
-            name: "racecheck".into(),
-            reason: format!("the pass under compute-sanitizer is incomplete: {trouble}"),
-        },
+    let name = format!("`{}`", Rule::SharedMemoryRace);
+    let record = match trouble.map(|trouble| format!("the pass under compute-sanitizer is incomplete: {trouble}")) {
+        // Only the user asks for all kernels.
+        Some(cause) if kernels.is_empty() => Record::Unchecked { name, cause },
+        Some(reason) => Record::Unmodelled { name: "racecheck".into(), reason, chain: None },
         None => Record::Racechecked { kernels: kernels.iter().cloned().collect() },
     };
     logs.add("racecheck", None, vec![record]);

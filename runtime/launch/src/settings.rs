@@ -14,6 +14,19 @@ const SIM_DEVICES: &str = "INFLIGHT_SIM_DEVICES";
 const LAUNCHER: &str = "INFLIGHT_LAUNCHER";
 const LOG_DIR: &str = "INFLIGHT_LOG_DIR";
 
+/// Set inside a batch job, or where a file names the hosts.
+const CLUSTER_VARIABLES: [&str; 9] = [
+    "SLURM_JOB_ID",
+    "PBS_JOBID",
+    "LSB_JOBID",
+    "FLUX_JOB_ID",
+    "PE_HOSTFILE",
+    "HYDRA_HOST_FILE",
+    "I_MPI_HYDRA_HOST_FILE",
+    "OMPI_MCA_orte_default_hostfile",
+    "PRTE_MCA_prte_default_hostfile",
+];
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
     /// `None` takes the GPU if there is one, and else the simulator.
@@ -78,7 +91,12 @@ impl Settings {
         ]
     }
 
-    /// The device that a launch with these settings uses.
+    /// Whether ranks may run on other nodes, which have their own GPUs and do not see all of our folders.
+    pub fn may_span_nodes(&self) -> bool {
+        self.launcher.is_some() || CLUSTER_VARIABLES.iter().any(|name| env::var_os(name).is_some())
+    }
+
+    /// The device that these settings choose on this machine.
     pub fn chosen_device(&self) -> Result<Device, Error> {
         #[cfg(target_os = "linux")]
         return match self.device {

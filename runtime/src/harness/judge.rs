@@ -7,7 +7,7 @@ use inflight_report::{
     allow,
     render::{self, Style},
     text::{self, counted},
-    Device, Level,
+    Device, Finding, Level,
 };
 
 use super::{
@@ -25,11 +25,14 @@ pub struct Run {
     /// Whether a rank panicked or a rule fired. A hang, a crash or a missing `mpirun` is not what `#[should_panic]`
     /// means.
     is_panic: bool,
+    /// Whether something was not checked, which fails even a test that should panic.
+    is_incomplete: bool,
 }
 
 impl Run {
     pub fn unstarted(ranks: u32, why: &str) -> Self {
-        Self { ranks, fired: false, failure: format!("the test could not be started: {why}\n"), is_panic: false }
+        let failure = format!("the test could not be started: {why}\n");
+        Self { ranks, fired: false, failure, is_panic: false, is_incomplete: true }
     }
 
     /// Also prints the ranks' output and all that does not fail the test, which libtest captures.
@@ -45,13 +48,12 @@ impl Run {
 
         let style = Style::plain(test.root());
         let merged = outcome.logs.merge(&Sources::built_in(&style.root));
-        let (mut tolerated, mut symptoms) = (merged.report, merged.symptoms);
-        let (expected, mut findings): (Vec<_>, Vec<_>) = std::mem::take(&mut tolerated.findings)
-            .into_iter()
-            .partition(|finding| Some(finding.rule) == test.expected());
-        allow::apply_in_place(&mut findings);
-        symptoms.retain(|symptom| Some(symptom.rule) == test.expected());
-        let fired = !expected.is_empty() || !symptoms.is_empty();
+        let mut tolerated = merged.report;
+        let is_expected = |finding: &Finding| Some(finding.rule) == test.expected();
+        let fired = tolerated.findings.iter().chain(&merged.symptoms).any(is_expected);
+        allow::apply_in_place(&mut tolerated.findings);
+        let (expected, mut findings): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut tolerated.findings).into_iter().partition(is_expected);
 
         let mut denied = inflight_report::Report::default();
         findings.retain(|finding| finding.level != Level::Allow);
@@ -59,10 +61,26 @@ impl Run {
         tolerated.findings.extend(expected);
         print!("{}", render::human(&tolerated, &style));
 
-        let mut failure = render::human(&denied, &style) + &rank_failures(&notes, timeout, &outcome);
-        failure.extend(merged.faults.iter().map(|fault| format!("{fault}\n")));
+        let ending = rank_failures(&notes, timeout, &outcome);
+        let mut causes = merged.faults;
+        // Ranks that have all passed must also have left whole logs.
+        causes.extend(merged.failures.into_iter().filter(|_| ending.is_empty()));
+        if causes.is_empty() && tolerated.checked.runs.is_none_or(|runs| runs.ranks == 0) {
+            causes.push("no rank left a log".into());
+        }
+        let mut failure = render::human(&denied, &style) + &ending;
+        failure.extend(causes.iter().map(|cause| format!("the check is incomplete: {}\n", text::printable(cause))));
+        if let Some(checked) = tolerated.checked.describe().filter(|_| failure.is_empty()) {
+            println!("inflight: {checked}");
+        }
         let panicked = notes.iter().flatten().any(|note| matches!(note, Note::Panicked(_)));
-        Self { ranks, fired, failure, is_panic: panicked || !denied.findings.is_empty() }
+        Self {
+            ranks,
+            fired,
+            failure,
+            is_panic: panicked || !denied.findings.is_empty(),
+            is_incomplete: !causes.is_empty(),
+        }
     }
 
     fn describe(&self) -> String {
@@ -116,8 +134,10 @@ pub fn panic_message(test: &Test, runs: impl Iterator<Item = Run>) -> Option<Str
         match test.should_panic {
             None if run.failure.is_empty() => {}
             None => return Some(run.describe()),
-            Some("") if run.is_panic => panics.push(run.describe()),
-            Some(text) if !text.is_empty() && run.failure.contains(text) => panics.push(run.describe()),
+            Some("") if run.is_panic && !run.is_incomplete => panics.push(run.describe()),
+            Some(text) if !text.is_empty() && run.failure.contains(text) && !run.is_incomplete => {
+                panics.push(run.describe())
+            }
             Some(_) => {
                 let what = if run.failure.is_empty() {
                     format!("passed on {}", counted(run.ranks, "rank"))

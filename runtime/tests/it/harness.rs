@@ -166,3 +166,11 @@ fn a_missing_launcher_is_named() {
     let output = output_of("racy", false, &[("INFLIGHT_LAUNCHER", "no-such-launcher")]);
     assert_says(&output, &["could not be started", "no-such-launcher"]);
 }
+
+#[test]
+fn ranks_that_ran_without_the_runtime_fail_the_test() {
+    let launcher = r#"sh -c 'sed -i /^export.LD_PRELOAD/d "$2"; exec mpirun --oversubscribe -n $0 "$@"' {n}"#;
+    for name in ["starts_mpi_by_itself", "one_rank_panics_as_it_should"] {
+        assert_says(&output_of(name, false, &[("INFLIGHT_LAUNCHER", launcher)]), &["the check is incomplete"]);
+    }
+}

@@ -116,7 +116,7 @@ impl Sources {
 
     /// Records that a file is not checked.
     pub fn refuse(&self, path: &Path, reason: impl Into<String>) {
-        self.store().unmodelled.add(path.display().to_string(), reason);
+        self.store().unmodelled.add_unchecked(path, reason);
     }
 
     pub fn unmodelled(&self) -> Unmodelled {

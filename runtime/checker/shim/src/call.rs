@@ -115,6 +115,7 @@ impl Call {
     pub fn enter(name: &'static str) -> Option<Self> {
         let inside = Inside::new();
         (inside.is_outermost() && fault::is_checking()).then(|| {
+            crate::coverage::count(name);
             let loans = if name.starts_with("MPI") { guard::lend_requests() } else { Loans::new() };
             Self { name, chain: OnceCell::new(), loans: loans.into(), is_interrupt: false, _inside: inside }
         })

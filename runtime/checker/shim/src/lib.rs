@@ -13,6 +13,7 @@
 mod annotations;
 mod call;
 mod chain;
+mod coverage;
 mod driver;
 mod fault;
 mod guard;
@@ -21,6 +22,7 @@ mod libraries;
 mod loader;
 mod log;
 mod mpi;
+mod probe;
 mod report;
 mod state;
 mod table;

@@ -11,10 +11,10 @@ use std::{
 
 use inflight_protocol::{
     log::{Record, SUFFIX, VERSION},
-    options::Options,
+    options::{Options, RANK_VARIABLE},
 };
 
-use crate::{call::library, chain, fault::contain, lock, state};
+use crate::{call::library, chain, coverage, fault::contain, lock, state};
 
 static FILE: Mutex<Option<File>> = Mutex::new(None);
 
@@ -31,17 +31,34 @@ pub fn open() {
             append(&Record::End);
         }
     }
-    let Some(options @ Options { run, device, .. }) = crate::options() else { return };
+    if crate::options().is_some_and(start) {
+        // SAFETY: the shim is never unloaded.
+        unsafe { libc::atexit(at_exit) };
+    }
+}
+
+/// Whether this process, or the one that it was forked from, has a log.
+pub fn is_started() -> bool {
+    OWNER.get().is_some()
+}
+
+/// Creates the log with its first records, and says whether that worked.
+pub fn start(options: &Options) -> bool {
+    let pid = *OWNER.get_or_init(process::id);
     let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().replace('/', "_");
     match create(options, &host) {
         Ok(file) => *lock(&FILE) = Some(file),
-        Err(error) => return complain(&format!("cannot write a log in `{}`: {error}", options.log_dir.display())),
+        Err(error) => {
+            complain(&format!("cannot write a log in `{}`: {error}", options.log_dir.display()));
+            return false;
+        }
     }
     let program = env::current_exe().unwrap_or_default().to_string_lossy().into_owned();
-    let pid = *OWNER.get_or_init(process::id);
-    append(&Record::Start { version: VERSION, run: run.clone(), program, host, pid, device: *device });
-    // SAFETY: the shim is never unloaded.
-    unsafe { libc::atexit(at_exit) };
+    append(&Record::Start { version: VERSION, run: options.run.clone(), program, host, pid, device: options.device });
+    if let Some(rank) = env::var(RANK_VARIABLE).ok().and_then(|rank| rank.parse().ok()) {
+        append(&Record::Launched { rank, size: options.ranks });
+    }
+    true
 }
 
 /// A process id is not unique: it outlives `exec`, and containers on one host share theirs.
@@ -54,7 +71,10 @@ fn create(options: &Options, host: &str) -> io::Result<File> {
 
 /// Writes a record, after the chains that it may name.
 pub fn write(record: &Record) {
-    if !matches!(record, Record::Rank { .. } | Record::Unmodelled { .. } | Record::Fault { .. }) {
+    if !matches!(
+        record,
+        Record::Rank { .. } | Record::Unmodelled { .. } | Record::Unchecked { .. } | Record::Fault { .. }
+    ) {
         catch_up();
     }
     append(record);
@@ -65,12 +85,24 @@ pub fn defer(record: Record) {
     lock(&DEFERRED).push(record);
 }
 
-/// Notes a call that is not understood, once.
+/// Notes a call that is not understood, once, with the place that it was called from. The rest of the run is checked.
 pub fn unmodelled(name: &str, reason: &str) {
-    static NOTED: Mutex<BTreeSet<(String, String)>> = Mutex::new(BTreeSet::new());
-    if lock(&NOTED).insert((name.into(), reason.into())) {
-        write(&Record::Unmodelled { name: name.into(), reason: reason.into() });
+    if is_new(name, reason) {
+        let chain = contain(|| chain::here("a call that is not understood").id);
+        write(&Record::Unmodelled { name: name.into(), reason: reason.into(), chain });
     }
+}
+
+/// Notes once that something is not checked at all, which makes the run incomplete.
+pub fn unchecked(name: &str, cause: &str) {
+    if is_new(name, cause) {
+        write(&Record::Unchecked { name: name.into(), cause: cause.into() });
+    }
+}
+
+fn is_new(name: &str, reason: &str) -> bool {
+    static NOTED: Mutex<BTreeSet<(String, String)>> = Mutex::new(BTreeSet::new());
+    lock(&NOTED).insert((name.into(), reason.into()))
 }
 
 /// Brings the log up to date, as the process may be about to end.
@@ -79,6 +111,7 @@ pub fn flush() {
         let totals = state::with(|state| state.totals()).unwrap_or_default();
         contain(catch_up);
         totals.iter().for_each(append);
+        append(&Record::Calls(coverage::calls()));
     });
 }
 
@@ -101,5 +134,6 @@ pub fn append(record: &Record) {
 
 /// The last resort, for what cannot go into the log.
 pub fn complain(message: &str) {
+    let message = message.replace(char::is_control, "\u{fffd}");
     _ = io::stderr().write_all(format!("error: inflight {message}; this process is not checked\n").as_bytes());
 }

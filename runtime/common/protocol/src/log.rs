@@ -43,8 +43,19 @@ pub enum Record {
     Window(Box<WindowUse>),
     /// The totals so far of the waits made at one call site.
     Waits { chain: ChainId, calls: u64, useless: u64, useless_nanos: u64 },
-    /// A call that the runtime does not understand.
-    Unmodelled { name: String, reason: String },
+    /// A call that the runtime does not understand, and the chain that first led to it, whose record may come later.
+    Unmodelled {
+        name: String,
+        reason: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        chain: Option<ChainId>,
+    },
+    /// Something that is not checked at all, so this run is incomplete.
+    Unchecked { name: String, cause: String },
+    /// The process belongs to this rank of a launch, whether or not it starts MPI. Not every launcher tells the size.
+    Launched { rank: u32, size: Option<u32> },
+    /// How many calls have been checked so far. The last such record counts.
+    Calls(Calls),
     /// An `#[inflight::allow]` whose function has run.
     Allow { file: String, first_line: u32, last_line: u32, rules: Vec<String> },
     /// The checker failed, so this run cannot count as clean.
@@ -58,6 +69,28 @@ pub enum Record {
     /// A record of a later release.
     #[serde(other)]
     Unknown,
+}
+
+/// Numbers of checked calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Calls {
+    /// Of kernels and graphs.
+    pub launches: u64,
+    /// The other calls of the driver and of CUDA's libraries.
+    pub cuda: u64,
+    pub mpi: u64,
+}
+
+impl Calls {
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            launches: self.launches.saturating_add(other.launches),
+            cuda: self.cuda.saturating_add(other.cuda),
+            mpi: self.mpi.saturating_add(other.mpi),
+        }
+    }
 }
 
 /// A place in the source, as far as it is known.

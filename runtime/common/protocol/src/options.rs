@@ -7,6 +7,14 @@ use serde::{Deserialize, Serialize};
 /// The environment variable that holds [`Options`].
 pub const VARIABLE: &str = "INFLIGHT_OPTIONS";
 
+/// The environment variable that tells each process of a launch its rank, whatever the launcher.
+pub const RANK_VARIABLE: &str = "INFLIGHT_RANK";
+
+/// A process that starts with the shim and this variable only asks NVIDIA's driver for a GPU. It exits with 0 if there
+/// is one, and else prints why not and exits with [`NO_GPU`].
+pub const PROBE_VARIABLE: &str = "INFLIGHT_PROBE_GPU";
+pub const NO_GPU: u8 = 3;
+
 /// The driver that a run uses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -24,6 +32,12 @@ pub struct Options {
     pub log_dir: PathBuf,
     /// Names the launch, so that the logs of several launches in one folder stay apart.
     pub run: String,
+    /// The launched program's file, without symbolic links.
+    pub program: PathBuf,
+    /// Whether that program may be a script or the like, which leaves the work to its children.
+    pub may_be_wrapper: bool,
+    /// How many ranks the launch has, if that is known.
+    pub ranks: Option<u32>,
     pub device: Device,
     /// Drops the edges that CUDA does not promise, such as a pageable download blocking the host.
     pub strict: bool,

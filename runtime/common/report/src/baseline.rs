@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Finding, Location, Rule, Source,
     lexer::clause_around,
+    silence,
     source::{SourceCache, SourceFile},
     text::relative,
 };
@@ -45,9 +46,11 @@ struct Site {
 }
 
 impl Baseline {
-    /// A baseline that accepts `findings`. It stores paths relative to `root`.
+    /// A baseline that accepts `findings` and those that are folded into them. It stores paths relative to `root`.
     pub fn of(findings: &[Finding], root: &Path) -> Self {
-        let mut entries = entries(findings, root);
+        let mut sources = SourceCache::new(root);
+        let all = findings.iter().cloned().flat_map(Finding::unfold);
+        let mut entries: Vec<Entry> = all.map(|finding| Entry::of(&finding, root, &mut sources)).collect();
         entries.sort();
         Self { version: VERSION, findings: entries }
     }
@@ -66,24 +69,28 @@ impl Baseline {
 
     /// Drops the accepted findings, and returns how many that were.
     pub fn apply(&self, findings: &mut Vec<Finding>, root: &Path) -> usize {
-        let before = findings.len();
+        let mut sources = SourceCache::new(root);
         let mut unspent: Vec<&Entry> = self.findings.iter().collect();
-        let mut entries = entries(findings, root).into_iter();
-        findings.retain(|finding| {
-            let Some(entry) = entries.next() else { return true };
-            match unspent.iter().position(|&accepted| *accepted == entry) {
-                Some(index) => {
-                    unspent.swap_remove(index);
-                    false
-                }
-                None => finding.source != Source::Runtime || !self.findings.iter().any(|known| known.predicts(&entry)),
-            }
-        });
-        before - findings.len()
+        silence(findings, |finding| {
+            let entry = Entry::of(finding, root, &mut sources);
+            let spent = unspent.iter().position(|&accepted| *accepted == entry).map(|index| unspent.swap_remove(index));
+            spent.is_some()
+                || finding.source == Source::Runtime && self.findings.iter().any(|known| known.predicts(&entry))
+        })
     }
 }
 
 impl Entry {
+    fn of(finding: &Finding, root: &Path, sources: &mut SourceCache) -> Self {
+        let mut site = |place: &Location| {
+            let code = sources.get(&place.file).and_then(|file| statement_at(&file, place));
+            Site { file: relative(&place.file, root), code: code.unwrap_or_else(|| format!("line {}", place.line)) }
+        };
+        let [primary, other] =
+            [finding.primary_chain(), finding.other_chain()].map(|chain| chain.into_iter().map(&mut site).collect());
+        Self { primary, other, rule: finding.rule }
+    }
+
     /// Whether a run's finding is this one. A run sees call sites further out than the lint needs.
     fn predicts(&self, run: &Self) -> bool {
         let within = |known: &[Site], seen: &[Site]| known.first() == seen.first() && seen.starts_with(known);
@@ -91,23 +98,6 @@ impl Entry {
             && (within(&self.primary, &run.primary) && within(&self.other, &run.other)
                 || within(&self.primary, &run.other) && within(&self.other, &run.primary))
     }
-}
-
-fn entries(findings: &[Finding], root: &Path) -> Vec<Entry> {
-    let mut sources = SourceCache::new(root);
-    let mut sites = |chain: Vec<&Location>| -> Vec<Site> {
-        let site = |place: &Location| {
-            let code = sources.get(&place.file).and_then(|file| statement_at(&file, place));
-            Site { file: relative(&place.file, root), code: code.unwrap_or_else(|| format!("line {}", place.line)) }
-        };
-        chain.into_iter().map(site).collect()
-    };
-    let entry = |finding: &Finding| Entry {
-        primary: sites(finding.primary_chain()),
-        other: sites(finding.other_chain()),
-        rule: finding.rule,
-    };
-    findings.iter().map(entry).collect()
 }
 
 /// The statement in which a place starts, since lint and run may name different lines of one call. It is written on

@@ -31,6 +31,27 @@ pub struct Finding {
     pub observed: Option<Observed>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fix: Option<Fix>,
+    /// Further findings with the same cause, which this one stands for. They come out when it is [silenced](silence).
+    #[serde(skip)]
+    pub folded: Vec<Finding>,
+}
+
+/// Drops the findings for which `is_silenced` holds, and returns how many of them would have been shown. A finding is
+/// silenced alone: the next of those that are folded into it takes its place.
+pub fn silence(findings: &mut Vec<Finding>, mut is_silenced: impl FnMut(&mut Finding) -> bool) -> usize {
+    let mut silenced = 0;
+    for finding in std::mem::take(findings) {
+        let mut left = Vec::new();
+        for (index, mut member) in finding.unfold().into_iter().enumerate() {
+            if is_silenced(&mut member) {
+                silenced += usize::from(index == 0);
+            } else {
+                left.push(member);
+            }
+        }
+        findings.extend(Finding::fold(left));
+    }
+    silenced
 }
 
 impl Finding {
@@ -50,7 +71,22 @@ impl Finding {
             notes: Vec::new(),
             observed: None,
             fix: None,
+            folded: Vec::new(),
         }
+    }
+
+    /// The first of a group, standing for the others.
+    pub fn fold(group: Vec<Self>) -> Option<Self> {
+        let mut members = group.into_iter();
+        let mut first = members.next()?;
+        first.folded.extend(members);
+        Some(first)
+    }
+
+    /// This finding, then all that it stands for.
+    pub fn unfold(mut self) -> Vec<Self> {
+        let folded = std::mem::take(&mut self.folded);
+        [self].into_iter().chain(folded.into_iter().flat_map(Self::unfold)).collect()
     }
 
     /// The later access, then the call sites that lead to it.
@@ -64,7 +100,7 @@ impl Finding {
     }
 
     /// What makes two findings the same: the rule and the two chains of call sites.
-    pub(crate) fn identity(&self) -> impl Eq {
+    pub fn identity(&self) -> impl Eq + use<> {
         let chains = self.locations.iter().filter(|place| place.role < Role::Related);
         (self.rule, chains.map(|place| (place.role, place.file.clone(), place.line)).collect::<Vec<_>>())
     }

@@ -3,6 +3,7 @@
 pub mod allow;
 pub mod baseline;
 pub mod catalogue;
+mod checked;
 mod finding;
 pub mod html;
 mod lexer;
@@ -12,8 +13,11 @@ mod report;
 pub mod source;
 pub mod text;
 pub mod timeline;
+mod unmodelled;
 pub mod wording;
 
-pub use finding::{Edit, Finding, Fix, Level, Location, Observed, Role, RunVerdict, Source, Verdict};
+pub use checked::{Calls, Checked, CheckedRuns, CheckedSource};
+pub use finding::{Edit, Finding, Fix, Level, Location, Observed, Role, RunVerdict, Source, Verdict, silence};
 pub use inflight_protocol::{Rule, options::Device};
-pub use report::{Report, Unmodelled};
+pub use report::Report;
+pub use unmodelled::{Gap, Position, Unmodelled};

@@ -1,14 +1,11 @@
 //! All that one command found: the JSON of `--report` and `--format json`.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::Path,
-};
+use std::path::Path;
 
 use inflight_protocol::options::Device;
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Level, text::relative};
+use crate::{Checked, Finding, Level, Unmodelled, text::relative};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
@@ -18,9 +15,14 @@ pub struct Report {
     pub findings: Vec<Finding>,
     #[serde(flatten)]
     pub unmodelled: Unmodelled,
-    /// Why the check is incomplete: a build or a run that failed, or a fault in the checker.
+    /// Whether what was not understood fails the command, as under `-D warnings`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unmodelled_denied: bool,
+    /// Why the check is incomplete: a file, a rank, a test or a log that was not checked, or a build or a run that failed.
     #[serde(default)]
     pub failures: Vec<String>,
+    #[serde(default, skip_serializing_if = "Checked::is_empty")]
+    pub checked: Checked,
 }
 
 impl Report {
@@ -41,8 +43,15 @@ impl Report {
             }
         }
         self.unmodelled.merge(&other.unmodelled);
+        self.unmodelled_denied |= other.unmodelled_denied;
         self.failures.extend(other.failures);
+        self.checked.merge(other.checked);
         self.sort();
+    }
+
+    /// The level at which what was not understood is shown.
+    pub fn unmodelled_level(&self) -> Level {
+        if self.unmodelled_denied { Level::Deny } else { Level::Warn }
     }
 
     /// How many findings have this level.
@@ -53,14 +62,11 @@ impl Report {
     /// The report with every path below `root` made relative to it.
     #[must_use]
     pub fn relative_to(&self, root: &Path) -> Self {
-        let mut report = Self { unmodelled: Unmodelled::default(), ..self.clone() };
+        let mut report = Self { unmodelled: self.unmodelled.relative_to(root), ..self.clone() };
         for finding in &mut report.findings {
             let places = finding.locations.iter_mut().map(|place| &mut place.file);
             let edits = finding.fix.iter_mut().flat_map(|fix| &mut fix.edits).map(|edit| &mut edit.file);
             places.chain(edits).for_each(|file| *file = relative(file, root).into());
-        }
-        for (name, reason) in self.unmodelled.iter() {
-            report.unmodelled.add(relative(Path::new(name), root), reason);
         }
         report
     }
@@ -73,41 +79,9 @@ impl Default for Report {
             device: None,
             findings: Vec::new(),
             unmodelled: Unmodelled::default(),
+            unmodelled_denied: false,
             failures: Vec::new(),
+            checked: Checked::default(),
         }
-    }
-}
-
-/// What was not checked: files by path and calls by name, each with the reason.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Unmodelled {
-    #[serde(rename = "unmodelled")]
-    names: BTreeSet<String>,
-    #[serde(rename = "unmodelled_reasons")]
-    reasons: BTreeMap<String, String>,
-}
-
-impl Unmodelled {
-    /// Adds an entry. The first reason given for a name stays.
-    pub fn add(&mut self, name: impl Into<String>, reason: impl Into<String>) {
-        let name = name.into();
-        self.reasons.entry(name.clone()).or_insert_with(|| reason.into());
-        self.names.insert(name);
-    }
-
-    pub fn merge(&mut self, other: &Self) {
-        for (name, reason) in other.iter() {
-            self.add(name, reason);
-        }
-    }
-
-    /// The names with their reasons, sorted by name.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.names.iter().map(|name| (name.as_str(), self.reasons.get(name).map_or("", String::as_str)))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.names.is_empty()
     }
 }

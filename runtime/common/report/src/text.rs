@@ -10,6 +10,14 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
+/// `a, b and c`.
+pub fn listed(items: &[String]) -> String {
+    match items {
+        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => items.concat(),
+    }
+}
+
 /// `rank 3`, `ranks 0-3, 8`. A long list is cut; the JSON report has all of it.
 pub fn ranks(sorted: &[u32]) -> String {
     const MOST_RANGES: usize = 8;

@@ -4,6 +4,7 @@ pub mod cuda;
 pub mod mpi;
 mod program;
 mod rank;
+mod relay;
 mod supervise;
 
 use std::{
@@ -17,29 +18,46 @@ use std::{
 
 use inflight_protocol::{
     log::Record,
-    options::{self, Device, Options},
+    options::{Device, Options},
 };
 use tempfile::TempDir;
 
-use self::{program::Program, rank::RankCommand};
+use self::{
+    program::Program,
+    rank::{DeviceChoice, RankCommand},
+};
 use crate::{
     Error, Launch, Logs, Outcome, Output, RankOutcome, Settings, carried, job::own_job, logs::JOB_END, own_rank,
+    own_size,
 };
 
-/// Set inside a batch job, whose ranks may run on other nodes.
-const BATCH_VARIABLES: [&str; 4] = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"];
-
 pub(crate) fn run(launch: &Launch) -> Result<Outcome, Error> {
-    let device = launch.settings.chosen_device()?;
+    let spans_nodes = launch.ranks.is_some() && launch.settings.may_span_nodes();
+    let choice = match launch.settings.device {
+        None if spans_nodes => DeviceChoice::GpuElseSimulator,
+        Some(Device::Gpu) if spans_nodes => DeviceChoice::GpuElseFail,
+        _ => DeviceChoice::Made(launch.settings.chosen_device()?),
+    };
+    let device = if let DeviceChoice::Made(device) = choice { device } else { Device::Gpu };
     let program = Program::find(launch)?;
     let launcher = launch.ranks.map(|ranks| mpi::command(&launch.settings, &program, ranks, device)).transpose()?;
-    let (scratch, log_dir) = folders(launch)?;
-    let options = options(&launch.settings, device, log_dir, run_name(launch));
-    let rank = rank_command(launch, &program, &options, scratch.path())?;
+    let (scratch, log_dir) = folders(launch, spans_nodes)?;
+    let options = options(launch, &program, device, log_dir);
+    let libraries = carried::libraries().map_err(Error::io("set up the runtime"))?;
+    let rank = RankCommand {
+        launch,
+        program: &program,
+        options: &options,
+        choice,
+        // Where no copy can be loaded from, a node that lacks the cache leaves no log, which is reported.
+        spare: spans_nodes.then(|| libraries.copy_to(&scratch.path().join("runtime")).ok()).flatten(),
+        libraries,
+        nvrtc: cuda::link_nvrtc(scratch.path(), &program).map_err(Error::io("make NVRTC visible to the program"))?,
+    };
 
     let mut command = match launcher {
-        Some(launcher) => rank.through(launcher, scratch.path(), launch.output)?,
-        None => rank.direct(),
+        Some(launcher) => rank.through(launcher, scratch.path())?,
+        None => rank.direct()?,
     };
     if let Some(dir) = &launch.current_dir {
         command.current_dir(dir);
@@ -53,6 +71,9 @@ pub(crate) fn run(launch: &Launch) -> Result<Outcome, Error> {
 
     let panicked = || rank::first_to_panic(scratch.path(), launch.ranks?);
     let (ending, status) = supervise::run(command, launch, &options.run, panicked)?;
+    if let Some(why) = rank::lack_of_gpu(scratch.path()) {
+        return Err(Error::NoGpu(why));
+    }
     let mut launcher_output = read_lossy(&captured);
     let (ranks, first_failed) = match launch.ranks {
         Some(ranks) => rank::outcomes(scratch.path(), ranks),
@@ -61,24 +82,34 @@ pub(crate) fn run(launch: &Launch) -> Result<Outcome, Error> {
             (vec![RankOutcome { rank, status: Some(status), output }], Some(rank).filter(|_| !status.success()))
         }
     };
-    let logs = Logs::of_run(&options, &program.path, launch.ranks)?;
+    let logs = Logs::of_run(&options, &program.path)?;
+    let device = logs.device().unwrap_or(device);
     let mut outcome = Outcome { device, ending, status, ranks, first_failed, launcher_output, logs };
     if let Some(message) = outcome.failure() {
         outcome.logs.add("failure", None, vec![Record::Failed { message }]);
+    } else if outcome.logs.is_empty() {
+        let (name, cause) = (format!("`{}`", launch.program.display()), why_no_log(&outcome));
+        outcome.logs.add("failure", None, vec![Record::Unchecked { name, cause: cause.into() }]);
     }
     Ok(outcome)
 }
 
+fn why_no_log(outcome: &Outcome) -> &'static str {
+    if outcome.ranks.iter().all(|rank| rank.status.is_none()) {
+        return "the launcher ended before any rank had run";
+    }
+    "no process left a log; it is linked statically, a runner or a script drops `LD_PRELOAD` or starts nothing that \
+     calls CUDA or MPI, or the log cannot be written"
+}
+
 /// A folder for this launch's own files, and the folder for its logs.
-fn folders(launch: &Launch) -> Result<(TempDir, PathBuf), Error> {
+fn folders(launch: &Launch, spans_nodes: bool) -> Result<(TempDir, PathBuf), Error> {
     let create = |dir: &PathBuf| {
         let writable = fs::create_dir_all(dir).and_then(|()| tempfile::tempfile_in(dir));
         writable.and_then(|_| path::absolute(dir)).map_err(Error::io(format!("write logs to `{}`", dir.display())))
     };
     let kept = launch.settings.log_dir.as_ref().map(create).transpose()?;
     // Other nodes do not see this one's temporary folder.
-    let spans_nodes = launch.ranks.is_some()
-        && (launch.settings.launcher.is_some() || BATCH_VARIABLES.iter().any(|name| env::var_os(name).is_some()));
     let shared = kept.clone().or_else(|| env::current_dir().ok()).filter(|_| spans_nodes);
     let make = |parent: PathBuf| tempfile::Builder::new().prefix(".inflight-").tempdir_in(parent);
     let scratch = shared.and_then(|dir| make(dir).ok()).map_or_else(|| make(env::temp_dir()), Ok);
@@ -98,28 +129,12 @@ fn run_name(launch: &Launch) -> String {
     }
 }
 
-fn options(settings: &Settings, device: Device, log_dir: PathBuf, run: String) -> Options {
-    let Settings { strict, provoke, waits, sim_devices, .. } = *settings;
-    Options { log_dir, run, device, strict, provoke, waits, sim_devices }
-}
-
-fn rank_command(launch: &Launch, program: &Program, options: &Options, scratch: &Path) -> Result<RankCommand, Error> {
-    let libraries = carried::libraries().map_err(Error::io("set up the runtime"))?;
-    let mut library_path = Vec::new();
-    if options.device == Device::Sim {
-        library_path.push(libraries.sim_dir);
-    }
-    library_path.extend(cuda::link_nvrtc(scratch, program).map_err(Error::io("make NVRTC visible to the program"))?);
-    let json = serde_json::to_string(options).map_err(|error| Error::io("use the log folder")(error.into()))?;
-
-    let mut rank = RankCommand::new(launch, program);
-    rank.set(options::VARIABLE, json);
-    rank.prepend("LD_PRELOAD", [libraries.shim]);
-    rank.prepend("LD_LIBRARY_PATH", library_path);
-    if options.device == Device::Sim {
-        mpi::WITHOUT_CUDA.into_iter().for_each(|(name, value)| rank.set(name, value));
-    }
-    Ok(rank)
+fn options(launch: &Launch, program: &Program, device: Device, log_dir: PathBuf) -> Options {
+    let Settings { strict, provoke, waits, sim_devices, .. } = launch.settings;
+    // JSON holds only Unicode.
+    let program = program.path.canonicalize().unwrap_or_default().to_string_lossy().into_owned().into();
+    let (run, may_be_wrapper, ranks) = (run_name(launch), launch.may_be_wrapper, launch.ranks.or_else(own_size));
+    Options { log_dir, run, program, may_be_wrapper, ranks, device, strict, provoke, waits, sim_devices }
 }
 
 fn capture(command: &mut Command, path: &Path) -> std::io::Result<()> {

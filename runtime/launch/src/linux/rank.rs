@@ -12,84 +12,167 @@ use std::{
     process::Command,
 };
 
-use super::{program::Program, read_lossy};
-use crate::{Error, Launch, Output, RankOutcome, Status, job::RANK_VARIABLES, own_rank, racecheck::RANK_VARIABLE};
+use inflight_protocol::options::{self, Device, NO_GPU, Options, PROBE_VARIABLE, RANK_VARIABLE};
+
+use super::{mpi::WITHOUT_CUDA, program::Program, read_lossy};
+use crate::{Error, Launch, Output, RankOutcome, Status, carried::Libraries, job::RANK_VARIABLES, own_rank};
 
 /// One line for each rank that ended by itself, in that order: its number and its `$?`.
 const STATUS_FILE: &str = "status";
 
-pub(super) struct RankCommand {
-    words: Vec<OsString>,
-    /// The user's variables, which the launcher gets too.
-    inherited: Vec<(OsString, OsString)>,
-    /// Those and ours.
-    variables: Vec<(OsString, OsString)>,
-    /// Search paths, with the entries to put before what the rank inherits.
-    paths: Vec<(&'static str, Vec<PathBuf>)>,
+/// One line for each rank that needs a GPU and has none.
+const NO_GPU_FILE: &str = "no-gpu";
+
+/// Launchers signal a rank's whole process group. The shell has to outlast what the program handles, and a trap is not
+/// inherited.
+const TRAPS: &str = "trap : USR1 USR2 ALRM XCPU\ntrap inflight_stopped=1 HUP INT QUIT TERM\n";
+
+#[derive(Clone, Copy)]
+pub(super) enum DeviceChoice {
+    Made(Device),
+    /// Each rank asks its own node.
+    GpuElseSimulator,
+    GpuElseFail,
 }
 
-impl RankCommand {
-    pub fn new(launch: &Launch, program: &Program) -> Self {
+pub(super) struct RankCommand<'a> {
+    pub launch: &'a Launch,
+    pub program: &'a Program,
+    pub options: &'a Options,
+    pub choice: DeviceChoice,
+    pub libraries: Libraries,
+    /// For a node that does not see `libraries`.
+    pub spare: Option<Libraries>,
+    /// A folder for the library path.
+    pub nvrtc: Option<PathBuf>,
+}
+
+impl RankCommand<'_> {
+    fn words(&self) -> Vec<OsString> {
+        let Launch { runner, ranks, program, args, .. } = self.launch;
         // The name as given: a program may look at its own, as Python does to find its environment.
-        let name = if launch.runner.is_empty() && launch.ranks.is_none() { &launch.program } else { &program.path };
-        let words = launch.runner.iter().cloned().chain([name.into()]).chain(launch.args.iter().cloned()).collect();
-        Self { words, inherited: launch.env.clone(), variables: launch.env.clone(), paths: Vec::new() }
+        let name = if runner.is_empty() && ranks.is_none() { program } else { &self.program.path };
+        runner.iter().cloned().chain([name.into()]).chain(args.iter().cloned()).collect()
     }
 
-    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
-        self.variables.push((name.into(), value.into()));
-    }
-
-    pub fn prepend(&mut self, name: &'static str, entries: impl IntoIterator<Item = PathBuf>) {
-        let entries: Vec<PathBuf> = entries.into_iter().collect();
-        if !entries.is_empty() {
-            self.paths.push((name, entries));
-        }
+    /// The variables that differ between the devices, but for the library path.
+    fn variables(&self, device: Device) -> Result<Vec<(&'static str, String)>, Error> {
+        let json = serde_json::to_string(&Options { device, ..self.options.clone() });
+        let json = json.map_err(|error| Error::io("use the log folder")(error.into()))?;
+        let for_mpi =
+            WITHOUT_CUDA.into_iter().filter(|_| device == Device::Sim).map(|(name, value)| (name, value.into()));
+        Ok(for_mpi.chain([(options::VARIABLE, json)]).collect())
     }
 
     /// The program as our own child.
-    pub fn direct(&self) -> Command {
-        let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).envs(self.variables.iter().cloned());
+    pub fn direct(&self) -> Result<Command, Error> {
+        let (words, device) = (self.words(), self.options.device);
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).envs(self.launch.env.iter().cloned()).envs(self.variables(device)?);
         command.env(RANK_VARIABLE, own_rank().unwrap_or(0).to_string());
-        for (name, entries) in &self.paths {
-            let given = self.variables.iter().rfind(|(variable, _)| variable == name).map(|(_, value)| value.clone());
+        let folders = Some(&self.libraries.sim_dir).filter(|_| device == Device::Sim).into_iter().chain(&self.nvrtc);
+        for (name, ours) in [("LD_PRELOAD", vec![&self.libraries.shim]), ("LD_LIBRARY_PATH", folders.collect())] {
+            let given = self.launch.env.iter().rfind(|(variable, _)| variable == name).map(|(_, value)| value.clone());
             let inherited = given.or_else(|| env::var_os(name)).filter(|value| !value.is_empty());
-            command.env(name, joined(entries.iter().map(|entry| entry.as_os_str()).chain(inherited.as_deref())));
+            if !ours.is_empty() {
+                command.env(name, joined(ours.iter().map(|entry| entry.as_os_str()).chain(inherited.as_deref())));
+            }
         }
-        command
+        Ok(command)
     }
 
     /// The launcher's command, with the script as its program.
-    pub fn through(&self, mut launcher: Command, scratch: &Path, output: Output) -> Result<Command, Error> {
+    pub fn through(&self, mut launcher: Command, scratch: &Path) -> Result<Command, Error> {
         let script = scratch.join("rank.sh");
-        fs::write(&script, self.script(scratch, output)).map_err(Error::io("write the ranks' start script"))?;
-        launcher.arg("/bin/sh").arg(script).envs(self.inherited.iter().cloned());
+        fs::write(&script, self.script(scratch)?.0).map_err(Error::io("write the ranks' start script"))?;
+        launcher.arg("/bin/sh").arg(script).envs(self.launch.env.iter().cloned());
         Ok(launcher)
     }
 
-    fn script(&self, scratch: &Path, output: Output) -> Vec<u8> {
+    fn script(&self, scratch: &Path) -> Result<Script, Error> {
         let rank = RANK_VARIABLES.iter().rfold("0".to_owned(), |others, name| format!("${{{name}:-{others}}}"));
-        let scratch = quoted(scratch.as_os_str());
-        let mut script = format!("export {RANK_VARIABLE}={rank}\n").into_bytes();
-        let mut add = |parts: &[&[u8]]| script.extend(parts.concat());
-        if output == Output::Capture {
-            add(&[b"exec >", &scratch, format!("/\"${RANK_VARIABLE}\".out 2>&1\n").as_bytes()]);
+        let mut script = Script::default();
+        script.code(TRAPS).code(&format!("export {RANK_VARIABLE}={rank}\n"));
+        if self.launch.output == Output::Capture {
+            script.code("exec >").word(scratch).code(&format!("/\"${RANK_VARIABLE}\".out 2>&1\n"));
         }
         // A shell cannot export a name such as `CARGO_BIN_EXE_my-tool`. The launcher passes those on.
-        let is_identifier = |name: &OsString| name.as_bytes().iter().all(|&c| c.is_ascii_alphanumeric() || c == b'_');
-        for (name, value) in self.variables.iter().filter(|(name, _)| is_identifier(name)) {
-            add(&[b"export ", name.as_bytes(), b"=", &quoted(value), b"\n"]);
+        let is_identifier = |name: &&str| name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_');
+        for (name, value) in &self.launch.env {
+            if let Some(name) = name.to_str().filter(is_identifier) {
+                script.export(name, value);
+            }
         }
-        for (name, entries) in &self.paths {
-            let (first, rest) =
-                (joined(entries.iter().map(|entry| entry.as_os_str())), format!("${{{name}:+:${name}}}"));
-            add(&[b"export ", name.as_bytes(), b"=", &quoted(&first), b"\"", rest.as_bytes(), b"\"\n"]);
+        script.find(&self.libraries);
+        if let Some(spare) = &self.spare {
+            script.code("[ -O \"$inflight_shim\" ] || ").find(spare);
         }
-        self.words.iter().for_each(|word| add(&[&quoted(word), b" "]));
-        add(&[format!("\nstatus=$?\necho \"${RANK_VARIABLE} $status\" >>").as_bytes(), &scratch]);
-        add(&[format!("/{STATUS_FILE}\nexit $status\n").as_bytes()]);
-        script
+        if let Some(nvrtc) = &self.nvrtc {
+            script.code("inflight_nvrtc=").word(nvrtc).code("\n").prepend("LD_LIBRARY_PATH", "inflight_nvrtc");
+        }
+        self.choose_device(&mut script, scratch)?;
+        script.prepend("LD_PRELOAD", "inflight_shim");
+        for word in self.words() {
+            script.word(word).code(" ");
+        }
+        script.code(&format!("\nstatus=$?\n[ \"$inflight_stopped\" ] || echo \"${RANK_VARIABLE} $status\" >>"));
+        script.word(scratch.join(STATUS_FILE)).code("\nexit $status\n");
+        Ok(script)
+    }
+
+    fn choose_device(&self, script: &mut Script, scratch: &Path) -> Result<(), Error> {
+        let take = |script: &mut Script, device| {
+            self.variables(device)?.iter().for_each(|(name, value)| script.export(name, value));
+            if device == Device::Sim {
+                script.prepend("LD_LIBRARY_PATH", "inflight_sim");
+            }
+            Ok(())
+        };
+        if let DeviceChoice::Made(device) = self.choice {
+            return take(script, device);
+        }
+        script.code(&format!("inflight_why=$({PROBE_VARIABLE}=1 LD_PRELOAD=\"$inflight_shim\" /bin/sh -c :)\n"));
+        script.code(&format!("if [ $? != {NO_GPU} ]; then\n"));
+        take(script, Device::Gpu)?;
+        script.code("else\n");
+        if let DeviceChoice::GpuElseSimulator = self.choice {
+            take(script, Device::Sim)?;
+        } else {
+            script.code(&format!("echo \"where rank ${RANK_VARIABLE} runs, $inflight_why\" >>"));
+            script.word(scratch.join(NO_GPU_FILE)).code("\nexit 2\n");
+        }
+        script.code("fi\n");
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Script(Vec<u8>);
+
+impl Script {
+    fn code(&mut self, code: &str) -> &mut Self {
+        self.0.extend(code.as_bytes());
+        self
+    }
+
+    /// Any bytes as one word.
+    fn word(&mut self, word: impl AsRef<OsStr>) -> &mut Self {
+        let inside = word.as_ref().as_bytes().split(|&byte| byte == b'\'').collect::<Vec<_>>().join(&br"'\''"[..]);
+        self.0.extend([b"'", &inside[..], b"'"].concat());
+        self
+    }
+
+    fn export(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.code(&format!("export {name}=")).word(value).code("\n");
+    }
+
+    /// Puts the value of a shell variable first in a search path.
+    fn prepend(&mut self, path: &str, variable: &str) {
+        self.code(&format!("export {path}=\"${variable}${{{path}:+:${path}}}\"\n"));
+    }
+
+    fn find(&mut self, libraries: &Libraries) {
+        self.code("inflight_shim=").word(&libraries.shim).code(" inflight_sim=").word(&libraries.sim_dir).code("\n");
     }
 }
 
@@ -97,10 +180,9 @@ fn joined<'a>(entries: impl Iterator<Item = &'a OsStr>) -> OsString {
     entries.collect::<Vec<_>>().join(OsStr::new(":"))
 }
 
-/// Any bytes as one shell word.
-fn quoted(word: &OsStr) -> Vec<u8> {
-    let inside = word.as_bytes().split(|&byte| byte == b'\'').collect::<Vec<_>>().join(&br"'\''"[..]);
-    [b"'", &inside[..], b"'"].concat()
+/// Why a rank that needs a GPU did not start.
+pub(super) fn lack_of_gpu(scratch: &Path) -> Option<String> {
+    read_lossy(&scratch.join(NO_GPU_FILE)).lines().next().map(str::to_owned)
 }
 
 fn output_of(scratch: &Path, rank: u32) -> String {

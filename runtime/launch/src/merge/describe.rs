@@ -48,7 +48,8 @@ impl<'a> Describer<'a, '_> {
             notes.push(format!("this is a guess, and so only a warning: {guess}"));
         }
         let observed = Some(Observed { timeline: timeline::of(self.logs, log, race, self.resolver), ..observed(bug) });
-        Finding { ranks: bug.ranks.iter().copied().collect(), buffer, notes, observed, ..finding }
+        let folded = bug.parts.iter().map(|part| self.finding(part)).collect();
+        Finding { ranks: bug.ranks.iter().copied().collect(), buffer, notes, observed, folded, ..finding }
     }
 
     /// One access and the call sites that lead to it. A fault inside a kernel starts at the kernel's own line.

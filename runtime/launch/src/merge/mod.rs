@@ -1,6 +1,7 @@
 //! From the logs of all ranks to one report.
 
 mod annotations;
+mod completeness;
 mod describe;
 mod frames;
 mod kernel_source;
@@ -13,7 +14,7 @@ mod wording;
 use std::collections::{BTreeMap, BTreeSet};
 
 use inflight_protocol::log::Record;
-use inflight_report::{Device, Finding, Report, source::SourceCache, text};
+use inflight_report::{Device, Finding, Report, silence, source::SourceCache};
 use rustc_hash::FxHashSet;
 pub use sources::{Site, Sources};
 
@@ -25,15 +26,15 @@ use crate::{Logs, logs::Log};
 pub struct Merged {
     /// The findings, at their rules' default levels and not filtered by any `allow`.
     pub report: Report,
-    /// Further symptoms of the reported bugs. They can confirm a warning of the lint, and are not shown themselves.
+    /// Further symptoms of the reported bugs. They can confirm a warning of the lint. Each is also folded into a finding.
     pub symptoms: Vec<Finding>,
     /// What ran, for each number of ranks.
     pub reached: BTreeMap<u32, Reached>,
-    /// What limits the report, such as a cut-off log or missing line tables.
+    /// What limits the report, such as missing line tables.
     pub warnings: Vec<String>,
     /// Why runs did not reach their end.
     pub failures: Vec<String>,
-    /// Failures of the checker itself. A run with one is not clean, even without findings.
+    /// What was not checked through no fault of the program: the checker failed, or a log is damaged or missing.
     pub faults: Vec<String>,
 }
 
@@ -58,21 +59,27 @@ pub struct KernelLaunch {
 impl Logs {
     /// Merges the same race from all ranks and runs into one finding.
     pub fn merge(&self, sources: &Sources) -> Merged {
-        let mut merged = Merged { warnings: self.warnings.clone(), ..Merged::default() };
-        merged.report.device = self.logs.first().map(|log| log.device);
+        let mut merged = Merged { faults: self.damage.clone(), ..Merged::default() };
+        merged.report.device = self.device();
         let mut resolver = Resolver::new(sources, &self.logs);
         merged.add_coverage(&self.logs, &mut resolver);
-        merged.add_troubles(&self.logs, !self.are_of_wrapped_rank());
+        merged.add_completeness(self, &mut resolver);
 
         merged.report.findings = waits::redundant(&self.logs, &mut resolver);
         let bugs = races::bugs(&self.logs, &mut resolver);
         let mut describer =
             Describer { logs: &self.logs, resolver: &mut resolver, cache: SourceCache::new(&sources.root) };
-        for bug in &bugs {
-            let list = if bug.race.secondary { &mut merged.symptoms } else { &mut merged.report.findings };
-            list.push(describer.finding(bug));
+        let (symptoms, direct): (Vec<_>, Vec<_>) = bugs.iter().partition(|bug| bug.race.secondary);
+        let mut findings: Vec<Finding> = direct.iter().map(|bug| describer.finding(bug)).collect();
+        for bug in symptoms {
+            let symptom = describer.finding(bug);
+            if let Some(cause) = bug.cause_among(&direct) {
+                findings[cause].folded.push(symptom.clone());
+            }
+            merged.symptoms.push(symptom);
         }
-        merged.report.findings.retain(|finding| !annotations::is_allowed(&self.logs, finding));
+        merged.report.findings.extend(findings);
+        silence(&mut merged.report.findings, |finding| annotations::is_allowed(&self.logs, finding));
         merged.report.sort();
         merged
     }
@@ -121,53 +128,4 @@ impl Merged {
             )
         }));
     }
-
-    fn add_troubles(&mut self, logs: &[Log], expects_all_ranks: bool) {
-        let mut faults = BTreeMap::<&str, BTreeSet<u32>>::new();
-        let mut jobs = BTreeMap::<(&str, u32), Vec<&Log>>::new();
-        for log in logs {
-            jobs.entry((&log.job, log.size)).or_default().push(log);
-            for record in &log.records {
-                match &**record {
-                    Record::Unmodelled { name, reason } => self.report.unmodelled.add(name, reason),
-                    Record::Fault { message } => drop(faults.entry(message).or_default().insert(log.rank.unwrap_or(0))),
-                    _ => {}
-                }
-            }
-        }
-        let fault = |(message, on): (&str, BTreeSet<u32>)| format!("the checker failed on {}: {message}", ranks(on));
-        self.faults = faults.into_iter().map(fault).collect();
-        for ((_, size), logs) in jobs {
-            let present = logs.iter().filter_map(|log| log.rank).collect::<BTreeSet<_>>().len();
-            if expects_all_ranks && (1..size as usize).contains(&present) {
-                self.warnings.push(format!("of a run on {size} ranks, only {present} left a log here"));
-            }
-            self.add_ending(&logs);
-        }
-    }
-
-    /// The launcher's word on a job counts. Without it, a log that lacks its last record tells of a crash.
-    fn add_ending(&mut self, logs: &[&Log]) {
-        const MOST_TOLD: usize = 3;
-        let records = logs.iter().flat_map(|log| &log.records);
-        let mut told = records
-            .filter_map(|record| if let Record::Failed { message } = &**record { Some(message) } else { None })
-            .peekable();
-        if told.peek().is_some() {
-            self.failures.extend(told.by_ref().take(MOST_TOLD).cloned());
-            self.failures.extend(told.next().map(|_| format!("{} more ranks failed", told.count() + 1)));
-            return;
-        }
-        let unfinished: BTreeSet<u32> = logs.iter().filter(|log| !log.ended).map(|log| log.rank.unwrap_or(0)).collect();
-        if !unfinished.is_empty() {
-            let ranks = ranks(unfinished);
-            self.failures.push(format!(
-                "the log of {ranks} is cut off before the program's end: it was killed, could not write, or still runs"
-            ));
-        }
-    }
-}
-
-fn ranks(set: BTreeSet<u32>) -> String {
-    text::ranks(&Vec::from_iter(set))
 }

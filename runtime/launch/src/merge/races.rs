@@ -14,6 +14,7 @@ use super::{Site, sources::Resolver};
 use crate::logs::Log;
 
 /// One bug, with the race that shows it best.
+#[derive(Clone)]
 pub(super) struct Bug<'a> {
     pub log: &'a Log,
     pub race: &'a Race,
@@ -23,6 +24,8 @@ pub(super) struct Bug<'a> {
     pub still_running: Option<bool>,
     /// The accesses at further lines of the same kernel.
     pub further: Vec<&'a Access>,
+    /// The races between other pairs of those lines.
+    pub parts: Vec<Self>,
 }
 
 impl<'a> Bug<'a> {
@@ -40,6 +43,32 @@ impl<'a> Bug<'a> {
                 self.further.push(access);
             }
         }
+    }
+
+    /// Takes in a race between other lines of the same kernel.
+    fn join(&mut self, other: Self) {
+        let alone = |bug: &Self| Self { further: Vec::new(), parts: Vec::new(), ..bug.clone() };
+        let mut parts: Vec<Self> =
+            [&*self, &other].into_iter().flat_map(|bug| [alone(bug)].into_iter().chain(bug.parts.clone())).collect();
+        self.absorb(other);
+        parts.retain(|part| !std::ptr::eq(part.race, self.race));
+        self.parts = parts;
+    }
+
+    /// The bug that this symptom most likely belongs to: one of its ranks', with the same work left unwaited.
+    pub fn cause_among(&self, bugs: &[&Self]) -> Option<usize> {
+        let likeness = |bug: &Self| {
+            let is_same_log = std::ptr::eq(bug.log, self.log);
+            let earlier = bug.race.other.as_ref().zip(self.race.other.as_ref());
+            let is_same_work =
+                earlier.is_some_and(|(a, b)| a.chain == b.chain) || bug.race.access.chain == self.race.access.chain;
+            (
+                !bug.ranks.is_disjoint(&self.ranks),
+                earlier.is_some_and(|(a, b)| a.lane == b.lane),
+                is_same_log && is_same_work,
+            )
+        };
+        (0..bugs.len()).rev().max_by_key(|&index| likeness(bugs[index]))
     }
 
     fn accesses(&self) -> impl Iterator<Item = &'a Access> {
@@ -62,9 +91,17 @@ pub(super) fn bugs<'a>(logs: &'a [Log], resolver: &mut Resolver<'a>) -> Vec<Bug<
     let mut by_identity = BTreeMap::new();
     for log in logs {
         for (race, count) in races(log) {
-            let (ranks, rank_counts) = ([log.rank.unwrap_or(0)].into(), [log.size].into());
-            let bug =
-                Bug { log, race, count, ranks, rank_counts, still_running: race.still_running, further: Vec::new() };
+            let (ranks, rank_counts) = ([log.number()].into(), [log.size].into());
+            let bug = Bug {
+                log,
+                race,
+                count,
+                ranks,
+                rank_counts,
+                still_running: race.still_running,
+                further: Vec::new(),
+                parts: Vec::new(),
+            };
             match by_identity.entry(identity(log, race, resolver)) {
                 Entry::Occupied(known) => Bug::absorb(known.into_mut(), bug),
                 Entry::Vacant(new) => drop(new.insert(bug)),
@@ -76,7 +113,7 @@ pub(super) fn bugs<'a>(logs: &'a [Log], resolver: &mut Resolver<'a>) -> Vec<Bug<
     for mut bug in by_identity.into_values() {
         while let Some(index) = bugs.iter().position(|known| known.shares_a_kernel_line_with(&bug)) {
             let later = std::mem::replace(&mut bug, bugs.remove(index));
-            bug.absorb(later);
+            bug.join(later);
         }
         bugs.push(bug);
     }

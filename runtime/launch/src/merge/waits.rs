@@ -38,7 +38,7 @@ pub(super) fn redundant<'a>(logs: &'a [Log], resolver: &mut Resolver<'a>) -> Vec
             totals.calls = totals.calls.saturating_add(calls);
             totals.useless = totals.useless.saturating_add(useless);
             totals.nanos = totals.nanos.saturating_add(nanos);
-            totals.ranks.insert(log.rank.unwrap_or(0));
+            totals.ranks.insert(log.number());
             totals.rank_counts.insert(log.size);
         }
     }

@@ -28,19 +28,20 @@ fn race_lines(merged: &Merged) -> Vec<Vec<u32>> {
 fn a_log_of_version_1_is_read() {
     let merged = read(VERSION_1).unwrap();
     assert_eq!(race_lines(&merged), [[35, 27]]);
-    assert_eq!((merged.warnings, merged.failures), (vec![], vec![]));
+    assert_eq!((merged.warnings, merged.failures, merged.faults), (vec![], vec![], vec![]));
+    assert_eq!(merged.report.checked.describe().unwrap(), "checked 1 rank");
 }
 
 #[test]
 fn a_log_that_went_through_windows_is_read() {
     let merged = read(format!("\u{feff}{}\r\n", VERSION_1.replace('\n', "\r\n"))).unwrap();
-    assert_eq!((race_lines(&merged), merged.warnings), (vec![vec![35, 27]], vec![]));
+    assert_eq!((race_lines(&merged), merged.faults), (vec![vec![35, 27]], vec![]));
 }
 
 #[test]
 fn a_later_release_may_add_records_and_fields_but_not_change_the_version() {
     let later = VERSION_1.replace("{\"record\":\"end\"", "{\"record\":\"new\",\"x\":1}\n{\"record\":\"end\",\"y\":2");
-    assert_eq!(read(later).unwrap().warnings, [""; 0]);
+    assert_eq!(read(later).unwrap().faults, [""; 0]);
     let error = read(VERSION_1.replace("\"version\":1", "\"version\":2")).unwrap_err();
     assert!(matches!(error, Error::LogVersion(_, 2)), "{error}");
 }
@@ -52,7 +53,7 @@ fn a_cut_off_log_is_read_up_to_the_cut() {
     for (cut, findings) in [(race + 20, 0), (race_end + 5, 1)] {
         let merged = read(&VERSION_1[..cut]).unwrap();
         assert_eq!(merged.report.findings.len(), findings);
-        assert!(merged.warnings[0].contains("is cut off in line"), "{:?}", merged.warnings);
+        assert!(merged.faults[0].contains("is cut off in line"), "{:?}", merged.faults);
         assert_eq!(merged.failures.len(), 1);
     }
     assert!(read("").unwrap_err().to_string().contains("cut off or damaged in its first line"));

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, time::Duration};
 
-use inflight_launch::{Ending, Launch, Output, Settings};
+use inflight_launch::{Ending, Launch, Output, Settings, carried};
 use inflight_report::Device;
 
 fn script(ranks: Option<u32>, launcher: Option<&str>, text: &str) -> Launch {
@@ -63,4 +63,26 @@ fn what_cannot_be_started_is_named() {
     assert_eq!(error(with_program("no-such-tool")), "cannot run `no-such-tool`: it is not found on PATH");
     assert_eq!(error(with_program("./Cargo.toml")), "cannot run `./Cargo.toml`: it is not an executable file");
     assert!(error(script(Some(2), Some("no-such-srun"), "")).starts_with("cannot run `no-such-srun`: "));
+}
+
+/// A launcher whose one node finds these libraries, and not this machine's.
+fn on_node(library_dir: &Path, device: Option<Device>) -> Launch {
+    let launcher = format!("env N={{n}} CUDA_VISIBLE_DEVICES= LD_LIBRARY_PATH={}", library_dir.display());
+    let mut launch = script(Some(1), Some(&launcher), "echo $INFLIGHT_OPTIONS");
+    launch.settings.device = device;
+    launch
+}
+
+#[test]
+fn the_device_is_chosen_where_the_ranks_run() {
+    // To the probe, the simulator is a driver with a GPU.
+    let (with_gpu, without) = (carried::libraries().unwrap().sim_dir, Path::new("/"));
+    for (node, asked, device) in
+        [(&*with_gpu, None, "gpu"), (&with_gpu, Some(Device::Gpu), "gpu"), (without, None, "sim")]
+    {
+        let output = &on_node(node, asked).run().unwrap().ranks[0].output;
+        assert!(output.contains(&format!("\"device\":\"{device}\"")), "{output}");
+    }
+    let error = on_node(without, Some(Device::Gpu)).run().unwrap_err().to_string();
+    assert!(error.starts_with("no GPU to run on: where rank 0 runs, NVIDIA's driver"), "{error}");
 }

@@ -1,6 +1,6 @@
 //! What becomes one finding, and what it says.
 
-use inflight_report::{Level, Role, Rule};
+use inflight_report::{Level, Role, Rule, silence};
 use serde_json::json;
 
 use crate::logs::{Log, lines, merge, racy};
@@ -78,8 +78,47 @@ fn a_program_without_line_tables_is_named() {
 fn a_fault_of_the_checker_a_killed_rank_and_a_missing_log_are_all_told() {
     let faulty = Log::new(0, 3).with(json!({ "record": "fault", "message": "index out of range" })).end();
     let merged = merge([faulty, racy(1, 3)]);
-    assert_eq!(merged.faults, ["the checker failed on rank 0: index out of range"]);
+    assert_eq!(merged.faults[0], "the checker failed on rank 0: index out of range");
     assert!(merged.failures[0].starts_with("the log of rank 1 is cut off"), "{:?}", merged.failures);
-    assert_eq!(merged.warnings, ["of a run on 3 ranks, only 2 left a log here"]);
+    assert!(merged.faults[1].starts_with("of a run on 3 ranks, rank 2 left no log"), "{:?}", merged.faults);
     assert_eq!(lines(&merged), [[20, 10]]);
+}
+
+#[test]
+fn a_symptom_comes_out_when_its_finding_is_silenced() {
+    let log = racy(0, 1).chain(2, &[(MAIN, 30)]).race(1, 2, 0).edit(|race| race["secondary"] = true.into());
+    let mut merged = merge([log]);
+    assert_eq!(lines(&merged), [[20, 10]]);
+    silence(&mut merged.report.findings, |finding| finding.locations[0].line == 20);
+    assert_eq!(lines(&merged), [[30, 10]]);
+}
+
+/// A wrapper's log, with the name that its node had for the job.
+fn wrapped(job: &str, rank: u32) -> Log {
+    let mut log = racy(rank, 2).end();
+    log.records[0]["run"] = format!("{job}+{rank}").into();
+    log
+}
+
+#[test]
+fn the_nodes_of_a_launcher_that_names_no_job_are_one_job() {
+    let merged = merge([wrapped("311", 0), wrapped("4077", 1)]);
+    assert_eq!((merged.faults, merged.report.checked.runs.unwrap().runs), (vec![], 1));
+    assert_eq!(merge([wrapped("job.7", 0), wrapped("job.8", 1)]).faults.len(), 2, "each has lost a rank");
+}
+
+#[test]
+fn a_rank_without_mpi_must_leave_a_log_too() {
+    let without_mpi = |rank| Log::new(rank, 2).edit(|place| place["record"] = "launched".into()).end();
+    assert_eq!(merge([without_mpi(0), without_mpi(1)]).faults, [""; 0]);
+    assert!(merge([without_mpi(1)]).faults[0].contains("rank 0 left no log"));
+    assert!(merge([racy(0, 2).end(), without_mpi(1)]).faults[0].contains("rank 1 left no log"), "a helper of rank 1");
+}
+
+#[test]
+fn a_call_that_is_not_understood_has_its_place() {
+    let call = json!({ "record": "unmodelled", "name": "MPI_Pack_external", "reason": "why", "chain": 1 });
+    let merged = merge([racy(0, 1).with(call).end()]);
+    let told: Vec<String> = merged.report.unmodelled.entries().map(|gap| gap.describe("/app".as_ref())).collect();
+    assert_eq!(told, ["`MPI_Pack_external` at src/main.rs:20 is not checked: why"]);
 }

@@ -77,6 +77,6 @@ fn without_line_information_it_is_one_finding_at_the_launch() {
 #[test]
 fn a_pass_that_crashed_has_checked_nothing() {
     let merged = pass(CRASHED);
-    let (_, reason) = merged.report.unmodelled.iter().next().unwrap();
+    let reason = &merged.faults[0];
     assert!(reason.contains("didn't terminate successfully") && !is_racechecked(&merged), "{reason}");
 }

@@ -59,7 +59,7 @@ fn enter(function: &Symbol) -> Option<(Call, &'static Abi)> {
     let call = Call::enter(function.name())?;
     let abi = Abi::get();
     if abi.is_none() {
-        log::unmodelled(
+        log::unchecked(
             "MPI",
             "this MPI has neither Open MPI's nor MPICH's binary interface, so no call of it is checked",
         );

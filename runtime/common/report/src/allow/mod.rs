@@ -73,7 +73,7 @@ impl Allows {
 
     /// Drops the findings that are allowed.
     pub fn apply(&mut self, findings: &mut Vec<Finding>) {
-        findings.retain(|finding| !self.silences(finding));
+        crate::silence(findings, |finding| self.silences(finding));
     }
 
     fn silences(&mut self, finding: &Finding) -> bool {

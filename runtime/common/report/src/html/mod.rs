@@ -15,7 +15,7 @@ use std::{
 use self::{diagram::Diagram, excerpts::Excerpts};
 use crate::{
     Device, Finding, Level, Report, Source, Verdict, catalogue,
-    render::{not_checked, notes, position},
+    render::{notes, position},
     source::SourceCache,
     text::{counted, printable},
 };
@@ -52,7 +52,8 @@ impl Page<'_> {
             None => "from the source alone",
         };
         let total = counted(report.findings.len(), "finding");
-        writeln!(self.out, "<header><h1>cargo inflight</h1><p>{total}, {device}</p></header>")?;
+        let checked = report.checked.describe().map(|checked| format!("; {checked}")).unwrap_or_default();
+        writeln!(self.out, "<header><h1>cargo inflight</h1><p>{total}, {device}{checked}</p></header>")?;
         self.list("failed", "The check is incomplete", failures.iter().cloned())?;
         if report.findings.len() > 1 {
             self.summary(&report.findings)?;
@@ -63,7 +64,7 @@ impl Page<'_> {
             self.finding(index + 1, finding)?;
         }
         let root = self.root;
-        self.list("unmodelled", "Not checked", report.unmodelled.iter().map(|(name, why)| not_checked(name, why, root)))
+        self.list("unmodelled", "Not understood", report.unmodelled.not_understood().map(|gap| gap.describe(root)))
     }
 
     /// A section that is left out if it has no item.

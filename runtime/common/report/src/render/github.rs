@@ -2,28 +2,35 @@
 
 use std::path::Path;
 
-use super::{headline, not_checked, notes, position};
+use super::{headline, incomplete, notes, position};
 use crate::{
-    Finding, Level, Report,
+    Finding, Level, Position, Report,
     text::{printable, relative},
 };
 
-/// One `::error` or `::warning` line for each finding, with paths relative to `repository`.
+/// One `::error` or `::warning` line for each finding, gap and failure, with paths relative to `repository`.
 pub fn github(report: &Report, repository: &Path) -> String {
     let findings = report.findings.iter().map(|finding| annotation(finding, repository));
-    let unmodelled = report
-        .unmodelled
-        .iter()
-        .map(|(name, reason)| format!("::warning title=inflight::{}\n", data(&not_checked(name, reason, repository))));
-    findings.chain(unmodelled).collect()
+    let gaps = report.unmodelled.not_understood().map(|gap| {
+        let (command, place) = (command(report.unmodelled_level()), properties(gap.place, repository));
+        format!("::{command} {place}title=inflight::{}\n", data(&gap.describe(repository)))
+    });
+    let failures =
+        report.failures.iter().map(|cause| format!("::error title=inflight::{}\n", data(&incomplete(cause))));
+    findings.chain(gaps).chain(failures).collect()
+}
+
+fn command(level: Level) -> &'static str {
+    if level == Level::Deny { "error" } else { "warning" }
+}
+
+fn properties(place: Option<&Position>, repository: &Path) -> String {
+    let Some(Position { file, line, column }) = place else { return String::new() };
+    format!("file={},line={line},col={column},", property(&relative(file, repository)))
 }
 
 fn annotation(finding: &Finding, repository: &Path) -> String {
-    let mut properties = String::new();
-    if let Some(place) = finding.locations.first() {
-        let file = property(&relative(&place.file, repository));
-        properties = format!("file={file},line={},col={},", place.line, place.column);
-    }
+    let properties = properties(finding.locations.first().map(Position::from).as_ref(), repository);
     let places = finding.locations.iter().map(|place| format!("{}: {}", position(place, repository), place.label));
     let lines = [headline(finding)]
         .into_iter()
@@ -31,8 +38,7 @@ fn annotation(finding: &Finding, repository: &Path) -> String {
         .chain(notes(finding).into_iter().map(|note| format!("note: {note}")))
         .chain(finding.help.lines().map(|help| format!("help: {help}")));
     let message = lines.map(|line| data(&line)).collect::<Vec<_>>().join("%0A");
-    let command = if finding.level == Level::Deny { "error" } else { "warning" };
-    format!("::{command} {properties}title={}::{message}\n", finding.rule)
+    format!("::{} {properties}title={}::{message}\n", command(finding.level), finding.rule)
 }
 
 fn data(text: &str) -> String {

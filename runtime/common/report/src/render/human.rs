@@ -4,13 +4,13 @@ use std::fmt::{self, Write};
 
 use miette::{Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, Severity, SourceCode};
 
-use super::{Style, headline, not_checked, notes, position, snippets::Snippets, verdicts};
+use super::{Style, headline, notes, position, snippets::Snippets, verdicts};
 use crate::{Finding, Level, Location, Report, Role, source::SourceCache, text::printable};
 
 /// Callers further out than this are listed without their source.
 const CALLERS_WITH_SOURCE: usize = 2;
 
-/// Each finding with its source lines, notes and help, then a warning for each thing that was not checked.
+/// Each finding with its source lines, notes and help, then what was not understood.
 pub fn human(report: &Report, style: &Style) -> String {
     let mut sources = SourceCache::new(&style.root);
     let findings: String = report.findings.iter().map(|one| finding(one, style, &mut sources) + "\n").collect();
@@ -27,11 +27,15 @@ pub fn short(report: &Report, style: &Style) -> String {
     report.findings.iter().map(line).collect::<String>() + &unmodelled(report, style)
 }
 
-/// A warning for each thing that was not checked.
+/// A line for each place or call that was not understood.
 pub fn unmodelled(report: &Report, style: &Style) -> String {
-    let warning = paint(style, color_of(Level::Warn), "warning");
-    let line = |(name, reason)| format!("{warning}: {}\n", printable(&not_checked(name, reason, &style.root)));
-    report.unmodelled.iter().map(line).collect()
+    let level = report.unmodelled_level();
+    let lead = paint(style, color_of(level), level.severity());
+    report
+        .unmodelled
+        .not_understood()
+        .map(|gap| format!("{lead}: {}\n", printable(&gap.describe(&style.root))))
+        .collect()
 }
 
 pub(super) fn finding(finding: &Finding, style: &Style, sources: &mut SourceCache) -> String {

@@ -43,9 +43,11 @@ pub(crate) fn pretty(value: &impl Serialize) -> String {
     serde_json::to_string_pretty(value).expect("keys are strings, and paths have been made UTF-8") + "\n"
 }
 
-/// `file:line:column`.
+/// `file:line:column`. It may start a line, where a CI service takes a leading `::` or `##` for a command.
 pub(crate) fn position(place: &Location, root: &Path) -> String {
-    format!("{}:{}:{}", printable(&relative(&place.file, root)), place.line, place.column)
+    let file = relative(&place.file, root);
+    let guard = if file.trim_start().starts_with([':', '#']) { "./" } else { "" };
+    format!("{guard}{}:{}:{}", printable(&file), place.line, place.column)
 }
 
 /// `confirmed at 9 ranks, not reproduced at 4`, for a finding that went through `confirm`.
@@ -64,6 +66,11 @@ pub fn verdicts(finding: &Finding) -> Option<String> {
         clauses.push(format!("{} at {counts}{unit}", alike[0].verdict.words()));
     }
     Some(if clauses.is_empty() { overall.words().to_owned() } else { clauses.join(", ") })
+}
+
+/// One of a report's failures, for the formats that have no last line.
+fn incomplete(cause: &str) -> String {
+    format!("the check is incomplete: {cause}")
 }
 
 /// The message, followed by the verdict if there is one.
@@ -97,9 +104,4 @@ pub(crate) fn notes(finding: &Finding) -> Vec<String> {
         })
     }));
     notes
-}
-
-/// What is said of a file or a call that was not checked.
-pub(crate) fn not_checked(name: &str, reason: &str, root: &Path) -> String {
-    format!("`{}` is not checked: {reason}", relative(Path::new(name), root))
 }

@@ -5,11 +5,11 @@ use std::{ops::Range, path::Path};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Style, headline, human, notes};
+use super::{Style, headline, human, incomplete, notes};
 use crate::{
-    Finding, Fix, Report,
+    Finding, Fix, Level, Location, Position, Report, Role,
     source::{SourceCache, SourceFile},
-    text::relative,
+    text::{printable, relative},
 };
 
 /// The cargo target that a message belongs to.
@@ -36,16 +36,41 @@ impl Target {
     }
 }
 
-/// One line for each finding. `target_of` names the target that a file belongs to.
+/// One line for each finding, gap and failure. `target_of` names the target that a file belongs to.
 pub fn compiler_messages(report: &Report, style: &Style, target_of: impl Fn(&Path) -> Target) -> String {
     let mut sources = SourceCache::new(&style.root);
-    let line = |finding: &Finding| {
-        let mut line = json!(target_of(finding.locations.first().map_or(&style.root, |place| &place.file)));
-        line["reason"] = "compiler-message".into();
-        line["message"] = diagnostic(finding, style, &mut sources);
-        format!("{line}\n")
+    let mut lines = String::new();
+    let mut add = |file: Option<&Path>, message: Value| {
+        let mut line = json!(target_of(file.unwrap_or(&style.root)));
+        (line["reason"], line["message"]) = ("compiler-message".into(), message);
+        lines += &format!("{line}\n");
     };
-    report.findings.iter().map(line).collect()
+    for finding in &report.findings {
+        add(finding.locations.first().map(|place| &*place.file), diagnostic(finding, style, &mut sources));
+    }
+    for gap in report.unmodelled.not_understood() {
+        let span = gap.place.and_then(|place| span_at(place, &style.root, &mut sources));
+        add(gap.place.map(|place| &*place.file), remark(report.unmodelled_level(), &gap.describe(&style.root), span));
+    }
+    for cause in &report.failures {
+        add(None, remark(Level::Deny, &incomplete(cause), None));
+    }
+    lines
+}
+
+/// A diagnostic that belongs to no rule.
+fn remark(level: Level, message: &str, span: Option<Value>) -> Value {
+    let mut remark = child(level.severity(), message, span.into_iter().collect());
+    remark["$message_type"] = "diagnostic".into();
+    remark["rendered"] = format!("{}: {}\n", level.severity(), printable(message)).into();
+    remark
+}
+
+fn span_at(place: &Position, root: &Path, sources: &mut SourceCache) -> Option<Value> {
+    let Position { file, line, column } = place.clone();
+    let source = sources.get(&file)?;
+    let bytes = source.span(&Location { file, line, column, end: None, label: String::new(), role: Role::Primary })?;
+    Some(span(&relative(&place.file, root), &source, bytes))
 }
 
 fn diagnostic(finding: &Finding, style: &Style, sources: &mut SourceCache) -> Value {

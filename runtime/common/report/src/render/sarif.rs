@@ -4,13 +4,21 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{headline, not_checked, notes, pretty};
+use super::{headline, incomplete, notes, pretty};
 use crate::{Finding, Level, Location, Report, Rule, catalogue, text::relative};
 
 /// One SARIF run, with paths relative to `repository`.
 pub fn sarif(report: &Report, repository: &Path) -> String {
-    let notification =
-        |(name, reason)| json!({ "level": "warning", "message": message(&not_checked(name, reason, repository)) });
+    let gaps = report.unmodelled.not_understood().map(|gap| {
+        let place = gap.place.map(|place| {
+            let region = json!({ "startLine": place.line, "startColumn": place.column });
+            json!({ "physicalLocation": physical(&place.file, region, repository) })
+        });
+        let (level, text) = (report.unmodelled_level().severity(), gap.describe(repository));
+        json!({ "level": level, "message": message(&text), "locations": place.as_slice() })
+    });
+    let failures =
+        report.failures.iter().map(|cause| json!({ "level": "error", "message": message(&incomplete(cause)) }));
     pretty(&json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -22,8 +30,9 @@ pub fn sarif(report: &Report, repository: &Path) -> String {
             } },
             "columnKind": "unicodeCodePoints",
             "invocations": [{
-                "executionSuccessful": true,
-                "toolExecutionNotifications": report.unmodelled.iter().map(notification).collect::<Vec<_>>(),
+                "executionSuccessful": report.failures.is_empty(),
+                "toolExecutionNotifications": failures.chain(gaps).collect::<Vec<_>>(),
+                "properties": { "checked": report.checked },
             }],
             "results": report.findings.iter().map(|finding| result(finding, repository)).collect::<Vec<_>>(),
         }],
@@ -64,9 +73,13 @@ fn location(id: usize, place: &Location, repository: &Path) -> Value {
     }
     json!({
         "id": id,
-        "physicalLocation": { "artifactLocation": { "uri": uri(&place.file, repository) }, "region": region },
+        "physicalLocation": physical(&place.file, region, repository),
         "message": message(&place.label),
     })
+}
+
+fn physical(file: &Path, region: Value, repository: &Path) -> Value {
+    json!({ "artifactLocation": { "uri": uri(file, repository) }, "region": region })
 }
 
 /// A viewer turns `[text](target)` into a link, and `a[i](x)` is ordinary code.

@@ -55,3 +55,15 @@ fn another_version_is_refused_by_name() {
     let error = Baseline::parse(r#"{ "version": 2, "entries": {} }"#).unwrap_err();
     assert_eq!(error.to_string(), "it has version 2, and this release reads version 1");
 }
+
+#[test]
+fn an_entry_accepts_its_own_finding_and_not_one_that_is_folded_into_it() {
+    let group =
+        |race: Finding| vec![Finding { folded: vec![Finding { rule: Rule::FreedInFlight, ..race.clone() }], ..race }];
+    assert_eq!(left(PROGRAM, group), 1);
+
+    let dir = project(PROGRAM);
+    let mut findings = group(race(dir.path()));
+    assert_eq!(Baseline::of(&findings, dir.path()).apply(&mut findings, dir.path()), 1);
+    assert_eq!(findings, []);
+}

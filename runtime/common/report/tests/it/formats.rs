@@ -113,3 +113,38 @@ fn the_reports_of_two_ranks_merge_into_one_finding() {
     let [finding] = &ours.findings[..] else { panic!("{:?}", ours.findings) };
     assert_eq!((&finding.ranks[..], finding.observed.as_ref().unwrap().count), (&[0, 1, 2, 3, 8][..], 24));
 }
+
+#[test]
+fn every_format_tells_a_failure_and_a_place_that_was_not_understood() {
+    let dir = project(PROGRAM);
+    let mut report = Report { failures: vec!["rank 1 left no log".into()], ..Report::default() };
+    report.unmodelled.add_at(&race(dir.path()).locations[0], "`peer` has no known type");
+    let (root, style) = (dir.path(), Style::plain(dir.path()));
+    let gap = "src/main.rs:7:5 is not understood: `peer` has no known type";
+    assert_eq!(render::short(&report, &style), format!("warning: {gap}\n"));
+    assert_eq!(
+        render::github(&report, root),
+        format!(
+            "::warning file=src/main.rs,line=7,col=5,title=inflight::{gap}\n\
+             ::error title=inflight::the check is incomplete: rank 1 left no log\n"
+        )
+    );
+
+    let sarif: Value = serde_json::from_str(&render::sarif(&report, root)).unwrap();
+    let invocation = &sarif["runs"][0]["invocations"][0];
+    assert_eq!(invocation["executionSuccessful"], false);
+    assert_eq!(
+        invocation["toolExecutionNotifications"][1]["locations"][0]["physicalLocation"]["region"]["startLine"],
+        7
+    );
+
+    let editor = render::compiler_messages(&report, &style, Target::loose);
+    let messages: Vec<Value> = editor.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(
+        (&messages[0]["message"]["spans"][0]["line_start"], &messages[1]["message"]["level"]),
+        (&7.into(), &"error".into())
+    );
+
+    let stored: Report = serde_json::from_str(&render::json(&report, root)).unwrap();
+    assert_eq!(stored.unmodelled.entries().map(|gap| gap.describe(root)).collect::<Vec<_>>(), [gap]);
+}

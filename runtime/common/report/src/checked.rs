@@ -1,0 +1,91 @@
+//! How much a check covered, which is what gives "no findings" its meaning.
+
+use serde::{Deserialize, Serialize};
+
+pub use inflight_protocol::log::Calls;
+
+use crate::text::{counted, listed};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Checked {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<CheckedSource>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runs: Option<CheckedRuns>,
+}
+
+/// What the lint read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CheckedSource {
+    pub files: usize,
+    /// Those of the files that are CUDA C++.
+    pub cuda_files: usize,
+    pub functions: usize,
+    /// The launches, transfers and MPI calls in the source, and the buffers of theirs that were followed.
+    pub calls: usize,
+    pub buffers: usize,
+}
+
+/// What the runtime watched.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CheckedRuns {
+    pub runs: usize,
+    /// The sum over all runs.
+    pub ranks: usize,
+    /// `None` if the logs have no totals.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calls: Option<Calls>,
+}
+
+impl Checked {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// `checked 2 ranks, 8 launches and 4 MPI calls`.
+    pub fn describe(&self) -> Option<String> {
+        let parts = [self.source.map(CheckedSource::describe), self.runs.map(CheckedRuns::describe)];
+        let parts: Vec<String> = parts.into_iter().flatten().collect();
+        (!parts.is_empty()).then(|| format!("checked {}", parts.join(", then ")))
+    }
+
+    /// Adds what other ranks of the same run covered.
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.runs = [self.runs, other.runs].into_iter().flatten().reduce(|ours, theirs| CheckedRuns {
+            runs: ours.runs.max(theirs.runs),
+            ranks: ours.ranks.saturating_add(theirs.ranks),
+            calls: [ours.calls, theirs.calls].into_iter().flatten().reduce(Calls::plus),
+        });
+    }
+}
+
+impl CheckedSource {
+    fn describe(self) -> String {
+        let files = counted(self.files, "file");
+        match (self.calls, self.cuda_files) {
+            (0, 0) => format!("{files}, and met no CUDA or MPI call"),
+            (0, _) => format!("the kernels of {files}, and met no CUDA or MPI call in Rust"),
+            _ => format!("{} and {} in {files}", counted(self.functions, "function"), counted(self.buffers, "buffer")),
+        }
+    }
+}
+
+impl CheckedRuns {
+    fn describe(self) -> String {
+        let mut ranks = counted(self.ranks, "rank");
+        if self.runs > 1 {
+            ranks += &format!(" in {}", counted(self.runs, "run"));
+        }
+        match self.calls {
+            None => ranks,
+            Some(calls) if calls == Calls::default() => format!("{ranks}, and met no CUDA or MPI call"),
+            Some(Calls { launches, cuda, mpi }) => {
+                let launches = format!("{launches} launch{}", if launches == 1 { "" } else { "es" });
+                listed(&[ranks, launches, counted(cuda, "other CUDA call"), counted(mpi, "MPI call")])
+            }
+        }
+    }
+}
