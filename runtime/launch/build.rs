@@ -108,6 +108,9 @@ fn assemble(carried: &Path, workspace: &Path) -> Result {
         let member = Path::new("runtime").join(folder.strip_prefix(carried)?);
         let to = workspace.join(&member);
         mirror(&folder.join("src"), &to.join("src"))?;
+        if let Ok(script) = fs::read(folder.join("build.rs")) {
+            write_changed(&to.join("build.rs"), &script)?;
+        }
         let manifest = tables(&folder.join("manifest.toml"), |header| {
             !header.contains("dev-dependencies") && !header.starts_with("[[")
         })?;

@@ -32,6 +32,9 @@ unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_v
 }
 
 unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char) -> Dlsym {
+    if ![libc::RTLD_NEXT, libc::RTLD_DEFAULT].contains(&handle) {
+        mpi::install_late_hooks();
+    }
     // SAFETY: `dlsym` takes a C string.
     let is_hooked = handle != libc::RTLD_NEXT && !name.is_null() && hook_for(unsafe { CStr::from_ptr(name) }).is_some();
     if is_hooked { intercept } else { next_dlsym() }

@@ -17,7 +17,10 @@ pub(crate) struct Table {
 ///
 /// `$add` is given the table, the names, the parameters and the rest as a function, and adds the forms of its family.
 macro_rules! rows {
-    ($add:path, $table:ident, |$row:ident| $($names:tt ($($parameter:ident $(: $float:ident)?),*) => $body:expr;)*) => {$(
+    (
+        $add:path, $table:ident, |$row:ident|
+        $($names:tt ($($parameter:ident $(: $float:ident)?),*) => $body:expr;)*
+    ) => {$(
         $add(
             $table,
             $names,

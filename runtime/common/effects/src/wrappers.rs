@@ -100,6 +100,7 @@ const CUDARC: &[Line] = &[
     ("Comm", "broadcast_in_place", "comm+stream buffer rank", "ncclBcast"),
     // The thin `result` modules.
     ("ctx", "synchronize", "", "cuCtxSynchronize"),
+    ("device", "synchronize", "", "cudaDeviceSynchronize"),
     ("stream", "create create_with_priority", "flags", "cuStreamCreate"),
     ("stream", "synchronize", "stream", "cuStreamSynchronize"),
     ("event", "create", "", "cuEventCreate"),
@@ -194,7 +195,7 @@ const RSMPI: &[Line] = &[
     ("Communicator", "unpack_into", "comm packed buffer", "MPI_Unpack"),
     ("UserDatatype", "contiguous", "len old", "MPI_Type_contiguous"),
     ("UserDatatype", "vector", "count len stride old", "MPI_Type_vector"),
-    ("UserDatatype", "heterogeneous_vector {,heterogeneous_}indexed{,_block} structured", "", "MPI_Type_indexed"),
+    ("UserDatatype", "heterogeneous_vector {,heterogeneous_}indexed{,_block}", "", "MPI_Type_indexed"),
 ];
 
 /// All functions and methods that are described here.

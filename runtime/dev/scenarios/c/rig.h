@@ -28,11 +28,8 @@ static inline void stream_reads(int first, int n) { must(cuMemcpyAsync(scratch, 
 static inline void synchronize(void) { must(cuStreamSynchronize(stream)); }
 
 // The first argument puts the cells in `device` or `pinned` memory. Pinned memory needs no CUDA-aware MPI.
-static void start(int argc, char **argv) {
+static void start_device(int argc, char **argv) {
     void *context;
-    MPI_Init(&argc, &argv);
-    MPI_Comm_rank(WORLD, &rank);
-    peer = 1 - rank;
     must(cuInit(0));
     must(cuDevicePrimaryCtxRetain(&context, 0));
     must(cuCtxSetCurrent(context));
@@ -42,4 +39,11 @@ static void start(int argc, char **argv) {
     must(is_pinned ? cuMemHostAlloc(&cells, 4 * CELLS, 0) : cuMemAlloc_v2(&cells, 4 * CELLS));
     stream_writes(0, CELLS);
     synchronize();
+}
+
+static inline void start(int argc, char **argv) {
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(WORLD, &rank);
+    peer = 1 - rank;
+    start_device(argc, argv);
 }

@@ -119,8 +119,15 @@ fn fitting(program: &Program) -> Result<Launcher, Error> {
     const OPEN_MPI_PACKAGE: &str = "apt install openmpi-bin";
     let linked = program.libraries.iter().find_map(|(name, file)| Some((family_of_library(name)?, name, file)));
     let Some((family, name, file)) = linked else {
-        // A script or an interpreter loads its MPI later, most likely the one that is first on PATH.
-        return launchers().next().ok_or(Error::NoLauncher("or `mpiexec`", OPEN_MPI_PACKAGE));
+        // The name of the standard ABI's library does not say whose it is. A script or an interpreter loads its MPI
+        // later, most likely the one that is first on PATH.
+        let standard = program.libraries.iter().filter(|(name, _)| name.starts_with("libmpi_abi."));
+        return standard
+            .filter_map(|(_, file)| file.as_deref())
+            .flat_map(beside)
+            .chain(launchers())
+            .next()
+            .ok_or(Error::NoLauncher("or `mpiexec`", OPEN_MPI_PACKAGE));
     };
     let Some(file) = file else {
         let reason = format!("it links `{name}` of {family}, which the loader does not find; see LD_LIBRARY_PATH");

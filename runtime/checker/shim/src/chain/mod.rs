@@ -23,8 +23,9 @@ const MAX_CHAINS: usize = 1 << 15;
 const SHORT_CHAIN: usize = 12;
 
 /// The libraries whose own use of the driver is not the user's, on whichever thread and in whichever call.
-const RUNTIMES: [&str; 14] = [
+const RUNTIMES: [&str; 15] = [
     "libmpi.",
+    "libmpi_abi.",
     "libmpi_cray",
     "libmpi_gtl",
     "libmpich",

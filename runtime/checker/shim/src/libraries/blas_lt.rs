@@ -1,11 +1,12 @@
 //! cuBLASLt, whose descriptors say what a call touches.
 
+use inflight_effects::ElementSize;
 use inflight_order::Mode::{self, Read, Write};
 
-use super::{element::Element, is_zero, operation::Operation};
+use super::operation::Operation;
 use crate::{
     call::Call,
-    table::{Shape, Symbol, Word, export, symbol},
+    table::{Shape, Symbol, Word, symbol},
 };
 
 /// `cublasLtMatrixLayoutAttribute_t`
@@ -42,25 +43,11 @@ mod transform {
 const EPILOGUE_BIAS: i32 = 4;
 const EPILOGUE_ACTIVATIONS: i32 = 1 | 2 | 32;
 
-export!(["cublasLtMatmul"] (
-    handle, descriptor, alpha, a, a_layout, b, b_layout, beta, c, c_layout, d, d_layout, choice, workspace, size, stream
-) => |function, arguments| {
-    // SAFETY: the hook passes the program's arguments.
-    unsafe { Operation::perform(function, || function.call(arguments), |call| product(call, arguments)) }
-});
-
-export!(["cublasLtMatrixTransform"] (
-    handle, descriptor, alpha, a, a_layout, beta, b, b_layout, c, c_layout, stream
-) => |function, arguments| {
-    // SAFETY: the hook passes the program's arguments.
-    unsafe { Operation::perform(function, || function.call(arguments), |call| sum(call, arguments)) }
-});
-
 /// The workspace is left out: how much of it an algorithm uses, if any, is not known.
 ///
 /// # Safety
 /// These are valid arguments of `cublasLtMatmul`.
-unsafe fn product(call: &Call, arguments: &[Word]) -> Option<Operation> {
+pub unsafe fn product(call: &Call, arguments: &[Word]) -> Option<Operation> {
     let [_, descriptor, alpha, a, a_layout, b, b_layout, beta, c, c_layout, d, d_layout, .., stream] = *arguments
     else {
         return None;
@@ -90,7 +77,7 @@ fn epilogue(operation: &mut Operation, descriptor: &Descriptor, output: &Matrix)
     operation.touch(Write, pointer(matmul::MAXIMUM), Shape::block(4));
     let epilogue = descriptor.get::<i32>(matmul::EPILOGUE).unwrap_or(0);
     if epilogue & EPILOGUE_BIAS != 0 {
-        let element = descriptor.get(matmul::BIAS_TYPE).and_then(Element::of_cuda_type).unwrap_or(output.element);
+        let element = descriptor.get(matmul::BIAS_TYPE).and_then(ElementSize::of_cuda_type).unwrap_or(output.element);
         operation.touch(Read, pointer(matmul::BIAS), Shape::block(element.bytes(output.rows)));
     }
     if epilogue & !(EPILOGUE_BIAS | EPILOGUE_ACTIVATIONS) != 0 {
@@ -100,7 +87,7 @@ fn epilogue(operation: &mut Operation, descriptor: &Descriptor, output: &Matrix)
 
 /// # Safety
 /// These are valid arguments of `cublasLtMatrixTransform`.
-unsafe fn sum(call: &Call, arguments: &[Word]) -> Option<Operation> {
+pub unsafe fn sum(call: &Call, arguments: &[Word]) -> Option<Operation> {
     let [_, descriptor, alpha, a, a_layout, beta, b, b_layout, c, c_layout, stream] = *arguments else { return None };
     let descriptor = Descriptor(symbol!("cublasLtMatrixTransformDescGetAttribute"), descriptor);
     let mut operation = Operation::on(stream);
@@ -132,7 +119,7 @@ impl Descriptor {
 
 /// Where `alpha` and `beta` are.
 struct Scales {
-    element: Element,
+    element: ElementSize,
     places: [Place; 2],
 }
 
@@ -154,7 +141,7 @@ impl Scales {
             4 => [Place::Device(rows), Place::Host],
             _ => return None,
         };
-        Some(Self { element: Element::of_cuda_type(descriptor.get(type_attribute)?)?, places })
+        Some(Self { element: ElementSize::of_cuda_type(descriptor.get(type_attribute)?)?, places })
     }
 
     /// Adds the reads of the two scales, and says of each whether it may differ from zero.
@@ -164,7 +151,7 @@ impl Scales {
     unsafe fn touch(&self, operation: &mut Operation, alpha: Word, beta: Word) -> [bool; 2] {
         [(alpha, self.places[0]), (beta, self.places[1])].map(|(address, place)| match place {
             // SAFETY: the caller's promise.
-            Place::Host => !unsafe { is_zero(address, self.element) },
+            Place::Host => !unsafe { address.points_to_zero(self.element.bytes(1)) },
             Place::Device(count) => {
                 operation.touch(Read, address, Shape::block(self.element.bytes(count)));
                 true
@@ -176,7 +163,7 @@ impl Scales {
 
 struct Matrix {
     layout: Descriptor,
-    element: Element,
+    element: ElementSize,
     rows: i64,
 }
 
@@ -184,7 +171,7 @@ impl Matrix {
     fn described_by(layout: Word) -> Option<Self> {
         let layout = Descriptor(symbol!("cublasLtMatrixLayoutGetAttribute"), layout);
         Some(Self {
-            element: Element::of_cuda_type(layout.get(layout::TYPE)?)?,
+            element: ElementSize::of_cuda_type(layout.get(layout::TYPE)?)?,
             rows: layout.get(layout::ROWS)?,
             layout,
         })

@@ -1,39 +1,51 @@
-//! The calls that set a library up or down. The waits and allocations that they make are not the program's.
+//! The handles of the libraries. The waits and allocations inside the calls that make and end them are not the program's.
+
+use std::{collections::BTreeMap, sync::Mutex};
+
+use inflight_effects::{Action, Api, Blocking};
 
 use crate::{
     call::{self, Call},
-    table::{Symbol, Word, export},
+    lock,
+    table::{Symbol, Word},
 };
 
-macro_rules! internal {
-    ($([$($name:literal)+] $arguments:tt;)*) => {$($(export!([$name] $arguments => forward);)+)*};
+/// The stream of each handle of cuRAND and cuFFT, which have no call to tell it. A generator on the host has none.
+static STREAMS: Mutex<BTreeMap<Key, Word>> = Mutex::new(BTreeMap::new());
+
+type Key = (u8, u64);
+
+/// A plan of cuFFT is an `int`.
+fn key(api: Api, handle: Word) -> Key {
+    (api as u8, if api == Api::Fft { handle.int() as u64 } else { handle.0 })
 }
 
-internal! {
-    ["cublasCreate_v2" "cublasLtCreate"] (handle);
-    ["cublasSetStream_v2"] (handle, stream);
-    ["cublasSetWorkspace_v2"] (handle, workspace, size);
-    ["curandGenerateSeeds"] (generator);
-    ["ncclCommDestroy" "ncclCommAbort" "ncclCommFinalize"] (comm);
-    ["ncclCommInitAll"] (comms, count, devices);
-    ["ncclCommSplit"] (comm, color, key, new, config);
+pub fn stream_of(api: Api, handle: Word) -> Option<Word> {
+    lock(&STREAMS).get(&key(api, handle)).copied()
 }
 
-export!(["cublasDestroy_v2"] (handle) => destroy);
-export!(["cublasLtDestroy"] (handle) => destroy);
-
-unsafe fn forward(function: &'static Symbol, arguments: &[Word]) -> i32 {
-    // SAFETY: the hook passes the program's arguments.
-    call::library(|| unsafe { function.call(arguments) })
-}
-
-/// cuBLAS documents that destroying a handle waits for the device.
-unsafe fn destroy(function: &'static Symbol, arguments: &[Word]) -> i32 {
-    let call = Call::enter(function.name());
-    // SAFETY: the hook passes the program's arguments.
-    let status = unsafe { function.call(arguments) };
-    if let (Some(call), 0) = (call, status) {
-        call.wait_context();
+/// Runs a call that sets a library up or down.
+///
+/// # Safety
+/// `words` are the program's for `function`, and `forward` passes them on.
+pub unsafe fn manage(function: &Symbol, words: &[Word], forward: &dyn Fn() -> i32) -> i32 {
+    let (row, call) = (function.row(), Call::enter(function.name()));
+    // The handle may come back on another thread as soon as it is gone.
+    if let Action::DestroyHandle { handle } = row.action {
+        lock(&STREAMS).remove(&key(row.api, words[handle.0]));
+    }
+    let status = call::library(forward);
+    match row.action {
+        _ if status != 0 => {}
+        _ if row.blocking == Blocking::Device => call.iter().for_each(Call::wait_context),
+        Action::CreateHandle { out } if row.api == Api::Rand => {
+            // SAFETY: the call has stored its handle.
+            lock(&STREAMS).insert(key(row.api, unsafe { words[out.0].element(0) }), Word::NULL);
+        }
+        Action::SetStream { handle, stream } => {
+            lock(&STREAMS).entry(key(row.api, words[handle.0])).and_modify(|set| *set = words[stream.0]);
+        }
+        _ => {}
     }
     status
 }

@@ -1,24 +1,102 @@
 //! The CUDA libraries that queue work on a stream: cuBLAS, cuBLASLt, cuRAND and NCCL.
 //!
-//! Their kernels come without PTX, so what a call touches is taken from its arguments, and the driver calls that it
-//! makes are not looked at.
+//! Their kernels come without PTX, so what a call touches is taken from its row, and the driver calls that it makes are
+//! not looked at.
 
 mod blas;
 mod blas_lt;
-mod element;
 mod handles;
 mod nccl;
 mod operation;
-mod rand;
 
-use self::element::Element;
-use crate::table::Word;
+use inflight_effects::{Action, Api, On};
 
-/// Whether a scalar in host memory has no bit set.
-///
+use self::operation::Operation;
+use crate::{
+    call::Call,
+    log,
+    table::{Arguments, Symbol, Word, export, symbol},
+};
+
+/// Exports the hook of a function that takes floating-point numbers, or gives more than an `int`.
+macro_rules! export_typed {
+    ($name:literal ($($argument:ident: $type:ident),*)) => {
+        const _: () = {
+            #[unsafe(export_name = $name)]
+            unsafe extern "C" fn hook($($argument: $type),*) -> Word {
+                let (function, result) = (symbol!($name), std::cell::Cell::new(Symbol::MISSING.into()));
+                // SAFETY: the real function has the hook's signature, and these are the program's arguments for it.
+                unsafe {
+                    let real = function.typed::<unsafe extern "C" fn($($type),*) -> Word>();
+                    perform(function, &[$(export_typed!(@word $argument $type)),*], &|| {
+                        real.into_iter().for_each(|real| result.set(real($($argument),*)));
+                        result.get().int()
+                    });
+                }
+                result.get()
+            }
+        };
+    };
+    (@word $argument:ident Word) => { $argument };
+    (@word $argument:ident $float:ident) => { Word::NULL };
+}
+
+// The hooks that are made from rows.
+include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
+
 /// # Safety
-/// `address` is null or points to such an element.
-unsafe fn is_zero(address: Word, element: Element) -> bool {
+/// `words` are the program's for `function`.
+unsafe fn run(function: &'static Symbol, words: &[Word]) -> i32 {
     // SAFETY: the caller's promise.
-    address == Word::NULL || (0..element.bytes(1) as usize).all(|index| unsafe { address.element::<u8>(index) } == 0)
+    unsafe { perform(function, words, &|| function.call(words)) }
+}
+
+/// # Safety
+/// `words` are the program's for `function`, and `forward` passes them on.
+unsafe fn perform(function: &'static Symbol, words: &[Word], forward: &dyn Fn() -> i32) -> i32 {
+    let row = function.row();
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (&row.action, row.on) {
+            (Action::Compute, On::Stream(stream)) if row.api == Api::Nccl => {
+                nccl::submit(function, words, words[stream.0])
+            }
+            (Action::Compute | Action::Copy { .. }, _) => {
+                Operation::perform(function, forward, |call| describe(call, &Arguments::new(row, words), words))
+            }
+            (Action::GroupStart, _) => {
+                nccl::start_group();
+                forward()
+            }
+            (Action::GroupEnd, _) => nccl::end_group(function),
+            (Action::GroupDiscard, _) => {
+                nccl::leave_group();
+                crate::call::library(forward)
+            }
+            (Action::Unmodelled, _) => {
+                if let Some((_call, gap)) = Call::enter(function.name()).zip(row.gap) {
+                    log::unmodelled(function.name(), gap);
+                }
+                forward()
+            }
+            _ => handles::manage(function, words, forward),
+        }
+    }
+}
+
+/// # Safety
+/// `words` are those of `arguments`.
+unsafe fn describe(call: &Call, arguments: &Arguments, words: &[Word]) -> Option<Operation> {
+    let row = arguments.row;
+    match (row.api, row.on) {
+        _ if row.action != Action::Compute => Some(blas::copy(call, arguments)),
+        (Api::Blas, On::Handle(handle)) => blas::routine(call, arguments, handle),
+        (_, On::Handle(handle)) => {
+            Some(Operation::on(handles::stream_of(row.api, arguments[handle])?).with_row(call, arguments))
+        }
+        // SAFETY: the caller's promise.
+        _ if row.name == "cublasLtMatmul" => unsafe { blas_lt::product(call, words) },
+        // SAFETY: the caller's promise.
+        _ => unsafe { blas_lt::sum(call, words) },
+    }
 }

@@ -5,12 +5,10 @@ use std::{
     collections::BTreeMap,
 };
 
-use inflight_order::Mode::{self, Read, Write};
-
-use super::{element::Element, operation::Operation};
+use super::operation::Operation;
 use crate::{
     call::{Call, Origin, library},
-    table::{Shape, Symbol, Word, export, symbol},
+    table::{Arguments, Library, Symbol, Word, symbol},
 };
 
 /// `ncclInProgress`, with which a non-blocking communicator accepts a call.
@@ -26,89 +24,30 @@ thread_local! {
     static GROUP: RefCell<BTreeMap<Option<Device>, Calls>> = const { RefCell::new(BTreeMap::new()) };
 }
 
-/// Every row ends in a communicator and a stream, and names its count and datatype in the header.
-macro_rules! rows {
-    (|$call:ident| $($name:literal ($($argument:ident),*) of $count:ident $datatype:ident => $effect:expr;)*) => {$(
-        export!([$name] ($($argument,)* comm, stream) => |function, arguments| {
-            let describe = |_: &Call| {
-                let [$($argument,)* comm, stream] = *arguments else { return None };
-                // SAFETY: the program's communicator.
-                let mut $call = unsafe { Collective::new($count, $datatype, comm, stream) }?;
-                $effect;
-                Some($call.operation)
-            };
-            // SAFETY: the hook passes the program's arguments.
-            unsafe { submit(function, arguments, describe) }
-        });
-    )*};
-}
-
-rows! { |call|
-    "ncclSend" (buf, count, ty, _peer) of count ty => call.one(Read, buf);
-    "ncclRecv" (buf, count, ty, _peer) of count ty => call.one(Write, buf);
-    "ncclAllReduce" (send, recv, count, ty, _op) of count ty => call.one(Read, send).one(Write, recv);
-    "ncclAllGather" (send, recv, count, ty) of count ty => call.one(Read, send).each(Write, recv);
-    "ncclReduceScatter" (send, recv, count, ty, _op) of count ty => call.each(Read, send).one(Write, recv);
-    "ncclAlltoAll" (send, recv, count, ty) of count ty => call.each(Read, send).each(Write, recv);
-    "ncclReduce" (send, recv, count, ty, _op, root) of count ty => call.one(Write, call.on(root, recv)).one(Read, send);
-    "ncclGather" (send, recv, count, ty, root) of count ty => call.each(Write, call.on(root, recv)).one(Read, send);
-    "ncclScatter" (send, recv, count, ty, root) of count ty => call.each(Read, call.on(root, send)).one(Write, recv);
-    "ncclBroadcast" (send, recv, count, ty, root) of count ty => call.broadcast(send, recv, root);
-    "ncclBcast" (buf, count, ty, root) of count ty => call.broadcast(buf, buf, root);
-    "ncclPutSignal" (buf, count, ty, _peer, _window, _offset, _signal, _context, _flags) of count ty =>
-        call.one(Read, buf).operation.incomplete("its write to the peer's window is not modelled");
-}
-
-export!(["ncclGroupStart"] () => |function, arguments| {
-    DEPTH.set(DEPTH.get() + 1);
-    // SAFETY: the function takes no argument.
-    unsafe { function.call(arguments) }
-});
-export!(["ncclGroupEnd"] () => end_group);
-
-struct Collective {
-    operation: Operation,
-    /// The size of one rank's data.
-    bytes: i64,
+/// Answers a row's questions on the program's communicator.
+struct Communicator {
     rank: i32,
     ranks: i32,
 }
 
-impl Collective {
-    /// # Safety
-    /// `comm` is null or a communicator.
-    unsafe fn new(count: Word, datatype: Word, comm: Word, stream: Word) -> Option<Self> {
-        let mut operation = Operation::on(stream);
-        let element = Element::of_nccl_type(datatype.int());
-        if element.is_none() {
-            operation.incomplete("its datatype is unknown");
-        }
-        // SAFETY: the caller's promise.
-        let (rank, ranks) = unsafe { (symbol!("ncclCommUserRank").ask(comm)?, symbol!("ncclCommCount").ask(comm)?) };
-        Some(Self { operation, bytes: element.map_or(0, |element| element.bytes(count.long())), rank, ranks })
+impl Library for Communicator {
+    fn rank(&self, _: Word) -> Option<i32> {
+        Some(self.rank)
     }
 
-    /// The buffer on the root, and null elsewhere.
-    fn on(&self, root: Word, buffer: Word) -> Word {
-        if root.int() == self.rank { buffer } else { Word::NULL }
+    fn ranks(&self, _: Word) -> i64 {
+        self.ranks.into()
     }
+}
 
-    fn one(&mut self, mode: Mode, buffer: Word) -> &mut Self {
-        self.operation.touch(mode, buffer, Shape::block(self.bytes));
-        self
-    }
+pub fn start_group() {
+    DEPTH.set(DEPTH.get() + 1);
+}
 
-    /// A buffer with a block for each rank.
-    fn each(&mut self, mode: Mode, buffer: Word) -> &mut Self {
-        self.operation.touch(mode, buffer, Shape::block(self.bytes.saturating_mul(self.ranks.into())));
-        self
-    }
-
-    /// In place, the root only reads.
-    fn broadcast(&mut self, send: Word, receive: Word, root: Word) {
-        let source = self.on(root, send);
-        self.one(Read, source).one(Write, if receive == source { Word::NULL } else { receive });
-    }
+/// The calls of the group, if it is the outermost.
+pub fn leave_group() -> BTreeMap<Option<Device>, Calls> {
+    DEPTH.set(DEPTH.get().saturating_sub(1));
+    if DEPTH.get() == 0 { GROUP.take() } else { BTreeMap::new() }
 }
 
 /// Runs the real function as work that has been accepted if it returns 0, and keeps its own answer in `status`.
@@ -119,16 +58,19 @@ fn accepted(status: &Cell<i32>, real: impl FnOnce() -> i32) -> i32 {
 
 /// # Safety
 /// `arguments` are the program's for `function`.
-unsafe fn submit(
-    function: &'static Symbol,
-    arguments: &[Word],
-    describe: impl FnOnce(&Call) -> Option<Operation>,
-) -> i32 {
-    let status = Cell::new(0);
+pub unsafe fn submit(function: &'static Symbol, words: &[Word], stream: Word) -> i32 {
+    let (status, row) = (Cell::new(0), function.row());
     // SAFETY: the caller's promise.
-    let forward = || accepted(&status, || unsafe { function.call(arguments) });
-    // SAFETY: the argument before the stream is the program's communicator.
-    let device = library(|| unsafe { symbol!("ncclCommCuDevice").ask(arguments[arguments.len() - 2]) });
+    let forward = || accepted(&status, || unsafe { function.call(words) });
+    let comm = row.parameter("comm").map_or(Word::NULL, |comm| words[comm.0]);
+    // SAFETY: the program's communicator, which NCCL refuses if it is null.
+    let ask = |question: &Symbol| library(|| unsafe { question.ask(comm) });
+    let device = ask(symbol!("ncclCommCuDevice"));
+    let describe = |call: &Call| {
+        let comm = Communicator { rank: ask(symbol!("ncclCommUserRank"))?, ranks: ask(symbol!("ncclCommCount"))? };
+        // SAFETY: the caller's promise.
+        Some(Operation::on(stream).with_row(call, &unsafe { Arguments::new(row, words) }.asking(&comm)))
+    };
     if DEPTH.get() == 0 {
         on_device(device, || Operation::perform(function, forward, describe));
     } else {
@@ -142,12 +84,11 @@ unsafe fn submit(
     status.get()
 }
 
-unsafe fn end_group(function: &'static Symbol, arguments: &[Word]) -> i32 {
-    DEPTH.set(DEPTH.get().saturating_sub(1));
-    let group = if DEPTH.get() == 0 { GROUP.take() } else { BTreeMap::new() };
+pub fn end_group(function: &'static Symbol) -> i32 {
+    let group = leave_group();
     let (call, status) = (Call::enter(function.name()), Cell::new(0));
     // SAFETY: the function takes no argument.
-    let forward = || accepted(&status, || unsafe { function.call(arguments) });
+    let forward = || accepted(&status, || unsafe { function.call(&[]) });
     if let (0, Some(call)) = (forward(), &call) {
         for (&device, operations) in &group {
             on_device(device, || queue_together(call, operations));

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use inflight_effects::{Batch, Operand};
 use inflight_order::{Access, Mode};
 use smallvec::SmallVec;
 
@@ -9,7 +10,7 @@ use crate::{
     call::Call,
     fault::contain,
     log,
-    table::{Shape, Symbol, Word},
+    table::{Arguments, Shape, Symbol, Word, mode_of},
 };
 
 /// What a call queues.
@@ -58,6 +59,36 @@ impl Operation {
 
     pub fn incomplete(&mut self, reason: &'static str) {
         self.gap = Some(reason);
+    }
+
+    /// Adds what the call's row says.
+    pub fn with_row(mut self, call: &Call, arguments: &Arguments) -> Self {
+        self.gap = arguments.row.gap;
+        for operand in arguments.row.operands.iter().filter(|operand| arguments.holds(&operand.when)) {
+            self.touch_operand(call, arguments, operand);
+        }
+        self
+    }
+
+    pub fn touch_operand(&mut self, call: &Call, arguments: &Arguments, operand: &Operand) {
+        let (mode, address) = (mode_of(operand.role), arguments[operand.address]);
+        let mut touch = |arguments: &Arguments, listed: Option<Range<i64>>| match (arguments.shape(operand), listed) {
+            (None, _) => self.incomplete("an operand has an unknown type"),
+            (Some(shape), None) => self.touch(mode, address, shape),
+            (Some(shape), Some(indices)) => self.touch_listed(call, mode, address, indices, &shape),
+        };
+        match &operand.batch {
+            Batch::Once | Batch::Strided { .. } => touch(arguments, None),
+            Batch::Listed { count } => touch(arguments, Some(0..arguments.size(count))),
+            &Batch::Grouped { groups, sizes } => {
+                let mut first = 0i64;
+                for group in 0..arguments.count(groups).max(0) as usize {
+                    let end = first.saturating_add(arguments.count_at(sizes, group));
+                    touch(&arguments.in_group(group), Some(first..end));
+                    first = end;
+                }
+            }
+        }
     }
 
     /// The call uses these bytes of an operand, unless that is null.

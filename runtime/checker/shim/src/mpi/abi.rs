@@ -1,13 +1,14 @@
-//! The binary interface of the MPI that the program loaded: Open MPI's, or that of the MPICH family.
+//! The binary interface of the MPI that the program loaded: Open MPI's, that of the MPICH family, or the
+//! standard ABI of MPI 5.
 
 use std::{ffi::CStr, sync::OnceLock};
 
 use crate::{
     loader::real_dlsym,
-    table::{Word, find, symbol},
+    table::{Symbol, Word, find, symbol},
 };
 
-/// A communicator, datatype, request or other object: a pointer in Open MPI, an `int` in MPICH.
+/// A communicator, datatype, request or other object: an `int` in MPICH, and else a pointer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Handle(u64);
 
@@ -17,10 +18,8 @@ impl From<Handle> for Word {
     }
 }
 
-/// `MPI_UNDEFINED`, on which the two agree.
+/// `MPI_UNDEFINED`, on which all agree.
 pub const UNDEFINED: i32 = -32766;
-/// `MPI_ANY_TAG`, likewise.
-pub const ANY_TAG: i32 = -1;
 
 pub struct Abi {
     handle_bytes: usize,
@@ -32,22 +31,71 @@ pub struct Abi {
     pub in_place: Word,
     pub proc_null: i32,
     pub any_source: i32,
+    pub any_tag: i32,
     pub root: i32,
     pub cartesian: i32,
     pub graph: i32,
     pub distributed_graph: i32,
-    /// `MPI_COMBINER_NAMED`. The other combiners follow it in the same order in both.
-    pub first_combiner: i32,
+    /// Gives a combiner the number that it has in Open MPI.
+    pub combiner: fn(i32) -> i32,
     pub order_c: i32,
-    /// `MPI_DISTRIBUTE_BLOCK`, followed by `CYCLIC` and `NONE`.
+    /// `MPI_DISTRIBUTE_BLOCK`, followed by `CYCLIC`.
     pub first_distribution: i32,
+    /// `MPI_DISTRIBUTE_DFLT_DARG`.
+    pub default_block: i32,
 }
 
 impl Abi {
-    /// The interface of the loaded MPI; `None` if it is neither of the two.
+    /// The interface of the loaded MPI; `None` if it is none of the three.
     pub fn get() -> Option<&'static Self> {
         static ABI: OnceLock<Option<Abi>> = OnceLock::new();
-        ABI.get_or_init(|| Self::open_mpi().or_else(Self::mpich)).as_ref()
+        let native = || Self::open_mpi().or_else(Self::mpich);
+        ABI.get_or_init(|| if has_standard_abi() { Self::standard() } else { native() }).as_ref()
+    }
+
+    /// The drafts that came before MPI 5 had other values.
+    fn standard() -> Option<Self> {
+        use super::datatype::combiner::*;
+        let is_known = version(symbol!("PMPI_Abi_get_version"))? == 1 && version(symbol!("PMPI_Get_version"))? >= 5;
+        is_known.then_some(Self {
+            handle_bytes: 8,
+            status_bytes: 32,
+            world: Handle(0x101),
+            null_comm: Handle(0x100),
+            null_datatype: Handle(0x200),
+            no_op: Handle(0x3d),
+            in_place: Word(1),
+            proc_null: -3,
+            any_source: -1,
+            any_tag: -2,
+            root: -4,
+            cartesian: 211,
+            graph: 212,
+            distributed_graph: 213,
+            combiner: |code| match code {
+                101..=112 => [
+                    NAMED,
+                    DUP,
+                    CONTIGUOUS,
+                    VECTOR,
+                    HVECTOR,
+                    INDEXED,
+                    HINDEXED,
+                    INDEXED_BLOCK,
+                    HINDEXED_BLOCK,
+                    STRUCT,
+                    SUBARRAY,
+                    DARRAY,
+                ][code as usize - 101],
+                113..=115 => *F90.start(),
+                116 => RESIZED,
+                117 => VALUE_INDEX,
+                _ => -1,
+            },
+            order_c: 12,
+            first_distribution: 17,
+            default_block: 19,
+        })
     }
 
     fn open_mpi() -> Option<Self> {
@@ -61,22 +109,21 @@ impl Abi {
             in_place: Word(1),
             proc_null: -2,
             any_source: -1,
+            any_tag: -1,
             root: -4,
             cartesian: 1,
             graph: 2,
             distributed_graph: 3,
-            first_combiner: 0,
+            combiner: |code| code,
             order_c: 0,
             first_distribution: 0,
+            default_block: -1,
         })
     }
 
     fn mpich() -> Option<Self> {
         // `MPI_DUP_FN` names this function, so the whole family exports it.
         find(c"MPIR_Dup_fn")?;
-        if in_standard_abi_library() {
-            return None;
-        }
         Some(Self {
             handle_bytes: 4,
             status_bytes: 20,
@@ -87,13 +134,15 @@ impl Abi {
             in_place: Word(u64::MAX),
             proc_null: -1,
             any_source: -2,
+            any_tag: -1,
             root: -3,
             cartesian: 2,
             graph: 1,
             distributed_graph: 3,
-            first_combiner: 1,
+            combiner: |code| code - 1,
             order_c: 56,
             first_distribution: 121,
+            default_block: -49767,
         })
     }
 
@@ -119,6 +168,18 @@ fn global(name: &CStr) -> Option<Handle> {
     // SAFETY: a pseudo-handle and a C string.
     let visible = unsafe { real_dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
     Some(Handle(if visible.is_null() { find(name)?.as_ptr() } else { visible } as u64))
+}
+
+/// The major version that a function gives.
+fn version(function: &Symbol) -> Option<i32> {
+    let [mut major, mut minor] = [0; 2];
+    // SAFETY: the function stores two integers, and may be called before MPI starts.
+    (unsafe { function.call(&[Word::out(&mut major), Word::out(&mut minor)]) } == 0).then_some(major)
+}
+
+/// Such a library also holds the symbols by which its own MPI is known.
+fn has_standard_abi() -> bool {
+    version(symbol!("PMPI_Abi_get_version")).is_some_and(|major| major >= 1) || in_standard_abi_library()
 }
 
 fn in_standard_abi_library() -> bool {

@@ -1,6 +1,6 @@
 //! What a call needs to know of its communicator. Every question is answered locally, with no message.
 
-use std::sync::{LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
@@ -10,8 +10,10 @@ use super::{
 };
 use crate::table::{Symbol, Word, symbol};
 
-/// The group of `MPI_COMM_WORLD` and this process's rank in it. A program that uses only sessions has neither.
-static WORLD: OnceLock<(Group, u32)> = OnceLock::new();
+/// The groups of all ranks: that of `MPI_COMM_WORLD`, and one for each open session. The first is asked for ranks.
+static WORLDS: Mutex<Vec<(Option<Handle>, Arc<Group>)>> = Mutex::new(Vec::new());
+
+static OWN_RANK: OnceLock<u32> = OnceLock::new();
 
 /// The world ranks of the peers met so far, for each communicator.
 static PEERS: LazyLock<Mutex<FxHashMap<Handle, WorldRanks>>> = LazyLock::new(Mutex::default);
@@ -20,7 +22,35 @@ type WorldRanks = FxHashMap<i32, Option<u32>>;
 
 /// This process's rank in `MPI_COMM_WORLD`.
 pub fn own_rank() -> Option<u32> {
-    WORLD.get().map(|&(_, rank)| rank)
+    OWN_RANK.get().copied()
+}
+
+/// Learns the ranks, once MPI or this session has started. The first time, it gives this rank and their number.
+///
+/// # Safety
+/// `session` is open.
+pub unsafe fn start_world(abi: &'static Abi, session: Option<Handle>) -> Option<(u32, u32)> {
+    let group = match session {
+        None => Comm { abi, handle: abi.world }.group()?,
+        Some(session) => {
+            let mut group = Word::NULL;
+            let arguments = [session.into(), Word(c"mpi://WORLD".as_ptr() as u64), Word::out(&mut group)];
+            // SAFETY: the caller's promise, and every session has this process set.
+            (unsafe { symbol!("PMPI_Group_from_session_pset").call(&arguments) } == 0).then(|| Group(group))?
+        }
+    };
+    // SAFETY: the group is valid.
+    let (rank, size) = unsafe { (symbol!("PMPI_Group_rank").ask(group.0)?, symbol!("PMPI_Group_size").ask(group.0)?) };
+    let mut worlds = lock(&WORLDS);
+    let place = if session.is_none() { 0 } else { worlds.len() };
+    worlds.insert(place, (session, Arc::new(group)));
+    OWN_RANK.set(rank).ok().map(|()| (rank, size))
+}
+
+/// Frees the group of a session, or that of `MPI_COMM_WORLD`, which is about to end.
+pub fn end_world(session: Option<Handle>) {
+    let ended: Vec<_> = lock(&WORLDS).extract_if(.., |(owner, _)| *owner == session).collect();
+    drop(ended);
 }
 
 /// A valid communicator.
@@ -36,13 +66,6 @@ impl Comm {
     pub unsafe fn new(abi: &'static Abi, handle: Word) -> Option<Self> {
         let handle = abi.handle(handle);
         (handle != abi.null_comm).then_some(Self { abi, handle })
-    }
-
-    /// Learns `MPI_COMM_WORLD` once MPI has started.
-    pub fn start_world(abi: &'static Abi) -> Option<Self> {
-        let world = Self { abi, handle: abi.world };
-        WORLD.set((world.group()?, world.rank() as u32)).ok()?;
-        Some(world)
     }
 
     /// Drops what is known of a handle that MPI may now give to another communicator.
@@ -159,9 +182,10 @@ pub unsafe fn members(group: Word) -> Option<Vec<u32>> {
 /// # Safety
 /// `group` is a valid group that holds these ranks.
 unsafe fn translate(group: Word, ranks: &[i32]) -> Option<Vec<u32>> {
-    let (Group(world), _) = WORLD.get()?;
+    let world = lock(&WORLDS).first()?.1.clone();
     let mut translated = vec![UNDEFINED; ranks.len()];
-    let arguments = [group, Word(ranks.len() as u64), Word(ranks.as_ptr() as u64), *world, Word::out(&mut *translated)];
+    let arguments =
+        [group, Word(ranks.len() as u64), Word(ranks.as_ptr() as u64), world.0, Word::out(&mut *translated)];
     // SAFETY: the caller's promise, and the arrays have one length.
     unsafe { symbol!("PMPI_Group_translate_ranks").call(&arguments) };
     translated.into_iter().map(|rank| rank.try_into().ok()).collect()

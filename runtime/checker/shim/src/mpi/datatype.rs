@@ -10,8 +10,8 @@ use super::{
 };
 use crate::table::{Shape, Word, symbol};
 
-/// The combiners, counted from `MPI_COMBINER_NAMED`.
-mod combiner {
+/// The combiners, as Open MPI numbers them.
+pub mod combiner {
     pub const NAMED: i32 = 0;
     pub const DUP: i32 = 1;
     pub const CONTIGUOUS: i32 = 2;
@@ -26,6 +26,7 @@ mod combiner {
     pub const F90: std::ops::RangeInclusive<i32> = 14..=16;
     pub const RESIZED: i32 = 17;
     pub const HINDEXED_BLOCK: i32 = 18;
+    pub const VALUE_INDEX: i32 = 19;
 }
 
 /// A bound on recursion, far above what programs build.
@@ -104,7 +105,7 @@ impl Envelope {
         let function = if large { symbol!("PMPI_Type_get_envelope_c") } else { symbol!("PMPI_Type_get_envelope") };
         // SAFETY: a valid datatype, and a place for each answer.
         (unsafe { function.call(&arguments) } == 0).then(|| Self {
-            combiner: combiner - abi.first_combiner,
+            combiner: (abi.combiner)(combiner),
             integers,
             addresses,
             large_counts: large.then_some(large_counts),
@@ -113,7 +114,7 @@ impl Envelope {
     }
 
     fn is_predefined(&self) -> bool {
-        self.combiner == combiner::NAMED || combiner::F90.contains(&self.combiner)
+        matches!(self.combiner, combiner::NAMED | combiner::VALUE_INDEX) || combiner::F90.contains(&self.combiner)
     }
 }
 
@@ -248,7 +249,7 @@ impl Recipe {
             let (size, along) = (sizes[axis], processes[axis].max(1));
             // The process grid is row-major whatever the array's order.
             let place = rank / processes[axis + 1..].iter().product::<i64>().max(1) % along;
-            let is_default = block_lengths[axis] <= 0;
+            let is_default = block_lengths[axis] <= 0 || block_lengths[axis] == i64::from(abi.default_block);
             let length = match distributions[axis] - i64::from(abi.first_distribution) {
                 0 if is_default => (size + along - 1) / along,
                 1 if is_default => 1,

@@ -5,13 +5,15 @@ use inflight_protocol::log::Record;
 use super::{
     abi::{Abi, Handle},
     after,
-    comm::{Comm, own_rank},
+    comm::{self, Comm, own_rank},
     datatype::Datatype,
-    enter, install_late_hooks, window,
+    enter, install_late_hooks,
+    late::Late,
+    window,
 };
 use crate::{
     log,
-    table::{Symbol, Word, export},
+    table::{Symbol, Word, export, hook},
 };
 
 export!(["MPI_Init"] (argc, argv) => start);
@@ -20,21 +22,55 @@ export!(["mpi_init_"] (error) => start_fortran);
 export!(["mpi_init_f08_"] (error) => start_fortran);
 export!(["mpi_init_thread_"] (required, provided, error) => start_fortran);
 export!(["mpi_init_thread_f08_"] (required, provided, error) => start_fortran);
-export!(["MPI_Finalize"] () => leave);
-export!(["MPI_Abort"] (comm, code) => leave);
+export!(["MPI_Finalize"] () => finalize);
+export!(["MPI_Abort"] (comm, code) => abort);
 export!(["MPI_Type_free"] (datatype) => free_datatype);
 export!(["MPI_Comm_free"] (comm) => free_comm);
 export!(["MPI_Comm_disconnect"] (comm) => free_comm);
 
+pub const LATE: &[Late] = &[
+    Late { name: "MPI_Session_init", hook: hook!(["MPI_Session_init"] (info, handler, session) => start) },
+    Late { name: "MPI_Session_finalize", hook: hook!(["MPI_Session_finalize"] (session) => finalize) },
+];
+
+/// The session that the last argument points to, for the two functions that take one.
+///
+/// # Safety
+/// `arguments` are the program's for `function`.
+unsafe fn session(abi: &Abi, function: &Symbol, arguments: &[Word]) -> Option<Handle> {
+    let place = arguments.last().filter(|&&place| function.name().starts_with("MPI_Session") && place != Word::NULL)?;
+    // SAFETY: the caller's promise.
+    Some(unsafe { abi.handle_at(*place, 0) })
+}
+
 unsafe fn start(function: &'static Symbol, arguments: &[Word]) -> i32 {
     let started = |_: &_, abi| {
-        if let Some(world) = Comm::start_world(abi) {
-            log::write(&Record::Rank { rank: world.rank() as u32, size: world.size() as u32 });
+        // SAFETY: the call has succeeded, so it has stored its session.
+        if let Some((rank, size)) = unsafe { comm::start_world(abi, session(abi, function, arguments)) } {
+            log::write(&Record::Rank { rank, size });
         }
         install_late_hooks();
     };
     // SAFETY: the hook passes the program's arguments.
     unsafe { after(function, arguments, started) }
+}
+
+/// The group that the shim holds must not keep a session, or MPI, from ending.
+unsafe fn finalize(function: &'static Symbol, arguments: &[Word]) -> i32 {
+    let entered = enter(function);
+    if let Some((call, abi)) = &entered {
+        // SAFETY: the hook passes the program's arguments.
+        let session = unsafe { session(abi, function, arguments) };
+        crate::fault::contain(|| {
+            if session.is_none() {
+                window::finish(call);
+            }
+            comm::end_world(session);
+        });
+        log::flush();
+    }
+    // SAFETY: the hook passes the program's arguments.
+    unsafe { function.call(arguments) }
 }
 
 /// Some Fortran bindings go through the C functions, and so through the hooks. A run with the others says so.
@@ -47,8 +83,8 @@ unsafe fn start_fortran(function: &'static Symbol, arguments: &[Word]) -> i32 {
     result
 }
 
-/// Neither call need return, and an abort runs no exit handler.
-unsafe fn leave(function: &'static Symbol, arguments: &[Word]) -> i32 {
+/// An abort runs no exit handler.
+unsafe fn abort(function: &'static Symbol, arguments: &[Word]) -> i32 {
     let entered = enter(function);
     if let Some((call, _)) = &entered {
         crate::fault::contain(|| window::finish(call));

@@ -1,6 +1,6 @@
-//! The MPI hooks: one set for Open MPI and for MPICH.
+//! The MPI hooks: one set for Open MPI, MPICH and the standard ABI.
 //!
-//! [`rows`] lists the calls that move data, and [`effect`] works out their bytes. A blocking call is checked as it
+//! [`effect`] works out the bytes of a call from its row. A blocking call is checked as it
 //! starts; the others hold their buffers until [`requests`] or [`window`] sees them complete. The hooks ask MPI
 //! questions through `PMPI_`, but send no message.
 
@@ -8,49 +8,48 @@ mod abi;
 mod comm;
 mod datatype;
 mod effect;
+mod late;
 mod lifecycle;
 mod probe;
 mod requests;
-mod rows;
 mod transfer;
-mod unmodelled;
 mod window;
 
-use std::{
-    cell::RefCell,
-    ffi::{CStr, c_void},
-};
+use inflight_effects::{Action, Arg};
 
-use self::abi::Abi;
+pub use self::late::{install_late_hooks, late_hook};
+use self::{abi::Abi, late::Late};
 use crate::{
     call::Call,
     lock, log,
-    table::{Symbol, Word, find, rebind_imports},
+    table::{Symbol, Word, export, hook},
 };
 
-/// A hook for a function that not every MPI has, which is installed only where the function exists.
-struct Late {
-    name: &'static str,
-    hook: *const c_void,
-}
+// The hooks that are made from rows, and `LATE`, which lists those that are not exported.
+include!(concat!(env!("OUT_DIR"), "/mpi.rs"));
 
-/// The hook for `name`, if it is one that the shim does not export.
-pub fn late_hook(name: &CStr) -> Option<*const c_void> {
-    let name = name.to_str().ok().filter(|name| name.starts_with("MPI"))?;
-    let mut hooks = rows::LATE.iter().copied().chain([window::LATE, unmodelled::LATE]).flatten().copied().flatten();
-    hooks.find(|late| late.name == name).map(|late| late.hook)
-}
-
-fn install_late_hooks() {
-    let imported = RefCell::new(Vec::new());
-    rebind_imports(|name| {
-        imported.borrow_mut().extend(late_hook(name).map(|_| name.to_owned()));
-        None
-    });
-    let mut present = imported.into_inner();
-    present.retain(|name| find(name).is_some());
-    if !present.is_empty() {
-        rebind_imports(|name| late_hook(name).filter(|_| present.iter().any(|other| **other == *name)));
+/// # Safety
+/// `arguments` are the program's for `function`.
+unsafe fn run(function: &'static Symbol, arguments: &[Word]) -> i32 {
+    let row = function.row();
+    let count = |count: Option<Arg>| count.map_or(Word(1), |count| arguments[count.0]);
+    // SAFETY: the caller's promise, and the row says what each argument is.
+    unsafe {
+        match row.action {
+            Action::Transfer(ref transfer) => transfer::run(function, arguments, transfer),
+            Action::Complete { count: len, requests, is_by_value, reported } => {
+                // A word holds a handle at its start.
+                let mut given = arguments[requests.0];
+                let array = if is_by_value { Word::out(&mut given) } else { given };
+                requests::complete(function, arguments, count(len), array, reported)
+            }
+            Action::Start { count: len, requests } => {
+                requests::start(function, arguments, count(len), arguments[requests.0])
+            }
+            Action::FreeRequest { request } => requests::free(function, arguments, arguments[request.0]),
+            Action::Barrier { comm } => probe::barrier(function, arguments, arguments[comm.0]),
+            _ => after(function, arguments, |_, _| row.gap.into_iter().for_each(|gap| log::unmodelled(&row.name, gap))),
+        }
     }
 }
 
@@ -61,7 +60,7 @@ fn enter(function: &Symbol) -> Option<(Call, &'static Abi)> {
     if abi.is_none() {
         log::unchecked(
             "MPI",
-            "this MPI has neither Open MPI's nor MPICH's binary interface, so no call of it is checked",
+            "this MPI has neither Open MPI's binary interface, nor MPICH's, nor version 1 of the standard ABI, so no call of it is checked",
         );
     }
     Some((call, abi?))

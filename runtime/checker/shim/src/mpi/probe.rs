@@ -9,8 +9,8 @@ use super::{
     abi::{Abi, Handle},
     after,
     comm::Comm,
-    effect::Effect,
-    enter, lock, transfer, window,
+    effect::link,
+    enter, lock, window,
 };
 use crate::{
     fault::contain,
@@ -24,11 +24,6 @@ export!(["MPI_Probe"] (source, tag, comm, status) => probe);
 export!(["MPI_Iprobe"] (source, tag, comm, flag, status) => probe);
 export!(["MPI_Mprobe"] (source, tag, comm, message, status) => matching_probe);
 export!(["MPI_Improbe"] (source, tag, comm, flag, message, status) => matching_probe);
-export!(["MPI_Barrier"] (comm) => barrier);
-export!(["MPI_Ibarrier"] (comm, request) => |function, arguments| {
-    // SAFETY: the hook passes the program's arguments.
-    unsafe { transfer::run(function, arguments, transfer::Form::Immediate, |_, _| {}) }
-});
 
 /// Where a matched message comes from; `None` for `MPI_MESSAGE_NO_PROC`.
 pub fn take_match(message: Handle) -> Option<Link> {
@@ -47,7 +42,7 @@ unsafe fn matching_probe(function: &'static Symbol, arguments: &[Word]) -> i32 {
         // SAFETY: the call has succeeded with these arguments, so it has set the flag, and with that the message.
         unsafe {
             if flag.iter().all(|flag| flag.element::<i32>(0) != 0)
-                && let Some(link) = Effect::new(abi, false).link(false, source, tag, comm)
+                && let Some(link) = link(abi, false, [source, tag, comm])
             {
                 lock(&MATCHED).insert(abi.handle_at(message, 0), link);
             }
@@ -57,11 +52,13 @@ unsafe fn matching_probe(function: &'static Symbol, arguments: &[Word]) -> i32 {
     unsafe { after(function, arguments, matched) }
 }
 
-unsafe fn barrier(function: &'static Symbol, arguments: &[Word]) -> i32 {
+/// # Safety
+/// `arguments` are the program's for `function`, and `comm` is among them.
+pub unsafe fn barrier(function: &Symbol, arguments: &[Word], comm: Word) -> i32 {
     let entered = enter(function);
     if let Some((call, abi)) = &entered {
         // SAFETY: the argument is a communicator.
-        contain(|| unsafe { Comm::new(abi, arguments[0]) }.map(|comm| window::barrier(call, comm)));
+        contain(|| unsafe { Comm::new(abi, comm) }.map(|comm| window::barrier(call, comm)));
     }
     // SAFETY: the hook passes the program's arguments.
     unsafe { function.call(arguments) }

@@ -8,6 +8,7 @@ use std::{
     },
 };
 
+use inflight_effects::{Arg, Reported};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -20,7 +21,7 @@ use crate::{
     call::{Call, Request},
     fault::contain,
     log,
-    table::{Symbol, Word, export, symbol},
+    table::{Symbol, Word, symbol},
 };
 
 static REQUESTS: LazyLock<Mutex<FxHashMap<Handle, Entry>>> = LazyLock::new(Mutex::default);
@@ -33,54 +34,6 @@ struct Entry {
     active: Option<Request>,
     persistent: Option<Arc<Transfer>>,
 }
-
-/// Where a call says which of its requests it completed.
-#[derive(Clone, Copy)]
-enum Reports {
-    All,
-    /// All, if this flag is set.
-    Flag(Word),
-    /// The one with this index, if it is defined.
-    Index(Word),
-    /// This many, with these indices.
-    Some(Word, Word),
-}
-
-macro_rules! completions {
-    ($($name:literal ($($argument:ident),*) => $count:expr, $handles:expr, $reports:expr;)*) => {$(
-        export!([$name] ($($argument),*) => |function, arguments| {
-            let [$($argument),*] = *arguments else { unreachable!("a hook passes all its arguments") };
-            // SAFETY: the hook passes the program's arguments.
-            unsafe { complete(function, arguments, $count, $handles, $reports) }
-        });
-    )*};
-}
-
-completions! {
-    "MPI_Wait" (request, _status) => Word(1), request, Reports::All;
-    "MPI_Waitall" (count, requests, _statuses) => count, requests, Reports::All;
-    "MPI_Waitany" (count, requests, index, _status) => count, requests, Reports::Index(index);
-    "MPI_Waitsome" (count, requests, done, indices, _statuses) => count, requests, Reports::Some(done, indices);
-    "MPI_Test" (request, flag, _status) => Word(1), request, Reports::Flag(flag);
-    "MPI_Testall" (count, requests, flag, _statuses) => count, requests, Reports::Flag(flag);
-    "MPI_Testany" (count, requests, index, _flag, _status) => count, requests, Reports::Index(index);
-    "MPI_Testsome" (count, requests, done, indices, _statuses) => count, requests, Reports::Some(done, indices);
-}
-
-export!(["MPI_Request_get_status"] (request, flag, status) => |function, arguments| {
-    let mut request = arguments[0];
-    // SAFETY: the hook passes the program's arguments, and a word holds a handle at its start.
-    unsafe { complete(function, arguments, Word(1), Word::out(&mut request), Reports::Flag(arguments[1])) }
-});
-export!(["MPI_Request_free"] (request) => free);
-export!(["MPI_Start"] (request) => |function, arguments| {
-    // SAFETY: the hook passes the program's arguments.
-    unsafe { start(function, arguments, Word(1), arguments[0]) }
-});
-export!(["MPI_Startall"] (count, requests) => |function, arguments| {
-    // SAFETY: the hook passes the program's arguments.
-    unsafe { start(function, arguments, arguments[0], arguments[1]) }
-});
 
 /// Keeps the request that a call has just stored at `place`.
 ///
@@ -175,7 +128,7 @@ fn finish(call: &Call, handle: Handle, serial: u64, is_freed: bool) {
 
 /// # Safety
 /// `arguments` are the program's for `function`, and the rest are among them.
-unsafe fn complete(function: &Symbol, arguments: &[Word], count: Word, array: Word, reports: Reports) -> i32 {
+pub unsafe fn complete(function: &Symbol, arguments: &[Word], count: Word, array: Word, reported: Reported) -> i32 {
     // SAFETY: the caller's promise.
     let forward = || unsafe { function.call(arguments) };
     let Some((call, abi)) = enter(function) else { return forward() };
@@ -187,7 +140,7 @@ unsafe fn complete(function: &Symbol, arguments: &[Word], count: Word, array: Wo
     contain(|| {
         // After an error, to hold on to a buffer could be a false alarm.
         // SAFETY: the call has succeeded, so it has written its answers.
-        let done = unsafe { completed(if status == 0 { reports } else { Reports::All }, before.len()) };
+        let done = unsafe { completed(arguments, if status == 0 { reported } else { Reported::All }, before.len()) };
         for &index in &done {
             // SAFETY: the index is within the array.
             finish(&call, before[index], serial, unsafe { abi.handle_at(array, index) } != before[index]);
@@ -200,27 +153,30 @@ unsafe fn complete(function: &Symbol, arguments: &[Word], count: Word, array: Wo
 }
 
 /// # Safety
-/// The call has written the answers that `reports` points to.
-unsafe fn completed(reports: Reports, count: usize) -> SmallVec<[usize; 16]> {
+/// The call has written the answers that `reported` names.
+unsafe fn completed(arguments: &[Word], reported: Reported, count: usize) -> SmallVec<[usize; 16]> {
     // SAFETY: the caller's promise.
-    let read = |place: Word, index: usize| unsafe { place.element::<i32>(index) };
+    let read = |place: Arg, index: usize| unsafe { arguments[place.0].element::<i32>(index) };
     let defined = |value: i32| (value != UNDEFINED).then_some(value as usize);
-    match reports {
-        Reports::Flag(flag) if read(flag, 0) == 0 => SmallVec::new(),
-        Reports::All | Reports::Flag(_) => (0..count).collect(),
-        Reports::Index(index) => defined(read(index, 0)).into_iter().filter(|&index| index < count).collect(),
-        Reports::Some(done, indices) => {
+    match reported {
+        Reported::Flag(flag) if read(flag, 0) == 0 => SmallVec::new(),
+        Reported::All | Reported::Flag(_) => (0..count).collect(),
+        Reported::Index(index) => defined(read(index, 0)).into_iter().filter(|&index| index < count).collect(),
+        Reported::Indices { count: done, indices } => {
             (0..defined(read(done, 0)).unwrap_or(0)).map(|index| read(indices, index) as usize).collect()
         }
     }
 }
 
 /// A program that frees an active request learns of its end in ways that cannot be followed, so it counts as complete.
-unsafe fn free(function: &'static Symbol, arguments: &[Word]) -> i32 {
+///
+/// # Safety
+/// `arguments` are the program's for `function`, and `place` is among them.
+pub unsafe fn free(function: &Symbol, arguments: &[Word], place: Word) -> i32 {
     let entered = enter(function);
     if let Some((call, abi)) = &entered {
         // SAFETY: the argument points to a request.
-        for handle in unsafe { handles(abi, Word(1), arguments[0]) } {
+        for handle in unsafe { handles(abi, Word(1), place) } {
             finish(call, handle, u64::MAX, true);
         }
     }
@@ -230,7 +186,7 @@ unsafe fn free(function: &'static Symbol, arguments: &[Word]) -> i32 {
 
 /// # Safety
 /// `arguments` are the program's for `function`, and the rest are among them.
-unsafe fn start(function: &Symbol, arguments: &[Word], count: Word, array: Word) -> i32 {
+pub unsafe fn start(function: &Symbol, arguments: &[Word], count: Word, array: Word) -> i32 {
     // SAFETY: the caller's promise.
     let (forward, read) = (|| unsafe { function.call(arguments) }, |abi| unsafe { handles(abi, count, array) });
     let Some((call, abi)) = enter(function) else { return forward() };

@@ -1,4 +1,6 @@
-//! Runs a call of [`super::rows`]: works out its effect, checks it, forwards it and keeps what stays in flight.
+//! Runs a call that moves data: works out its effect, checks it, forwards it and keeps what stays in flight.
+
+use inflight_effects::Ending;
 
 use super::{
     abi::Abi,
@@ -12,19 +14,6 @@ use crate::{
     table::{Symbol, Word},
 };
 
-/// When a call gives its buffers back.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Form {
-    /// On return.
-    Blocking,
-    /// When the request in its last argument completes.
-    Immediate,
-    /// It takes them anew at each `MPI_Start` of the request in its last argument.
-    Persistent,
-    /// At the next flush or the end of its window's epoch.
-    InEpoch,
-}
-
 /// A call that has been checked and is about to be forwarded.
 struct Started {
     transfer: Transfer,
@@ -33,23 +22,20 @@ struct Started {
 }
 
 /// # Safety
-/// `arguments` are the program's for `function`, which has this form, and `row` is its row.
-pub unsafe fn run(function: &'static Symbol, arguments: &[Word], form: Form, row: fn(&mut Effect, &[Word])) -> i32 {
+/// `arguments` are the program's for `function`, and `described` is its row's action.
+pub unsafe fn run(function: &'static Symbol, arguments: &[Word], described: &inflight_effects::Transfer) -> i32 {
     let entered = enter(function);
     let started = entered.as_ref().and_then(|(call, abi)| {
         // SAFETY: the caller's promise.
-        let mut effect = unsafe { Effect::new(abi, function.name().ends_with("_c")) };
-        contain(|| {
-            row(&mut effect, arguments);
-            start(call, function, form, effect)
-        })
+        let effect = || unsafe { Effect::of(abi, function.row(), described, arguments) };
+        contain(|| start(call, function, described.ending, effect()))
     });
     // SAFETY: the caller's promise.
     let status = unsafe { function.call(arguments) };
     match (&entered, started) {
         (Some((call, abi)), Some(started)) if status == 0 => {
             // SAFETY: the call has succeeded, so it has stored a request if its form has one.
-            _ = contain(|| unsafe { keep(call, abi, form, started, arguments) })
+            _ = contain(|| unsafe { keep(call, abi, described.ending, started, arguments) })
         }
         (Some((call, _)), Some(Started { request: Some(request), .. })) => call.complete(request),
         _ => {}
@@ -58,7 +44,7 @@ pub unsafe fn run(function: &'static Symbol, arguments: &[Word], form: Form, row
 }
 
 /// Checks before the real call runs, so that a race is on record even if MPI crashes on it.
-fn start(call: &Call, function: &Symbol, form: Form, effect: Effect) -> Started {
+fn start(call: &Call, function: &Symbol, ending: Ending, effect: Effect) -> Started {
     let Effect { transfer, remote, incomplete, .. } = effect;
     if incomplete {
         log::unmodelled(
@@ -70,31 +56,32 @@ fn start(call: &Call, function: &Symbol, form: Form, effect: Effect) -> Started 
         Some(remote) => window::remote_access(call, function.name(), remote),
         None => window::signal(call),
     }
-    let request = match form {
-        Form::Blocking => {
+    let request = match ending {
+        Ending::Return => {
             call.mpi(&transfer.accesses, &transfer.links);
             None
         }
-        Form::Immediate | Form::InEpoch => Some(call.post(&transfer.accesses, &transfer.links)),
-        Form::Persistent => None,
+        Ending::Request(_) | Ending::Epoch => Some(call.post(&transfer.accesses, &transfer.links)),
+        Ending::Persistent(_) => None,
     };
     Started { transfer, remote, request }
 }
 
 /// # Safety
-/// If the form has a request, the last argument points to it.
-unsafe fn keep(call: &Call, abi: &'static Abi, form: Form, started: Started, arguments: &[Word]) {
-    let place = arguments[arguments.len() - 1];
-    match (form, started.request) {
+/// The call has stored the request that `ending` names.
+unsafe fn keep(call: &Call, abi: &'static Abi, ending: Ending, started: Started, arguments: &[Word]) {
+    match (ending, started.request) {
+        (Ending::Persistent(place), _) => {
+            // SAFETY: the caller's promise.
+            requests::add_persistent(call, unsafe { abi.handle_at(arguments[place.0], 0) }, started.transfer)
+        }
         // SAFETY: the caller's promise.
-        (Form::Persistent, _) => requests::add_persistent(call, unsafe { abi.handle_at(place, 0) }, started.transfer),
-        // SAFETY: the caller's promise.
-        (Form::Immediate, Some(request)) => unsafe { requests::add(call, abi, place, request) },
+        (Ending::Request(place), Some(request)) => unsafe { requests::add(call, abi, arguments[place.0], request) },
         _ => {}
     }
     match (started.request, started.remote) {
         (Some(request), Some(remote)) => window::hold(call, &remote, request),
-        (Some(request), None) if form == Form::InEpoch => call.complete(request),
+        (Some(request), None) if ending == Ending::Epoch => call.complete(request),
         _ => {}
     }
 }

@@ -5,10 +5,12 @@ use std::{
     ffi::{CStr, CString, c_int, c_void},
     ptr::{self, NonNull},
     sync::{
-        Mutex, PoisonError,
+        Mutex, OnceLock, PoisonError,
         atomic::{AtomicPtr, Ordering},
     },
 };
+
+use inflight_effects::Row;
 
 use super::Word;
 use crate::loader::real_dlsym;
@@ -21,6 +23,7 @@ pub struct Symbol {
     /// Ends in a NUL.
     name: &'static str,
     address: AtomicPtr<c_void>,
+    row: OnceLock<&'static Row>,
 }
 
 impl Symbol {
@@ -28,7 +31,7 @@ impl Symbol {
     pub const MISSING: c_int = 13;
 
     pub const fn new(name: &'static str) -> Self {
-        Self { name, address: AtomicPtr::new(ptr::null_mut()) }
+        Self { name, address: AtomicPtr::new(ptr::null_mut()), row: OnceLock::new() }
     }
 
     pub const fn named(name: &'static CStr) -> Self {
@@ -40,6 +43,11 @@ impl Symbol {
 
     pub fn name(&self) -> &'static str {
         &self.name[..self.name.len() - 1]
+    }
+
+    /// The row of a hooked function.
+    pub fn row(&self) -> &'static Row {
+        self.row.get_or_init(|| inflight_effects::find(self.name()).expect("a hooked function has a row"))
     }
 
     pub fn address(&self) -> Option<NonNull<c_void>> {

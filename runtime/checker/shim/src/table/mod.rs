@@ -1,15 +1,17 @@
-//! What the tables of MPI and library calls are made of.
+//! What hooks are made of. The build script writes one for each row of `inflight_effects` that needs no code of its own.
 //!
-//! Every function in those tables takes integers and pointers only. The C ABIs of 64-bit Linux give each such argument
+//! Nearly every hooked function takes integers and pointers only. The C ABIs of 64-bit Linux give each such argument
 //! one register or stack slot whatever its width, so a hook needs to know how many there are and nothing else. That is
 //! how one hook serves MPIs whose handles differ in size.
 
+mod arguments;
 mod lookup;
 mod rebind;
 mod shape;
 
+pub use arguments::{Arguments, Library, mode_of};
 pub use lookup::{Symbol, find, remember};
-pub use rebind::{for_each_object, rebind_imports};
+pub use rebind::{Object, for_each_object, rebind_imports};
 pub use shape::Shape;
 
 /// One argument of a C function. The bits above the argument's own width are garbage.
@@ -42,6 +44,15 @@ impl Word {
     pub unsafe fn element<T: Copy>(self, index: usize) -> T {
         // SAFETY: the caller's promise.
         unsafe { (self.0 as *const T).add(index).read_unaligned() }
+    }
+
+    /// Whether a scalar of this size in host memory has no bit set.
+    ///
+    /// # Safety
+    /// The argument is null or points to so many bytes.
+    pub unsafe fn points_to_zero(self, bytes: i64) -> bool {
+        // SAFETY: the caller's promise.
+        self == Self::NULL || (0..bytes as usize).all(|index| unsafe { self.element::<u8>(index) } == 0)
     }
 
     /// The address of an out-parameter.

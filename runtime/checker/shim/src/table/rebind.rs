@@ -1,4 +1,4 @@
-//! Points the imports of loaded objects at hooks that the shim must not export.
+//! Puts hooks that the shim must not export in the place of a library's functions.
 //!
 //! Programs such as mpi4py import newer MPI functions weakly and call them if they exist. Exporting a hook would make
 //! them exist under an MPI that lacks them, so these hooks are installed at run time, for the functions that are there.
@@ -10,11 +10,13 @@ use std::{
 };
 
 const DT_PLTRELSZ: u64 = 2;
+const DT_HASH: u64 = 4;
 const DT_STRTAB: u64 = 5;
 const DT_SYMTAB: u64 = 6;
 const DT_RELA: u64 = 7;
 const DT_RELASZ: u64 = 8;
 const DT_JMPREL: u64 = 23;
+const DT_GNU_HASH: u64 = 0x6fff_fef5;
 
 /// The relocations that store a function's address: `GLOB_DAT` and `JUMP_SLOT`.
 const IMPORTS: [u32; 2] = if cfg!(target_arch = "aarch64") { [1025, 1026] } else { [6, 7] };
@@ -44,7 +46,7 @@ pub fn rebind_imports(replacement: impl Fn(&CStr) -> Option<*const c_void>) {
     for_each_object(|object| {
         for (name, slot) in object.imports() {
             if let Some(hook) = replacement(name) {
-                object.store(slot, hook);
+                object.store(slot, hook as u64);
             }
         }
     });
@@ -65,10 +67,14 @@ impl Object<'_> {
         self.0.dlpi_addr
     }
 
-    pub fn segments(&self, kind: u32) -> impl Iterator<Item = Range<u64>> {
+    fn headers(&self, kind: u32) -> impl Iterator<Item = &libc::Elf64_Phdr> {
         // SAFETY: the loader's own array and its length.
         let headers = unsafe { slice::from_raw_parts(self.0.dlpi_phdr, self.0.dlpi_phnum.into()) };
-        headers.iter().filter(move |header| header.p_type == kind).map(|header| {
+        headers.iter().filter(move |header| header.p_type == kind)
+    }
+
+    pub fn segments(&self, kind: u32) -> impl Iterator<Item = Range<u64>> {
+        self.headers(kind).map(|header| {
             let start = self.0.dlpi_addr.wrapping_add(header.p_vaddr);
             start..start + header.p_memsz
         })
@@ -108,22 +114,69 @@ impl Object<'_> {
         })
     }
 
-    fn store(&self, slot: u64, function: *const c_void) {
+    /// How many entries the symbol table has, which only its hash table tells.
+    fn symbol_count(&self) -> Option<usize> {
+        // SAFETY: the loader reads the same words of these tables.
+        let word = |table: u64, index: usize| unsafe { (table as *const u32).add(index).read() } as usize;
+        let Some(table) = self.table(DT_GNU_HASH) else { return Some(word(self.table(DT_HASH)?, 1)) };
+        let (buckets, first_hashed, first_bucket) = (word(table, 0), word(table, 1), 4 + 2 * word(table, 2));
+        let last_chain = (0..buckets).map(|index| word(table, first_bucket + index)).max()?;
+        let ends_chain = |symbol: &usize| word(table, first_bucket + buckets + symbol - first_hashed) & 1 == 1;
+        if last_chain < first_hashed {
+            Some(first_hashed)
+        } else {
+            (last_chain..).find(ends_chain).map(|last| last + 1)
+        }
+    }
+
+    /// Changes the object's own symbol table, so that the loader gives a hook to every object that is bound from now on.
+    ///
+    /// `replacement` is given each definition with its address, and must not use the loader. Returns false if the table
+    /// could not be written.
+    pub fn redefine(&self, mut replacement: impl FnMut(&CStr, *mut c_void) -> Option<*const c_void>) -> bool {
+        let (Some(symbols), Some(strings)) = (self.table(DT_SYMTAB), self.table(DT_STRTAB)) else { return true };
+        (0..self.symbol_count().unwrap_or(0)).fold(true, |is_written, index| {
+            let entry = (symbols as *const libc::Elf64_Sym).wrapping_add(index);
+            // SAFETY: the index is within the symbol table, and a symbol's name within the string table.
+            let (symbol, name) =
+                unsafe { (entry.read(), CStr::from_ptr((strings as *const c_char).add((*entry).st_name as usize))) };
+            let address = self.base().wrapping_add(symbol.st_value) as *mut c_void;
+            let is_own = symbol.st_shndx != 0 && self.holds(address);
+            let Some(hook) = is_own.then(|| replacement(name, address)).flatten() else { return is_written };
+            let value = entry as u64 + std::mem::offset_of!(libc::Elf64_Sym, st_value) as u64;
+            self.store(value, (hook as u64).wrapping_sub(self.base())) && is_written
+        })
+    }
+
+    /// The protection that the loader has given to the page at `address`.
+    fn protection(&self, address: u64, page_end: u64) -> c_int {
+        // The loader protects every page that this segment reaches to the end of.
+        if self.segments(libc::PT_GNU_RELRO).any(|pages| pages.start <= address && page_end <= pages.end) {
+            return libc::PROT_READ;
+        }
+        let mut loaded = self.headers(libc::PT_LOAD).zip(self.segments(libc::PT_LOAD));
+        let flags = loaded.find(|(_, segment)| segment.contains(&address)).map_or(0, |(header, _)| header.p_flags);
+        let rights = [(libc::PF_W, libc::PROT_WRITE), (libc::PF_X, libc::PROT_EXEC)];
+        rights.into_iter().filter(|(flag, _)| flags & flag != 0).fold(libc::PROT_READ, |all, (_, right)| all | right)
+    }
+
+    /// Writes a word of one of the object's tables. Returns false if its page cannot be made writable.
+    fn store(&self, slot: u64, value: u64) -> bool {
         // SAFETY: no preconditions.
         let page_size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
         let page = slot / page_size * page_size;
-        // The loader protects every page that the segment reaches to the end of.
-        let protected =
-            self.segments(libc::PT_GNU_RELRO).any(|pages| pages.start <= slot && page + page_size <= pages.end);
-        // SAFETY: the page holds the object's table of imports, and gets its protection back.
+        let protection = self.protection(slot, page + page_size);
+        let is_protected = protection & libc::PROT_WRITE == 0;
+        // SAFETY: the page is the object's, loses no right meanwhile, and gets its protection back.
         let protect = |flags| unsafe { libc::mprotect(page as *mut c_void, page_size as usize, flags) } == 0;
-        if protected && !protect(libc::PROT_READ | libc::PROT_WRITE) {
-            return;
+        if is_protected && !protect(protection | libc::PROT_WRITE) {
+            return false;
         }
         // SAFETY: the slot is writable, and the hook has the signature of the function that it replaces.
-        unsafe { (slot as *mut *const c_void).write_volatile(function) };
-        if protected {
-            protect(libc::PROT_READ);
+        unsafe { (slot as *mut u64).write_volatile(value) };
+        if is_protected {
+            protect(protection);
         }
+        true
     }
 }

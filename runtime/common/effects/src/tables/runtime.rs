@@ -34,7 +34,8 @@ pub fn fill(table: &mut Table) {
         cudaSetDoubleFor* cuda{Device,Thread}{Get,Set}* cudaDevice{CanAccess,EnablePeerAccess,DisablePeerAccess}*
         cudaDevice{FlushGPUDirectRDMAWrites,GraphMemTrim} cudaDevice{Register,Unregister}AsyncNotification
         cudaDev{,Sm}Resource* cudaGreenCtxCreate cudaExecutionCtx{Get*,Destroy} cudaCtxResetPersistingL2Cache
-        cuda{,Mipmapped}ArrayGet* cuda{Malloc,Malloc3D,MallocMipmapped,Free,FreeMipmapped}Array cudaBind* cudaUnbindTexture
+        cuda{,Mipmapped}ArrayGet* cuda{Malloc,Malloc3D,MallocMipmapped,Free,FreeMipmapped}Array
+        cudaBind* cudaUnbindTexture
         cuda{Create,Destroy}{Surface,Texture}Object* cudaCreateChannelDesc cudaFunc* cudaKernelSet* cudaLibrary*
         cudaOccupancy* cudaLogs* cudaProfiler* cudaUserObject* cudaStreamGet* cudaStreamIsCapturing
         cudaStream{SetAttribute,CopyAttributes} cudaThreadExchangeStreamCaptureMode cudaPointerGetAttributes

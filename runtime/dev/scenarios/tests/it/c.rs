@@ -2,35 +2,66 @@
 
 use std::{
     collections::BTreeMap,
+    env,
+    ffi::OsStr,
     path::{Path, PathBuf},
     process::Command,
 };
 
-use inflight_launch::{Settings, carried};
+use inflight_launch::{Launch, Settings, carried};
 use inflight_report::Device;
 use tempfile::TempDir;
 
-use crate::harness::{Run, brief, launch, lines_with, path};
+use crate::{
+    declared,
+    harness::{Run, brief, launch, lines_with, path},
+};
 
 struct Program {
-    _folder: TempDir,
+    folder: TempDir,
     binary: PathBuf,
     source: PathBuf,
 }
 
-fn build(compiler: &str, name: &str) -> Program {
-    let (folder, source) = (TempDir::new().unwrap(), path(&format!("c/{name}.c")));
-    let binary = folder.path().join(name);
+fn compile(compiler: &str, source: &Path, output: &Path, flags: &[&OsStr]) {
     let mut command = Command::new(compiler);
-    command.args(["-g", "-std=gnu11"]).arg(&source).arg("-o").arg(&binary);
-    command.arg("-L").arg(carried::libraries().unwrap().sim_dir).args([
-        "-Wl,--no-as-needed",
-        "-l:libcuda.so.1",
-        "-lcublas",
-    ]);
+    command.args(["-g", "-std=gnu11"]).arg(source).arg("-o").arg(output).args(flags);
     let output = command.output().unwrap_or_else(|error| panic!("{compiler}: {error}; `scripts/setup` installs it"));
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Program { _folder: folder, binary, source }
+}
+
+impl Program {
+    fn new(name: &str) -> Self {
+        let folder = TempDir::new().unwrap();
+        Self { binary: folder.path().join(name), source: path(&format!("c/{name}.c")), folder }
+    }
+
+    /// Builds the part of the source that is a library.
+    fn library(&self, compiler: &str, name: &str) -> PathBuf {
+        let library = self.folder.path().join(name);
+        compile(compiler, &self.source, &library, &["-DLIBRARY", "-shared", "-fPIC"].map(OsStr::new));
+        library
+    }
+
+    fn linked(self, compiler: &str, library: Option<&Path>) -> Self {
+        let simulator = carried::libraries().unwrap().sim_dir;
+        let mut flags: Vec<_> = library.map(Path::as_os_str).into_iter().collect();
+        flags.extend(["-L".as_ref(), simulator.as_os_str()]);
+        flags.extend(["-Wl,--no-as-needed", "-l:libcuda.so.1", "-lcublas"].map(OsStr::new));
+        compile(compiler, &self.source, &self.binary, &flags);
+        self
+    }
+}
+
+fn build(compiler: &str, name: &str) -> Program {
+    Program::new(name).linked(compiler, None)
+}
+
+/// A program that is linked with its own library.
+fn build_with(compiler: &str, name: &str, library: &str) -> Program {
+    let program = Program::new(name);
+    let library = program.library(compiler, library);
+    program.linked(compiler, Some(&library))
 }
 
 /// No MPI takes a GPU's memory in every call.
@@ -101,4 +132,42 @@ fn a_call_that_is_not_understood_is_listed() {
 #[test]
 fn cublas_uses_exactly_its_cells() {
     assert_exact_cells(&build("mpicc.openmpi", "blas"), "device");
+}
+
+fn assert_newer_calls(compiler: &str) {
+    let late = build(compiler, "late");
+    let library = late.library(compiler, "liblate.so");
+    Run::complete(&launch(&late.binary, &[memory(), library.to_str().unwrap()])).assert_marked(&[late.source]);
+
+    for program in [build(compiler, "session"), build_with(compiler, "newer", "libmpi_newer.so")] {
+        Run::complete(&launch(&program.binary, &[memory()])).assert_marked(&[program.source]);
+    }
+}
+
+#[test]
+fn newer_calls_are_checked_under_sessions_and_in_libraries_opened_late() {
+    assert_newer_calls("mpicc.mpich");
+}
+
+#[test]
+fn the_standard_abi_is_checked_and_a_draft_of_it_is_refused() {
+    let program = build_with("cc", "standard_abi", "libmpi_abi.so");
+    let under = |version: &str| {
+        let setting = format!("STANDARD={version}");
+        Launch { ranks: None, ..launch("env", &[&setting, program.binary.to_str().unwrap()]) }
+    };
+    Run::complete(&under("5")).assert_marked(std::slice::from_ref(&program.source));
+    let draft = Run::of(&under("4"));
+    draft.assert_clean();
+    assert!(format!("{:?}", draft.merged.report.unmodelled).contains("standard ABI"));
+}
+
+#[test]
+#[ignore = "needs `MPICC`, the compiler of another MPI with the calls of MPI 4"]
+fn another_mpi_passes_all_of_these() {
+    let compiler = env::var("MPICC").expect("`MPICC` is set");
+    declared::assert_covered(&declared::of_mpi(&compiler));
+    assert_exact_cells(&build(&compiler, "calls"), memory());
+    assert_windows(&compiler);
+    assert_newer_calls(&compiler);
 }

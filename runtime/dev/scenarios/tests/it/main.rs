@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod c;
+mod declared;
 mod endings;
 mod groups;
 mod harness;

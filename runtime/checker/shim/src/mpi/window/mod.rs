@@ -51,7 +51,7 @@ enum Base {
 
 macro_rules! constructors {
     ($($name:literal ($($argument:ident),*) => $base:expr, $size:ident, $unit:ident, $comm:ident, $window:ident;)*) => {
-        pub const LATE: &[&[Late]] = &[&[$({
+        pub const LATE: &[Late] = &[$({
             unsafe fn handler(function: &'static Symbol, arguments: &[Word]) -> i32 {
                 let [$($argument),*] = *arguments else { unreachable!("a hook passes all its arguments") };
                 let unit = $unit.integer(function.name().ends_with("_c"));
@@ -60,7 +60,7 @@ macro_rules! constructors {
             }
             export!([$name] ($($argument),*) => handler);
             Late { name: concat!($name, "_c"), hook: hook!([$name, "_c"] ($($argument),*) => handler) }
-        }),*]];
+        }),*];
     };
 }
 

@@ -137,7 +137,8 @@ fn level3(table: &mut Table) {
             r.compute_type(compute).scalars([alpha, beta]).listed(batch).product([ta, tb], [m, n, k], operands)
         };
         "GemmStridedBatchedEx"
-        (handle, ta, tb, m, n, k, alpha, a, xa, lda, sa, b, xb, ldb, sb, beta, c, xc, ldc, sc, batch, compute, algorithm) => {
+        (handle, ta, tb, m, n, k, alpha, a, xa, lda, sa, b, xb, ldb, sb, beta, c, xc, ldc, sc, batch, compute,
+         algorithm) => {
             let operands = [at(a, lda).of(xa).every(sa), at(b, ldb).of(xb).every(sb), at(c, ldc).of(xc).every(sc)];
             r.compute_type(compute).scalars([alpha, beta]).strided(batch).product([ta, tb], [m, n, k], operands)
         };

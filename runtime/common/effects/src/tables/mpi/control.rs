@@ -29,15 +29,15 @@ pub fn fill(table: &mut Table) {
     table.section = "MPI 4.1, Annex A.3 C Bindings";
     table.state(
         Nothing,
-        // The halves that end a split collective and the calls on partitions belong to calls that are reported. An attached
-        // buffer is MPI's own.
+        // The halves that end a split collective and the calls on partitions belong to calls that are reported.
+        // An attached buffer is MPI's own.
         "MPI_{Comm,Group,Type,Info,Op,Errhandler,Session,Status,Attr,Keyval,Intercomm,Abi,Aint,Grequest,Buffer,T}_*
         MPI_{Cart,Graph,Dims_create,Dist_graph,Topo_test,Add_error,Remove_error,Error_,Get_,Address,Register_datarep}*
         MPI_*_{c2f,f2c,toint,fromint} MPI_{Alloc,Free}_mem MPI_{Initialized,Finalized,Is_thread_main,Query_thread}
         MPI_{Wtime,Wtick,Pcontrol,Cancel,Test_cancelled} MPI_{Open,Close}_port MPI_{Publish,Unpublish,Lookup}_name
         MPI_Pack_{,external_}size* MPI_{Pready*,Parrived} MPI_Win_{get,set,shared_query,delete_attr}*
-        MPI_Win_*_{errhandler,keyval} MPI_File_{get,set,seek}* MPI_File_{open,close,delete,preallocate,sync,*_errhandler}
-        MPI_File_*_end MPIX_{Comm,Delete_error,Grequest,Query}_*",
+        MPI_Win_*_{errhandler,keyval} MPI_File_{get,set,seek}* MPI_File_{open,close,delete,preallocate,sync}
+        MPI_File_*_{end,errhandler} MPIX_{Comm,Delete_error,Grequest,Query}_*",
     );
 }
 

@@ -82,8 +82,10 @@ fn collectives(table: &mut Table) {
                 .uses(typed(Read, recv, count, datatype).when(IsFirstRank { comm } & send.is(InPlace)));
         "Reduce_scatter_block" (send, recv, count, datatype, op, comm) =>
             r.reduce_scatter(send, recv, [count * Size::Ranks(comm), count.into()], datatype);
-        "Reduce_scatter" (send, recv, counts, datatype, op, comm) =>
-            r.reduce_scatter(send, recv, [Size::TotalCount { counts, comm }, Size::OwnCount { counts, comm }], datatype);
+        "Reduce_scatter" (send, recv, counts, datatype, op, comm) => {
+            let sizes = [Size::TotalCount { counts, comm }, Size::OwnCount { counts, comm }];
+            r.reduce_scatter(send, recv, sizes, datatype)
+        };
     }
     table.section = "MPI 4.1, 8.6 Neighborhood Collective Communication on Virtual Topologies";
     declare! { add_collective, table, |r|
@@ -160,8 +162,8 @@ fn one_sided(table: &mut Table) {
 
         [("Compare_and_swap", InEpoch)]
         (buffer, compare, result, datatype, target, displacement, window) => {
-            let local = [(Read, buffer), (Read, compare), (Write, result)].map(|(role, at)| typed(role, at, 1, datatype));
-            r.one_sided(local, Write, 1, datatype)
+            let local = [(Read, buffer), (Read, compare), (Write, result)];
+            r.one_sided(local.map(|(role, at)| typed(role, at, 1, datatype)), Write, 1, datatype)
         };
     }
 }

@@ -1,0 +1,1 @@
+../../../../checker/shim/build.rs
