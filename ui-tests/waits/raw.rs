@@ -93,7 +93,7 @@ pub fn mapped_result() -> f32 {
 
 pub fn launch_and_free(kernel: CUfunction) {
     let (stream, mut address) = (stream(), 0);
-    check!(cu::cuMemAlloc_v2(&mut address, 256));
+    check!(cu::cuMemAllocAsync(&mut address, 256, stream));
     let mut arguments = [&raw mut address as *mut c_void];
     check!(cu::cuLaunchKernel(kernel, 1, 1, 1, 64, 1, 1, 0, stream, arguments.as_mut_ptr(), ptr::null_mut()));
     check!(cu::cuStreamSynchronize(stream)); //~ needed

@@ -1,9 +1,11 @@
-//! What the calls of CUDA, its libraries and MPI do, as rows of tables.
+//! What the calls of CUDA, its libraries and MPI do, as rows of effects.
 //!
-//! A row names some functions, says what each argument is, and lists the effects in order. A new library is new rows.
+//! The rows of C functions, and of the methods that make such calls, are [lowered](lower) from `inflight_effects`. The
+//! tables here add what exists only in Rust: owners, views, guards, builders and scopes.
 
 mod c;
 mod cudarc;
+mod lower;
 mod mpi;
 mod row;
 mod version;
@@ -13,7 +15,8 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 pub use self::{
-    c::{datatype_size, is_c_name},
+    c::{c_function, is_c_name},
+    lower::Binding,
     row::{Argument, Effect, Memory, Owner, Returns, Row, Work},
     version::Release,
 };
@@ -92,18 +95,14 @@ pub fn kind_of(external: &External) -> Option<Kind> {
 
 static INDEX: LazyLock<FxHashMap<&str, Vec<&Row>>> = LazyLock::new(|| {
     let mut index: FxHashMap<_, Vec<_>> = FxHashMap::default();
-    for row in
-        [cudarc::SAFE, cudarc::OLD, cudarc::LIBRARIES, cudarc::RESULT, c::DRIVER, c::LIBRARIES, mpi::SAFE, mpi::C]
-            .into_iter()
-            .flatten()
-    {
+    let lowered: &[Row] = inflight_effects::wrappers().iter().filter_map(lower::wrapper).collect::<Vec<_>>().leak();
+    for row in [cudarc::SAFE, cudarc::OLD, cudarc::LIBRARIES, mpi::SAFE, lowered].into_iter().flatten() {
         row.names.split_whitespace().for_each(|name| index.entry(name).or_default().push(row));
     }
     index
 });
 
 fn rows(name: &str) -> impl Iterator<Item = &'static Row> {
-    let name = name.strip_suffix("_with_tag").or(name.strip_suffix("_with_tags")).unwrap_or(name);
     INDEX.get(name).into_iter().flatten().copied()
 }
 
@@ -125,14 +124,7 @@ pub fn function(external: &External) -> Option<&'static Row> {
         }
         _ => false,
     });
-    in_module.or_else(|| c_function(external.name()))
-}
-
-/// The row of a C function, whoever declares it.
-pub fn c_function(name: &str) -> Option<&'static Row> {
-    let name = ["_ptsz", "_ptds", "_v2", "_v3"].iter().fold(name, |name, suffix| name.trim_end_matches(suffix));
-    let named = |name| rows(name).find(|row| row.owner == Owner::C);
-    named(name).or_else(|| named(c::routine_like(name)?))
+    in_module.or_else(|| c_function(external.name())).or_else(|| mpi::datatype_of(external))
 }
 
 /// Whether a type is the C interfaces' name for a stream.
@@ -164,7 +156,7 @@ pub fn kind_with_method(name: &str) -> Option<Kind> {
 pub fn telling_names() -> Vec<&'static str> {
     let is_telling = |rows: &[&Row]| rows.iter().any(|row| row.effects.iter().any(Effect::is_telling));
     let names = INDEX.iter().filter(move |(name, rows)| is_telling(rows) && !COMMON_NAMES.contains(name));
-    names.map(|(name, _)| *name).chain(mpi::TAGGED.split_whitespace()).collect()
+    names.map(|(name, _)| *name).collect()
 }
 
 /// Too common in other code to mean anything.
@@ -175,6 +167,13 @@ const COMMON_NAMES: [&str; 14] = [
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn every_wrapper_has_a_row() {
+        for wrapper in inflight_effects::wrappers() {
+            assert!(super::lower::wrapper(wrapper).is_some(), "the lint cannot follow `{}`", wrapper.name);
+        }
+    }
+
     #[test]
     fn no_function_has_two_rows() {
         for (name, rows) in &*super::INDEX {

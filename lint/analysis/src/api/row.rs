@@ -1,6 +1,8 @@
 //! The words that the API tables are written in.
 
-use super::{Kind, Library};
+use inflight_effects::Space;
+
+use super::{Binding, Kind, Library};
 
 pub struct Row {
     pub owner: Owner,
@@ -10,6 +12,8 @@ pub struct Row {
     pub arguments: &'static [Argument],
     pub effects: &'static [Effect],
     pub returns: Returns,
+    /// The C call that says which memory it uses.
+    pub binding: Option<&'static Binding>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,24 +51,10 @@ pub enum Argument {
     Subject,
     /// The effect's further input, such as a range, a name or a length.
     Detail,
-    Read,
-    Write,
-    /// Read on the root, and written on other ranks.
-    Broadcast,
-    /// The root's rank, or the process that stands for it.
-    Root,
-    /// The size of the buffers before it that have none yet.
-    Bytes,
-    /// The same in elements.
-    Count,
-    /// Counts and displacements for each rank, which leave open how much of the buffers before it is used.
-    Counts,
-    /// The type of what the last count counted.
-    Datatype,
     /// An array of pointers to a kernel's arguments, or a tuple of them.
     Parameters,
-    /// This argument and all after it are read if they are `*const` and written if they are `*mut`.
-    Pointers,
+    /// If this is a mutable reference, a C function may store anything there.
+    Answer,
     /// Where a C function puts its result.
     Out,
 }
@@ -163,10 +153,23 @@ pub enum Effect {
 
     // Work on streams.
     Queue(Work),
-    /// A copy whose target may be pageable, in which case it blocks. Without a target it gives a new `Vec`.
-    Download,
-    /// Waits for the legacy stream, and for the copy too if its source is pinned.
-    BlockingUpload,
+    /// A copy, which gives a new `Vec` if it has no target. Unless it `is_sized` by an argument, its operands' lengths count.
+    Transfer {
+        to: Space,
+        from: Space,
+        is_async: bool,
+        is_sized: bool,
+    },
+    Memset {
+        is_async: bool,
+    },
+    /// The host waits for the device on the side, unless the subject is memory from a pool.
+    AwaitDevice,
+    /// Flags that the lint cannot read may hold `SYNC_MEMOPS` if setting them is all that the call is for.
+    ContextFlags {
+        is_explicit: bool,
+    },
+    PointerAttribute,
     /// A host function, which may tell other threads that the stream has got this far.
     Callback,
     /// Blocks unless the result goes to device memory.
@@ -182,6 +185,7 @@ pub enum Effect {
     Replay,
     GroupStart,
     GroupEnd,
+    GroupDiscard,
 
     // MPI.
     /// Gives something of this kind.
@@ -191,6 +195,15 @@ pub enum Effect {
     Process,
     /// Gives a wrapper of the buffer.
     Wrap,
+    /// The same with a count and a datatype. One that the lint does not know may have gaps, unless it `is_plain`.
+    WrapTyped {
+        is_plain: bool,
+    },
+    /// The same with the counts and displacements among the details, if there are any.
+    WrapParts,
+    /// Gives the datatype of a number of this size.
+    PlainDatatype(i64),
+    MakeDatatype,
     Communicate,
     Post,
     /// Gives a persistent request.
@@ -232,6 +245,12 @@ impl Effect {
                 | Size
                 | Process
                 | Wrap
+                | WrapTyped { .. }
+                | WrapParts
+                | PlainDatatype(_)
+                | MakeDatatype
+                | ContextFlags { .. }
+                | PointerAttribute
                 | Barrier
                 | PushArgument
                 | Leak
@@ -245,11 +264,7 @@ pub(super) const fn method(
     arguments: &'static [Argument],
     effects: &'static [Effect],
 ) -> Row {
-    Row { owner: Owner::Type(kind), names, arguments, effects, returns: Returns::Ok }
-}
-
-pub(super) const fn c(names: &'static str, arguments: &'static [Argument], effects: &'static [Effect]) -> Row {
-    Row { owner: Owner::C, names, arguments, effects, returns: Returns::Status }
+    Row { owner: Owner::Type(kind), names, arguments, effects, returns: Returns::Ok, binding: None }
 }
 
 impl Row {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Invocation, operand::Operand, streams::Stream};
+use super::{Invocation, operand::Operand, streams::Stream, waits::WaitKind};
 use crate::{
     api::{Effect, Kind, Memory, Work},
     flow::{
@@ -25,6 +25,8 @@ pub(super) struct Buffer {
     pub is_communicated: Cond,
     /// The size of its elements, where only a later cast or declaration has told.
     pub element: Option<i64>,
+    /// The paths on which it has `CU_POINTER_ATTRIBUTE_SYNC_MEMOPS`.
+    pub syncs_memops: Cond,
 }
 
 pub(super) struct Birth {
@@ -35,12 +37,21 @@ pub(super) struct Birth {
     pub pass: Option<u32>,
     /// Whether a comparison led to it, as when a buffer is grown.
     pub follows_comparison: bool,
+    /// Whether it came from a pool, in the order of a stream.
+    pub is_pooled: bool,
 }
 
 impl Machine<'_> {
     pub(super) fn buffer(&mut self, object: ObjectId, memory: Memory) -> &mut Buffer {
         self.devices.has_host_buffers |= memory != Memory::Device;
-        let buffer = || Buffer { memory, birth: None, frees: Vec::new(), is_communicated: Cond::NEVER, element: None };
+        let buffer = || Buffer {
+            memory,
+            birth: None,
+            frees: Vec::new(),
+            is_communicated: Cond::NEVER,
+            element: None,
+            syncs_memops: Cond::NEVER,
+        };
         self.devices.buffers.entry(object).or_insert_with(buffer)
     }
 
@@ -93,12 +104,14 @@ impl Machine<'_> {
         };
         let buffer = self.new_object(Ty::Unknown);
         let follows_comparison = self.frames.iter().rev().take(3).any(|frame| frame.has_compared);
+        let is_pooled = memory == Memory::Device && (!is_raw || call.on.is_some());
         let birth = Birth {
             site: self.site(call.span),
             size,
             time: self.timeline.now(),
             pass: self.loops.pass(),
             follows_comparison,
+            is_pooled,
         };
         self.buffer(buffer, memory).birth = Some(birth);
         let form = match (is_raw, memory) {
@@ -111,7 +124,7 @@ impl Machine<'_> {
             self.add_owner(buffer, memory, call);
         }
         // Memory from the pool may only be used after this point of the stream.
-        if memory == Memory::Device && (!is_raw || call.on.is_some()) {
+        if is_pooled {
             let operand = Operand::of(Region { form: Form::Address, ..region.clone() }, true);
             self.enqueue(Work::Allocation, call.stream, &[operand], call.span);
         }
@@ -199,6 +212,7 @@ impl Machine<'_> {
     pub(in crate::flow) fn drop_owner(&mut self, region: &Region, span: Span) {
         if self.devices.memory(region.buffer) != Memory::Device {
             self.sync_own_event(region, span);
+            self.await_device(None, span);
             return self.free(region, None, span);
         }
         self.await_on_home(region);
@@ -214,6 +228,20 @@ impl Machine<'_> {
         if self.devices.is_buffer(object) {
             self.free(&self.whole(object), None, span);
         }
+    }
+
+    /// Drivers wait for all streams before they free memory, but not for null or for memory from a pool.
+    pub(super) fn await_device(&mut self, freed: Option<&Value>, span: Span) {
+        let mut paths = self.path & freed.is_none_or(|freed| self.peeled(freed).as_constant() != Some(0)).into();
+        for (given, region) in freed.map(|freed| self.regions(freed)).unwrap_or_default() {
+            let birth = self.devices.buffers.get(&region.buffer).and_then(|buffer| buffer.birth.as_ref());
+            paths &= !(given & birth.is_some_and(|birth| birth.is_pooled).into());
+        }
+        self.only_on(paths, |this| {
+            if this.settle_streams(this.path, |_| false) {
+                this.note_wait(WaitKind::Download, span);
+            }
+        });
     }
 
     /// Frees a buffer in the order of a stream, or at once.

@@ -2,7 +2,10 @@
 
 mod caller;
 mod check;
+mod copy;
+mod datatype;
 mod declared;
+mod extent;
 mod launch;
 mod memory;
 mod mpi;
@@ -18,6 +21,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use self::launch::KernelUse;
 use self::{
     caller::Caller,
+    extent::Supplied,
     memory::Buffer,
     operand::Operand,
     queue::{Capture, Group},
@@ -63,6 +67,8 @@ pub(super) struct Devices {
     churn: FxHashMap<Span, Churn>,
     /// The paths on which rank and size make sense together.
     plausible: Cond,
+    /// The paths on which a context has `CU_CTX_SYNC_MEMOPS`.
+    syncs_memops: Cond,
     /// Whether any buffer is one that the host can touch.
     pub has_host_buffers: bool,
     /// Rises with every call of the API.
@@ -92,6 +98,7 @@ impl Devices {
             waits: Vec::new(),
             churn: FxHashMap::default(),
             plausible: Cond::ALWAYS,
+            syncs_memops: Cond::NEVER,
             has_host_buffers: false,
             activity: 0,
             lapses: 0,
@@ -125,6 +132,7 @@ struct Invocation {
     subjects: Vec<Value>,
     details: Vec<Value>,
     operands: Vec<Operand>,
+    supplied: Option<Supplied>,
     parameters: Option<Value>,
     element: Ty,
     result: Option<Value>,
@@ -147,12 +155,14 @@ impl Machine<'_> {
             self.note_activity();
         }
         let with = |role| row.arguments.iter().zip(&arguments).filter(move |it| *it.0 == role).map(|it| it.1.clone());
+        let supplied = row.binding.map(|binding| Supplied::new(binding, &arguments));
         let call = Invocation {
             on: with(Argument::On).next(),
             subjects: with(Argument::Subject).collect(),
             details: with(Argument::Detail).collect(),
             parameters: with(Argument::Parameters).next(),
-            operands: self.operands(row.arguments, &arguments, span),
+            operands: supplied.as_ref().map(|supplied| self.operands(supplied, span)).unwrap_or_default(),
+            supplied,
             element: types.first().cloned().unwrap_or_default(),
             span,
             ..Invocation::default()
@@ -171,6 +181,7 @@ impl Machine<'_> {
             }
             call.result.unwrap_or_else(|| this.fresh(&Ty::Unknown))
         });
+        with(Argument::Answer).for_each(|place| self.store_answer(&place, row));
         self.returned(row.returns, result, with(Argument::Out).next(), &call)
     }
 
@@ -254,8 +265,15 @@ impl Machine<'_> {
             | Transmute
             | DevicePointer { .. }
             | HostView { .. } => Some(self.memory_effect(effect, call)),
-            Queue(_) | Download | BlockingUpload | ScalarResult | BeginCapture | EndCapture | Replay | GroupStart
-            | GroupEnd => self.queue_effect(effect, call),
+            Transfer { .. } | Memset { .. } | ContextFlags { .. } | PointerAttribute => self.copy_effect(effect, call),
+            AwaitDevice => {
+                self.await_device(call.subjects.first(), call.span);
+                None
+            }
+            WrapTyped { .. } | WrapParts | PlainDatatype(_) | MakeDatatype => Some(self.datatype_effect(effect, call)),
+            Queue(_) | ScalarResult | BeginCapture | EndCapture | Replay | GroupStart | GroupEnd | GroupDiscard => {
+                self.queue_effect(effect, call)
+            }
             Compile | LoadModule | LoadFunction | NewBuilder | PushArgument | Launch => {
                 self.launch_effect(effect, call)
             }

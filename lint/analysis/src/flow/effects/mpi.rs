@@ -8,21 +8,21 @@ use crate::{
     flow::{
         Machine, ObjectId,
         place::Purpose,
-        value::{Form, Region, Value},
+        value::{Form, Value},
     },
     logic::{Cond, Poly},
-    order::{Access, Extent, Lane, Operation, Site},
+    order::{Access, Lane, Operation, Site},
     program::Ty,
     source::Span,
 };
 
 impl Machine<'_> {
     /// All communicators are taken to number the ranks alike, which can only rule paths out.
-    fn rank(&mut self) -> Value {
+    pub(super) fn rank(&mut self) -> Value {
         Value::Int(self.symbols.named("rank", false).into())
     }
 
-    fn size(&mut self) -> Value {
+    pub(super) fn size(&mut self) -> Value {
         let [rank, size] = ["rank", "size"].map(|name| Poly::from(self.symbols.named(name, false)));
         let is_alone = self.symbols.at_most(&size, &1.into());
         let is_only = self.symbols.equal(&rank, &0.into()) & self.symbols.equal(&(&rank + &1.into()), &size);
@@ -55,7 +55,7 @@ impl Machine<'_> {
             Effect::Size => return Some(self.size()),
             Effect::Process => return Some(self.holder(Kind::Mpi, "rank", call.detail())),
             Effect::GuardRequest => return Some(self.holder(Kind::WaitGuard, "request", self.peeled(&subject))),
-            Effect::Wrap => return Some(self.wrap(call)),
+            Effect::Wrap => return Some(self.holder(Kind::Wrapper, "buffer", subject)),
             Effect::Communicate => {
                 let operation = self.message(call, None);
                 self.check(&operation);
@@ -90,26 +90,10 @@ impl Machine<'_> {
         None
     }
 
-    fn holder(&mut self, kind: Kind, key: &'static str, value: Value) -> Value {
+    pub(super) fn holder(&mut self, kind: Kind, key: &'static str, value: Value) -> Value {
         let object = self.new_object(Ty::api(kind));
         self.attach(object, key, value);
         object.into()
-    }
-
-    fn wrap(&mut self, call: &Invocation) -> Value {
-        let buffer = self.split(call.subject(), &mut |this, buffer| match (buffer, call.details.first()) {
-            (Value::Memory(region), Some(count)) if region.form == Form::Pointer => {
-                let extent = Extent::Bytes(&this.number(count) * &region.element);
-                Region { extent, is_open_ended: false, ..Region::clone(&region) }.into()
-            }
-            // A derived datatype may leave gaps, so only the first element is sure to be touched.
-            (buffer, Some(_)) => match this.regions(&buffer).pop() {
-                Some((_, region)) => Region { form: Form::Slice, extent: Extent::Open, ..region }.into(),
-                None => buffer,
-            },
-            (buffer, None) => buffer,
-        });
-        self.holder(Kind::Wrapper, "buffer", buffer)
     }
 
     fn message(&mut self, call: &Invocation, lane: Option<Lane>) -> Operation {

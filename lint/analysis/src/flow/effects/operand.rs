@@ -1,14 +1,16 @@
 //! Finds the memory behind the arguments of a call.
 
-use super::KernelUse;
+use inflight_effects::{Api, Condition, Role};
+
+use super::{KernelUse, extent::Supplied};
 use crate::{
-    api::{self, Argument, Kind, Memory},
+    api::{Kind, Memory, Row},
     flow::{
         Machine,
         place::Purpose,
         value::{Region, Value},
     },
-    logic::{Cond, Poly},
+    logic::Cond,
     order::{Access, Extent, Tracking},
     program::Ty,
     source::Span,
@@ -62,44 +64,34 @@ impl Operand {
 }
 
 impl Machine<'_> {
-    pub(super) fn operands(&mut self, roles: &[Argument], arguments: &[Value], span: Span) -> Vec<Operand> {
-        let (mut operands, mut unsized_from, mut counted) = (Vec::<Operand>::new(), 0, None);
-        let mut root = Cond::NEVER;
-        if let Some((_, process)) = roles.iter().zip(arguments).find(|(role, _)| **role == Argument::Root) {
-            root = self.is_this_rank(process);
-        }
-        for (at, (role, value)) in roles.iter().zip(arguments).enumerate() {
-            match role {
-                Argument::Read | Argument::Write | Argument::Broadcast => {
-                    let operand =
-                        Operand::new(value.clone(), self.buffer_regions(value, span), *role != Argument::Read);
-                    operands.push(if *role == Argument::Broadcast {
-                        Operand { writes: !root, ..operand }
-                    } else {
-                        operand
+    /// The operands of a call, in the order of its arguments.
+    pub(super) fn operands(&mut self, call: &Supplied, span: Span) -> Vec<Operand> {
+        let (described, mut operands) = (&call.row().operands, Vec::new());
+        for (position, value) in call.buffers() {
+            let uses = || described.iter().filter(|operand| call.position(operand.address) == Some(position));
+            let (given, is_mutable) = (self.buffer_regions(value, span), uses().any(|it| it.role == Role::Write));
+            for operand in uses() {
+                let regions = self.used_regions(call, operand, &given);
+                // One that the lint has lost stays, to be counted.
+                if !regions.is_empty() || given.is_empty() && operand.when != Condition::ScalarsOnDevice {
+                    operands.push(Operand {
+                        is_mutable,
+                        ..Operand::new(value.clone(), regions, operand.role == Role::Write)
                     });
+                } else if is_mutable && operand.when == Condition::ScalarsOnDevice {
+                    self.scramble(value, false);
                 }
-                Argument::Pointers => {
-                    operands.extend(arguments[at..].iter().filter_map(|value| self.pointer_operand(value)))
-                }
-                Argument::Bytes | Argument::Count => {
-                    let count = self.number(value);
-                    resize(&mut operands[unsized_from..], &count, (*role == Argument::Bytes).then_some(1));
-                    (counted, unsized_from) = (Some((unsized_from, count)), operands.len());
-                }
-                Argument::Counts => {
-                    let regions = operands[unsized_from..].iter_mut().flat_map(|operand| &mut operand.regions);
-                    regions.for_each(|(_, region)| region.extent = Extent::Open);
-                }
-                Argument::Datatype => {
-                    if let (Some((first, count)), Value::Record(constant)) = (&counted, self.peeled(value)) {
-                        resize(&mut operands[*first..], count, api::datatype_size(&constant.shape.name));
-                    }
-                }
-                _ => {}
             }
         }
         operands
+    }
+
+    /// A C function may have stored something through this argument.
+    pub(super) fn store_answer(&mut self, place: &Value, row: &Row) {
+        if let Value::Ref(_, true) = place {
+            // A stream that it gives may be one that the lint knows under another name.
+            self.scramble(place, row.binding.is_some_and(|it| it.call.api == Api::Blas));
+        }
     }
 
     /// A pointer among a C function's arguments, if it is one into a known buffer.
@@ -139,7 +131,16 @@ impl Machine<'_> {
                     return push(found, paths, this.whole(*object));
                 }
                 (Value::Object(object), Ty::Api(Kind::Wrapper | Kind::SafeBuffer, _)) => {
-                    this.attached(*object, "buffer")
+                    if let Some(buffer) = this.attached(*object, "buffer").filter(|_| depth < MAX_WRAPPERS) {
+                        let mut whole = Vec::new();
+                        this.collect_regions(&buffer, span, depth + 1, &mut whole);
+                        for (inner, region) in whole {
+                            found.extend(
+                                this.wrapped_parts(*object, region).into_iter().map(|part| (paths & inner, part)),
+                            );
+                        }
+                    }
+                    None
                 }
                 (Value::Record(option), _) if option.is("Some") => {
                     option.field("0").map(|inner| Value::Ref(inner, false))
@@ -200,12 +201,4 @@ impl Machine<'_> {
 fn push(found: &mut Vec<(Cond, Region)>, paths: Cond, region: Region) -> Value {
     found.push((paths, region));
     Value::Unit
-}
-
-/// Sets the sizes of operands to `count` units, or else to as many of their own elements.
-fn resize(operands: &mut [Operand], count: &Poly, unit: Option<i64>) {
-    for (_, region) in operands.iter_mut().flat_map(|operand| &mut operand.regions) {
-        region.extent = Extent::Bytes(count * &unit.map_or(region.element.clone(), Poly::from));
-        region.is_open_ended = false;
-    }
 }

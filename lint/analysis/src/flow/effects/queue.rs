@@ -8,7 +8,7 @@ use crate::{
         value::{Form, Region, Value},
     },
     logic::Cond,
-    order::{Access, Extent, Lane, Operation, Tracking},
+    order::{Access, Lane, Operation, Tracking},
     program::Ty,
     source::Span,
 };
@@ -94,7 +94,6 @@ impl Machine<'_> {
 
     pub(super) fn queue_effect(&mut self, effect: Effect, call: &mut Invocation) -> Option<Value> {
         match effect {
-            Effect::Queue(Work::Copy) | Effect::Download | Effect::BlockingUpload => return self.copy(effect, call),
             Effect::Queue(work) => {
                 self.harvest.count(work, call.span, self.followed(&call.operands));
                 self.enqueue(work, call.stream, &call.operands, call.span);
@@ -140,6 +139,10 @@ impl Machine<'_> {
                 self.bind_stream(group, stream);
                 return Some(group.into());
             }
+            Effect::GroupDiscard => {
+                self.devices.group.work.clear();
+                self.end_group();
+            }
             _ => self.end_group(),
         }
         None
@@ -165,69 +168,6 @@ impl Machine<'_> {
     fn join_lanes(&mut self, lanes: &[Lane]) {
         for (a, b) in lanes.iter().flat_map(|a| lanes.iter().map(move |b| (*a, *b))).filter(|(a, b)| a != b) {
             self.timeline.wait(self.path, a, b);
-        }
-    }
-
-    /// The driver stages pageable memory: it reads a source during the call, and blocks until a target is written.
-    fn copy(&mut self, effect: Effect, call: &mut Invocation) -> Option<Value> {
-        self.harvest.count(Work::Copy, call.span, self.followed(&call.operands));
-        self.match_sizes(&mut call.operands);
-        let (mut pageable, mut is_asynchronous) = (Vec::new(), Cond::NEVER);
-        for operand in &mut call.operands {
-            let is_pageable =
-                |region: &Region| self.devices.memory(region.buffer) == Memory::Host && region.form != Form::Address;
-            pageable.extend(
-                operand.regions.extract_if(.., |(_, region)| is_pageable(region)).map(|it| (it, operand.is_mutable)),
-            );
-            if operand.is_mutable {
-                is_asynchronous = operand.regions.iter().fold(is_asynchronous, |any, region| any | region.0);
-            }
-        }
-        if effect == Effect::BlockingUpload {
-            self.sync_stream(call.stream, WaitKind::Download, call.span);
-        }
-        self.enqueue(Work::Copy, call.stream, &call.operands, call.span);
-        let blocks = match effect {
-            _ if !pageable.is_empty() && self.devices.release.syncs_pageable_copies() => Cond::ALWAYS,
-            Effect::Download => !is_asynchronous,
-            Effect::BlockingUpload => pageable.is_empty().into(),
-            _ => Cond::NEVER,
-        };
-        self.only_on(blocks, |this| this.sync_stream(call.stream, WaitKind::Download, call.span));
-        for ((paths, region), writes) in pageable {
-            self.only_on(paths, |this| this.host_access(&region, writes, call.span));
-        }
-        call.operands
-            .iter()
-            .filter(|operand| operand.is_mutable)
-            .for_each(|operand| self.scramble(&operand.value, false));
-        let [source] = &call.operands[..] else { return None };
-        let length = source.regions.first().map(|(_, region)| region.clone()).map(|region| self.region_length(&region));
-        Some(self.data(length).into())
-    }
-
-    /// A copy moves as many bytes as its host side has, or else its source, and may leave the rest of the other alone.
-    fn match_sizes(&mut self, operands: &mut [Operand]) {
-        let is_host = |operand: &Operand| {
-            operand
-                .regions
-                .iter()
-                .any(|(_, it)| self.devices.memory(it.buffer) != Memory::Device && it.form != Form::Address)
-        };
-        let Some(ruler) = operands.iter().position(is_host).or(operands.iter().position(|it| !it.is_mutable)) else {
-            return;
-        };
-        let [(_, measured)] = &operands[ruler].regions[..] else { return };
-        let (length, is_open) = (self.region_length(measured), measured.extent == Extent::Open);
-        operands[ruler].regions[0].1.is_open_ended = false;
-        if is_open || self.symbols.has_guess(&length) {
-            return;
-        }
-        for (_, region) in operands.iter_mut().enumerate().filter(|it| it.0 != ruler).flat_map(|it| &mut it.1.regions) {
-            let bytes = &length * &region.element;
-            if region.extent == Extent::Open || self.region_bytes(region) != bytes {
-                (region.extent, region.is_open_ended) = (Extent::Bytes(bytes), false);
-            }
         }
     }
 

@@ -1,0 +1,330 @@
+//! Evaluates a row's operands on symbolic arguments.
+//!
+//! Where the lint cannot say exactly which bytes are used, it keeps only those that are sure to be.
+
+use std::rc::Rc;
+
+use inflight_effects::{
+    self as table, Api, Arg, Batch, Blocks, Condition, Constant, Element, ElementSize, Layout, Peers, Size,
+};
+
+use super::datatype::{Datatype, Run};
+use crate::{
+    api::{Binding, Memory},
+    flow::{
+        Machine,
+        value::{Region, Value},
+    },
+    logic::{Cond, Operator, Poly},
+    order::Extent,
+    program::Ty,
+};
+
+/// The arguments of a call, as the parameters of the C function that it comes down to.
+#[derive(Clone)]
+pub(super) struct Supplied {
+    binding: &'static Binding,
+    arguments: Rc<[Value]>,
+    /// What stands for the number of ranks.
+    ranks: Option<Poly>,
+}
+
+impl Supplied {
+    pub fn new(binding: &'static Binding, arguments: &[Value]) -> Self {
+        Self { binding, arguments: arguments.into(), ranks: None }
+    }
+
+    pub fn row(&self) -> &'static table::Row {
+        self.binding.call
+    }
+
+    pub fn position(&self, parameter: Arg) -> Option<usize> {
+        self.binding.suppliers[parameter.0]
+    }
+
+    /// `None` for a parameter that a Rust function fills in by itself.
+    pub fn get(&self, parameter: Arg) -> Option<&Value> {
+        self.arguments.get(self.position(parameter)?)
+    }
+
+    /// The arguments that are operands, with their positions.
+    pub fn buffers(&self) -> impl Iterator<Item = (usize, &Value)> {
+        let is_buffer = |at| self.row().operands.iter().any(|operand| self.position(operand.address) == Some(at));
+        self.arguments.iter().enumerate().filter(move |(at, _)| is_buffer(*at))
+    }
+}
+
+/// What is known of the bytes of an operand.
+enum Used {
+    /// These, each on its paths.
+    Runs(Vec<(Cond, Run)>),
+    /// Only the first.
+    Start,
+    /// Those of the slice that the argument is, or points into.
+    AsGiven,
+}
+
+impl Used {
+    fn always(runs: Vec<Run>) -> Self {
+        Self::Runs(runs.into_iter().map(|run| (Cond::ALWAYS, run)).collect())
+    }
+}
+
+impl Machine<'_> {
+    /// The parts of the `given` regions that an operand uses, each with its paths.
+    pub(super) fn used_regions(
+        &mut self,
+        call: &Supplied,
+        operand: &table::Operand,
+        given: &[(Cond, Region)],
+    ) -> Vec<(Cond, Region)> {
+        let (when, mut used) = (self.holds(call, &operand.when), Vec::new());
+        for (paths, region) in given {
+            // A scalar in device memory shows the pointer mode.
+            let is_on_host = self.devices.memory(region.buffer) != Memory::Device;
+            if operand.when == Condition::ScalarsOnDevice && is_on_host {
+                continue;
+            }
+            match self.used(call, operand, region) {
+                Used::Runs(runs) => used.extend(runs.iter().map(|(own, run)| (*paths & when & *own, run.of(region)))),
+                Used::Start => used.push((*paths & when, Region { extent: Extent::Open, ..region.clone() })),
+                Used::AsGiven => used.push((*paths & when, region.clone())),
+            }
+        }
+        used.retain(|(paths, _)| paths.is_possible());
+        used
+    }
+
+    fn used(&mut self, call: &Supplied, operand: &table::Operand, region: &Region) -> Used {
+        let Some(datatype) = self.element_type(call, operand.element, region) else { return Used::AsGiven };
+        let used = match (&operand.extent, &operand.batch) {
+            (_, Batch::Listed { .. } | Batch::Grouped { .. }) => Some(Used::Start),
+            _ if matches!(datatype, Datatype::Irregular) => Some(Used::Start),
+            (table::Extent::Run { first, len }, _) => self.run_of(call, &datatype, first, len),
+            (table::Extent::Strided { len, step, count }, batch) => {
+                self.grid(call, &datatype, [len, step, count], batch)
+            }
+            (table::Extent::Blocks(blocks), _) => self.blocks(call, &datatype, blocks),
+            (table::Extent::Triangle { .. } | table::Extent::Described(_), _) => None,
+        };
+        used.unwrap_or(Used::AsGiven)
+    }
+
+    /// `None` if a Rust type stands for it, which then also gives the count.
+    fn element_type(&mut self, call: &Supplied, element: Element, region: &Region) -> Option<Datatype> {
+        let (argument, of_code): (_, fn(i32) -> Option<ElementSize>) = match element {
+            Element::Fixed(size) => return Some(Datatype::Plain(size.bytes(1).into())),
+            Element::Count => return Some(Datatype::Plain(if call.row().has_wide_counts { 8 } else { 4 }.into())),
+            Element::Mpi(datatype) => (datatype, |_| None),
+            Element::Cuda(datatype) | Element::CudaReal(datatype) => (datatype, ElementSize::of_cuda_type),
+            Element::Compute(compute) => (compute, |code| Some(ElementSize::of_compute_type(code))),
+            Element::Nccl(datatype) => (datatype, ElementSize::of_nccl_type),
+        };
+        let value = call.get(argument)?;
+        let size = match self.peeled(value) {
+            Value::Record(constant) => ElementSize::of_name(&constant.shape.name),
+            code => code.as_constant().and_then(|code| of_code(code as i32)),
+        };
+        let size = size.map(|size| if let Element::CudaReal(_) = element { size.real_part() } else { size });
+        let known = size.map(|size| Datatype::Plain(size.bytes(1).into())).or_else(|| self.datatype(value, region));
+        Some(known.unwrap_or_else(|| Datatype::Plain(region.element.clone())))
+    }
+
+    /// A length that grows with the number of ranks is tried for one rank and for two, since trials draw larger numbers.
+    fn for_ranks(&mut self, mut runs: impl FnMut(&mut Self, Poly) -> Option<Vec<Run>>) -> Option<Used> {
+        let size = self.size();
+        let size = self.number(&size);
+        let has_two = self.symbols.less(&1.into(), &size);
+        let mut all = Vec::new();
+        for (paths, ranks) in [(Cond::ALWAYS, 1.into()), (has_two, 2.into()), (Cond::ALWAYS, size)] {
+            all.extend(runs(self, ranks)?.into_iter().map(|run| (paths, run)));
+        }
+        Some(Used::Runs(all))
+    }
+
+    fn run_of(&mut self, call: &Supplied, datatype: &Datatype, first: &Size, len: &Size) -> Option<Used> {
+        if matches!(first, Size::Pointee(position) if call.get(*position).is_none()) {
+            return None;
+        }
+        let runs = |this: &mut Self, ranks| {
+            let call = Supplied { ranks, ..call.clone() };
+            Some(datatype.array(&this.amount(&call, first)?, &this.amount(&call, len)?))
+        };
+        match runs(self, None) {
+            Some(runs) => Some(Used::always(runs)),
+            None if matches!(len, Size::Product(parts) if matches!(parts[1], Size::Ranks(_))) => {
+                self.for_ranks(|this, ranks| runs(this, Some(ranks)))
+            }
+            // A Rust function takes the length from its slice.
+            None => (call.row().api == Api::Mpi).then_some(Used::Start),
+        }
+    }
+
+    fn grid(&mut self, call: &Supplied, element: &Datatype, sizes: [&Size; 3], batch: &Batch) -> Option<Used> {
+        let [len, step, count] = sizes.map(|size| self.amount(call, size));
+        let (unit, len, step, count) = (element.extent(), len?, step?, count?);
+        let mut runs = Run { start: 0.into(), len: &len * &unit }.repeat(&count, &(&step * &unit));
+        let mut is_vague = len != step && count.as_constant().is_none();
+        if let Batch::Strided { count, stride } = batch {
+            let (count, stride) = (self.amount(call, count)?, &self.amount(call, stride)? * &unit);
+            is_vague |= count.as_constant().is_none() && runs.iter().any(|run| run.len != stride);
+            runs = runs.iter().flat_map(|run| run.repeat(&count, &stride)).collect();
+        }
+        // A library most likely uses the slice that was cut for it, which tells more than two columns do.
+        let is_guess = runs.iter().any(|run| self.symbols.has_guess(&run.start) || self.symbols.has_guess(&run.len));
+        (call.row().api != Api::Blas || !is_vague && !is_guess).then(|| Used::always(runs))
+    }
+
+    fn blocks(&mut self, call: &Supplied, datatype: &Datatype, blocks: &Blocks) -> Option<Used> {
+        let rank = self.rank();
+        let (rank, zero) = (self.number(&rank), Poly::from(0));
+        let count = match blocks.layout {
+            Layout::Shared { count } => {
+                return Some(Used::always(datatype.array(&zero, &self.number(call.get(count)?))));
+            }
+            Layout::Equal { count } => self.number(call.get(count)?),
+            Layout::Varying { counts, displacements } => {
+                let Some(parts) = self.known_parts(call.get(counts)?, call.get(displacements)?) else {
+                    return Some(Used::Start);
+                };
+                let mut runs = Vec::new();
+                for (peer, (first, count)) in (0..).zip(parts) {
+                    let paths = self.is_among(blocks.peers, peer, &rank);
+                    runs.extend(datatype.array(&first, &count).into_iter().map(|run| (paths, run)));
+                }
+                return Some(Used::Runs(runs));
+            }
+            Layout::Typed { .. } => return Some(Used::Start),
+        };
+        let block = |peer: &Poly| datatype.array(&(peer * &count), &count);
+        Some(match blocks.peers {
+            Peers::Own => Used::always(block(&rank)),
+            Peers::Sources | Peers::Destinations => Used::always(block(&zero)),
+            Peers::Others => {
+                let size = self.size();
+                let size = self.number(&size);
+                let mut runs = Vec::new();
+                for peer in 0..2 {
+                    let paths = self.is_among(Peers::Others, peer, &rank) & self.symbols.less(&peer.into(), &size);
+                    runs.extend(block(&peer.into()).into_iter().map(|run| (paths, run)));
+                }
+                Used::Runs(runs)
+            }
+            Peers::All => {
+                let Used::Runs(mut runs) =
+                    self.for_ranks(|_, ranks| Some(datatype.array(&zero, &(&ranks * &count))))?
+                else {
+                    return None;
+                };
+                runs.extend(block(&rank).into_iter().map(|run| (Cond::ALWAYS, run)));
+                Used::Runs(runs)
+            }
+        })
+    }
+
+    fn is_among(&mut self, peers: Peers, peer: i64, rank: &Poly) -> Cond {
+        match peers {
+            Peers::Own => self.symbols.equal(rank, &peer.into()),
+            Peers::Others => !self.symbols.equal(rank, &peer.into()),
+            _ => Cond::ALWAYS,
+        }
+    }
+
+    /// `None` if it depends on what the lint does not know.
+    pub(super) fn amount(&mut self, call: &Supplied, size: &Size) -> Option<Poly> {
+        Some(match size {
+            Size::Fixed(number) => (*number).into(),
+            Size::Count(number) | Size::Long(number) | Size::Pointee(number) => self.number(call.get(*number)?),
+            Size::Ranks(_) => call.ranks.clone()?,
+            Size::OwnCount { counts, .. } => {
+                let rank = self.rank();
+                let (rank, counts) = (self.number(&rank), self.known_numbers(call.get(*counts)?)?);
+                let cases =
+                    (0..).zip(counts).map(|(peer, count)| (self.symbols.equal(&rank, &peer.into()), count)).collect();
+                self.symbols.select(cases)
+            }
+            Size::TotalCount { counts, .. } => {
+                self.known_numbers(call.get(*counts)?)?.iter().fold(0.into(), |total, count| &total + count)
+            }
+            Size::PackedSize(datatype) => match self.peeled(call.get(*datatype)?) {
+                Value::Record(constant) => ElementSize::of_name(&constant.shape.name)?.bytes(1).into(),
+                _ => return None,
+            },
+            Size::Sum(parts) => &self.amount(call, &parts[0])? + &self.amount(call, &parts[1])?,
+            Size::Product(parts) => &self.amount(call, &parts[0])? * &self.amount(call, &parts[1])?,
+            Size::Least(parts) => {
+                let (first, second) = (self.amount(call, &parts[0])?, self.amount(call, &parts[1])?);
+                self.symbols.apply(Operator::Min, &first, &second)
+            }
+            Size::Magnitude(number) => {
+                let number = self.amount(call, number)?;
+                number.as_constant().map_or(number, |number| number.saturating_abs().into())
+            }
+            Size::Triangular(order) => {
+                let order = self.amount(call, order)?;
+                self.symbols.apply(Operator::Div, &(&order * &(&order + &1.into())), &2.into())
+            }
+            Size::Choice(condition, choices) => match self.holds(call, condition) {
+                Cond::ALWAYS => self.amount(call, &choices[0])?,
+                Cond::NEVER => self.amount(call, &choices[1])?,
+                _ => return None,
+            },
+        })
+    }
+
+    fn holds(&mut self, call: &Supplied, condition: &Condition) -> Cond {
+        match condition {
+            Condition::Always | Condition::ScalarsOnDevice => Cond::ALWAYS,
+            Condition::IsZero(..) => Cond::NEVER,
+            &Condition::Is(argument, constant) => call
+                .get(argument)
+                .map_or(Cond::NEVER, |value| self.test(value, &mut |this, value| this.is_constant(&value, constant))),
+            Condition::Same(first, second) => {
+                let mut address = |argument| Some(self.number(call.get(argument)?));
+                (address(*first) == address(*second)).into()
+            }
+            Condition::Positive(size) => {
+                self.amount(call, size).and_then(|it| it.as_constant()).is_none_or(|it| it > 0).into()
+            }
+            // A Rust function without a root is for one role alone.
+            Condition::IsOwnRank { rank, .. } => call.get(*rank).map_or(Cond::ALWAYS, |rank| self.is_this_rank(rank)),
+            Condition::IsFirstRank { .. } => self.is_this_rank(&Value::int(0)),
+            Condition::Not(condition) => !self.holds(call, condition),
+            Condition::Both(parts) => self.holds(call, &parts[0]) & self.holds(call, &parts[1]),
+            Condition::Either(parts) => self.holds(call, &parts[0]) | self.holds(call, &parts[1]),
+        }
+    }
+
+    fn is_constant(&mut self, value: &Value, constant: Constant) -> Cond {
+        let name = match constant {
+            Constant::ProcNull => "PROC_NULL",
+            Constant::InPlace => "IN_PLACE",
+            Constant::InterRoot => "MPI_ROOT",
+            Constant::NoOp => "NO_OP",
+            Constant::NotTransposed => "OP_N",
+            Constant::LeftSide => "SIDE_LEFT",
+        };
+        match (value, value.as_constant(), constant) {
+            (Value::Record(named), ..) => named.shape.name.ends_with(name).into(),
+            (_, Some(code), Constant::NotTransposed | Constant::LeftSide) => (code == 0).into(),
+            (_, None, Constant::NotTransposed | Constant::LeftSide) => Cond::fresh(true),
+            // Open MPI's and MPICH's.
+            (_, Some(address), Constant::InPlace) => (address.abs() == 1).into(),
+            // As the program's own test for the edge of a grid has it. A peer that the lint has lost is a process.
+            (Value::Int(_) | Value::Object(_), None, Constant::ProcNull) if !self.is_process(value) => {
+                let null = self.variant("RSMPI_PROC_NULL", []);
+                let is_null = self.equal(value, &null);
+                if (!is_null).is_certain_within(self.path) { is_null } else { Cond::NEVER }
+            }
+            _ => Cond::NEVER,
+        }
+    }
+
+    /// Whether a peer is one of rsmpi's processes, or a number such as a loop's counter.
+    fn is_process(&mut self, peer: &Value) -> bool {
+        match peer {
+            Value::Int(number) => !self.symbols.is_plain(number),
+            _ => !matches!(self.type_of(peer), Ty::Unknown | Ty::Number(_)),
+        }
+    }
+}
