@@ -4,6 +4,9 @@
 //! Their sources are the links in `carried/`, which `cargo package` turns into copies. The manifests there have other
 //! names because cargo leaves every folder with a `Cargo.toml` out of a package.
 
+#[path = "build/outer.rs"]
+mod outer;
+
 use std::{
     env,
     error::Error,
@@ -12,6 +15,8 @@ use std::{
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
+
+use outer::OuterBuild;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -52,13 +57,12 @@ fn build(out: &Path) -> Result {
     let lock = File::create(workspace.join("build.lock"))?;
     lock.lock()?;
     assemble(Path::new("carried"), &workspace)?;
+    fetch(&workspace, &outer_build())?;
 
     let target = env::var("TARGET")?;
     let mut command = cargo(&workspace)?;
     command.args(["build", "--workspace", "--profile", "carried", "--target", &target]);
-    if is_offline(&workspace)? {
-        command.arg("--offline");
-    }
+    command.arg("--frozen");
     if !command.status()?.success() {
         return Err("the shim or the simulator did not build; INFLIGHT_CARRY=0 builds the lint without them".into());
     }
@@ -87,18 +91,49 @@ fn cargo(workspace: &Path) -> Result<Command> {
     Ok(command)
 }
 
-/// Gets the dependencies, and says whether the build can do without the network.
-fn is_offline(workspace: &Path) -> Result<bool> {
-    let target = env::var("TARGET")?;
+/// Without `/proc`, only cargo's variables and configuration files reach the second cargo.
+fn outer_build() -> OuterBuild {
+    let read = || {
+        let status = fs::read_to_string("/proc/self/status").ok()?;
+        let cargo = Path::new("/proc").join(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim());
+        let (words, dir) = (fs::read(cargo.join("cmdline")).ok()?, fs::read_link(cargo.join("cwd")).ok()?);
+        Some(OuterBuild::new(&String::from_utf8_lossy(&words), &dir))
+    };
+    read().unwrap_or_default()
+}
+
+/// Gets the dependencies and settles the lock file, under the limits of the outer build.
+fn fetch(workspace: &Path, outer: &OuterBuild) -> Result {
+    let (target, lock) = (env::var("TARGET")?, workspace.join("Cargo.lock"));
     let fetch = |flags: &[&str]| -> Result<bool> {
         Ok(cargo(workspace)?.args(["fetch", "--quiet", "--target", &target]).args(flags).status()?.success())
     };
-    if fetch(&["--offline"])? || fetch(&[])? {
-        return Ok(true);
+    // A project that depends on this crate has locked the dependencies of the carried ones too.
+    let outer_locks = outer.folder.iter().flat_map(|folder| folder.ancestors()).map(|dir| dir.join("Cargo.lock"));
+    let outer_lock = outer_locks.filter_map(|file| fs::read_to_string(file).ok()).next();
+    if let Some(text) =
+        outer_lock.filter(|text| (outer.is_locked || outer.is_offline) && text.contains("\"inflight-shim\""))
+    {
+        write_changed(&lock, text.as_bytes())?;
     }
-    // A vendored or offline build has the versions of the user's lock file, which need not be ours.
-    fs::remove_file(workspace.join("Cargo.lock"))?;
-    fetch(&["--offline"])
+
+    // `--locked` itself would refuse to drop the packages that the carried crates do not need.
+    let pinned = fs::read_to_string(&lock)?;
+    let mut has_all = fetch(&["--offline"])? || !outer.is_offline && fetch(&[])?;
+    if !has_all && !outer.is_locked {
+        // A vendored build has the versions of the user's lock file, which need not be ours.
+        fs::remove_file(&lock)?;
+        has_all = fetch(&["--offline"])?;
+    }
+    if !has_all {
+        return Err("the dependencies of the shim and the simulator are not at hand; `cargo fetch` gets them".into());
+    }
+    match outer::unlocked_package(&pinned, &fs::read_to_string(&lock)?).filter(|_| outer.is_locked) {
+        Some(package) => {
+            Err(format!("the shim and the simulator need {package}, which the lock file does not have").into())
+        }
+        None => Ok(()),
+    }
 }
 
 /// Lays the carried crates out as a workspace, touching only what changed.

@@ -6,5 +6,6 @@ mod launching;
 mod logs;
 mod merging;
 mod moved;
+mod nested;
 #[cfg(target_os = "linux")]
 mod racecheck;
