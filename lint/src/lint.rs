@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use inflight_analysis::{Coverage, Input, Stats};
 use inflight_report::{
-    CheckedSource, Gap, Rule, Unmodelled,
+    CheckedSource, Finding, Gap, Rule, Unmodelled,
     allow::{Allow, Allows},
+    silence,
     text::counted,
 };
 
@@ -20,13 +21,36 @@ pub fn input_of_paths(session: &mut Session, paths: Vec<PathBuf>) -> Result<Inpu
     Ok(Input { paths, ..settings })
 }
 
-pub fn input_of_units(session: &mut Session, project: &Project, units: &[Unit<'_>], purpose: Purpose) -> Result<Input> {
+/// One input for each set of features that the project is to be read with, the largest first. `units_of` selects targets.
+pub fn inputs_of_project(
+    session: &mut Session,
+    project: &Project,
+    purpose: Purpose,
+    units_of: impl Fn(&Project) -> Result<Vec<Unit<'_>>>,
+) -> Result<Vec<Input>> {
+    let configurations = project.configurations(purpose)?;
+    let (largest, units) = (&configurations[0], units_of(&configurations[0])?);
+    session.enter(largest, &units)?;
+    if let features @ [_, ..] = &largest.features_turned_on()[..] {
+        session
+            .shell
+            .note(format_args!("these features are on, as they gate CUDA or MPI code: {}", features.join(", ")));
+    }
+    warn_of_hidden_code(session, largest, &units)?;
+    configurations.iter().map(|project| input_of_units(session, project, &units_of(project)?, purpose)).collect()
+}
+
+pub fn warn_of_hidden_code(session: &Session, project: &Project, units: &[Unit<'_>]) -> Result<()> {
     for library in ["cudarc", "mpi"] {
         if project.offers(units, library) && !project.uses(units, library)? {
             let advice = "`--features` or `--all-features` brings in the code that uses it";
             session.shell.warn(format_args!("the optional dependency `{library}` is off; {advice}"));
         }
     }
+    Ok(())
+}
+
+pub fn input_of_units(session: &mut Session, project: &Project, units: &[Unit<'_>], purpose: Purpose) -> Result<Input> {
     let crates = project.crates(units)?;
     let settings = settings(session, crates.iter().map(|one| one.package_dir.as_path()))?;
     Ok(Input { crates, skips_unnamed_kernels: project.leaves_out_programs(units, purpose), ..settings })
@@ -47,26 +71,34 @@ fn settings<'a>(session: &mut Session, dirs: impl Iterator<Item = &'a Path>) -> 
 }
 
 /// Puts the lint's findings in the session's report, in place of any earlier ones.
-pub fn run(session: &mut Session, input: &Input) -> Stats {
-    let output = inflight_analysis::check(input);
+/// The figures are those of the first input.
+pub fn run(session: &mut Session, inputs: &[Input]) -> Stats {
+    let (mut findings, mut unmodelled, mut figures) = (Vec::<Finding>::new(), Unmodelled::default(), None);
     session.policy.allows = Allows::default();
-    output.files.iter().for_each(|file| _ = session.policy.allows.read(file));
-    for scope in output.allows {
-        session.policy.allows.add(Allow::new(scope.place, scope.lines, scope.rules));
+    for input in inputs {
+        let output = inflight_analysis::check(input);
+        output.files.iter().for_each(|file| _ = session.policy.allows.read(file));
+        for scope in output.allows {
+            session.policy.allows.add(Allow::new(scope.place, scope.lines, scope.rules));
+        }
+        for gap in output.unmodelled.entries() {
+            // A dependency's file is not selected. Calls into it are not understood, and no more.
+            let is_selected = input.crates.is_empty() || gap.file().is_relative() || is_selected(input, gap.file());
+            unmodelled.insert(Gap { is_unchecked: gap.is_unchecked && is_selected, ..gap });
+        }
+        let known: Vec<_> = findings.iter().cloned().flat_map(Finding::unfold).map(|known| known.identity()).collect();
+        let mut found = output.findings;
+        silence(&mut found, |finding| known.contains(&finding.identity()));
+        findings.extend(found);
+        figures.get_or_insert((output.stats, checked(&output.stats, &output.files)));
     }
-    let mut unmodelled = Unmodelled::default();
-    for gap in output.unmodelled.entries() {
-        // A dependency's file is not selected. Calls into it are not understood, and no more.
-        let is_unchecked =
-            gap.is_unchecked && (input.crates.is_empty() || gap.file().is_relative() || is_selected(input, gap.file()));
-        unmodelled.insert(Gap { is_unchecked, ..gap });
-    }
-    if output.files.is_empty() && unmodelled.is_empty() {
+    let (stats, checked) = figures.unwrap_or_default();
+    if checked.files == 0 && unmodelled.is_empty() {
         session.report.failures.push("the selection holds no Rust or CUDA source".into());
     }
-    session.report.checked.source = Some(checked(&output.stats, &output.files));
-    (session.report.findings, session.report.unmodelled) = (output.findings, unmodelled);
-    output.stats
+    let report = &mut session.report;
+    (report.findings, report.unmodelled, report.checked.source) = (findings, unmodelled, Some(checked));
+    stats
 }
 
 fn checked(stats: &Stats, files: &[PathBuf]) -> CheckedSource {

@@ -17,10 +17,10 @@ use crate::{
 };
 
 pub fn check(session: &mut Session, flags: &Check) -> Result<u8> {
-    let (project, input) = scope(session, flags)?;
-    let mut stats = lint_alone(session, &input);
-    if fix::run(session, flags, &input)? {
-        stats = lint_alone(session, &input);
+    let (project, inputs) = scope(session, flags)?;
+    let mut stats = lint_alone(session, &inputs);
+    if fix::run(session, flags, &inputs)? {
+        stats = lint_alone(session, &inputs);
     }
     if flags.stats {
         shell::stderr(&lint::describe(&stats));
@@ -29,32 +29,30 @@ pub fn check(session: &mut Session, flags: &Check) -> Result<u8> {
     Ok(session.exit_code(DENIED))
 }
 
-fn lint_alone(session: &mut Session, input: &Input) -> Stats {
-    let stats = lint::run(session, input);
-    lint::report_unused_allows(session, input);
+fn lint_alone(session: &mut Session, inputs: &[Input]) -> Stats {
+    let stats = lint::run(session, inputs);
+    lint::report_unused_allows(session, &inputs[0]);
     stats
 }
 
 /// What to lint: the paths, or else what cargo's flags select.
-fn scope(session: &mut Session, flags: &Check) -> Result<(Option<Project>, Input)> {
+fn scope(session: &mut Session, flags: &Check) -> Result<(Option<Project>, Vec<Input>)> {
     if !flags.paths.is_empty() {
         let paths = flags.paths.iter().map(|path| existing(path)).collect::<Result<Vec<_>>>()?;
         session.configure(&paths[0])?;
-        return Ok((None, lint::input_of_paths(session, paths)?));
+        return Ok((None, vec![lint::input_of_paths(session, paths)?]));
     }
     let project = match Project::load(&flags.selection) {
         Err(error) if error.is::<cargo::Missing>() => {
             session.shell.note("`cargo` is not on PATH, so every target and feature of this folder is checked");
             let dir = project::manifest(&flags.selection)?.unwrap_or_default().with_file_name("");
             session.configure(&dir)?;
-            return Ok((None, lint::input_of_paths(session, vec![dir])?));
+            return Ok((None, vec![lint::input_of_paths(session, vec![dir])?]));
         }
         project => project?,
     };
-    let units = project.units(Purpose::Check)?;
-    session.enter(&project, &units)?;
-    let input = lint::input_of_units(session, &project, &units, Purpose::Check)?;
-    Ok((Some(project), input))
+    let inputs = lint::inputs_of_project(session, &project, Purpose::Check, |project| project.units(Purpose::Check))?;
+    Ok((Some(project), inputs))
 }
 
 fn existing(path: &Path) -> Result<PathBuf> {

@@ -27,8 +27,9 @@ fn with_runs(session: &mut Session, flags: &Confirm) -> Result<u8> {
     let purpose = if program.selection.targets.names_tests() { Purpose::Test } else { Purpose::Run };
     let units = project.units(purpose)?;
     session.enter(&project, &units)?;
+    lint::warn_of_hidden_code(session, &project, &units)?;
     let input = lint::input_of_units(session, &project, &units, purpose)?;
-    predict(session, flags, &input);
+    predict(session, flags, std::slice::from_ref(&input));
 
     let mut ranks = if flags.ranks.is_empty() { session.config.ranks.clone() } else { flags.ranks.clone() };
     let mut seen = BTreeSet::new();
@@ -59,19 +60,20 @@ fn with_logs(session: &mut Session, flags: &Confirm) -> Result<u8> {
         session.report.failures.push(format!("the logs name no source file below `{}`; {advice}", root.display()));
     }
 
-    let input = if let Some(project) = &project {
-        let units = units_that_ran(project, &ran, selection.targets.is_default())?;
-        session.enter(project, &units)?;
-        lint::input_of_units(session, project, &units, Purpose::AnyProgram)?
+    let inputs = if let Some(project) = &project {
+        let by_logs = selection.targets.is_default();
+        lint::inputs_of_project(session, project, Purpose::AnyProgram, |project| {
+            units_that_ran(project, &ran, by_logs)
+        })?
     } else {
         session.stay()?;
         let is_rust = |file: &Path| file.extension().is_some_and(|ending| ending == "rs") && file.is_file();
         let programs: BTreeSet<_> = chains().filter_map(|chain| chain.last()).map(|site| site.file.clone()).collect();
         let programs: Vec<_> = programs.into_iter().filter(|file| is_rust(file)).collect();
-        lint::input_of_paths(session, if programs.is_empty() { vec![root] } else { programs })?
+        vec![lint::input_of_paths(session, if programs.is_empty() { vec![root] } else { programs })?]
     };
-    predict(session, flags, &input);
-    judge(session, project.as_ref(), &input, merged)
+    predict(session, flags, &inputs);
+    judge(session, project.as_ref(), &inputs[0], merged)
 }
 
 /// Where no flag names a target, the logs do: a program's first file is in its call chains.
@@ -86,8 +88,8 @@ fn units_that_ran<'p>(project: &'p Project, ran: &BTreeSet<&Path>, by_logs: bool
     if units.is_empty() { project.units(Purpose::Check) } else { Ok(units) }
 }
 
-fn predict(session: &mut Session, flags: &Confirm, input: &Input) {
-    let stats = lint::run(session, input);
+fn predict(session: &mut Session, flags: &Confirm, inputs: &[Input]) {
+    let stats = lint::run(session, inputs);
     // Before the join, so that an allowed warning takes no other race with it.
     session.policy.allows.apply(&mut session.report.findings);
     if flags.stats {

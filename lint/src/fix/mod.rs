@@ -17,7 +17,7 @@ use crate::{args::Check, session::Session, shell};
 const EDITOR_TRIALS: usize = 100;
 
 /// Does what the flags ask for with the findings that no filter drops. Returns whether it has changed a file.
-pub fn run(session: &mut Session, flags: &Check, input: &Input) -> Result<bool> {
+pub fn run(session: &mut Session, flags: &Check, inputs: &[Input]) -> Result<bool> {
     let edits_files = flags.fix || flags.diff;
     if !edits_files && !flags.common.prints_editor_messages() {
         return Ok(false);
@@ -25,8 +25,14 @@ pub fn run(session: &mut Session, flags: &Check, input: &Input) -> Result<bool> 
     let all = session.report.findings.clone();
     session.filter()?;
     let mut wanted = std::mem::replace(&mut session.report.findings, all);
-    let (mut compiler, mut uncompiled) = (Compiler::new(input, flags, session.shell), Uncompiled(EDITOR_TRIALS));
-    propose_fixes(input, &mut wanted, if edits_files { &mut compiler } else { &mut uncompiled });
+    // An edit must compile with each set of features.
+    let every = Input { crates: inputs.iter().flat_map(|input| input.crates.clone()).collect(), ..inputs[0].clone() };
+    let (mut compiler, mut uncompiled) = (Compiler::new(&every, flags, session.shell), Uncompiled(EDITOR_TRIALS));
+    for input in inputs {
+        let mut unfixed: Vec<_> = wanted.extract_if(.., |finding| finding.fix.is_none()).collect();
+        propose_fixes(input, &mut unfixed, if edits_files { &mut compiler } else { &mut uncompiled });
+        wanted.extend(unfixed);
+    }
     for finding in &mut session.report.findings {
         let same = wanted.iter().find(|it| (it.rule, &it.locations) == (finding.rule, &finding.locations));
         finding.fix = same.and_then(|it| it.fix.clone());

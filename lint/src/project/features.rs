@@ -62,6 +62,9 @@ impl<'p> Features<'p> {
             self.enabled[index].extend((!selection.no_default_features).then(|| "default".into()));
             self.enabled[index].extend(packages[index].features.keys().filter(|_| selection.all_features).cloned());
         }
+        for (index, name) in &self.project.turned_on {
+            self.enabled[*index].insert(name.clone());
+        }
         for name in selection.features.iter().flat_map(|list| list.split([' ', ','])).filter(|name| !name.is_empty()) {
             let mut is_known = selected.is_empty();
             for &index in selected {

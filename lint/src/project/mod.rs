@@ -2,6 +2,8 @@
 
 mod crates;
 mod features;
+mod gated;
+mod gates;
 mod select;
 
 use std::{
@@ -22,7 +24,7 @@ use crate::{
 /// The lint has tables for these, and does not follow them even where they are path dependencies.
 const MODELLED: [&str; 4] = ["cudarc", "mpi", "mpi-sys", "inflight"];
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Project {
     pub root: PathBuf,
     /// The folder of the manifest that the command was given or started in.
@@ -33,6 +35,8 @@ pub struct Project {
     /// What cargo would select without flags.
     default_members: Vec<usize>,
     selection: Selection,
+    /// The features that are on although no flag asks for them.
+    turned_on: BTreeSet<gates::Feature>,
 }
 
 impl Project {
@@ -50,6 +54,7 @@ impl Project {
             default_members: (0..packages.len()).filter(is_default).collect(),
             packages,
             selection: selection.clone(),
+            turned_on: BTreeSet::new(),
         };
         project.add_path_dependencies();
         Ok(project)

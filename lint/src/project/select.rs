@@ -28,8 +28,8 @@ pub struct Unit<'p> {
 }
 
 impl Project {
-    /// The selected targets, without those that need a feature which is off.
-    pub fn units(&self, purpose: Purpose) -> Result<Vec<Unit<'_>>> {
+    /// The selected targets, whichever features they need.
+    pub(super) fn candidates(&self, purpose: Purpose) -> Result<Vec<Unit<'_>>> {
         let packages = self.selected_packages(purpose)?;
         self.check_target_names(&packages)?;
         let mut units = Vec::new();
@@ -38,12 +38,18 @@ impl Project {
                 units.extend(Some(Unit { package, target, test }).filter(|unit| self.selects(unit, purpose)));
             }
         }
+        Ok(units)
+    }
+
+    /// The selected targets, without those that need a feature which is off.
+    pub fn units(&self, purpose: Purpose) -> Result<Vec<Unit<'_>>> {
+        let mut units = self.candidates(purpose)?;
         let features = Features::resolve(self, &units)?;
         let lacks = |unit: &Unit<'_>| {
             let mut required = unit.target.required_features.iter();
             required.find(|name| !name.contains('/') && !features.of(unit.package).contains(name)).cloned()
         };
-        for unit in units.iter().filter(|unit| self.names_for(unit.target).contains(&unit.target.name)) {
+        for unit in units.iter().filter(|unit| self.is_named(unit.target)) {
             if let Some(feature) = lacks(unit) {
                 bail!("the target `{}` needs `--features {feature}`", unit.target.name);
             }
@@ -117,6 +123,10 @@ impl Project {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn is_named(&self, target: &Target) -> bool {
+        self.names_for(target).contains(&target.name)
     }
 
     /// The names that the flags give for a target's kind.

@@ -46,15 +46,72 @@ fn features_reach_a_path_dependency_outside_the_workspace() {
         ("halo/src/lib.rs", &library),
     ]);
     let count = |arguments| Folder::at(folder.path.join("app")).findings(arguments).len();
-    assert_eq!(["", "-F fast", "--all-features", "--features default,app/faster"].map(count), [0, 1, 1, 1]);
+    assert_eq!(["-F default", "-F fast", "--all-features", "--features default,app/faster"].map(count), [0, 1, 1, 1]);
+}
+
+/// A package with these tables and files, in which cudarc is optional if a feature names it.
+fn package(tables: &str, files: &[(&str, &str)]) -> Folder {
+    let mut manifest = manifest("app", tables);
+    if tables.contains("cudarc") {
+        manifest = manifest.replace("\"0.19\"", "{ version = \"0.19\", optional = true }");
+    }
+    let folder = Folder::with(files);
+    folder.write("Cargo.toml", manifest);
+    folder
 }
 
 #[test]
-fn code_that_a_feature_hides_is_not_passed_over_in_silence() {
-    let manifest = manifest("app", "[[bin]]\nname = \"gpu\"\nrequired-features = [\"cudarc\"]")
-        .replace("\"0.19\"", "{ version = \"0.19\", optional = true }");
-    let folder = Folder::with(&[("Cargo.toml", &manifest), ("src/lib.rs", ""), ("src/bin/gpu.rs", RACY)]);
-    folder.call("").ends(0, "the optional dependency `cudarc` is off");
-    folder.call("--bin gpu").ends(2, "needs `--features cudarc`");
-    folder.call("--features cudarc").ends(1, "src/bin/gpu.rs");
+fn a_feature_that_brings_in_cuda_is_turned_on_unless_a_flag_chooses() {
+    let tables =
+        "[features]\nfast = [\"cudarc\"]\nplots = []\n[[bin]]\nname = \"solve\"\nrequired-features = [\"fast\"]";
+    let folder = package(tables, &[("src/lib.rs", ""), ("src/bin/solve.rs", RACY)]);
+    folder.call("").ends(1, "gate CUDA or MPI code: fast\n").ends(1, "src/bin/solve.rs");
+    folder.call("--bin solve").ends(1, "src/bin/solve.rs");
+    folder
+        .call("--features plots")
+        .ends(0, "the optional dependency `cudarc` is off")
+        .closes(0, "met no CUDA or MPI call");
+    folder.call("--no-default-features --bin solve").ends(2, "needs `--features fast`");
+}
+
+#[test]
+fn so_is_one_that_only_the_source_or_a_target_ties_to_such_code() {
+    let tables = "[features]\ndirect = []\nplots = []\nno-gpu = []";
+    let others = "#[cfg(feature = \"plots\")] mod plots {} #[cfg(feature = \"no-gpu\")] compile_error!();";
+    let statement =
+        RACY.replace("    universe.world()", "    #[cfg(any(docsrs, feature = \"direct\"))] universe.world()");
+    for (root, module) in [
+        ("#[cfg(feature = \"direct\")] pub mod halo;", RACY),
+        ("pub mod halo;", &format!("#![cfg(feature = \"direct\")]\n{RACY}")),
+        ("pub mod halo;", &RACY.replace("pub fn", "#[cfg(feature = \"direct\")] pub fn")),
+        ("pub mod halo;", &statement),
+    ] {
+        let folder = package(tables, &[("src/lib.rs", &format!("{root} {others}")), ("src/halo.rs", module)]);
+        folder.call("").ends(1, "gate CUDA or MPI code: direct\n");
+    }
+    let tables = format!("{tables}\n[[bin]]\nname = \"solve\"\nrequired-features = [\"direct\"]");
+    package(&tables, &[("src/lib.rs", ""), ("src/bin/solve.rs", RACY)]).call("").ends(1, "code: direct\n");
+}
+
+#[test]
+fn so_is_one_that_brings_in_an_optional_package_with_such_code() {
+    let app = "[package]\nname = \"app\"\n[dependencies]\nbackend = { path = \"../backend\", optional = true }\n\
+               [features]\nfast = [\"dep:backend\"]";
+    let folder = Folder::with(&[
+        ("app/Cargo.toml", app),
+        ("app/src/main.rs", "fn main() { #[cfg(feature = \"fast\")] backend::main().unwrap(); }"),
+        ("backend/Cargo.toml", &manifest("backend", "")),
+        ("backend/src/lib.rs", RACY),
+    ]);
+    Folder::at(folder.path.join("app")).call("").ends(1, "code: fast\n");
+}
+
+#[test]
+fn a_feature_that_adds_a_wait_hides_no_race() {
+    let wait = "    #[cfg(feature = \"careful\")] stream.synchronize()?;\n    universe.world()";
+    let program = RACY.replace("    universe.world()", wait);
+    for tables in ["[features]\ncareful = []", "[features]\ncuda = [\"dep:cudarc\"]\ncareful = [\"cuda\"]"] {
+        let folder = package(tables, &[("src/main.rs", &program)]);
+        assert_eq!((files(&folder, ""), files(&folder, "--all-features")), ("src/main.rs".into(), String::new()));
+    }
 }
