@@ -10,7 +10,7 @@ use crate::{
     args::Common,
     commands::{CLEAN, FAILED},
     config::Config,
-    files, output,
+    files, join, output,
     policy::Policy,
     project::{Project, Unit},
     shell::Shell,
@@ -127,6 +127,7 @@ impl Session {
         let unchecked = self.report.unmodelled.entries().filter(|gap| gap.is_unchecked);
         self.report.failures.extend(unchecked.map(|gap| gap.describe(&self.root)));
         accepted += self.write_baseline()?;
+        join::group_by_missing_edge(&mut self.report.findings);
         for finding in self.report.findings.iter_mut().filter(|_| self.spares_unconfirmed) {
             if matches!(finding.verdict, Some(Verdict::NotReproduced | Verdict::NotReached)) {
                 finding.level = finding.level.min(Level::Warn);

@@ -4,6 +4,7 @@
 //! that fits none is the runs' alone.
 
 mod chains;
+mod edges;
 mod kernels;
 mod prediction;
 #[cfg(test)]
@@ -14,8 +15,8 @@ use std::{cmp::Reverse, path::Path};
 use inflight_launch::Merged;
 use inflight_report::{Finding, Location, Role, RunVerdict, Verdict, source::SourceCache};
 
-pub use self::kernels::kernels_of;
 use self::prediction::{Fit, Prediction, happened_at};
+pub use self::{edges::group_by_missing_edge, kernels::kernels_of};
 
 pub fn join(warnings: Vec<Finding>, merged: Merged, root: &Path) -> Vec<Finding> {
     let mut sources = SourceCache::new(root);

@@ -135,7 +135,7 @@ impl<'a> Prediction<'a> {
 
 /// The rules for two accesses with no edge between them. Lint and run may name one such bug differently, since only
 /// one of them may know that a buffer is a temporary, or that a kernel also writes it.
-fn is_ordering(rule: Rule) -> bool {
+pub fn is_ordering(rule: Rule) -> bool {
     rule <= Rule::CrossStreamRace
 }
 

@@ -96,3 +96,21 @@ fn a_race_that_a_warning_stands_for_comes_out_when_that_is_silenced() {
     inflight_report::silence(&mut findings, |finding| finding.locations[0].line == 7);
     assert_eq!(findings.iter().map(describe).collect::<Vec<_>>(), ["RuntimeOnly [8, 3]"]);
 }
+
+#[test]
+fn races_that_lack_the_same_wait_are_one_finding_with_their_callers() {
+    let race = |later_caller, earlier_caller| {
+        let mut race = finding("main.rs".as_ref(), &(UnsyncedMpiBuffer, 7, 3));
+        for (line, role) in [(later_caller, Role::PrimaryCaller), (earlier_caller, Role::OtherCaller)] {
+            race.locations.push(Location { line, role, ..race.locations[0].clone() });
+        }
+        Finding { verdict: Some(inflight_report::Verdict::RuntimeOnly), ..race }
+    };
+    // The first three call one function with both accesses. The last two call a helper for each.
+    let mut findings = vec![race(20, 20), race(30, 30), race(40, 40), race(51, 50), race(61, 60)];
+    super::group_by_missing_edge(&mut findings);
+    assert_eq!(
+        findings.iter().map(describe).collect::<Vec<_>>(),
+        ["RuntimeOnly [7, 3, 20, 20, 30, 40]", "RuntimeOnly [7, 3, 51, 50]", "RuntimeOnly [7, 3, 61, 60]"]
+    );
+}

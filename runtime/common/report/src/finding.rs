@@ -105,14 +105,17 @@ impl Finding {
         (self.rule, chains.map(|place| (place.role, place.file.clone(), place.line)).collect::<Vec<_>>())
     }
 
-    /// Adds what other ranks saw of the same finding.
-    pub(crate) fn absorb(&mut self, other: &Self) {
+    /// Adds what other ranks or callers saw of the same finding.
+    pub fn absorb(&mut self, other: &Self) {
         self.level = self.level.max(other.level);
         self.ranks.extend(&other.ranks);
         self.ranks.sort_unstable();
         self.ranks.dedup();
         if let (Some(ours), Some(theirs)) = (&mut self.observed, &other.observed) {
             ours.count = ours.count.saturating_add(theirs.count);
+            ours.rank_counts.extend(&theirs.rank_counts);
+            ours.rank_counts.sort_unstable();
+            ours.rank_counts.dedup();
             ours.still_running = ours.still_running.max(theirs.still_running);
         }
     }
