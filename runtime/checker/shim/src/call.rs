@@ -4,8 +4,8 @@ use std::{
     borrow::Cow,
     cell::{Cell, OnceCell, RefCell},
     marker::PhantomData,
-    ops::Range,
     ptr::NonNull,
+    sync::Arc,
 };
 
 use inflight_order::{Access, Span};
@@ -34,6 +34,7 @@ pub struct Inside(PhantomData<*const ()>);
 
 impl Inside {
     pub fn new() -> Self {
+        guard::pause();
         DEPTH.set(DEPTH.get() + 1);
         Self(PhantomData)
     }
@@ -46,6 +47,9 @@ impl Inside {
 impl Drop for Inside {
     fn drop(&mut self) {
         DEPTH.set(DEPTH.get() - 1);
+        if DEPTH.get() == 0 {
+            guard::resume();
+        }
     }
 }
 
@@ -56,9 +60,9 @@ pub fn library<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// Runs the user's host function, which is `op` in its stream.
-pub fn callback(op: Option<&Op>, function: impl FnOnce()) {
-    let (depth, outer) = (DEPTH.replace(0), CALLBACK.replace(op.map(NonNull::from)));
-    function();
+pub fn callback(op: Option<&Arc<Op>>, function: impl FnOnce()) {
+    let (depth, outer) = (DEPTH.replace(0), CALLBACK.replace(op.map(|op| NonNull::from(&**op))));
+    guard::host_function(op, function);
     DEPTH.set(depth);
     CALLBACK.set(outer);
 }
@@ -69,7 +73,12 @@ pub fn is_in_callback() -> bool {
 
 /// A simulated device starts or ends a piece of work on this thread.
 pub fn set_device_work(is_running: bool) {
+    guard::pause();
     DEPTH.set(if is_running { DEPTH.get() + 1 } else { DEPTH.get().saturating_sub(1) });
+    if !is_running {
+        // The work has opened the pages that it used.
+        library(guard::settle);
+    }
 }
 
 /// Whether this thread's accesses are the host's.
@@ -105,7 +114,7 @@ impl Drop for Call {
     fn drop(&mut self) {
         self.loans.get_mut().clear();
         if !self.is_interrupt {
-            guard::settle();
+            guard::leave_call(self.chain.get().is_some_and(|chain| !chain.is_foreign));
         }
     }
 }
@@ -116,8 +125,7 @@ impl Call {
         let inside = Inside::new();
         (inside.is_outermost() && fault::is_checking()).then(|| {
             crate::coverage::count(name);
-            let loans = if name.starts_with("MPI") { guard::lend_requests() } else { Loans::new() };
-            Self { name, chain: OnceCell::new(), loans: loans.into(), is_interrupt: false, _inside: inside }
+            Self { name, chain: OnceCell::new(), loans: RefCell::default(), is_interrupt: false, _inside: inside }
         })
     }
 
@@ -212,11 +220,6 @@ impl Call {
     /// The allocation at `address`, and its start.
     pub fn buffer(&self, address: u64) -> Option<(Buffer, u64)> {
         state::with(|state| state.order.block(address).map(|block| (report::buffer(block), block.range.start)))?
-    }
-
-    /// From now on other processes may reach this memory at any time, as through a window.
-    pub fn expose(&self, memory: Range<u64>) {
-        contain(|| guard::expose(memory));
     }
 
     /// The stream work on `span` that the host has not waited for.

@@ -29,6 +29,11 @@ pub fn is_checking() -> bool {
     true
 }
 
+/// Whether the checker has failed, or this is a forked child.
+pub fn has_stopped() -> bool {
+    STOPPED.load(Ordering::Relaxed)
+}
+
 fn start() {
     /// A forked child has its parent's locks and log, and cannot use its CUDA or MPI.
     extern "C" fn in_child() {

@@ -42,6 +42,7 @@ impl State {
     /// Takes the core's new races. `amend` adds what the core does not know.
     pub fn collect_findings(&mut self, mut amend: impl FnMut(&mut Finding)) {
         for race in self.order.take_races() {
+            race.fault.earlier.iter().chain([&race.fault.later]).for_each(|side| crate::guard::raced(&side.op));
             if race.is_best || race.count <= EVENT_CHECKS || race.count.is_power_of_two() {
                 let record = race.is_best.then(|| Box::new(self.describe(race.id, race.secondary, &race.fault)));
                 let can_query = |op: &Arc<Op>| op.actor.stream().is_some() && !self.graphs.is_capturing();

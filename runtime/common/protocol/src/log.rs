@@ -13,6 +13,9 @@ pub const VERSION: u32 = 1;
 /// How a log file's name ends.
 pub const SUFFIX: &str = ".inflight.jsonl";
 
+/// The [`Access::what`] of a write that showed only as a change to a send's buffer, at the call that completed it.
+pub const UNSEEN_WRITE: &str = "unseen write";
+
 /// Names a [`Record::Chain`] within one log.
 pub type ChainId = u32;
 

@@ -2,7 +2,7 @@
 
 use inflight_protocol::{
     Rule,
-    log::{Access, Lane, Mode, Race, Step, StepKind},
+    log::{Access, Lane, Mode, Race, Step, StepKind, UNSEEN_WRITE},
 };
 use inflight_report::{
     Location,
@@ -35,6 +35,7 @@ pub(super) fn label(race: &Race, access: &Access, is_earlier: bool) -> String {
             [x, y, z] => format!("thread ({x}, {y}, {z}) {verb} here"),
         },
         _ if race.rule == Rule::PinnedBufferChurn && access.mode == Mode::Allocate => "allocated again here".into(),
+        _ if access.what == UNSEEN_WRITE => "by this call it has changed; the write itself was not seen".into(),
         _ => party.label(),
     }
 }

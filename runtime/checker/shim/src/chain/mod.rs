@@ -14,7 +14,7 @@ use std::{
 use inflight_protocol::log::{ChainId, Frame, Record};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-pub use self::unwind::{Registers, forget_code};
+pub use self::unwind::{Registers, forget_code, own_stack};
 use self::{object::Place, symbols::Symbols};
 use crate::{annotations, call, lock, log};
 

@@ -149,7 +149,7 @@ fn rule_at(pc: usize) -> Rule {
     })
 }
 
-fn own_stack() -> Option<Range<usize>> {
+pub fn own_stack() -> Option<Range<usize>> {
     thread_local!(static STACK: Cell<(usize, usize)> = const { Cell::new((0, 0)) });
     if STACK.get().1 == 0 {
         // SAFETY: the attributes are plain data, filled in before they are read and destroyed.

@@ -15,7 +15,7 @@ use inflight_order::Site;
 
 use super::{Entry, hooks};
 use crate::{
-    call, guard, lock,
+    call, lock,
     state::{self, Action, Op},
     table::Word,
 };
@@ -61,8 +61,7 @@ unsafe fn run(callback: *const Callback, invoke: impl FnOnce(Word, Word)) {
     let callback = unsafe { Arc::from_raw(callback) };
     let op = lock(&callback.runs).pop_front();
     call::library(|| op.as_deref().map(reach));
-    call::callback(op.as_deref(), || invoke(callback.function, callback.data));
-    call::library(guard::settle);
+    call::callback(op.as_ref(), || invoke(callback.function, callback.data));
     if callback.is_captured {
         mem::forget(callback);
     }
@@ -75,7 +74,6 @@ fn reach(op: &Op) {
         thread::sleep(FIRST_DELAY);
     }
     state::with(|state| state.host_reached(op.point(), None));
-    guard::settle();
 }
 
 unsafe extern "C" fn host_function(callback: *const Callback) {

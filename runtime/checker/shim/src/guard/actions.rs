@@ -1,25 +1,29 @@
 //! Keeps the guard's handler in front of the program's own, which gets every signal that is not the guard's.
+//!
+//! Once a page has had a key, the program's other handlers run behind a [relay](super::relays).
 
 use std::{
     ffi::{c_int, c_void},
-    mem, ptr,
+    mem,
+    ops::Range,
+    ptr,
     sync::{Mutex, Once},
 };
 
-use libc::{SIG_DFL, SIG_IGN, SIGSEGV, SIGTRAP, sigaction as Action, siginfo_t, sigset_t, ucontext_t};
+use libc::{SIG_DFL, SIG_IGN, SIGSEGV, SIGSYS, SIGTRAP, sigaction as Action, siginfo_t, sigset_t, ucontext_t};
 
-use super::signals::handle;
+use super::{gaps::Gap, relays, signals::handle, threads::paused};
 use crate::{loader::next, lock};
 
-const SIGNALS: [c_int; 2] = [SIGSEGV, SIGTRAP];
+pub const SIGNALS: [c_int; 3] = [SIGSEGV, SIGTRAP, SIGSYS];
 
 static INSTALL: Once = Once::new();
 
 /// What the program takes the actions of [`SIGNALS`] to be.
 // SAFETY: zeros are the default action.
-static PROGRAMS: Mutex<[Action; 2]> = Mutex::new(unsafe { mem::zeroed() });
+static PROGRAMS: Mutex<[Action; 3]> = Mutex::new(unsafe { mem::zeroed() });
 
-type SetAction = unsafe extern "C" fn(c_int, *const Action, *mut Action) -> c_int;
+pub type SetAction = unsafe extern "C" fn(c_int, *const Action, *mut Action) -> c_int;
 type SetMask = unsafe extern "C" fn(c_int, *const sigset_t, *mut sigset_t) -> c_int;
 
 pub fn install() {
@@ -34,6 +38,26 @@ pub fn reclaim() {
             // It may take ours for the one before it, and the two must not call each other for ever.
             exchange(slot, Some(Action { sa_flags: other.sa_flags | libc::SA_RESETHAND, ..other }));
         }
+    }
+}
+
+/// Makes every handler safe on a watched thread. Gives the C library's code that returns from one, by a system call
+/// that must not be dispatched.
+pub fn prepare_for_keys() -> Result<Range<u64>, Gap> {
+    const RETURN_BYTES: u64 = 16;
+    reclaim();
+    relays::check()?;
+    let start = take_over(SIGSYS).sa_restorer.ok_or(Gap::NoKeys)? as usize as u64;
+    Ok(start..start + RETURN_BYTES)
+}
+
+/// Whether this thread blocks one of the guard's signals, as it does in some handlers.
+pub fn is_any_blocked() -> bool {
+    // SAFETY: the function fills the set in.
+    unsafe {
+        let mut mask = mem::zeroed();
+        next!("pthread_sigmask" as SetMask)(libc::SIG_BLOCK, ptr::null(), &raw mut mask);
+        SIGNALS.into_iter().any(|signal| libc::sigismember(&raw const mask, signal) == 1)
     }
 }
 
@@ -60,7 +84,16 @@ fn slot_of(signal: c_int) -> Option<usize> {
 unsafe extern "C" fn sigaction(signal: c_int, new: *const Action, old: *mut Action) -> c_int {
     // SAFETY: the program's arguments.
     unsafe {
-        let Some(slot) = slot_of(signal) else { return next!("sigaction" as SetAction)(signal, new, old) };
+        let Some(slot) = slot_of(signal) else {
+            let mut new = new.as_ref().copied();
+            let relayed = relays::swap(signal, new.as_mut().map(|new| &mut new.sa_sigaction));
+            let new = new.as_ref().map_or(ptr::null(), ptr::from_ref);
+            let status = paused(|| next!("sigaction" as SetAction)(signal, new, old));
+            if let (0, Some(old)) = (status, old.as_mut()) {
+                old.sa_sigaction = relayed.hide(old.sa_sigaction);
+            }
+            return status;
+        };
         let before = exchange(slot, new.as_ref().copied());
         old.as_mut().into_iter().for_each(|old| *old = before);
     }
@@ -72,13 +105,17 @@ macro_rules! setters {
     ($($name:literal: $flags:expr;)*) => {$(
         const _: () = {
             #[unsafe(export_name = $name)]
-            unsafe extern "C" fn hook(signal: c_int, handler: usize) -> usize {
+            unsafe extern "C" fn hook(signal: c_int, mut handler: usize) -> usize {
                 // SAFETY: the program's arguments, and zeros are a valid action.
                 unsafe {
                     let action = Action { sa_sigaction: handler, sa_flags: $flags, ..mem::zeroed() };
                     match slot_of(signal) {
                         Some(slot) => exchange(slot, Some(action)).sa_sigaction,
-                        None => next!($name as unsafe extern "C" fn(c_int, usize) -> usize)(signal, handler),
+                        None => {
+                            let relayed = relays::swap(signal, Some(&mut handler));
+                            let real = next!($name as unsafe extern "C" fn(c_int, usize) -> usize);
+                            relayed.hide(paused(|| real(signal, handler)))
+                        }
                     }
                 }
             }
@@ -88,6 +125,8 @@ macro_rules! setters {
 
 setters! {
     "signal": libc::SA_RESTART;
+    "bsd_signal": libc::SA_RESTART;
+    "sysv_signal": libc::SA_RESETHAND | libc::SA_NODEFER;
     "__sysv_signal": libc::SA_RESETHAND | libc::SA_NODEFER;
 }
 
@@ -109,7 +148,7 @@ macro_rules! masks {
                     for set in set.iter_mut().filter(|_| how != libc::SIG_UNBLOCK) {
                         SIGNALS.into_iter().for_each(|signal| _ = libc::sigdelset(set, signal));
                     }
-                    next!($name as SetMask)(how, set.as_ref().map_or(ptr::null(), ptr::from_ref), old)
+                    paused(|| next!($name as SetMask)(how, set.as_ref().map_or(ptr::null(), ptr::from_ref), old))
                 }
             }
         };
@@ -123,7 +162,7 @@ masks!("pthread_sigmask" "sigprocmask");
 /// # Safety
 /// These are a handler's arguments.
 pub unsafe fn pass_on(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
-    let slot = usize::from(signal == SIGTRAP);
+    let slot = SIGNALS.iter().position(|&other| other == signal).unwrap_or(0);
     let action = exchange(slot, None);
     // SAFETY: the caller's promise. The program's handler has the type that its flags announce.
     unsafe {
@@ -133,7 +172,7 @@ pub unsafe fn pass_on(signal: c_int, info: *mut siginfo_t, context: *mut c_void)
             SIG_DFL | SIG_IGN => {
                 next!("__sigaction" as SetAction)(signal, &raw const default, ptr::null_mut());
                 // A fault comes again by itself, and then shows its own address.
-                if signal == SIGTRAP || (*info).si_code <= 0 {
+                if signal != SIGSEGV || (*info).si_code <= 0 {
                     libc::raise(signal);
                 }
             }
@@ -146,9 +185,7 @@ pub unsafe fn pass_on(signal: c_int, info: *mut siginfo_t, context: *mut c_void)
                 };
                 (1..=libc::SIGRTMAX()).filter(is_blocked).for_each(|other| _ = libc::sigaddset(&raw mut mask, other));
                 next!("pthread_sigmask" as SetMask)(libc::SIG_SETMASK, &raw const mask, ptr::null_mut());
-                mem::transmute::<usize, unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void)>(handler)(
-                    signal, info, context,
-                );
+                mem::transmute::<usize, relays::Handler>(handler)(signal, info, context);
             }
         }
     }

@@ -1,30 +1,45 @@
-//! Keeps the time that the guard takes to a small share of the run.
+//! Keeps the time that the guard takes to a small share of the run. It takes no lock, so a signal handler may use it.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
+};
 
-/// What may be spent at once.
-const BURST: Duration = Duration::from_millis(100);
+use crate::is_simulated;
 
 /// A second of the run earns this share of a second.
-const SHARE: u32 = 100;
+const SHARE: u64 = 100;
+
+/// What may be spent at once. The simulator is for tests, where finding a race matters more than speed.
+const BURST_ON_GPU: Duration = Duration::from_millis(100);
+const BURST_ON_SIMULATOR: Duration = Duration::from_secs(1);
 
 /// Time that is spent is paid off by the passing of [`SHARE`] times as much.
 pub struct Allowance {
-    paid_off: Instant,
-}
-
-impl Default for Allowance {
-    fn default() -> Self {
-        Self { paid_off: Instant::now() }
-    }
+    /// On the monotonic clock, in nanoseconds.
+    paid_off: AtomicU64,
 }
 
 impl Allowance {
-    pub fn remains(&self) -> bool {
-        self.paid_off < Instant::now() + BURST * SHARE
+    pub const fn new() -> Self {
+        Self { paid_off: AtomicU64::new(0) }
     }
 
-    pub fn spend(&mut self, time: Duration) {
-        self.paid_off = self.paid_off.max(Instant::now()) + time * SHARE;
+    pub fn remains(&self) -> bool {
+        let burst = if is_simulated() { BURST_ON_SIMULATOR } else { BURST_ON_GPU };
+        self.paid_off.load(Relaxed) < now() + burst.as_nanos() as u64 * SHARE
     }
+
+    pub fn spend(&self, time: Duration) {
+        self.paid_off.fetch_max(now(), Relaxed);
+        self.paid_off.fetch_add(time.as_nanos() as u64 * SHARE, Relaxed);
+    }
+}
+
+/// The monotonic clock, in nanoseconds.
+pub fn now() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the function fills the structure in.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &raw mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }

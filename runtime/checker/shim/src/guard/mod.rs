@@ -1,329 +1,323 @@
-//! Finds plain host accesses to pinned and managed memory in flight, by protecting its pages.
+//! Finds the host's plain accesses to memory in flight, by means that a correct program cannot run into.
 //!
-//! A page that is in flight as a whole is one that a correct program leaves alone. A page that is only partly in flight
-//! is protected too, so an innocent access may fault: it is then let through. A system call would fail and not fault,
-//! so [`system_calls`] lifts the protection for the C library's I/O, and so does every MPI call for its buffers.
-//! What cannot be protected gets [`tripwires`].
+//! - A page that holds nothing but bytes which a stream uses is *closed* with `mprotect`. Any access to it is a race.
+//! - Any other page with bytes in flight gets a protection [key](keys), which stops only the program's own instructions
+//!   on a [watched thread](threads). The handler steps over those that are innocent.
+//! - [Watchpoints](tripwires) and a [digest] of each send see some of what neither does, and [gaps] lists the rest.
 //!
 //! Lock order: the model's lock, then the guard's. The program's memory is never touched under the guard's.
 
 mod actions;
 mod allowance;
+mod claims;
+mod digest;
+mod gaps;
+mod heap;
+mod keys;
+mod lock;
+mod mappings;
+mod pages;
+mod plan;
 mod processor;
-mod region;
+mod relays;
 mod signals;
 mod stack;
 mod system_calls;
+mod threads;
 mod tripwires;
+mod uses;
 
 use std::{
-    cell::Cell,
     collections::{BTreeMap, BTreeSet},
-    ops::{Deref, DerefMut, Range},
+    ops::Range,
     sync::{
-        Arc, LazyLock, Mutex, MutexGuard,
+        Arc,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::Instant,
 };
 
-use inflight_order::{Access, Actor, Memory, Order, Site};
-use rustc_hash::FxHashMap;
+use inflight_order::Site;
 use smallvec::SmallVec;
 
-pub use self::region::page_size;
 use self::{
     allowance::Allowance,
-    region::{Region, Use},
+    claims::{Claim, Claims, Kind},
+    gaps::Gap,
+    lock::Locked,
+    pages::Runs,
+    plan::{Protection, Ranges, outer, plan},
     tripwires::Tripwires,
 };
-use crate::{
-    is_simulated, lock,
-    state::{Info, Op},
+pub use self::{
+    pages::page_size,
+    threads::{pause, resume},
+    uses::{completed, forget_requests, freed, raced, retire, used},
 };
+use crate::{call, fault, state::Op};
 
-/// This many operations of each call site are guarded whatever it costs.
-const ALWAYS_GUARDED: u32 = 16;
+/// The addresses that blocks, and that claims, have ever had.
+static BLOCKS: Bounds = Bounds::new();
+static CLAIMED: Bounds = Bounds::new();
 
-static GUARD: LazyLock<Mutex<Guard>> = LazyLock::new(Mutex::default);
-
-/// No region has ever lain outside these addresses.
-static LOWEST: AtomicU64 = AtomicU64::new(u64::MAX);
-static HIGHEST: AtomicU64 = AtomicU64::new(0);
-/// Whether anything is guarded, and whether `Guard::changed` holds anything.
+/// Whether there is a claim, and whether some pages are not as planned.
 static IS_BUSY: AtomicBool = AtomicBool::new(false);
 static HAS_CHANGED: AtomicBool = AtomicBool::new(false);
 
-#[derive(Default)]
+/// For changing protections on a GPU.
+static PROTECTING: Allowance = Allowance::new();
+
+struct Bounds {
+    lowest: AtomicU64,
+    highest: AtomicU64,
+}
+
+impl Bounds {
+    const fn new() -> Self {
+        Self { lowest: AtomicU64::new(u64::MAX), highest: AtomicU64::new(0) }
+    }
+
+    fn widen(&self, range: &Range<u64>) {
+        self.lowest.fetch_min(range.start, Relaxed);
+        self.highest.fetch_max(range.end, Relaxed);
+    }
+
+    fn may_hold(&self, range: &Range<u64>) -> bool {
+        range.start < self.highest.load(Relaxed) && range.end > self.lowest.load(Relaxed)
+    }
+}
+
+/// Pinned, managed or registered memory.
+#[derive(Clone)]
+struct Block {
+    bytes: Range<u64>,
+    /// The pages that hold nothing else, and that may be closed.
+    pages: Range<u64>,
+}
+
+impl Block {
+    /// Whether it may be part of some larger object.
+    fn is_shared(&self) -> bool {
+        self.pages.is_empty() || self.bytes.start < self.pages.start || self.pages.end < self.bytes.end
+    }
+}
+
 struct Guard {
-    /// By their start, as in the next two.
-    regions: BTreeMap<u64, Region>,
-    /// Those with something in flight.
-    busy: BTreeSet<u64>,
-    /// Those whose protection is not up to date.
-    changed: BTreeSet<u64>,
-    /// For changing protections on a GPU, and for stepping over innocent accesses.
-    protecting: Allowance,
-    stepping: Allowance,
-    guarded: FxHashMap<Site, u32>,
+    /// By their starts.
+    blocks: BTreeMap<u64, Block>,
+    claims: Claims,
+    /// The claims of streams, and the requests by their numbers.
+    streams: BTreeSet<Claim>,
+    requests: BTreeMap<u64, uses::Pending>,
+    runs: Runs,
+    /// The bytes whose pages must be planned anew, and whether all must.
+    changed: Vec<Range<u64>>,
+    has_lifted: bool,
+    /// Goes up whenever the claims change.
+    epoch: u64,
+    /// The bytes that must not be closed, each with the number of its [`Loan`].
+    loans: Vec<(u64, Range<u64>)>,
+    loans_made: u64,
+    /// The host functions that are running, each with its loan.
+    host_functions: Vec<(u64, Arc<Op>)>,
+    /// How many operations each call site has had.
+    guarded: BTreeMap<Site, u32>,
     tripwires: Tripwires,
 }
 
-thread_local!(static IS_LOCKED: Cell<bool> = const { Cell::new(false) });
-
-/// The guard, locked. A signal handler of the program that interrupts this thread must not wait for it.
-struct Locked(MutexGuard<'static, Guard>, Marked);
-
-struct Marked;
-
-impl Locked {
-    fn new() -> Self {
-        IS_LOCKED.set(true);
-        Self(lock(&GUARD), Marked)
-    }
-}
-
-impl Drop for Marked {
-    fn drop(&mut self) {
-        IS_LOCKED.set(false);
-    }
-}
-
-impl Deref for Locked {
-    type Target = Guard;
-
-    fn deref(&self) -> &Guard {
-        &self.0
-    }
-}
-
-impl DerefMut for Locked {
-    fn deref_mut(&mut self) -> &mut Guard {
-        &mut self.0
-    }
-}
-
-fn may_hold(range: &Range<u64>) -> bool {
-    range.start < HIGHEST.load(Relaxed) && range.end > LOWEST.load(Relaxed)
-}
-
 impl Guard {
-    fn starts_in(&self, range: &Range<u64>) -> SmallVec<[u64; 2]> {
-        let below = self.regions.range(..range.end).rev();
-        below.take_while(|(_, region)| region.bytes.end > range.start).map(|(&start, _)| start).collect()
-    }
-
-    fn change(&mut self, start: u64) -> Option<&mut Region> {
-        self.changed.insert(start);
-        HAS_CHANGED.store(true, Relaxed);
-        self.regions.get_mut(&start)
-    }
-
-    fn add_use(&mut self, start: u64, new: Use) {
-        self.change(start).into_iter().for_each(|region| region.add(new.clone()));
-        self.busy.insert(start);
-        IS_BUSY.store(true, Relaxed);
-    }
-
-    fn can_afford(&mut self, op: &Op) -> bool {
-        let count = self.guarded.entry(op.site).or_default();
-        *count = count.saturating_add(1);
-        *count <= ALWAYS_GUARDED || self.protecting.remains()
-    }
-
-    fn add_tripwire(&mut self, op: &Arc<Op>, access: Access) {
-        if self.tripwires.has_room() {
-            let start = Instant::now();
-            actions::install();
-            actions::reclaim();
-            self.tripwires.add(op, access);
-            IS_BUSY.store(true, Relaxed);
-            // To take it down costs as much again.
-            self.protecting.spend(2 * start.elapsed());
+    const fn new() -> Self {
+        Self {
+            blocks: BTreeMap::new(),
+            claims: Claims::new(),
+            streams: BTreeSet::new(),
+            requests: BTreeMap::new(),
+            runs: Runs::new(),
+            changed: Vec::new(),
+            has_lifted: false,
+            epoch: 0,
+            loans: Vec::new(),
+            loans_made: 0,
+            host_functions: Vec::new(),
+            guarded: BTreeMap::new(),
+            tripwires: Tripwires::new(),
         }
     }
 
-    fn lend(&mut self, start: u64) -> Option<Loan> {
-        let region = self.regions.get_mut(&start)?;
-        region.loans += 1;
-        region.open();
-        Some(Loan(start))
+    fn blocks_in(&self, range: Range<u64>) -> impl Iterator<Item = &Block> {
+        let below = self.blocks.range(..range.end).rev().map(|(_, block)| block);
+        below.take_while(move |block| block.bytes.end > range.start)
+    }
+
+    fn change(&mut self, bytes: Range<u64>) {
+        self.epoch += 1;
+        self.changed.push(bytes);
+        HAS_CHANGED.store(true, Relaxed);
+    }
+
+    /// Opens the run at `address` until the next [`settle`]. This allocates nothing.
+    fn lift_for_now(&mut self, address: u64) {
+        self.runs.at(address).into_iter().for_each(pages::Run::lift);
+        self.has_lifted = true;
+        HAS_CHANGED.store(true, Relaxed);
     }
 
     fn settle(&mut self) {
-        let start = Instant::now();
+        let (start, page) = (Instant::now(), page_size());
         HAS_CHANGED.store(false, Relaxed);
-        if !self.busy.is_empty() {
-            actions::reclaim();
+        if std::mem::take(&mut self.has_lifted) {
+            self.changed.extend(self.runs.within(0..u64::MAX).filter(|run| run.is_lifted).map(|run| run.pages.clone()));
         }
-        for start in std::mem::take(&mut self.changed) {
-            self.regions.get_mut(&start).into_iter().for_each(Region::protect);
-        }
-        self.protecting.spend(start.elapsed());
-    }
-}
-
-/// Starts to follow a block. Of its `pages`, which hold nothing else, those in flight will be protected.
-pub fn watch(bytes: Range<u64>, pages: Range<u64>) {
-    if !pages.is_empty() {
-        actions::install();
-    }
-    LOWEST.fetch_min(bytes.start, Relaxed);
-    HIGHEST.fetch_max(bytes.end.max(pages.end), Relaxed);
-    Locked::new().regions.insert(bytes.start, Region::new(bytes, pages));
-}
-
-/// Lifts all protection in `range`, which is about to change hands.
-pub fn forget(range: Range<u64>) {
-    if may_hold(&range) {
-        let mut guard = Locked::new();
-        for start in guard.starts_in(&range) {
-            guard.regions.remove(&start).iter_mut().for_each(Region::open);
-            guard.busy.remove(&start);
-        }
-    }
-}
-
-/// Notes the accesses of a stream's operation or a request.
-pub fn used(order: &Order<Info>, op: &Arc<Op>, accesses: &[Access]) {
-    let is_request = op.actor == Actor::Request;
-    let bytes = |access: &Access| access.span.start()..access.span.end();
-    let mut near = accesses.iter().filter(|access| is_request || may_hold(&bytes(access))).peekable();
-    if near.peek().is_none() {
-        return;
-    }
-    let (mut guard, mut verdict) = (Locked::new(), None);
-    let mut is_afforded = |guard: &mut Guard| *verdict.get_or_insert_with(|| guard.can_afford(op));
-    let is_needed = is_request || is_simulated() || crate::options().is_some_and(|options| options.waits);
-    for (index, access) in near.enumerate() {
-        for start in guard.starts_in(&bytes(access)) {
-            if is_needed || is_afforded(&mut guard) {
-                guard.add_use(start, Use::new(op, *access, is_simulated()));
+        let changed: Ranges = self.changed.drain(..).map(|bytes| outer(bytes, page)).collect();
+        let loans: Vec<_> = self.loans.iter().map(|(_, bytes)| bytes.clone()).collect();
+        let mut needs_handler = false;
+        for pages in changed.iter() {
+            let claims: Vec<_> = self.claims.near(pages.clone()).collect();
+            let mut runs = if claims.is_empty() { Vec::new() } else { plan(pages.clone(), &claims, &loans, page) };
+            if !keys::are_usable() {
+                remove_keys(&mut runs, &loans);
             }
+            // A thread that is watched sees to the handler by itself.
+            let is_unwatched = claims.iter().any(|claim| claim.kind == Kind::Unkeyed) || !keys::are_usable();
+            if !needs_handler && (is_unwatched && !claims.is_empty() || runs.iter().any(|run| run.1.closed.is_some())) {
+                needs_handler = true;
+                actions::reclaim();
+            }
+            if runs.iter().any(|run| run.1.keyed.is_some()) {
+                relays::start();
+            }
+            self.runs.apply(pages, runs);
         }
-        let is_unprotected = || match order.block(access.span.start()).map(|block| block.memory) {
-            Some(Memory::Device) => false,
-            memory => is_request || memory == Some(Memory::Registered),
-        };
-        // A message of many pieces must not take all the wires.
-        if index < 2 && access.guess.is_none() && is_unprotected() && is_afforded(&mut guard) {
-            guard.add_tripwire(op, *access);
+        PROTECTING.spend(start.elapsed());
+    }
+
+    fn new_loan(&mut self) -> u64 {
+        self.loans_made += 1;
+        self.loans_made
+    }
+
+    fn lend(&mut self, loan: u64, bytes: Range<u64>) {
+        if self.runs.within(outer(bytes.clone(), page_size())).any(|run| run.protection.closed.is_some()) {
+            self.change(bytes.clone());
         }
+        self.loans.push((loan, bytes));
     }
 }
 
-/// The block at `start` has been freed, but is held back: any access to it is a fault.
-pub fn freed(start: u64) {
-    if may_hold(&(start..start + 1)) {
-        Locked::new().change(start).into_iter().for_each(Region::free);
-    }
-}
-
-/// Other processes may reach these blocks at any time, so only what is wholly in flight can be protected.
-pub fn expose(range: Range<u64>) {
-    let mut guard = Locked::new();
-    for start in guard.starts_in(&range) {
-        guard.change(start).into_iter().for_each(Region::expose);
-    }
-}
-
-/// Drops the uses that the host has now waited for.
-pub fn retire(order: &mut Order<Info>) {
-    if !IS_BUSY.load(Relaxed) {
-        return;
-    }
-    let Guard { regions, busy, changed, tripwires, .. } = &mut *Locked::new();
-    tripwires.retire(order);
-    busy.retain(|start| {
-        let Some(region) = regions.get_mut(start) else { return false };
-        for op in region.take_finished(order) {
-            // What the host does with the memory from now on is not seen, so the wait may well have been needed.
-            order.rely_on(&op);
-            changed.insert(*start);
+fn remove_keys(runs: &mut Vec<(Range<u64>, Protection)>, loans: &[Range<u64>]) {
+    runs.retain_mut(|(pages, protection)| {
+        let is_lent = || loans.iter().any(|loan| loan.start < pages.end && pages.start < loan.end);
+        if protection.keyed.is_some() && !is_lent() {
+            Gap::NoKeys.note();
         }
-        region.is_busy()
+        *protection = Protection { closed: protection.closed, ..Protection::default() };
+        protection.closed.is_some()
     });
-    IS_BUSY.store(!busy.is_empty() || !tripwires.is_empty(), Relaxed);
-    HAS_CHANGED.store(!changed.is_empty(), Relaxed);
+}
+
+/// Starts to follow a block. Of its `pages`, which hold nothing else, those in flight may be closed.
+pub fn watch(bytes: Range<u64>, pages: Range<u64>) {
+    actions::install();
+    BLOCKS.widen(&(bytes.start..bytes.end.max(pages.end)));
+    Locked::new().blocks.insert(bytes.start, Block { bytes, pages });
+}
+
+/// Lifts all protection from the blocks in `range`, which are about to change hands.
+pub fn forget(range: Range<u64>) {
+    if BLOCKS.may_hold(&range) {
+        let mut guard = Locked::new();
+        for block in guard.blocks_in(range).cloned().collect::<SmallVec<[Block; 1]>>() {
+            guard.blocks.remove(&block.bytes.start);
+            guard.drop_claims(block.bytes);
+            guard.settle();
+        }
+    }
 }
 
 /// Brings the protections up to date, before the program goes on.
 pub fn settle() {
+    leave_call(false);
+}
+
+/// The same at the end of a hooked call. A thread on which the program itself makes such calls is watched.
+pub fn leave_call(is_programs_thread: bool) {
     if HAS_CHANGED.load(Relaxed) {
-        crate::fault::contain(|| Locked::new().settle());
+        fault::contain(|| Locked::new().settle());
     }
+    if is_programs_thread {
+        threads::start();
+    }
+    fault::contain(gaps::log_new);
 }
 
 /// Lifts all protection for good.
 pub fn abandon() {
-    Locked::new().regions.values_mut().for_each(Region::open);
+    keys::give_up();
+    IS_BUSY.store(false, Relaxed);
+    Locked::new().runs.apply(0..u64::MAX, Vec::new());
 }
 
-/// While this lives, a block is not protected, as the kernel or a network card is using it.
+/// Whether the kernel would race if it made this access for the thread.
+fn may_race(bytes: &Range<u64>, writes: bool) -> bool {
+    // A library's own threads fill the buffers of requests.
+    let is_checked = || BLOCKS.may_hold(bytes) || threads::watch() == threads::Watch::On;
+    CLAIMED.may_hold(bytes)
+        && is_checked()
+        && !fault::has_stopped()
+        && Locked::try_new().is_some_and(|guard| guard.claims.conflict(bytes.clone(), writes).is_some())
+}
+
+/// While this lives, some pages are not closed, as the kernel or a network card may be using them.
 pub struct Loan(u64);
 
 pub type Loans = SmallVec<[Loan; 2]>;
 
-pub fn lend(range: Range<u64>) -> Loans {
-    if !may_hold(&range) || IS_LOCKED.get() {
+pub fn lend(bytes: Range<u64>) -> Loans {
+    if !BLOCKS.may_hold(&bytes) {
         return Loans::new();
     }
     let mut guard = Locked::new();
-    guard.starts_in(&range).into_iter().filter_map(|start| guard.lend(start)).collect()
-}
-
-/// Any MPI call may work on any pending request.
-pub fn lend_requests() -> Loans {
-    if !IS_BUSY.load(Relaxed) || !is_simulated() {
+    if guard.blocks_in(bytes.clone()).next().is_none() {
         return Loans::new();
     }
-    let mut guard = Locked::new();
-    let starts: Vec<u64> = guard.busy.iter().copied().filter(|start| guard.regions[start].has_request()).collect();
-    starts.into_iter().filter_map(|start| guard.lend(start)).collect()
+    let loan = guard.new_loan();
+    guard.lend(loan, bytes);
+    if !guard.changed.is_empty() {
+        guard.settle();
+    }
+    [Loan(loan)].into_iter().collect()
 }
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        Locked::new().change(self.0).into_iter().for_each(|region| region.loans = region.loans.saturating_sub(1));
+        let guard = &mut *Locked::new();
+        guard.host_functions.retain(|(loan, _)| *loan != self.0);
+        for (_, bytes) in guard.loans.extract_if(.., |(loan, _)| *loan == self.0).collect::<SmallVec<[_; 2]>>() {
+            if !guard.streams.is_empty() || guard.claims.near(bytes.clone()).next().is_some() {
+                guard.change(bytes);
+            }
+        }
     }
 }
 
-/// What a fault was.
-enum Verdict {
-    /// Not the guard's doing.
-    Foreign,
-    /// Its page was open by the time that the guard looked.
-    Stale,
-    Innocent {
-        may_step: bool,
-    },
-    Racing {
-        writes: bool,
-    },
-}
-
-/// Judges a fault, and opens its block until the next [`settle`].
-fn judge(address: u64, is_known_write: bool) -> Verdict {
-    let mut guard = Locked::new();
-    let may_step = guard.stepping.remains();
-    let found = guard.regions.range(..=address).next_back().filter(|(_, region)| region.pages.contains(&address));
-    let Some(region) = found.map(|(&start, _)| start).and_then(|start| guard.change(start)) else {
-        return Verdict::Foreign;
+/// Runs a host function, which is `op` in its stream. It may use, in any way, the memory of the work that follows it.
+pub fn host_function(op: Option<&Arc<Op>>, function: impl FnOnce()) {
+    let lend_later_work = |op: &Arc<Op>| {
+        let guard = &mut *Locked::new();
+        let loan = guard.new_loan();
+        guard.host_functions.push((loan, op.clone()));
+        for claim in guard.streams.clone() {
+            if guard.claims.holders(&claim).is_some_and(|all| all.values().any(|later| later.point().covers(op))) {
+                guard.lend(loan, claim.hull());
+            }
+        }
+        guard.settle();
+        Loan(loan)
     };
-    let Some(was_readable) = region.is_readable_at(address) else { return Verdict::Stale };
-    let writes = is_known_write || was_readable;
-    region.open();
-    if region.forbids(address, writes) { Verdict::Racing { writes } } else { Verdict::Innocent { may_step } }
-}
-
-/// See [`Tripwires::take`].
-fn tripped(data: u64) -> Option<(Access, Range<u64>)> {
-    Locked::new().tripwires.take(data)
-}
-
-/// Closes the block again after an innocent access that began at `start`.
-fn stepped(start: Instant) {
-    let mut guard = Locked::new();
-    guard.settle();
-    guard.stepping.spend(start.elapsed());
+    let loan = call::library(|| fault::contain(|| op.map(lend_later_work)));
+    threads::unwatched(|| {
+        call::library(threads::start);
+        function();
+    });
+    call::library(|| (drop(loan), settle()));
 }

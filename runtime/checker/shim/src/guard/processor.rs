@@ -1,10 +1,15 @@
-//! What the signal handler reads and changes in an interrupted thread's registers.
+//! What the guard reads and changes in a thread's registers. Only x86-64 has keys, steps and watchpoints.
 
-pub use self::this::*;
+pub(super) use self::this::*;
 
 #[cfg(target_arch = "x86_64")]
 mod this {
-    use libc::{REG_EFL, REG_ERR, REG_RBP, REG_RDI, REG_RIP, REG_RSI, REG_RSP, ucontext_t};
+    use std::{
+        arch::asm,
+        sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    };
+
+    use libc::{REG_EFL, REG_ERR, REG_RAX, REG_RBP, REG_RDI, REG_RIP, REG_RSI, REG_RSP, ucontext_t};
 
     use crate::chain::Registers;
 
@@ -37,12 +42,66 @@ mod this {
         code.windows(4).any(|start| matches!(*start, [0xC4, map, _, 0x2C..=0x2F | 0x8C | 0x8E] if map & 0x1F == 2))
     }
 
-    /// Returns whether the thread will now trap after one instruction.
-    pub fn set_stepping(context: &mut ucontext_t, is_on: bool) -> bool {
+    /// Has the thread trap after each instruction, or no longer.
+    pub fn set_stepping(context: &mut ucontext_t, is_on: bool) {
         let flags = &mut context.uc_mcontext.gregs[REG_EFL as usize];
         *flags = if is_on { *flags | TRAP_FLAG } else { *flags & !TRAP_FLAG };
-        is_on
     }
+
+    /// Puts the thread back before the system call that was dispatched, and gives that call's number.
+    pub fn rewind_system_call(context: &mut ucontext_t) -> i64 {
+        const INSTRUCTION_BYTES: i64 = 2;
+        context.uc_mcontext.gregs[REG_RIP as usize] -= INSTRUCTION_BYTES;
+        context.uc_mcontext.gregs[REG_RAX as usize]
+    }
+
+    /// Changes this thread's rights to the protection keys.
+    ///
+    /// # Safety
+    /// The processor has keys.
+    #[inline]
+    pub unsafe fn change_rights(change: impl FnOnce(u32) -> u32) {
+        let before: u32;
+        // SAFETY: the caller's promise.
+        unsafe {
+            asm!("rdpkru", in("ecx") 0, out("eax") before, out("edx") _, options(nomem, nostack));
+            asm!("wrpkru", in("eax") change(before), in("ecx") 0, in("edx") 0, options(nostack));
+        }
+    }
+
+    /// Changes the rights that the thread gets back when the handler returns.
+    ///
+    /// # Safety
+    /// The processor has keys, and the context is the kernel's.
+    pub unsafe fn change_saved_rights(context: &mut ucontext_t, change: impl FnOnce(u32) -> u32) {
+        /// The number of the rights among the parts that `xsave` stores, and the place of the bits for those parts.
+        const PART: u32 = 9;
+        const STORED_PARTS: usize = 512;
+        static OFFSET: AtomicUsize = AtomicUsize::new(0);
+        // SAFETY: the caller's promise. A part that is not stored is all zeros.
+        unsafe {
+            if OFFSET.load(Relaxed) == 0 {
+                OFFSET.store(std::arch::x86_64::__cpuid_count(0xD, PART).ebx as usize, Relaxed);
+            }
+            let area = context.uc_mcontext.fpregs.cast::<u8>();
+            let (parts, rights) = (area.add(STORED_PARTS).cast::<u64>(), area.add(OFFSET.load(Relaxed)).cast::<u32>());
+            *rights = change(if *parts >> PART & 1 != 0 { *rights } else { 0 });
+            *parts |= 1 << PART;
+        }
+    }
+
+    /// The body of a signal handler that goes on with `$handler`. The kernel starts a handler with no rights to any key,
+    /// so this takes them before the stack is touched.
+    macro_rules! with_rights {
+        ($handler:path) => {
+            std::arch::naked_asm!(
+                "mov r9d, dword ptr [rip + {denials}]", "test r9d, r9d", "jz {handler}",
+                "mov r8, rdx", "xor ecx, ecx", "rdpkru", "not r9d", "and eax, r9d", "wrpkru", "mov rdx, r8", "jmp {handler}",
+                denials = sym $crate::guard::keys::DENIALS, handler = sym $handler,
+            )
+        };
+    }
+    pub(crate) use with_rights;
 }
 
 #[cfg(target_arch = "aarch64")]
@@ -68,8 +127,20 @@ mod this {
         true
     }
 
-    /// A process cannot step itself here, so a block stays open after an innocent access.
-    pub fn set_stepping(_: &mut ucontext_t, _: bool) -> bool {
-        false
+    pub fn set_stepping(_: &mut ucontext_t, _: bool) {}
+
+    pub fn rewind_system_call(_: &mut ucontext_t) -> i64 {
+        unreachable!("no thread is watched on this processor")
     }
+
+    pub unsafe fn change_rights(_: impl FnOnce(u32) -> u32) {}
+
+    pub unsafe fn change_saved_rights(_: &mut ucontext_t, _: impl FnOnce(u32) -> u32) {}
+
+    macro_rules! with_rights {
+        ($handler:path) => {
+            std::arch::naked_asm!("b {}", sym $handler)
+        };
+    }
+    pub(crate) use with_rights;
 }

@@ -1,114 +1,242 @@
-//! The guard's signal handler: faults on protected pages, steps over innocent ones, and watchpoints.
+//! The guard's signal handler: faults, dispatched system calls, the ends of steps, and watchpoints.
+//!
+//! A key also stops the allocator's own accesses to a shared page, so nothing allocates on the way to a step.
 
 use std::{
     cell::Cell,
     ffi::{c_int, c_void},
     ops::Range,
     ptr,
-    time::Instant,
+    time::Duration,
 };
 
 use inflight_order::{Access, Mode, Span};
-use libc::{SIGSEGV, SIGTRAP, siginfo_t, ucontext_t};
+use libc::{SIGSEGV, SIGSYS, SIGTRAP, siginfo_t, ucontext_t};
 
 use super::{
-    Verdict,
+    BLOCKS,
     actions::pass_on,
-    judge, may_hold, processor,
+    allowance::Allowance,
+    claims::{Claim, Forbids},
+    gaps::Gap,
+    keys,
+    lock::Locked,
+    pages::{force_open, has_keyed},
+    plan::Protection,
+    processor::{self, with_rights},
     stack::on_large_stack,
-    stepped, tripped,
+    threads::{self, Watch},
     tripwires::{self, TRAP_PERF},
 };
 use crate::{
     call::{self, Call},
     chain::{self, Registers},
-    fault::contain,
 };
 
+/// The `si_code` of a fault on a page with a key, and that of a dispatched system call.
+const SEGV_PKUERR: c_int = 4;
+const SYS_USER_DISPATCH: c_int = 2;
+
+/// What the two signals of a step are taken to cost. A count, unlike a clock, gives the same verdict on a busy machine.
+const STEP: Duration = Duration::from_micros(5);
+static STEPPING: Allowance = Allowance::new();
+
+/// One page's steps for one operation, so that a busy page leaves some for the others.
+const MAX_STEPS: u32 = 20_000;
+
 thread_local! {
-    /// When the instruction that this thread is being stepped over faulted.
-    static STEPPING: Cell<Option<Instant>> = const { Cell::new(None) };
-    /// How many faults in a row were on pages that the guard had not protected.
+    /// How many faults in a row were on pages that the guard had not closed.
     static STALE: Cell<u32> = const { Cell::new(0) };
+    /// The latest instructions that have raced on a shared page, each with what it ran into.
+    static REPORTED: Cell<[Option<(usize, Claim, u64)>; 8]> = const { Cell::new([None; 8]) };
 }
 
-pub unsafe extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+#[unsafe(naked)]
+pub unsafe extern "C-unwind" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    with_rights!(dispatch)
+}
+
+unsafe extern "C-unwind" fn dispatch(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    let before = threads::swap(Watch::Off, false);
     // SAFETY: the kernel passes the signal's description and the thread's context.
     unsafe {
         let errno = *libc::__errno_location();
-        let (address, is_fault) = ((*info).si_addr() as u64, (*info).si_code > 0);
         let registers = &mut *context.cast::<ucontext_t>();
-        let mut is_ours = false;
-        if signal == SIGSEGV && is_fault && may_hold(&(address..address.saturating_add(1))) {
-            on_large_stack(&mut || is_ours = fault(address, registers));
-        } else if let Some(data) = tripwire_of(&*info) {
-            if call::is_users_code() && !is_in_allocator(registers) {
-                on_large_stack(&mut || trip(data, registers));
-            }
-            is_ours = true;
-        } else if let Some(start) = (signal == SIGTRAP).then(|| STEPPING.take()).flatten() {
-            processor::set_stepping(registers, false);
-            on_large_stack(&mut || _ = call::library(|| contain(|| stepped(start))));
-            is_ours = true;
-        }
+        let outcome = respond(&*info, registers, before.0);
         *libc::__errno_location() = errno;
-        if !is_ours {
-            pass_on(signal, info, context);
-        }
+        let (watch, is_dispatching) = match outcome {
+            Outcome::Foreign => {
+                pass_on(signal, info, context);
+                keys::enforce(false);
+                before
+            }
+            Outcome::Retry => before,
+            Outcome::Become(watch) => {
+                processor::change_saved_rights(registers, |rights| keys::rights(rights, watch == Watch::On));
+                processor::set_stepping(registers, watch == Watch::Stepping);
+                (watch, watch == Watch::On)
+            }
+        };
+        threads::swap(watch, is_dispatching);
     }
 }
 
-/// Returns whether the access can be tried again.
-fn fault(address: u64, context: &mut ucontext_t) -> bool {
+/// How the thread goes on.
+enum Outcome {
+    /// The signal is the program's.
+    Foreign,
+    Retry,
+    Become(Watch),
+}
+
+fn respond(info: &siginfo_t, context: &mut ucontext_t, watch: Watch) -> Outcome {
+    // SAFETY: the description has 128 bytes. After the address come a watchpoint's data, and then a fault's key.
+    let [_, _, address, data, key] = unsafe { ptr::from_ref(info).cast::<[u64; 5]>().read() };
+    match (info.si_signo, info.si_code) {
+        (SIGSEGV, SEGV_PKUERR) if keys::is_ours(key as i32) => match watch {
+            Watch::On => keyed_fault(address, context),
+            // A handler that has no relay runs here.
+            _ => {
+                // SAFETY: the processor has keys, and the context is the kernel's.
+                unsafe { processor::change_saved_rights(context, |rights| keys::rights(rights, false)) };
+                Outcome::Retry
+            }
+        },
+        (SIGSEGV, 1..) if BLOCKS.may_hold(&(address..address.saturating_add(1))) => closed_fault(address, context),
+        (SIGSYS, SYS_USER_DISPATCH) if threads::has_been_watched() => system_call(context),
+        (SIGTRAP, TRAP_PERF) if tripwires::is_ours(data) => {
+            if call::is_users_code() {
+                on_large_stack(&mut || trip(data, context));
+            }
+            Outcome::Retry
+        }
+        (SIGTRAP, libc::TRAP_TRACE) if watch == Watch::Stepping => Outcome::Become(Watch::On),
+        // The step was one that saved the flags, and the program has now restored them.
+        (SIGTRAP, libc::TRAP_TRACE) if threads::has_been_watched() => Outcome::Become(watch),
+        _ => Outcome::Foreign,
+    }
+}
+
+fn system_call(context: &mut ucontext_t) -> Outcome {
+    let number = processor::rewind_system_call(context);
+    if !has_keyed() {
+        return Outcome::Become(Watch::Off);
+    }
+    let gap = match threads::ends_watch(number, processor::arguments(context)[1]) {
+        true => Gap::ChangedThread,
+        false if STEPPING.remains() => return step(),
+        false => Gap::BusyThread,
+    };
+    gap.note();
+    Outcome::Become(Watch::Off)
+}
+
+fn step() -> Outcome {
+    STEPPING.spend(STEP);
+    Outcome::Become(Watch::Stepping)
+}
+
+/// A watched thread has run into a key.
+fn keyed_fault(address: u64, context: &ucontext_t) -> Outcome {
+    let Some(mut guard) = Locked::try_new() else { return step() };
+    let writes = processor::is_known_write(context);
+    let claim = guard.claims.conflict(address..address + 1, writes);
+    let epoch = guard.epoch;
+    let Some(run) = guard.runs.at(address).filter(|run| run.protection.keyed.is_some() && !run.is_lifted) else {
+        // Another thread has taken the key off since, or a stack has grown below a page that had one.
+        return if STEPPING.remains() { step() } else { Outcome::Become(Watch::Off) };
+    };
+    run.steps += 1;
+    let is_shared = run.protection.is_shared;
+    let is_stepped = is_shared && run.steps < MAX_STEPS && STEPPING.remains();
+    match (is_stepped, is_shared) {
+        (true, _) => {}
+        (false, true) => {
+            run.lift();
+            Gap::BusyPage.note();
+        }
+        (false, false) => guard.lift_for_now(address),
+    }
+    drop(guard);
+    let event = claim.map(|claim| (processor::registers(context).pc, claim, epoch));
+    if let Some(claim) = claim.filter(|_| !REPORTED.get().contains(&event)) {
+        let mut latest = REPORTED.get();
+        latest.rotate_right(1);
+        latest[0] = event;
+        REPORTED.set(latest);
+        on_large_stack(&mut || {
+            let is_meant = writes || !is_shared || is_meant_read(context, address, claim.hull());
+            if is_meant && !report_fault(context, address, writes, claim) && !is_stepped {
+                Gap::LibraryCall.note();
+            }
+        });
+    }
+    if is_stepped { step() } else { Outcome::Retry }
+}
+
+/// Any thread has run into a closed page: in a race, or as a library or the simulated device.
+fn closed_fault(address: u64, context: &ucontext_t) -> Outcome {
     /// Another thread can open a page between the fault and its handling, but not this often in a row.
     const MAX_STALE: u32 = 1000;
-    let is_users = call::is_users_code();
-    let verdict = call::library(|| judge(address, processor::is_known_write(context)));
-    STALE.set(if matches!(verdict, Verdict::Foreign | Verdict::Stale) { STALE.get() + 1 } else { 0 });
-    match verdict {
-        Verdict::Innocent { may_step: true } if is_users => {
-            STEPPING.set(processor::set_stepping(context, true).then(Instant::now));
-        }
-        Verdict::Racing { writes } if is_users && !is_in_allocator(context) => {
-            let mode = if writes { Mode::Write } else { Mode::Read };
-            // Like a return address, the chain's first entry must point past the start of its instruction.
-            let registers = Registers { pc: processor::registers(context).pc + 1, ..processor::registers(context) };
-            report(registers, Access::new(mode, Span::new(address, 1)));
-        }
-        _ => {}
+    let Some(mut guard) = Locked::try_new() else {
+        force_open(address, Protection { closed: Some(Forbids::All), ..Protection::default() });
+        return Outcome::Retry;
+    };
+    let Some(closed) = guard.runs.at(address).filter(|run| !run.is_lifted).and_then(|run| run.protection.closed) else {
+        STALE.set(STALE.get() + 1);
+        return if STALE.get() < MAX_STALE { Outcome::Retry } else { Outcome::Foreign };
+    };
+    STALE.set(0);
+    let writes = processor::is_known_write(context) || closed == Forbids::Writes;
+    let claim = guard.claims.conflict(address..address + 1, writes);
+    guard.lift_for_now(address);
+    drop(guard);
+    if let Some(claim) = claim.filter(|_| call::is_users_code()) {
+        on_large_stack(&mut || _ = report_fault(context, address, writes, claim));
     }
-    STALE.get() < MAX_STALE
+    Outcome::Retry
 }
 
-/// The data of the watchpoint that sent this signal, if it is one of the guard's.
-fn tripwire_of(info: &siginfo_t) -> Option<u64> {
-    // SAFETY: the description has 128 bytes, and a watchpoint's data is the word after the address.
-    let data = unsafe { ptr::from_ref(info).cast::<u64>().add(3).read() };
-    (info.si_signo == SIGTRAP && info.si_code == TRAP_PERF && tripwires::is_ours(data)).then_some(data)
+/// The string functions of the C library and the loader read whole vectors, before and past their own string. Its
+/// function that copies memory does not.
+fn is_meant_read(context: &ucontext_t, address: u64, bytes: Range<u64>) -> bool {
+    /// Four vectors of the largest kind.
+    const OVERREAD: u64 = 256;
+    unsafe extern "C" {
+        fn _Unwind_FindEnclosingFunction(address: usize) -> usize;
+    }
+    let pc = processor::registers(context).pc;
+    // SAFETY: the unwinder takes any address. It looks at the byte before.
+    let function = |address: usize| unsafe { _Unwind_FindEnclosingFunction(address + 1) };
+    let is_in_libc = || chain::file_at(pc).is_some_and(|name| name.starts_with("libc.") || name.starts_with("ld-"));
+    (bytes.start + OVERREAD..bytes.end.saturating_sub(OVERREAD)).contains(&address)
+        || processor::arguments(context).contains(&bytes.start)
+        || !call::library(is_in_libc)
+        || function(pc) == function(libc::memmove as *const () as usize)
 }
 
 /// The instruction has run, so the thread stands just past it.
 fn trip(data: u64, context: &ucontext_t) {
-    let registers = processor::registers(context);
-    let is_meant = |row: &Range<u64>| {
-        // The C library's string functions read whole vectors, past the end of their own string.
-        let is_in_libc = chain::file_at(registers.pc).is_some_and(|name| name.starts_with("libc."));
-        let is_given = processor::arguments(context).iter().any(|argument| row.contains(argument));
-        (is_given || !is_in_libc) && !processor::may_be_masked(context)
-    };
-    if let Some(Some((access, _))) = call::library(|| contain(|| tripped(data).filter(|(_, row)| is_meant(row)))) {
-        report(registers, access);
+    let Some((claim, access)) = Locked::try_new().and_then(|guard| guard.tripwires.find(data)) else { return };
+    let is_given = || processor::arguments(context).iter().any(|argument| claim.hull().contains(argument));
+    let is_in_libc = || chain::file_at(processor::registers(context).pc).is_some_and(|name| name.starts_with("libc."));
+    if (is_given() || !call::library(is_in_libc)) && !processor::may_be_masked(context) {
+        report(processor::registers(context), access, claim);
     }
 }
 
-fn report(registers: Registers, access: Access) {
-    let call = Call::interrupt("host access", |name| chain::at(name, registers));
-    call.filter(|call| !call.caller().is_foreign).inspect(|call| call.host(&[access]));
+fn report_fault(context: &ucontext_t, address: u64, writes: bool, claim: Claim) -> bool {
+    let mode = if writes { Mode::Write } else { Mode::Read };
+    // Like a return address, the chain's first entry must point past the start of its instruction.
+    let registers = Registers { pc: processor::registers(context).pc + 1, ..processor::registers(context) };
+    report(registers, Access::new(mode, Span::new(address, 1)), claim)
 }
 
-/// The heap's own code touches memory that was freed in flight. It may hold the heap's lock, which a report needs too.
-fn is_in_allocator(context: &ucontext_t) -> bool {
-    /// An allocator's functions lie this close together.
-    const CODE_BYTES: usize = 48 << 10;
-    processor::registers(context).pc.abs_diff(libc::free as *const () as usize) < CODE_BYTES
+/// Returns whether the access was the program's own.
+fn report(registers: Registers, access: Access, claim: Claim) -> bool {
+    let call = Call::interrupt("host access", |name| chain::at(name, registers));
+    let Some(call) = call.filter(|call| !call.caller().is_foreign) else { return false };
+    call.host(&[access]);
+    Locked::new().tripwires.remove(&claim);
+    true
 }

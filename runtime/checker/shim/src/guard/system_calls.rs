@@ -1,6 +1,6 @@
-//! The C library's functions that hand a buffer to the kernel, which would fail on a protected page.
+//! The C library's functions that hand a buffer to the kernel, which accesses it on the host's behalf.
 //!
-//! Each runs with the protection lifted, and is then checked like any other host access.
+//! A correct program needs none of these hooks. They find a call that races, and let it run where it would fail.
 
 use std::{ffi::c_long, ops::Range, slice};
 
@@ -11,7 +11,7 @@ use inflight_order::{
 };
 use smallvec::SmallVec;
 
-use super::{HIGHEST, Loans, Relaxed, lend, may_hold, settle};
+use super::{IS_BUSY, Loans, Relaxed, lend, may_race, settle};
 use crate::{
     call::{self, Call},
     loader::next,
@@ -112,25 +112,23 @@ impl Shape {
 /// The arguments have this shape.
 #[inline]
 unsafe fn run(name: &'static str, mode: Mode, shape: Shape, arguments: [u64; 6], real: impl FnOnce() -> i64) -> i64 {
-    if HIGHEST.load(Relaxed) == 0 {
+    if !IS_BUSY.load(Relaxed) {
         return real();
     }
     // SAFETY: the caller's promise.
     let buffers = unsafe { shape.buffers(arguments) };
-    if !buffers.iter().any(may_hold) {
+    if !buffers.iter().any(|buffer| may_race(buffer, mode == Write)) {
         return real();
     }
     let loans: Loans = call::library(|| buffers.iter().cloned().flat_map(lend).collect());
     let result = real();
-    if !loans.is_empty() {
-        // SAFETY: the location is this thread's.
-        let errno = unsafe { *libc::__errno_location() };
-        let unit = if let Items(at) = shape { arguments[at] } else { 1 };
-        check(name, mode, &buffers, u64::try_from(result).unwrap_or(0).saturating_mul(unit));
-        call::library(|| (drop(loans), settle()));
-        // SAFETY: as above.
-        unsafe { *libc::__errno_location() = errno };
-    }
+    // SAFETY: the location is this thread's.
+    let errno = unsafe { *libc::__errno_location() };
+    let unit = if let Items(at) = shape { arguments[at] } else { 1 };
+    check(name, mode, &buffers, u64::try_from(result).unwrap_or(0).saturating_mul(unit));
+    call::library(|| (drop(loans), settle()));
+    // SAFETY: as above.
+    unsafe { *libc::__errno_location() = errno };
     result
 }
 

@@ -1,18 +1,16 @@
-//! Hardware watchpoints, for memory in flight whose pages cannot be protected: the ends of registered memory, which it
-//! shares with the heap, and the buffers of requests, which the kernel and other processes reach.
+//! Hardware watchpoints. One stops nothing, so it cannot break a program, and it leaves its neighbours at full speed.
 //!
-//! A watchpoint stops nothing, so it cannot break a program. But a thread has only four, of eight bytes each, so one
-//! covers a buffer's first word for the thread that put it in flight. Where the kernel gives none, nothing is watched.
+//! But a thread has only four, of eight bytes each. They cover small buffers on the stack of the thread that put them in
+//! flight, and the first word of what can have no key.
 
 use std::{
     ops::Range,
     os::fd::{FromRawFd, OwnedFd},
-    sync::Arc,
 };
 
-use inflight_order::{Access, Mode, Order, Span};
+use inflight_order::{Access, Mode, Span};
 
-use crate::state::{Info, Op};
+use super::claims::{Claim, Forbids};
 
 const MAX_WIRES: usize = 4;
 
@@ -48,16 +46,12 @@ const WRITES: u32 = 2;
 const READS_AND_WRITES: u32 = 3;
 
 struct Wire {
-    op: Arc<Op>,
-    /// The least that the host has done if it trips.
-    access: Access,
-    /// The bytes in flight that start with the watched word.
-    row: Range<u64>,
+    claim: Claim,
+    word: Range<u64>,
     data: u64,
     _event: OwnedFd,
 }
 
-#[derive(Default)]
 pub struct Tripwires {
     wires: Vec<Wire>,
     made: u32,
@@ -79,26 +73,31 @@ impl Attributes {
     }
 }
 
+/// `bytes` as aligned words that a watchpoint can cover.
+pub fn words(mut bytes: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+    std::iter::from_fn(move || {
+        let fits = |&len: &u64| bytes.start.is_multiple_of(len) && bytes.start + len <= bytes.end;
+        let len = [8, 4, 2, 1].into_iter().find(fits)?;
+        bytes.start += len;
+        Some(bytes.start - len..bytes.start)
+    })
+}
+
 impl Tripwires {
-    /// Other processors trap before the access, and would not get past it.
-    pub fn has_room(&self) -> bool {
-        cfg!(target_arch = "x86_64") && !self.is_refused && self.wires.len() < MAX_WIRES
+    pub const fn new() -> Self {
+        // Other processors trap before the access, and would not get past it.
+        Self { wires: Vec::new(), made: 0, is_refused: !cfg!(target_arch = "x86_64") }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.wires.is_empty()
+    /// How many more there can be.
+    pub fn room(&self) -> usize {
+        if self.is_refused { 0 } else { MAX_WIRES - self.wires.len() }
     }
 
-    pub fn add(&mut self, op: &Arc<Op>, in_flight: Access) {
-        let Some(row) = in_flight.span.rows().next() else { return };
-        let fits = |&len: &u64| row.start.is_multiple_of(len) && len <= row.end - row.start;
-        let Some(len) = [8, 4, 2, 1].into_iter().find(fits) else { return };
-        let (mode, accesses) =
-            if in_flight.mode == Mode::Read { (Mode::Write, WRITES) } else { (Mode::Read, READS_AND_WRITES) };
-        let access = Access::new(mode, Span::new(row.start, len));
-        if let Some(same) = self.wires.iter_mut().find(|wire| wire.access == access) {
-            same.op = op.clone();
-            return;
+    /// Returns whether the kernel gave one.
+    pub fn add(&mut self, claim: Claim, word: Range<u64>) -> bool {
+        if self.room() == 0 {
+            return false;
         }
         self.made = self.made.wrapping_add(1);
         let data = OURS | u64::from(self.made);
@@ -107,24 +106,27 @@ impl Tripwires {
             size: size_of::<Attributes>() as u32,
             period: 1,
             flags: FLAGS,
-            accesses,
-            address: row.start,
-            len,
+            accesses: if claim.forbids == Forbids::Writes { WRITES } else { READS_AND_WRITES },
+            address: word.start,
+            len: word.end - word.start,
             signal_data: data,
             ..Attributes::default()
         };
         match attributes.open() {
-            Some(event) => self.wires.push(Wire { op: op.clone(), access, row, data, _event: event }),
+            Some(event) => self.wires.push(Wire { claim, word, data, _event: event }),
             None => self.is_refused = true,
         }
+        !self.is_refused
     }
 
-    pub fn retire(&mut self, order: &Order<Info>) {
-        self.wires.retain(|wire| !order.is_finished(&wire.op));
+    pub fn remove(&mut self, claim: &Claim) {
+        self.wires.retain(|wire| wire.claim != *claim);
     }
 
-    /// Removes the wire whose signal carries `data`. Gives the host's access, and the bytes that it ran into.
-    pub fn take(&mut self, data: u64) -> Option<(Access, Range<u64>)> {
-        self.wires.extract_if(.., |wire| wire.data == data).next().map(|wire| (wire.access, wire.row))
+    /// The claim of the wire whose signal carries `data`, and the least that the host has done to trip it.
+    pub fn find(&self, data: u64) -> Option<(Claim, Access)> {
+        let Wire { claim, word, .. } = self.wires.iter().find(|wire| wire.data == data)?;
+        let mode = if claim.forbids == Forbids::Writes { Mode::Write } else { Mode::Read };
+        Some((*claim, Access::new(mode, Span::new(word.start, word.end - word.start))))
     }
 }

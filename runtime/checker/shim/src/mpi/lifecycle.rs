@@ -88,6 +88,7 @@ unsafe fn abort(function: &'static Symbol, arguments: &[Word]) -> i32 {
     let entered = enter(function);
     if let Some((call, _)) = &entered {
         crate::fault::contain(|| window::finish(call));
+        crate::fault::contain(crate::guard::forget_requests);
         log::flush();
     }
     // SAFETY: the hook passes the program's arguments.

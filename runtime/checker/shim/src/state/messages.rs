@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use inflight_order::{Access, Actor};
-use inflight_protocol::log::{ChainId, Lane, Link, Record};
+use inflight_protocol::log::{ChainId, Lane, Link, Record, UNSEEN_WRITE};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Awaited, Info, Op, Origin, State};
@@ -51,8 +51,10 @@ impl State {
 
     pub fn complete(&mut self, origin: Origin, request: Request) {
         if let Some(op) = self.messages.pending.remove(&request) {
+            if let Some(changed) = guard::completed(&op) {
+                self.host_access(Origin { what: UNSEEN_WRITE, ..origin }, &changed);
+            }
             self.order.complete(&op);
-            guard::retire(&mut self.order);
             self.history.wait(self.order.now(), origin, Lane::Host, Awaited::Lane(op.data.lane));
         }
     }

@@ -17,10 +17,10 @@ use crate::{
     harness::{Run, brief, launch, lines_with, path},
 };
 
-struct Program {
+pub struct Program {
     folder: TempDir,
-    binary: PathBuf,
-    source: PathBuf,
+    pub binary: PathBuf,
+    pub source: PathBuf,
 }
 
 fn compile(compiler: &str, source: &Path, output: &Path, flags: &[&OsStr]) {
@@ -53,7 +53,7 @@ impl Program {
     }
 }
 
-fn build(compiler: &str, name: &str) -> Program {
+pub fn build(compiler: &str, name: &str) -> Program {
     Program::new(name).linked(compiler, None)
 }
 

@@ -53,7 +53,8 @@ impl Run {
         let Merged { report, warnings, failures, faults, .. } = &run.merged;
         let troubles: Vec<_> = [warnings, failures, faults].into_iter().flatten().collect();
         assert!(troubles.is_empty(), "{troubles:?}\n{}{}", run.output(), run.outcome.launcher_output);
-        assert!(report.unmodelled.is_empty(), "{:?}", report.unmodelled);
+        // Which bounds on host accesses a run reaches depends on the machine.
+        assert!(report.unmodelled.iter().all(|(name, _)| name.starts_with("host accesses")), "{:?}", report.unmodelled);
         run
     }
 

@@ -7,4 +7,5 @@ mod declared;
 mod endings;
 mod groups;
 mod harness;
+mod host_accesses;
 mod random;

@@ -55,7 +55,6 @@ impl Window {
     }
 
     pub fn attach(&mut self, call: &Call, region: Range<u64>) {
-        call.expose(region.clone());
         self.memory.regions.push(region);
         self.passive.add_in_flight(call, &self.memory);
     }

@@ -1,0 +1,90 @@
+//! How the runtime sees the host's own loads, stores and frees: with protection keys, and as on a machine without.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    c::{Program, build},
+    harness::{Run, launch, lines_with},
+};
+
+const NO_KEYS: &str = "host accesses without protection keys";
+
+fn run(program: &Program, ranks: u32, arguments: &[&str]) -> Run {
+    let mut launch = launch(&program.binary, arguments);
+    launch.ranks = Some(ranks).filter(|&ranks| ranks > 1);
+    let run = Run::of(&launch);
+    assert_eq!(run.outcome.failure(), None, "{}{}", run.output(), run.outcome.launcher_output);
+    assert!(run.merged.faults.is_empty(), "{:?}", run.merged.faults);
+    run
+}
+
+fn reached(run: &Run, bound: &str) -> bool {
+    run.merged.report.unmodelled.iter().any(|(name, _)| name.contains(bound))
+}
+
+fn found(run: &Run, program: &Program) -> BTreeSet<(u32, String)> {
+    let line = |finding: &inflight_report::Finding| {
+        finding.primary_chain().into_iter().find(|place| program.source.ends_with(&place.file)).map_or(0, |it| it.line)
+    };
+    // Races with one missing wait are folded into one finding.
+    let all = run.findings().iter().chain(&run.merged.symptoms);
+    all.map(|finding| (line(finding), finding.rule.to_string())).collect()
+}
+
+fn marked(program: &Program, has_keys: bool) -> BTreeSet<(u32, String)> {
+    let (meant, other) = if has_keys { (" with keys", " without keys") } else { (" without keys", " with keys") };
+    let marks = lines_with(&program.source, "//~ ").into_iter().filter(|(_, mark)| !mark.ends_with(other));
+    marks.map(|(line, mark)| (line, mark.trim_end_matches(meant).to_owned())).collect()
+}
+
+fn assert_races_and_cures(compiler: &str, name: &str, ranks: u32) {
+    let program = build(compiler, name);
+    let keyless = run(&program, ranks, &["racy", "keyless"]);
+    assert_eq!(found(&keyless, &program), marked(&program, false));
+    assert!(reached(&keyless, NO_KEYS));
+
+    let racy = run(&program, ranks, &["racy"]);
+    if reached(&racy, NO_KEYS) {
+        // This machine has none, though it may have watchpoints.
+        assert!(found(&racy, &program).is_superset(&(&marked(&program, false) & &marked(&program, true))));
+    } else {
+        assert_eq!(found(&racy, &program), marked(&program, true));
+    }
+    run(&program, ranks, &["ordered"]).assert_clean();
+}
+
+#[test]
+fn pinned_memory_is_watched_to_the_last_step() {
+    assert_races_and_cures("mpicc.openmpi", "pinned", 1);
+}
+
+#[test]
+fn every_byte_of_every_request_is_watched_under_open_mpi() {
+    assert_races_and_cures("mpicc.openmpi", "requests", 2);
+}
+
+#[test]
+fn every_byte_of_every_request_is_watched_under_mpich() {
+    assert_races_and_cures("mpicc.mpich", "requests", 2);
+}
+
+#[test]
+fn a_busy_page_is_reported_and_leaves_the_others_guarded() {
+    let program = build("mpicc.openmpi", "pinned");
+    let run = run(&program, 1, &["busy"]);
+    let lines: Vec<_> = found(&run, &program).into_iter().map(|(line, _)| line).collect();
+    assert_eq!(lines, [lines_with(&program.source, "// the only race")[0].0]);
+    assert!(reached(&run, "on a busy page") || reached(&run, NO_KEYS));
+}
+
+#[test]
+fn a_correct_program_may_use_the_rest_of_a_pinned_page_in_any_way() {
+    let program = build("mpicc.openmpi", "pinned_neighbours");
+    run(&program, 1, &["keyless"]).assert_clean();
+    run(&program, 1, &[]).assert_clean();
+}
+
+#[test]
+fn a_correct_program_may_use_the_memory_around_a_request_in_any_way() {
+    run(&build("mpicc.mpich", "request_neighbours"), 2, &[]).assert_clean();
+}
