@@ -20,7 +20,7 @@ use outer::OuterBuild;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
-const LIBRARIES: [&str; 2] = ["libinflight_shim.so", "libinflight_sim.so"];
+const LIBRARIES: [&str; 3] = ["libinflight_shim.so", "libinflight_sim.so", "libinflight_cudart.so"];
 
 /// Panics must unwind: the hooks catch them, so that a fault of the checker does not end the program.
 const PROFILE: &str = r#"

@@ -15,7 +15,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    line_tables,
+    line_tables, nvcc,
     settings::{CargoSettings, variable},
 };
 use crate::{
@@ -64,7 +64,7 @@ pub fn build(
         units.iter().map(|unit| project.selection_of(unit)).collect()
     };
     for selection in selections {
-        let mut cargo = command(project, flags, purpose, &settings, shell);
+        let mut cargo = command(project, flags, purpose, &settings, &triple, shell);
         cargo.args(selection.words()).stdin(Stdio::null());
         cargo.env(&runner_variable, format!("{} {ENLIST}", own_path()?)).env(LIST, list.path());
         ensure!(
@@ -85,7 +85,14 @@ pub fn build(
     Ok(executables)
 }
 
-fn command(project: &Project, flags: &Program, purpose: Purpose, settings: &CargoSettings, shell: Shell) -> Command {
+fn command(
+    project: &Project,
+    flags: &Program,
+    purpose: Purpose,
+    settings: &CargoSettings,
+    triple: &str,
+    shell: Shell,
+) -> Command {
     let (verb, usual_profile) = if purpose == Purpose::Test { ("test", "test") } else { ("run", "dev") };
     let profile = flags.build.profile.as_deref().unwrap_or(if flags.build.release { "release" } else { usual_profile });
 
@@ -96,6 +103,7 @@ fn command(project: &Project, flags: &Program, purpose: Purpose, settings: &Carg
     for setting in given.chain(line_tables::overrides(project, settings, profile)) {
         cargo.args(["--config", &setting]);
     }
+    nvcc::ask_for_lines(&mut cargo, project, flags, profile, triple);
     cargo.args(["--color", if shell.color { "always" } else { "never" }]);
     cargo.args(shell.quiet.then_some("--quiet")).args((0..shell.verbose).map(|_| "--verbose"));
     cargo.args(flags.common.prints_editor_messages().then_some("--message-format=json"));

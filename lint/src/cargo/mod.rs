@@ -2,6 +2,7 @@
 
 mod build;
 mod line_tables;
+mod nvcc;
 mod settings;
 
 use std::{env, ffi::OsStr, fmt, io, path::Path, process::Command};

@@ -39,6 +39,10 @@ fn runtime() -> Vec<(&'static str, Status)> {
         ("CUDA GPU", gpus.map_err(|why| format!("{why}; runs use the simulator, which needs no driver"))),
         ("NVRTC", file(cuda::nvrtc().map(Into::into), &nvrtc_advice)),
         (
+            "nvcc",
+            file(cuda::nvcc(), "only a build script that compiles `.cu` files needs it: install the CUDA toolkit"),
+        ),
+        (
             "compute-sanitizer",
             file(cuda::sanitizer(), "only `--racecheck` on a GPU needs it: install the CUDA toolkit"),
         ),

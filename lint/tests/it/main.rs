@@ -5,6 +5,8 @@ mod check;
 mod fixes;
 mod harness;
 #[cfg(target_os = "linux")]
+mod nvcc;
+#[cfg(target_os = "linux")]
 mod passes;
 #[cfg(target_os = "linux")]
 mod runs;

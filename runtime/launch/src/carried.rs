@@ -13,15 +13,17 @@ use rustix::{
     process::geteuid,
 };
 
-/// Names a folder with builds of the two libraries, to use in place of the embedded ones.
+/// Names a folder with builds of the libraries, to use in place of the embedded ones.
 const OVERRIDE: &str = "INFLIGHT_LIBRARY_DIR";
 
 const SHIM: &str = "libinflight_shim.so";
 const SIM: &str = "libinflight_sim.so";
+const CUDART: &str = "libinflight_cudart.so";
 
-static EMBEDDED: [(&str, &[u8]); 2] = [
+static EMBEDDED: [(&str, &[u8]); 3] = [
     (SHIM, include_bytes!(concat!(env!("OUT_DIR"), "/libinflight_shim.so"))),
     (SIM, include_bytes!(concat!(env!("OUT_DIR"), "/libinflight_sim.so"))),
+    (CUDART, include_bytes!(concat!(env!("OUT_DIR"), "/libinflight_cudart.so"))),
 ];
 
 /// The libraries that the simulator stands in for, and the major versions under which programs ask for them.
@@ -35,13 +37,17 @@ pub struct Libraries {
     pub shim: PathBuf,
     /// A folder for the library path, which holds the simulator under the names of CUDA's libraries.
     pub sim_dir: PathBuf,
+    /// The CUDA runtime API for the simulator, which is preloaded too. A folder of the user's builds may lack it.
+    pub cudart: Option<PathBuf>,
+    /// A folder that holds it under the versioned names, for a program that finds no runtime of NVIDIA's to link.
+    pub cudart_dir: PathBuf,
 }
 
 impl Libraries {
     /// A copy in the new folder `dir`, for nodes that see that folder and not ours.
     pub(crate) fn copy_to(&self, dir: &Path) -> io::Result<Self> {
         prepare(dir)?;
-        for name in [SHIM, SIM] {
+        for name in [SHIM, SIM].into_iter().chain(self.cudart.as_ref().map(|_| CUDART)) {
             fs::copy(self.shim.with_file_name(name), dir.join(name))?;
         }
         link_simulator(dir, dir.join("sim"))
@@ -124,19 +130,29 @@ fn unpack(dir: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
 }
 
 fn link_simulator(dir: &Path, sim_dir: PathBuf) -> io::Result<Libraries> {
-    fs::create_dir_all(&sim_dir)?;
-    let sim = dir.join(SIM);
+    let cudart_dir = sim_dir.join("cudart");
+    fs::create_dir_all(&cudart_dir)?;
     for (library, versions) in STANDS_IN_FOR {
-        let suffixes = versions.iter().map(|version| format!(".{version}")).chain([String::new()]);
-        for link in suffixes.map(|suffix| sim_dir.join(format!("lib{library}.so{suffix}"))) {
-            if fs::read_link(&link).is_ok_and(|target| target != sim) {
-                fs::remove_file(&link)?;
-            }
-            match symlink(&sim, &link) {
-                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
-                _ => {}
-            }
+        for suffix in versions.iter().map(|version| format!(".{version}")).chain([String::new()]) {
+            link(&dir.join(SIM), &sim_dir.join(format!("lib{library}.so{suffix}")))?;
         }
     }
-    Ok(Libraries { shim: dir.join(SHIM), sim_dir })
+    let cudart = Some(dir.join(CUDART)).filter(|file| file.is_file());
+    if let Some(file) = &cudart {
+        link(file, &sim_dir.join("libcudart.so"))?;
+        for version in ["11.0", "12", "13"] {
+            link(file, &cudart_dir.join(format!("libcudart.so.{version}")))?;
+        }
+    }
+    Ok(Libraries { shim: dir.join(SHIM), sim_dir, cudart, cudart_dir })
+}
+
+fn link(file: &Path, name: &Path) -> io::Result<()> {
+    if fs::read_link(name).is_ok_and(|target| target != file) {
+        fs::remove_file(name)?;
+    }
+    match symlink(file, name) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
 }

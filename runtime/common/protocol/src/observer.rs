@@ -5,6 +5,9 @@
 
 use std::ffi::{CStr, c_char};
 
+/// The compute capability that the simulator claims. The next brings clusters and tensor maps, which it lacks.
+pub const SIMULATED_ARCHITECTURE: i32 = 80;
+
 /// The name of the driver's [`Attach`] function.
 pub const ATTACH: &CStr = c"inflight_attach_observer";
 
@@ -14,6 +17,11 @@ pub const PEEK_EVENT: &CStr = c"inflight_peek_event";
 /// The name of a function like `cuMemFreeAsync` that only overwrites the block, as a free does under `--provoke`. The
 /// shim calls it for a block that it holds back from the driver. The driver need not have it.
 pub const SPOIL: &CStr = c"inflight_spoil";
+
+/// The names of two functions that take a name and a reason, as C strings. The runtime API on top of the driver reaches
+/// [`Observer::unsupported`] and [`Observer::not_run`] through them.
+pub const REFUSED: &CStr = c"inflight_refused";
+pub const NOT_RUN: &CStr = c"inflight_not_run";
 
 /// Registers the observer, which lives as long as the process.
 pub type Attach = extern "C" fn(observer: &'static Observer);
@@ -26,7 +34,9 @@ pub struct Observer {
     pub tag: extern "C" fn() -> u64,
     /// Called once a kernel has run: within the launch call, or later if the stream was held back.
     pub kernel_ran: unsafe extern "C" fn(run: *const KernelRun),
-    /// Called for a call or an instruction that the driver refused as unsupported.
+    /// Called for device work that the driver could not run, and that was therefore not checked.
+    pub not_run: unsafe extern "C" fn(name: *const c_char, reason: *const c_char),
+    /// Called for a call that the driver refused as unsupported, or a limit that it has met.
     pub unsupported: unsafe extern "C" fn(name: *const c_char, reason: *const c_char),
     /// Called with `true` before a thread touches memory as the device (a kernel, a copy, a library call), and with
     /// `false` afterwards. The calls do not nest, and no code of the program runs in between. Any thread may do such

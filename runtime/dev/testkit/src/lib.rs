@@ -99,3 +99,16 @@ pub fn tool() -> std::process::Command {
     assert!(path.is_file(), "{} is missing: run `cargo build` first, or test the whole workspace", path.display());
     std::process::Command::new(path)
 }
+
+/// The folder of a CUDA toolkit: that of the nvcc on `PATH`, or the one that `scripts/setup --tests` installs.
+///
+/// # Panics
+///
+/// If there is none.
+pub fn toolkit() -> std::path::PathBuf {
+    let installed = std::env::home_dir().unwrap_or_default().join(".local/share/inflight/toolkit/nvidia/cu13/bin");
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let nvcc = std::env::split_paths(&path).chain([installed]).find_map(|dir| dir.join("nvcc").canonicalize().ok());
+    let root = nvcc.and_then(|nvcc| Some(nvcc.ancestors().nth(2)?.to_owned()));
+    root.expect("nvcc was not found; `scripts/setup --tests` installs it")
+}

@@ -1,4 +1,4 @@
-//! What this machine has of CUDA: a GPU, NVRTC and compute-sanitizer.
+//! What this machine has of CUDA: a GPU, NVRTC, nvcc and compute-sanitizer.
 
 use std::{
     env,
@@ -59,8 +59,16 @@ pub fn nvrtc() -> Option<&'static Path> {
 }
 
 pub fn sanitizer() -> Option<PathBuf> {
-    let in_toolkits = toolkits().into_iter().map(|root| root.join("bin/compute-sanitizer"));
-    on_path("compute-sanitizer").chain(in_toolkits).find(|path| is_executable(path))
+    tool("compute-sanitizer")
+}
+
+pub fn nvcc() -> Option<PathBuf> {
+    ["NVCC", "CUDACXX"].into_iter().flat_map(folders_in).find(|path| is_executable(path)).or_else(|| tool("nvcc"))
+}
+
+fn tool(name: &str) -> Option<PathBuf> {
+    let in_toolkits = toolkits().into_iter().map(|root| root.join("bin").join(name));
+    on_path(name).chain(in_toolkits).find(|path| is_executable(path))
 }
 
 /// A folder of links through which the program finds NVRTC. NVRTC's own folder will not do: pip's has no plain

@@ -64,14 +64,25 @@ impl RankCommand<'_> {
         Ok(for_mpi.chain([(options::VARIABLE, json)]).collect())
     }
 
+    /// The loader warns that the simulator's runtime has no symbol versions. So NVIDIA's is left to be loaded, and is hidden.
+    fn finds_cudart(&self) -> bool {
+        self.program.libraries.iter().any(|(name, file)| name.starts_with("libcudart.so.") && file.is_some())
+    }
+
     /// The program as our own child.
     pub fn direct(&self) -> Result<Command, Error> {
         let (words, device) = (self.words(), self.options.device);
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).envs(self.launch.env.iter().cloned()).envs(self.variables(device)?);
         command.env(RANK_VARIABLE, own_rank().unwrap_or(0).to_string());
-        let folders = Some(&self.libraries.sim_dir).filter(|_| device == Device::Sim).into_iter().chain(&self.nvrtc);
-        for (name, ours) in [("LD_PRELOAD", vec![&self.libraries.shim]), ("LD_LIBRARY_PATH", folders.collect())] {
+        let Libraries { shim, sim_dir, cudart, cudart_dir } = &self.libraries;
+        let (mut preloaded, mut folders) = (vec![shim], Vec::new());
+        if device == Device::Sim {
+            preloaded.extend(cudart);
+            folders.extend([sim_dir].into_iter().chain((!self.finds_cudart()).then_some(cudart_dir)));
+        }
+        folders.extend(&self.nvrtc);
+        for (name, ours) in [("LD_PRELOAD", preloaded), ("LD_LIBRARY_PATH", folders)] {
             let given = self.launch.env.iter().rfind(|(variable, _)| variable == name).map(|(_, value)| value.clone());
             let inherited = given.or_else(|| env::var_os(name)).filter(|value| !value.is_empty());
             if !ours.is_empty() {
@@ -125,6 +136,12 @@ impl RankCommand<'_> {
             self.variables(device)?.iter().for_each(|(name, value)| script.export(name, value));
             if device == Device::Sim {
                 script.prepend("LD_LIBRARY_PATH", "inflight_sim");
+                if self.libraries.cudart.is_some() {
+                    script.prepend("LD_PRELOAD", "inflight_cudart");
+                }
+                if !self.finds_cudart() {
+                    script.prepend("LD_LIBRARY_PATH", "inflight_cudart_dir");
+                }
             }
             Ok(())
         };
@@ -172,7 +189,9 @@ impl Script {
     }
 
     fn find(&mut self, libraries: &Libraries) {
-        self.code("inflight_shim=").word(&libraries.shim).code(" inflight_sim=").word(&libraries.sim_dir).code("\n");
+        self.code("inflight_shim=").word(&libraries.shim).code(" inflight_sim=").word(&libraries.sim_dir);
+        self.code(" inflight_cudart=").word(libraries.cudart.clone().unwrap_or_default());
+        self.code(" inflight_cudart_dir=").word(&libraries.cudart_dir).code("\n");
     }
 }
 

@@ -74,6 +74,12 @@ pub fn require(valid: bool) -> Result {
 }
 
 impl Error {
+    /// The same as [`Self::unsupported`] for device work, without which the check is incomplete.
+    pub fn not_run(name: &str, reason: &str) -> Self {
+        observer::not_run(name, reason);
+        Self::NotSupported
+    }
+
     /// Reports that `name` is refused, and gives the error to refuse it with.
     pub fn unsupported(name: &str, reason: &str) -> Self {
         observer::unsupported(name, reason);

@@ -166,7 +166,7 @@ pub fn refuse(name: &str, reason: &str) -> u32 {
 
 pub fn report_panic(name: &str, panic: &(dyn Any + Send)) {
     let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
-    observer::unsupported(name, &format!("the simulator failed: {}", text.unwrap_or("unknown cause")));
+    observer::not_run(name, &format!("the simulator failed: {}", text.unwrap_or("unknown cause")));
 }
 
 /// Exports the functions inside.

@@ -3,17 +3,22 @@
 #![allow(unsafe_code)]
 
 use std::{
+    collections::BTreeSet,
     ffi::{CStr, CString, c_char},
     io::{self, Write},
     ops::Range,
     ptr::NonNull,
-    sync::OnceLock,
+    sync::{Mutex, OnceLock},
 };
 
 use inflight_machine::{self as machine, Access, Outcome};
 use inflight_protocol::observer::{Array, Bytes, FaultKind, KernelAccess, KernelFault, KernelRun, Observer};
 
-use crate::ffi::Text;
+use crate::{
+    error::Result,
+    ffi::{Text, api},
+    lock,
+};
 
 static OBSERVER: OnceLock<&'static Observer> = OnceLock::new();
 
@@ -51,10 +56,35 @@ pub fn explain(message: impl std::fmt::Display) {
 }
 
 pub fn unsupported(name: &str, reason: &str) {
-    let Some(observer) = OBSERVER.get() else { return explain(format_args!("{name}: {reason}")) };
+    tell(name, reason, OBSERVER.get().map(|observer| observer.unsupported));
+}
+
+/// Work that was left out, so that the check is incomplete. It is also said at once, as the program may go wrong without it.
+pub fn not_run(name: &str, reason: &str) {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if OBSERVER.get().is_some() && lock(&SAID).insert(name.to_owned()) {
+        explain(format_args!("{name}: {reason}"));
+    }
+    tell(name, reason, OBSERVER.get().map(|observer| observer.not_run));
+}
+
+api!(
+    fn inflight_refused(name: Text, reason: Text) -> Result {
+        unsupported(&name.get()?, &reason.get()?);
+        Ok(())
+    }
+
+    fn inflight_not_run(name: Text, reason: Text) -> Result {
+        not_run(&name.get()?, &reason.get()?);
+        Ok(())
+    }
+);
+
+fn tell(name: &str, reason: &str, callback: Option<unsafe extern "C" fn(*const c_char, *const c_char)>) {
+    let Some(callback) = callback else { return explain(format_args!("{name}: {reason}")) };
     let mut texts = Texts::default();
     // SAFETY: both strings outlive the call.
-    unsafe { (observer.unsupported)(texts.add(name), texts.add(reason)) };
+    unsafe { callback(texts.add(name), texts.add(reason)) };
 }
 
 /// The PTX of a binary image in the program's memory. The shim reads those for its own sake, and sees what NVRTC makes.

@@ -61,7 +61,8 @@ impl Module {
 
     fn allocate(&mut self, host: &dyn Host) -> Option<()> {
         for (variable, address) in self.ptx.variables.iter().zip(&mut self.addresses) {
-            if matches!(variable.space, Space::Global | Space::Const) {
+            // One of another file gets no address, so the instructions that name it are not supported.
+            if matches!(variable.space, Space::Global | Space::Const) && !variable.is_extern {
                 let purpose = if variable.is_managed { Purpose::Managed } else { Purpose::Variable };
                 *address = host.allocate(variable.size.max(1), purpose)?;
                 self.variables.push(Variable { name: variable.name.clone(), address: *address, size: variable.size });

@@ -1,4 +1,5 @@
-//! Finds the PTX in what a program hands to the driver: PTX itself, a fat binary, or a cubin that NVRTC made.
+//! Finds the PTX in what a program hands to the driver: PTX itself, a fat binary, or a cubin that NVRTC made
+//! or that has line information.
 
 use std::{
     ffi::CStr,
@@ -7,7 +8,9 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use super::nvrtc;
+use inflight_protocol::observer::SIMULATED_ARCHITECTURE;
+
+use super::{cubin, nvrtc};
 use crate::log;
 
 const FATBIN: u64 = 0xBA55_ED50;
@@ -16,6 +19,7 @@ const WRAPPER: u64 = 0x4662_43B1;
 const ELF: u64 = 0x464C_457F;
 
 const KIND_PTX: u64 = 1;
+const KIND_CUBIN: u64 = 2;
 const FLAG_LZ4: u64 = 0x2000;
 const FLAG_ZSTD: u64 = 0x8000;
 
@@ -62,8 +66,10 @@ impl Code {
         let plain = |bytes: &[u8]| Some(Packed { bytes: bytes.to_vec(), flags: 0, unpacked_size: 0 });
         let compiled = || nvrtc::compiled(identity(image));
         let (packed, source) = match number(image, 0, 4) {
-            Some(FATBIN) => (newest_ptx(image), None),
-            Some(ELF) => compiled().map(|made| (plain(&made.ptx), Some(made.source))).unwrap_or_default(),
+            Some(FATBIN) => (best_entry(image), None),
+            Some(ELF) => compiled()
+                .map(|made| (plain(&made.ptx), Some(made.source)))
+                .unwrap_or_else(|| (cubin::ptx(image).and_then(|ptx| plain(&ptx)), None)),
             _ => (plain(image), compiled().map(|made| made.source)),
         };
         Self { packed, source, parsed: OnceLock::new() }
@@ -74,7 +80,8 @@ impl Code {
     }
 
     pub fn text(&self) -> Option<Vec<u8>> {
-        self.packed.as_ref()?.unpack()
+        let bytes = self.packed.as_ref()?.unpack()?;
+        if number(&bytes, 0, 4) == Some(ELF) { cubin::ptx(&bytes) } else { Some(bytes) }
     }
 
     pub fn ptx(&self) -> Option<&inflight_ptx::Module> {
@@ -105,8 +112,9 @@ fn elf_size(header: &[u8]) -> Option<u64> {
     Some(end(32, 54)?.max(end(40, 58)?))
 }
 
-/// The PTX for the newest architecture.
-fn newest_ptx(fatbin: &[u8]) -> Option<Packed> {
+/// PTX, or else a cubin that names its source, as one with line information does. A GPU gets the newest architecture, and
+/// the simulator the nearest to its own.
+fn best_entry(fatbin: &[u8]) -> Option<Packed> {
     let mut rest = fatbin.get(number(fatbin, 6, 2)? as usize..)?;
     let entries = std::iter::from_fn(|| {
         let header = Some(number(rest, 4, 4)? as usize).filter(|&size| size > 0)?;
@@ -114,8 +122,15 @@ fn newest_ptx(fatbin: &[u8]) -> Option<Packed> {
         rest = next;
         Some(entry.split_at(header))
     });
-    let ptx = entries.filter(|(header, _)| number(header, 0, 2) == Some(KIND_PTX));
-    let (header, payload) = ptx.max_by_key(|(header, _)| number(header, 28, 4))?;
+    let has_ptx = |(header, _): &(&[u8], &[u8])| match number(header, 0, 2) {
+        Some(KIND_CUBIN) => number(header, 36, 4) > Some(0),
+        kind => kind == Some(KIND_PTX),
+    };
+    let (header, payload) = entries.filter(has_ptx).max_by_key(|(header, _)| {
+        let architecture = number(header, 28, 4).unwrap_or(0) as i64;
+        let is_too_new = crate::is_simulated() && architecture > SIMULATED_ARCHITECTURE.into();
+        (number(header, 0, 2) == Some(KIND_PTX), if is_too_new { -architecture } else { architecture })
+    })?;
     let flags = number(header, 40, 8)? & (FLAG_LZ4 | FLAG_ZSTD);
     let bytes = if flags == 0 { payload } else { payload.get(..number(header, 16, 4)? as usize)? };
     Some(Packed { bytes: bytes.to_vec(), flags, unpacked_size: number(header, 56, 8).unwrap_or(0) })

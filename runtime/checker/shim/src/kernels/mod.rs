@@ -1,5 +1,6 @@
 //! What is known of the program's kernels: their code, their source, and what a launch of one touches.
 
+mod cubin;
 mod footprint;
 mod image;
 mod nvrtc;

@@ -28,7 +28,7 @@ use crate::{
     table,
 };
 
-static OBSERVER: Observer = Observer { tag, kernel_ran, unsupported, device_work, ptx_of };
+static OBSERVER: Observer = Observer { tag, kernel_ran, not_run, unsupported, device_work, ptx_of };
 
 thread_local!(static TAG: Cell<u64> = const { Cell::new(0) });
 
@@ -64,6 +64,11 @@ extern "C" fn tag() -> u64 {
 
 extern "C" fn device_work(is_running: bool) {
     call::set_device_work(is_running);
+}
+
+unsafe extern "C" fn not_run(name: *const c_char, reason: *const c_char) {
+    // SAFETY: the driver passes two C strings.
+    library(|| contain(|| unsafe { crate::log::unchecked(&text(name), &text(reason)) }));
 }
 
 unsafe extern "C" fn unsupported(name: *const c_char, reason: *const c_char) {

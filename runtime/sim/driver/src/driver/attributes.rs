@@ -1,6 +1,8 @@
-//! What the simulated device says of itself. Its limits are those of compute capability 9.0.
+//! What the simulated device says of itself. Its limits are those of an H100.
 
-pub const COMPUTE_CAPABILITY: (i32, i32) = (9, 0);
+use inflight_protocol::observer::SIMULATED_ARCHITECTURE;
+
+pub const COMPUTE_CAPABILITY: (i32, i32) = (SIMULATED_ARCHITECTURE / 10, SIMULATED_ARCHITECTURE % 10);
 pub const WARP: u32 = 32;
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];

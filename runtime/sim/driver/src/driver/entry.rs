@@ -107,6 +107,10 @@ api!(
         if is_called_from("libnvrtc") {
             return Err(Error::NotSupported);
         }
-        Err(Error::unsupported("cuGetExportTable", "the CUDA runtime API and the libraries on top of it need a GPU"))
+        // The caller is a copy of NVIDIA's runtime that could not be replaced.
+        let reason = "a static CUDA runtime in a stripped file, or in a library that is opened late or linked with `-rdc`, \
+                      cannot run on the simulator: link with nvcc's `-cudart shared`. NVIDIA's libraries that hold one, \
+                      such as cuDNN, cuSPARSE and cuSOLVER, need a GPU";
+        Err(Error::not_run("the CUDA runtime", reason))
     }
 );

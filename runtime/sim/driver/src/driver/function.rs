@@ -44,13 +44,16 @@ pub struct Function {
 }
 
 impl Function {
-    pub fn new(module: Handle<Module>, kernel: Arc<Kernel>, forecaster: Arc<Forecaster>) -> Self {
+    pub fn new(module: Handle<Module>, kernel: Arc<Kernel>, target: &str, forecaster: Arc<Forecaster>) -> Self {
         let mut attributes = [0; ATTRIBUTES];
         attributes[MAX_THREADS] = kernel.max_threads as i32;
         attributes[SHARED_BYTES] = kernel.shared_bytes as i32;
         attributes[LOCAL_BYTES] = kernel.local_bytes as i32;
         attributes[REGISTERS] = NOMINAL_REGISTERS;
-        attributes[PTX_VERSION..=BINARY_VERSION].fill(10 * COMPUTE_CAPABILITY.0 + COMPUTE_CAPABILITY.1);
+        attributes[BINARY_VERSION] = 10 * COMPUTE_CAPABILITY.0 + COMPUTE_CAPABILITY.1;
+        // Libraries such as CUB choose on the host what the kernel was compiled for.
+        attributes[PTX_VERSION] =
+            target.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(attributes[BINARY_VERSION]);
         attributes[MAX_DYNAMIC_SHARED_BYTES] = u64::from(SHARED_PER_BLOCK).saturating_sub(kernel.shared_bytes) as i32;
         attributes[CARVEOUT] = -1;
         Self { module, name: CString::new(kernel.name.as_str()).unwrap_or_default(), kernel, forecaster, attributes }

@@ -25,7 +25,10 @@ fn is_binary(image: &[u8]) -> bool {
 
 fn unpacked(ptx: Option<String>) -> Result<String> {
     ptx.ok_or_else(|| {
-        observer::unsupported("cuModuleLoad", "the image holds only machine code, and the simulator runs PTX");
+        observer::unsupported(
+            "cuModuleLoad",
+            "the image holds only machine code, and the simulator runs PTX: give nvcc `-lineinfo` or `-ptx`",
+        );
         Error::NoBinaryForGpu
     })
 }

@@ -197,7 +197,7 @@ impl Run {
             let mut output = io::stdout().lock();
             let _ = output.write_all(&outcome.printed).and_then(|()| output.flush());
         }
-        outcome.failure.map_or(Ok(()), |failure| Err(self.failed(&failure)))
+        outcome.failure.map_or(Ok(()), |failure| self.failed(&failure))
     }
 
     fn forecast(&self, forecaster: &Forecaster) -> Footprint {
@@ -206,9 +206,13 @@ impl Run {
         forecaster.footprint(&self.kernel.name, &launch)
     }
 
-    fn failed(&self, failure: &Failure) -> Error {
+    fn failed(&self, failure: &Failure) -> Result {
         let error = match failure.kind {
-            FailureKind::Unsupported => return Error::unsupported(&self.kernel.name, &failure.message),
+            // The program is not at fault, so its context stays usable.
+            FailureKind::Unsupported => {
+                observer::not_run(&self.kernel.name, &failure.message);
+                return Ok(());
+            }
             FailureKind::InvalidLaunch => Error::InvalidValue,
             FailureKind::Assert => Error::Assert,
             FailureKind::Misaligned => Error::MisalignedAddress,
@@ -216,7 +220,7 @@ impl Run {
             FailureKind::Trap | FailureKind::Deadlock => Error::LaunchFailed,
         };
         observer::explain(failure);
-        error
+        Err(error)
     }
 }
 
@@ -270,7 +274,7 @@ api!(
         let Configuration { shape, stream, attributes, count } = configuration.get()?;
         let mut cooperative = false;
         for Attribute { id, value, .. } in attributes.items(count as usize)? {
-            let refuse = |reason| Err(Error::unsupported("cuLaunchKernelEx", reason));
+            let refuse = |reason| Err(Error::not_run("cuLaunchKernelEx", reason));
             match id {
                 COOPERATIVE => cooperative = value[0] != 0,
                 CLUSTER_DIMENSION if value[..3] != [1; 3] => return refuse("clusters of blocks are not simulated"),

@@ -73,7 +73,9 @@ pub fn function(module: Handle<Module>, name: &str) -> Result<Handle<Function>> 
     let code = driver()?.code(module)?;
     let kernel = code.kernel(name).ok_or(Error::NotFound)?;
     let driver = &mut *driver()?;
-    let add = || driver.functions.add(Function::new(module, kernel, Arc::new(Forecaster::new(code))));
+    let add = || {
+        driver.functions.add(Function::new(module, kernel, &code.ptx().target, Arc::new(Forecaster::new(code.clone()))))
+    };
     Ok(*driver.modules.get_mut(module)?.functions.entry(name.to_owned()).or_insert_with(add))
 }
 

@@ -48,6 +48,9 @@ fn observed() -> Gpu {
     unsafe extern "C" fn unsupported(name: *const c_char, _: *const c_char) {
         REFUSED.lock().unwrap().push(unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned());
     }
+    unsafe extern "C" fn not_run(name: *const c_char, _: *const c_char) {
+        REFUSED.lock().unwrap().push(format!("{} did not run", unsafe { CStr::from_ptr(name) }.to_string_lossy()));
+    }
     extern "C" fn device_work(running: bool) {
         assert_ne!(WORKING.replace(running), running);
     }
@@ -60,7 +63,7 @@ fn observed() -> Gpu {
         }
     }
     let attach = unsafe { culib().get::<Attach>(ATTACH) }.unwrap();
-    attach(&Observer { tag, kernel_ran, unsupported, device_work, ptx_of });
+    attach(&Observer { tag, kernel_ran, not_run, unsupported, device_work, ptx_of });
     Gpu::new()
 }
 
@@ -116,8 +119,11 @@ fn what_is_not_simulated_fails_and_is_listed() {
         let ptx = ".version 8.0\n.target sm_90\n.address_size 64\n.entry odd() {\n frobnicate.b32;\n ret;\n}";
         let odd = gpu.context.load_module(ptx.into()).unwrap().load_function("odd").unwrap();
         gpu.context.default_stream().launch_builder(&odd).launch(threads(1)).unwrap();
-        assert_eq!(cuCtxSynchronize(), CUresult::CUDA_ERROR_NOT_SUPPORTED);
-        assert_eq!(*REFUSED.lock().unwrap(), ["cuIpcGetMemHandle", "cuModuleLoad", "cublasDrotm_v2", "odd"]);
+        assert_eq!(cuCtxSynchronize(), CUresult::CUDA_SUCCESS);
+        assert_eq!(
+            *REFUSED.lock().unwrap(),
+            ["cuIpcGetMemHandle", "cuModuleLoad", "cublasDrotm_v2", "odd did not run"]
+        );
     });
 }
 
