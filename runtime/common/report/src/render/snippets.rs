@@ -9,10 +9,14 @@ use crate::{
     Location, Role,
     source::SourceFile,
     text::{printable, relative},
+    wording::ALLOCATION,
 };
 
 /// Generated code can have lines that no terminal could show. They are cut here.
 const LONGEST_LINE: usize = 400;
+
+/// A related place this close to the race, such as a wait that comes too early, reads best in the same snippet.
+const NEARBY_LINES: usize = 3;
 
 #[derive(Debug, Default)]
 pub(super) struct Snippets {
@@ -70,13 +74,14 @@ impl Snippets {
         })
     }
 
-    /// miette shows the marks of a file from the top down. A related place above the race, such as the allocation, goes
-    /// into a second copy of the file, so that the race comes first.
+    /// miette shows the marks of a file from the top down. The allocation, or another related place far above the race,
+    /// goes into a second copy of the file, so that the race comes first.
     fn copy_for(&self, place: &Location, name: &str) -> Option<usize> {
         let mut copies = self.files.iter().enumerate().filter(|(_, file)| file.name == name);
         let (first, file) = copies.next()?;
         let is_marked = |line: &Range<usize>| self.marks.iter().any(|mark| line.contains(&mark.span.start));
-        let is_above = place.role >= Role::Related && !file.lines.iter().take(place.line as usize).any(is_marked);
+        let reach = place.line as usize + if place.label == ALLOCATION { 0 } else { NEARBY_LINES };
+        let is_above = place.role >= Role::Related && !file.lines.iter().take(reach).any(is_marked);
         if is_above { copies.next().map(|(second, _)| second) } else { Some(first) }
     }
 
