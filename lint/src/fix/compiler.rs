@@ -83,8 +83,10 @@ impl<'a> Compiler<'a> {
         builds: &mut BTreeMap<PathBuf, Build>,
     ) -> Result<bool> {
         let manifest = self.manifest_of(file).context("it belongs to no cargo package")?;
-        if !self.packages.contains_key(&manifest) {
-            let plan = self.plan(&manifest).map_err(|error| format!("{error:#}"));
+        // A build script may treat links unlike files, so the build without edits is repeated when the links change.
+        let is_linked = self.shadow.as_ref().is_none_or(|shadow| !shadow.has_own_folder_for(file));
+        if self.packages.get(&manifest).is_none_or(|plan| plan.is_ok() && is_linked) {
+            let plan = self.plan(&manifest, file).map_err(|error| format!("{error:#}"));
             self.packages.insert(manifest.clone(), plan);
         }
         let plan = self.packages[&manifest].as_ref().map_err(|cause| anyhow::anyhow!("{cause}"))?;
@@ -108,7 +110,7 @@ impl<'a> Compiler<'a> {
         owner.into_iter().chain(file.ancestors()).map(|folder| folder.join("Cargo.toml")).find(|path| path.is_file())
     }
 
-    fn plan(&mut self, manifest: &Path) -> Result<Plan> {
+    fn plan(&mut self, manifest: &Path, file: &Path) -> Result<Plan> {
         let metadata = cargo::metadata(manifest)?;
         let package = metadata.packages.iter().find(|package| package.manifest_path == manifest);
         let package = package.context("it belongs to no cargo package")?;
@@ -122,6 +124,7 @@ impl<'a> Compiler<'a> {
         let shadow = &*self.shadow.insert(shadow);
         put(shadow, &mut self.edited, &BTreeMap::new())?;
         shadow.detach(&workspace)?;
+        shadow.detach(file.parent().unwrap_or(file))?;
         if let Ok(lock) = fs::read(workspace.join("Cargo.lock")) {
             shadow.write(&workspace.join("Cargo.lock"), &lock)?;
         }
@@ -133,7 +136,9 @@ impl<'a> Compiler<'a> {
         }
         let calls: Vec<_> =
             selections(self.input, self.flags, package).into_iter().map(|it| [it, common.clone()].concat()).collect();
-        self.shell.status("Compiling", format_args!("the fixes for `{}`", package.name));
+        if !self.packages.contains_key(manifest) {
+            self.shell.status("Compiling", format_args!("the fixes for `{}`", package.name));
+        }
         Ok(Plan { before: build(shadow, manifest, &workspace, &calls)?, workspace, calls })
     }
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use inflight_analysis::{Input, Uncompiled, propose_fixes};
-use inflight_report::text::relative;
+use inflight_report::{Finding, text::relative};
 
 use self::{changes::Changes, compiler::Compiler};
 use crate::{args::Check, session::Session, shell};
@@ -24,7 +24,8 @@ pub fn run(session: &mut Session, flags: &Check, inputs: &[Input]) -> Result<boo
     }
     let all = session.report.findings.clone();
     session.filter()?;
-    let mut wanted = std::mem::replace(&mut session.report.findings, all);
+    let left = std::mem::replace(&mut session.report.findings, all);
+    let mut wanted: Vec<_> = left.into_iter().flat_map(Finding::unfold).collect();
     // An edit must compile with each set of features.
     let every = Input { crates: inputs.iter().flat_map(|input| input.crates.clone()).collect(), ..inputs[0].clone() };
     let (mut compiler, mut uncompiled) = (Compiler::new(&every, flags, session.shell), Uncompiled(EDITOR_TRIALS));

@@ -40,6 +40,10 @@ impl Shadow {
         self.root.join(path.components().filter(|part| matches!(part, Component::Normal(_))).collect::<PathBuf>())
     }
 
+    pub fn has_own_folder_for(&self, file: &Path) -> bool {
+        self.path_of(file).parent().is_some_and(|folder| folder.canonicalize().is_ok_and(|real| real == folder))
+    }
+
     /// Makes `folder` and those above it real folders, so that nothing written there reaches the user's.
     pub fn detach(&self, folder: &Path) -> io::Result<()> {
         for real in folder.ancestors().collect::<Vec<_>>().into_iter().rev() {
