@@ -58,7 +58,9 @@ pub fn input_of_units(session: &mut Session, project: &Project, units: &[Unit<'_
 
 /// What the settings in these folders tell the lint.
 fn settings<'a>(session: &mut Session, dirs: impl Iterator<Item = &'a Path>) -> Result<Input> {
-    let mut input = Input::default();
+    let cargo_home =
+        std::env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cargo")));
+    let mut input = Input { cargo_home, ..Input::default() };
     for dir in dirs {
         input.redundant_sync |= session.policy.reports(Rule::RedundantSync, dir)?;
         for row in &session.policy.configs.at(dir)?.api {
@@ -77,6 +79,9 @@ pub fn run(session: &mut Session, inputs: &[Input]) -> Stats {
     session.policy.allows = Allows::default();
     for input in inputs {
         let output = inflight_analysis::check(input);
+        if !input.summaries_of.is_empty() {
+            print_summaries(session, &output.summaries);
+        }
         output.files.iter().for_each(|file| _ = session.policy.allows.read(file));
         for scope in output.allows {
             session.policy.allows.add(Allow::new(scope.place, scope.lines, scope.rules));
@@ -101,6 +106,17 @@ pub fn run(session: &mut Session, inputs: &[Input]) -> Stats {
     stats
 }
 
+fn print_summaries(session: &mut Session, summaries: &[(String, Vec<String>)]) {
+    if summaries.is_empty() {
+        session.shell.warn("`--summary` names no function of the selected code");
+    }
+    for (function, lines) in summaries {
+        let lines: String = lines.iter().map(|line| format!("    {line}\n")).collect();
+        let body = if lines.is_empty() { "    leaves nothing to its callers\n" } else { &lines };
+        crate::shell::stderr(&format!("{function}\n{body}"));
+    }
+}
+
 fn checked(stats: &Stats, files: &[PathBuf]) -> CheckedSource {
     let kinds = [stats.launches, stats.transfers, stats.mpi_calls];
     CheckedSource {
@@ -109,7 +125,7 @@ fn checked(stats: &Stats, files: &[PathBuf]) -> CheckedSource {
             .iter()
             .filter(|file| file.extension().is_some_and(|ending| ending == "cu" || ending == "cuh"))
             .count(),
-        functions: stats.entry_points,
+        functions: stats.functions,
         calls: kinds.iter().map(|kind| kind.calls).sum(),
         buffers: kinds.iter().map(|kind| kind.buffers_followed).sum(),
     }
@@ -138,11 +154,11 @@ pub fn report_unused_allows(session: &mut Session, input: &Input) {
 /// The table of `--stats`.
 pub fn describe(stats: &Stats) -> String {
     let mut text = format!(
-        "{}, {}, {} ({} cut short)\n{:<16}{:>8}{:>10}{:>10}\n",
+        "{}, {}, {} that can reach CUDA or MPI ({} with a loss in readable code)\n{:<16}{:>8}{:>10}{:>10}\n",
         counted(stats.files, "file"),
         counted(stats.lines, "line"),
-        counted(stats.entry_points, "entry point"),
-        stats.entry_points_cut_short,
+        counted(stats.functions, "function"),
+        stats.functions_with_losses,
         "",
         "calls",
         "buffers",

@@ -41,12 +41,12 @@ fn a_c_function_with_a_stream() -> Result {
     Ok(())
 }
 
-fn a_c_function_without_one_may_wait() -> Result {
+fn a_c_function_that_is_given_nothing_waits_for_nothing() -> Result {
     let gpu = Gpu::new()?;
     let stream = gpu.ctx.new_stream()?;
     let mut a = field(&stream)?;
     gpu.fill(&stream, &mut a)?;
-    unsafe { opaque() }; //~ needed
-    send(&a);
+    unsafe { opaque() };
+    send(&a); //~ unsynced_mpi_buffer
     Ok(())
 }

@@ -49,7 +49,7 @@ fn a_set_of_streams() -> Result {
     gpu.fill(&streams[k], &mut a)?;
     dirty.insert(k);
     for k in dirty.drain() {
-        streams[k].synchronize()?;
+        streams[k].synchronize()?; //~ lost
     }
     send(&a);
     Ok(())
@@ -134,7 +134,7 @@ fn a_thread_that_only_waits() -> Result {
             b.wait();
         });
         gpu.fill(&stream, &mut a).unwrap();
-        b.wait();
+        b.wait(); //~ lost
         b.wait();
         send(&a);
     });

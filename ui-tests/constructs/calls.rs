@@ -187,7 +187,7 @@ fn boxed_closures() -> Result {
 
 fn a_callback_may_wait(gpu: &Gpu, stream: &CudaStream, values: &mut Field, then: impl Fn()) -> Result {
     gpu.fill(stream, values)?;
-    then();
+    then(); //~ lost
     send(values);
     Ok(())
 }

@@ -68,7 +68,7 @@ pub fn exchange(peer: i32, steps: usize) {
         }
         check!(cu::cuMemcpyDtoDAsync_v2(field.0, incoming.0, 256, stream));
     }
-    check!(cu::cuCtxSynchronize()); //~ needed
+    check!(cu::cuCtxSynchronize());
 }
 
 pub fn staged() {

@@ -21,6 +21,12 @@ pub struct Input {
     pub skips_unnamed_kernels: bool,
     /// Whether to look for `redundant_sync`.
     pub redundant_sync: bool,
+    /// Cargo's folder, whose copies of dependencies are read where they lead to CUDA or MPI.
+    pub cargo_home: Option<PathBuf>,
+    /// Parts of the paths of the functions whose summaries are wanted.
+    pub summaries_of: Vec<String>,
+    /// Whether every call is given its summary, even where it could be followed. This is for testing the summaries.
+    pub prefers_summaries: bool,
     /// Text to use in place of what these files hold on disk.
     pub overlay: HashMap<PathBuf, String>,
 }
@@ -38,6 +44,8 @@ pub struct Crate {
     pub edition: u16,
     /// The enabled features, or `None` if they are unknown and all count as enabled.
     pub features: Option<Vec<String>>,
+    /// The further `cfg` options that are set. Those of the build script and of cargo's configuration get added.
+    pub options: Vec<String>,
     /// Whether `cfg(test)` holds. `#[test]` functions are entry points only then.
     pub test: bool,
     /// Whether the crate's own functions are entry points. Others are only followed into.

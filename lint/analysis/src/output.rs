@@ -14,6 +14,8 @@ pub struct Output {
     /// Every Rust and CUDA file that was read, sorted.
     pub files: Vec<PathBuf>,
     pub stats: Stats,
+    /// The summaries that were asked for: each function's path, and one line for each thing that its summary says.
+    pub summaries: Vec<(String, Vec<String>)>,
 }
 
 /// One `#[inflight::allow(..)]` attribute.
@@ -32,9 +34,10 @@ pub struct AllowScope {
 pub struct Stats {
     pub files: usize,
     pub lines: usize,
-    pub entry_points: usize,
-    /// Entry points that were left early because they ran over the work budget.
-    pub entry_points_cut_short: usize,
+    /// The functions that can reach CUDA or MPI, all of which are analysed.
+    pub functions: usize,
+    /// Those in which the lint loses track of something though it has the source.
+    pub functions_with_losses: usize,
     /// Kernel launches and calls of device libraries.
     pub launches: Coverage,
     /// Copies and memsets.

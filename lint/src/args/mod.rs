@@ -84,6 +84,9 @@ pub struct Check {
     /// Say how much of the program the lint could follow
     #[arg(long)]
     pub stats: bool,
+    /// Print what the lint makes of a function, given the end of its path, such as `Solver::step`
+    #[arg(long, value_name = "FUNCTION")]
+    pub summary: Vec<String>,
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]

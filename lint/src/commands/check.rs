@@ -17,7 +17,10 @@ use crate::{
 };
 
 pub fn check(session: &mut Session, flags: &Check) -> Result<u8> {
-    let (project, inputs) = scope(session, flags)?;
+    let (project, mut inputs) = scope(session, flags)?;
+    if let Some(first) = inputs.first_mut() {
+        first.summaries_of.clone_from(&flags.summary);
+    }
     let mut stats = lint_alone(session, &inputs);
     if fix::run(session, flags, &inputs)? {
         stats = lint_alone(session, &inputs);

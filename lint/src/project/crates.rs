@@ -71,6 +71,7 @@ impl Describer<'_> {
             package_dir: folder(package).to_owned(),
             edition: unit.target.edition.as_str().parse().unwrap_or(2024),
             features: Some(self.features.of(unit.package)),
+            options: Vec::new(),
             test: unit.test,
             selected,
             dependencies: self.dependencies(unit),

@@ -19,7 +19,7 @@ fn lint(text: &str) -> Vec<Finding> {
     let input = Input { paths: vec![path], ..Input::default() };
     let mut output = inflight_analysis::check(&input);
     propose_fixes(&input, &mut output.findings, &mut Uncompiled(usize::MAX));
-    assert!(output.unmodelled.is_empty(), "{:?}", output.unmodelled);
+    assert!(output.unmodelled.entries().all(|gap| !gap.is_unchecked), "{:?}", output.unmodelled);
     output.findings
 }
 

@@ -1,7 +1,8 @@
 //! The programs in `rules` and `constructs` say what the lint must find in them.
 //!
 //! `//~ RULE` marks the line of a finding's later access, and no other line may have one. `//~ needed` marks a wait
-//! whose removal must add a finding. `//@ cudarc VERSION` chooses the release. The programs in `rules` also have
+//! whose removal must add a finding, and `//~ lost` a place where the lint says that it lost track.
+//! `//@ cudarc VERSION` chooses the release. The programs in `rules` also have
 //! snapshots of their diagnostics, which `BLESS=1` rewrites.
 
 use std::{
@@ -9,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use inflight_analysis::{Crate, Dependency, Input, Version};
+use inflight_analysis::{Crate, Dependency, Input, Output, Version};
 use inflight_report::{Finding, Report, Rule, render};
 
 fn root() -> &'static Path {
@@ -32,6 +33,10 @@ fn release(text: &str) -> Option<Version> {
 
 /// Lints a program, with `text` in place of what is on disk.
 fn lint(path: &Path, text: &str) -> Vec<Finding> {
+    check(path, text, false).findings
+}
+
+fn check(path: &Path, text: &str, prefers_summaries: bool) -> Output {
     let support = Crate { name: "support".into(), root: root().join("support.rs"), edition: 2024, ..Crate::default() };
     let program = Crate {
         name: "program".into(),
@@ -42,14 +47,15 @@ fn lint(path: &Path, text: &str) -> Vec<Finding> {
         cudarc: release(text),
         ..support.clone()
     };
-    let output = inflight_analysis::check(&Input {
+    let mut output = inflight_analysis::check(&Input {
+        prefers_summaries,
         crates: vec![support, program],
         overlay: [(path.to_owned(), text.to_owned())].into(),
         redundant_sync: text.contains("//~ redundant_sync"),
         ..Input::default()
     });
-    assert!(output.unmodelled.is_empty(), "{:?}", output.unmodelled);
-    output.findings.into_iter().filter(|finding| finding.locations.iter().any(|place| place.file == path)).collect()
+    output.findings.retain(|finding| finding.locations.iter().any(|place| place.file == path));
+    output
 }
 
 fn marks(text: &str) -> impl Iterator<Item = (usize, &str)> {
@@ -58,12 +64,17 @@ fn marks(text: &str) -> impl Iterator<Item = (usize, &str)> {
 
 fn assert_marks_hold(folder: &str) {
     for (path, text) in programs(folder) {
-        let findings = lint(&path, &text);
+        let Output { findings, unmodelled, .. } = check(&path, &text, false);
+        let places = unmodelled.entries().filter_map(|gap| gap.place);
+        let mut lost: Vec<_> = places.filter(|place| place.file == path).map(|place| place.line as usize).collect();
+        lost.sort_unstable();
+        let expected: Vec<_> = marks(&text).filter(|(_, mark)| *mark == "lost").map(|(line, _)| line).collect();
+        assert_eq!(lost, expected, "in {}: {unmodelled:#?}", path.display());
         let line_of =
             |finding: &Finding| finding.primary_chain().iter().find(|place| place.file == path).map(|it| it.line);
         let mut found: Vec<_> = findings.iter().map(|it| (line_of(it).unwrap_or(0) as usize, it.rule)).collect();
         found.sort();
-        let rules = marks(&text).filter(|(_, mark)| *mark != "needed");
+        let rules = marks(&text).filter(|(_, mark)| !matches!(*mark, "needed" | "lost"));
         let marked: Vec<_> = rules.map(|(line, rule)| (line, Rule::from_name(rule).unwrap())).collect();
         assert_eq!(found, marked, "in {}: {findings:#?}", path.display());
 
@@ -71,7 +82,9 @@ fn assert_marks_hold(folder: &str) {
             let mut lines: Vec<_> = text.lines().collect();
             // A function's last expression leaves a value behind.
             lines[needed - 1] = if lines[needed - 1].contains([';', '}', ',']) { "" } else { "Ok(())" };
-            assert!(lint(&path, &lines.join("\n")).len() > findings.len(), "{}:{needed} is not missed", path.display());
+            let races = |findings: Vec<Finding>| findings.into_iter().flat_map(Finding::unfold).count();
+            let is_missed = races(lint(&path, &lines.join("\n"))) > races(findings.clone());
+            assert!(is_missed, "{}:{needed} is not missed", path.display());
         }
     }
 }

@@ -142,6 +142,20 @@ pub fn is_getter(name: &str) -> bool {
         || matches!(name, "rank" | "world_size" | "capture_status" | "incomplete" | "record_err" | "comm")
 }
 
+/// Whether any of the API's types has a method of this name that waits.
+pub fn has_waiting_method(name: &str) -> bool {
+    let waits = |effect: &Effect| {
+        matches!(
+            effect,
+            Effect::Sync
+                | Effect::SyncStream
+                | Effect::Transfer { to: inflight_effects::Space::Host, .. }
+                | Effect::Complete
+        )
+    };
+    rows(name).any(|row| matches!(row.owner, Owner::Type(_)) && row.effects.iter().any(waits)) && name != "try_into"
+}
+
 /// The type that a method's name gives away, where nothing else tells the receiver's.
 pub fn kind_with_method(name: &str) -> Option<Kind> {
     match name {

@@ -4,26 +4,23 @@ use std::rc::Rc;
 
 use super::{
     Frame, Machine,
+    effects::{EVERYTHING, Prototype},
     place::Purpose,
+    precision::Treatment,
+    summaries::Application,
     value::{Closure, Value},
 };
 use crate::{
     api,
     ir::{Body, Expr, ExprKind, Target},
+    observed::Loss,
     program::{Bindings, Def, FunctionId, Ty},
     source::Span,
     syntax::{Name, position},
 };
 
-const MAX_FRAMES: usize = 48;
-/// How often a function may be running at once.
-const MAX_RECURSION: usize = 2;
-/// A body up to this many bytes is followed whatever it does, since it may be a getter or a bit of index arithmetic.
-const SMALL_BODY: usize = 400;
-/// How many steps such a body is worth.
-const ERRAND: usize = 120;
-/// A function that reaches the API through at most this many others is followed whatever it is given.
-const NEAR: u32 = 2;
+/// How many closures may be running at once.
+const MAX_FRAMES: usize = 200;
 
 impl Machine<'_> {
     pub(super) fn call_expr(&mut self, callee: &Expr, arguments: &[Expr], span: Span) -> Value {
@@ -45,10 +42,11 @@ impl Machine<'_> {
             Value::Record(record) if record.shape.name == "AssertUnwindSafe" && !record.fields.is_empty() => {
                 this.call_value(Value::Ref(record.fields[0].1, true), arguments.clone(), span)
             }
-            _ => {
-                // A caller's closure may hold any stream.
-                this.give_up();
-                this.unknown_call("next", arguments.clone(), &Ty::Unknown, span)
+            callee => {
+                // A caller's closure may hold any stream that the caller has.
+                let lanes = [this.outside_lanes(), this.reached_by(&[callee])].concat();
+                this.assume_wait(&lanes, span, Loss::Callback);
+                this.unfollowed_call("next", arguments.clone(), &Ty::Unknown, span, Loss::Callback)
             }
         })
     }
@@ -62,16 +60,44 @@ impl Machine<'_> {
                 value
             }
             Value::Object(handle) if this.heap[handle].ty == Ty::Foreign("JoinHandle".into()) => {
-                this.join_thread(handle)
+                this.join_thread(handle, span)
             }
+            Value::Record(ready) if ready.is("Ready") => this.take(ready.fields[0].1),
+            value if !this.methods(&this.type_of(&value), "poll").is_empty() => this.poll_to_end(future, span),
             Value::Object(_) | Value::Record(_)
                 if !matches!(&future, Value::Ref(..)) && !matches!(&future, Value::Record(it) if it.is_fallible()) =>
             {
-                this.give_up();
+                this.hand_over(std::slice::from_ref(&future), span, Loss::UnseenCall("poll".into()));
                 future
             }
             _ => future,
         })
+    }
+
+    /// Awaits a future with a `poll` of its own. Where the program gives futures up, it may also be dropped half way.
+    fn poll_to_end(&mut self, future: Value, span: Span) -> Value {
+        let (cell, mut ends) = (self.cell(future), Vec::new());
+        for round in 0..2 {
+            let (context, mut pending) = (self.lost(), crate::logic::Cond::NEVER);
+            let answer = self.call_method(Value::Ref(cell, true), "poll", &[], vec![context], span);
+            let value = self.split(answer, &mut |this, answer| match answer {
+                Value::Record(it) if it.is("Pending") => {
+                    pending |= this.path;
+                    this.diverge()
+                }
+                Value::Record(it) if it.is("Ready") => this.take(it.fields[0].1),
+                other => other,
+            });
+            self.drop_cell(cell, span);
+            ends.push((std::mem::replace(&mut self.path, pending), value));
+            if round == 0 && self.world.reach.cancels_futures(self.program, self.krate) {
+                self.only_on(crate::logic::Cond::fresh(false), |this| {
+                    this.drop_cell(cell, span);
+                    this.diverge()
+                });
+            }
+        }
+        self.join(ends)
     }
 
     fn call_target(&mut self, target: &Target, arguments: Vec<Value>, span: Span) -> Value {
@@ -128,69 +154,68 @@ impl Machine<'_> {
             return self.fresh(&output);
         }
         if function.is_foreign() {
-            return match api::c_function(function.name) {
-                Some(row) => self.apply_row(row, &[], arguments, span),
-                None => self.call_foreign(function.name, &signature.parameters, arguments, &output, span),
+            return match (api::c_function(function.name), program.exported(function.name, self.krate)) {
+                (Some(row), _) => self.apply_row(row, &[], arguments, span),
+                (None, Some(definition)) => self.call_function(definition, Vec::new(), arguments, span),
+                (None, None) => {
+                    let names = function.syntax.parameters.iter().map(|parameter| &parameter.0).collect();
+                    let prototype = Prototype {
+                        name: function.name,
+                        parameters: &signature.parameters,
+                        names,
+                        output: &output,
+                        krate: program.crate_of(function.scope),
+                    };
+                    self.call_foreign(&prototype, arguments, span)
+                }
             };
         }
-        let reaches_api = self.world.reach.distance(id).is_some();
-        if let Some((body, allowance)) = self.allowance(id, &arguments).and_then(|it| Some((program.body(id)?, it))) {
-            let outer = self.errand_deadline;
-            self.errand_deadline = outer.min(self.cost().saturating_add(allowance));
-            let value = self.run_body(Some(id), program.crate_of(function.scope), body, bindings, arguments, span);
-            self.errand_deadline = outer;
-            // A function that a run had no steps left for gets a run of its own.
-            self.harvest.entered.extend((!self.harvest.is_cut_short && self.cost() <= self.budget).then_some(id));
-            if !function.syntax.is_async {
-                self.ascribe(&value, &output);
+        let loss = match self.treatment(id, &arguments, &output) {
+            Treatment::Follow { is_heavy, is_plain } => match program.body(id) {
+                Some(body) => {
+                    self.observed.followed.insert(id);
+                    let frame = Frame {
+                        function: Some(id),
+                        is_heavy,
+                        ..self.frame_for(program.crate_of(function.scope), body, bindings, span)
+                    };
+                    let outer = std::mem::replace(&mut self.is_in_plain_code, is_plain);
+                    let value = self.run_body(frame, body, arguments);
+                    self.is_in_plain_code = outer;
+                    if !function.syntax.is_async {
+                        self.ascribe(&value, &output);
+                    }
+                    return value;
+                }
+                None => {
+                    self.lose(function.syntax.name_span, Loss::Syntax(function.name.clone()));
+                    Loss::Syntax(function.name.clone())
+                }
+            },
+            Treatment::Summarize(analysis) => {
+                self.observed.summarized.insert(id);
+                let value = Application::run(self, &analysis.summary, &arguments, &output, span);
+                return if function.syntax.is_async { self.variant("Ready", [value]) } else { value };
             }
-            return value;
-        }
-        let is_handed_resources = arguments.iter().any(|argument| self.holds_resources(argument));
-        if reaches_api || is_handed_resources && !self.timeline.pending().is_empty() {
-            self.give_up();
-        }
-        let result = self.unknown_result(function.name, &arguments, &output, true);
-        arguments.iter().for_each(|argument| self.scramble(argument, true));
-        result
-    }
-
-    /// How many steps a call is worth before its own calls are skipped, if it is worth following.
-    fn allowance(&self, id: FunctionId, arguments: &[Value]) -> Option<usize> {
-        let (distance, syntax) = (self.world.reach.distance(id), self.program[id].syntax);
-        let running = self.frames.iter().filter(|frame| frame.function == Some(id)).count();
-        if self.frames.len() == 1 {
-            return Some(usize::MAX);
-        } else if self.frames.len() >= MAX_FRAMES || running >= MAX_RECURSION || self.is_tired() {
-            return None;
-        }
-        if distance.is_some_and(|it| it <= NEAR || !self.has_callers)
-            || arguments.iter().any(|it| self.holds_resources(it))
-        {
-            return Some(usize::MAX);
-        }
-        syntax.body.is_some_and(|body| body.range().len() <= SMALL_BODY).then_some(ERRAND)
-    }
-
-    pub(super) fn run_body(
-        &mut self,
-        function: Option<FunctionId>,
-        krate: usize,
-        body: &Body,
-        bindings: Bindings,
-        arguments: Vec<Value>,
-        call: Span,
-    ) -> Value {
-        let frame = Frame {
-            function,
-            krate,
-            slots: vec![None; body.locals.len()],
-            names: body.locals.clone(),
-            bindings: Rc::new(bindings),
-            first_local: self.locals.len(),
-            call,
-            ..Frame::default()
+            Treatment::Skip => {
+                let result = self.unknown_result(function.name, &arguments, &output, true);
+                arguments.iter().for_each(|argument| self.scramble(argument, true));
+                return result;
+            }
+            Treatment::Lose(loss) => loss,
         };
+        self.escape(&arguments, span, loss);
+        arguments.iter().for_each(|argument| self.scramble(argument, true));
+        self.made(&output)
+    }
+
+    pub(super) fn frame_for(&self, krate: usize, body: &Body, bindings: Bindings, call: Span) -> Frame {
+        let (slots, names, bindings) = (vec![None; body.locals.len()], body.locals.clone(), Rc::new(bindings));
+        Frame { krate, slots, names, bindings, first_local: self.locals.len(), call, ..Frame::default() }
+    }
+
+    pub(super) fn run_body(&mut self, frame: Frame, body: &Body, arguments: Vec<Value>) -> Value {
+        let call = frame.call;
         self.run_frame(frame, &body.value, |this| {
             for (pattern, argument) in body.parameters.iter().zip(arguments) {
                 this.bind_value(pattern, argument, call);
@@ -200,7 +225,7 @@ impl Machine<'_> {
 
     fn call_closure(&mut self, closure: &Closure, arguments: Vec<Value>, call: Span) -> Value {
         if self.frames.len() >= MAX_FRAMES {
-            self.give_up();
+            self.assume_wait(&EVERYTHING, call, Loss::Recursion("a closure".into()));
             return self.lost();
         }
         let mut slots = vec![None; closure.locals.len()];
@@ -224,9 +249,10 @@ impl Machine<'_> {
     }
 
     fn run_frame(&mut self, frame: Frame, value: &Expr, bind: impl FnOnce(&mut Self)) -> Value {
-        // The entry point itself has no caller.
+        // The analysed function itself has no caller.
         let site = (frame.call != Span::default()).then(|| self.site(frame.call));
         let (chain, extended) = (std::mem::replace(&mut self.chain, site), std::mem::take(&mut self.extended));
+        let before = self.path;
         self.frames.push(frame);
         let result = self.leavable(None, |this| {
             this.scope(value.span.last_byte(), |this| {
@@ -236,6 +262,7 @@ impl Machine<'_> {
         });
         self.frames.pop();
         self.excuse_failure(&result);
+        self.absorb_failures(before);
         (self.chain, self.extended) = (chain, extended);
         result
     }

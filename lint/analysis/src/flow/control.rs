@@ -1,6 +1,6 @@
 //! Blocks, branches and the ways to leave them, with the drops that each brings.
 
-use super::{Machine, place::Purpose, value::Value};
+use super::{Machine, place::Purpose, precision::Precision, value::Value};
 use crate::{
     ir::{Arm, Block, Expr, ExprKind, Label, Let, PatternKind, Statement},
     logic::Cond,
@@ -48,6 +48,7 @@ impl Machine<'_> {
             }
             ExprKind::Try(value) => {
                 let value = self.eval(value);
+                let value = self.successful(value, &["Err"]);
                 self.split(value, &mut |this, value| match &value {
                     Value::Record(it) if it.is("Err") || it.is("None") => {
                         this.leave(None, Some(value), span.last_byte())
@@ -63,11 +64,11 @@ impl Machine<'_> {
                 (self.chain, self.frame().expansion) = (chain, outer);
                 value
             }
-            _ => self.diverge(),
+            _ => self.fail(),
         }
     }
 
-    /// Ends the present paths, as a panic does.
+    /// Ends the present paths.
     pub(super) fn diverge(&mut self) -> Value {
         self.path = Cond::NEVER;
         Value::Unit
@@ -101,8 +102,9 @@ impl Machine<'_> {
 
     /// Runs `action`, and then drops only the temporaries that it made.
     fn statement<R>(&mut self, end: Span, action: impl FnOnce(&mut Self) -> R) -> R {
-        let temporaries = self.temporaries.len();
+        let (temporaries, before) = (self.temporaries.len(), self.path);
         let result = action(self);
+        self.absorb_failures(before);
         self.unwind(Mark { locals: usize::MAX, temporaries }, end);
         self.temporaries.truncate(temporaries);
         result
@@ -122,6 +124,10 @@ impl Machine<'_> {
 
     /// `return`, `break`, or `continue` if there is no value.
     fn leave(&mut self, label: Option<Label>, value: Option<Value>, span: Span) -> Value {
+        let is_last_error = |value: &Value| self.frames.len() == 2 && self.path.implies(value.failure());
+        if self.precision != Precision::Exact && label.is_none() && value.as_ref().is_some_and(is_last_error) {
+            return self.fail();
+        }
         if let Some(at) = self.exits.iter().rposition(|exit| exit.label == label) {
             value.iter().for_each(|value| self.excuse_failure(value));
             self.unwind(self.exits[at].mark, span);
@@ -179,8 +185,10 @@ impl Machine<'_> {
             let place = this.place(source, Purpose::Read);
             if let Some(otherwise) = &binding.otherwise {
                 let matches = this.matches(&binding.pattern.kind, &place);
-                this.only_on(!matches, |this| this.eval(otherwise));
-                this.path &= matches;
+                if !this.avoids(!matches, otherwise) {
+                    this.only_on(!matches, |this| this.eval(otherwise));
+                    this.path &= matches;
+                }
             }
             if let PatternKind::Bind(_, Some(_), _) = binding.pattern.kind {
                 this.extended.extend(this.temporaries.pop_if(|last| matches!(place, Value::Ref(it, _) if it == *last)));
@@ -220,7 +228,16 @@ impl Machine<'_> {
 
     fn conditional(&mut self, [condition, then, otherwise]: &[Expr; 3], span: Span) -> Value {
         let locals = self.locals.len();
-        let holds = self.condition(condition);
+        let holds = match self.condition(condition) {
+            holds if self.avoids(holds, then) => Cond::NEVER,
+            holds
+                if !matches!(condition.kind, ExprKind::Let(..) | ExprKind::And(_))
+                    && self.avoids(!holds, otherwise) =>
+            {
+                Cond::ALWAYS
+            }
+            holds => holds,
+        };
         let arm = |this: &mut Self, arm: &Expr| this.statement(arm.span.last_byte(), |this| this.eval(arm));
         let value = self.branch(holds, |this| arm(this, then), |this| arm(this, otherwise));
         self.unwind(Mark { locals, temporaries: usize::MAX }, span.last_byte());
@@ -236,6 +253,15 @@ impl Machine<'_> {
             }
             self.path = unmatched;
             let matches = self.matches(&arm.pattern.kind, place);
+            // Where all the other arms fail, this is the one.
+            let mut others = arms.iter().skip_while(|other| !std::ptr::eq(*other, arm)).skip(1).peekable();
+            let is_last = arm.guard.is_none()
+                && others.peek().is_some()
+                && others.all(|other| self.avoids(!matches, &other.value));
+            if !is_last && arm.guard.is_none() && self.avoids(matches, &arm.value) {
+                continue;
+            }
+            let matches = if is_last { Cond::ALWAYS } else { matches };
             (self.path, unmatched) = (unmatched & matches, unmatched & !matches);
             if !self.path.is_possible() {
                 continue;

@@ -10,7 +10,8 @@ use super::{
 };
 use crate::{
     api::{self, Kind, Memory},
-    ir::MethodCall,
+    ir::{MethodCall, Target},
+    observed::Loss,
     program::{External, FunctionId, OwnerId, Ty},
     source::Span,
 };
@@ -80,7 +81,20 @@ impl Machine<'_> {
         let receiver = self.place(&call.receiver, Purpose::Read);
         let arguments = self.eval_all(&call.arguments);
         let types: Vec<_> = call.types.iter().map(|ty| self.concrete(ty)).collect();
-        self.call_method(receiver, &call.name, &types, arguments, call.site)
+        let is_thread_local =
+            matches!(call.receiver.target(), Some(Target::Constant(id)) if self.program[*id].syntax.is_thread_local);
+        match (call.name.as_str(), &arguments[..]) {
+            ("with", [body]) if is_thread_local => self.call_value(body.clone(), vec![receiver], call.site),
+            ("try_with", [body]) if is_thread_local => {
+                let result = self.call_value(body.clone(), vec![receiver], call.site);
+                self.ok(result)
+            }
+            ("with_borrow" | "with_borrow_mut", [body]) if is_thread_local => {
+                let inner = self.each_inner(receiver, &mut |_, cell, _| Value::Ref(cell, true));
+                self.call_value(body.clone(), vec![inner], call.site)
+            }
+            _ => self.call_method(receiver, &call.name, &types, arguments, call.site),
+        }
     }
 
     pub(super) fn call_method(
@@ -93,6 +107,11 @@ impl Machine<'_> {
     ) -> Value {
         if !self.path.is_possible() {
             return Value::Unit;
+        }
+        if let (Value::Ref(cell, _), "unwrap" | "expect") = (&receiver, name)
+            && self.temporaries.last() == Some(cell)
+        {
+            self.heap[*cell].value = self.successful(self.get(*cell), &["Err", "None"]);
         }
         let route = Route { reference: None, shared: None, is_mutable: true, derefs: 0 };
         self.dispatch(receiver, route, &Call { name, types, arguments: &arguments, span })
@@ -126,6 +145,12 @@ impl Machine<'_> {
         {
             self.heap[object].ty = Ty::api(kind);
         }
+        if let Value::Object(object) = value
+            && self.heap[object].ty == Ty::Unknown
+            && let Some(ty) = self.only_type_with(call.name)
+        {
+            self.heap[object].ty = ty;
+        }
         let ty = self.type_of(&value);
         let receiver = Receiver { cell, value, is_owned: route.derefs == 0, is_mutable: route.is_mutable };
         if let Ty::Api(kind, _) = ty
@@ -155,6 +180,37 @@ impl Machine<'_> {
         self.builtin_method(&receiver, call).unwrap_or_else(|| self.unknown_method(&receiver, &ty, call))
     }
 
+    /// The type of the program's that has a method of this name, if only one has and that reaches the API.
+    fn only_type_with(&self, method: &str) -> Option<Ty> {
+        let is_telling = method.contains('_') && self.program.has_member(method) && !super::builtin::is_common(method);
+        let [id] = is_telling.then(|| self.program.functions_named(method, self.viewers()[0]))?[..] else {
+            return None;
+        };
+        let owner = self.program[id].scope.owner.filter(|_| self.program[id].syntax.has_receiver())?;
+        Some(self.program.self_type(owner).clone())
+            .filter(|ty| matches!(ty, Ty::Adt(..)) && self.world.reach.distance(id).is_some())
+    }
+
+    /// What a method may wait for beyond its arguments, when the type of its receiver is not known.
+    fn assume_method_waits(&mut self, receiver: &Receiver, call: &Call) {
+        let Value::Object(object) = receiver.value else { return };
+        let is_input = self.inputs.is_input(self.heap[object].path);
+        if !is_input && !self.symbols.is_guess(self.heap[object].symbol) {
+            return;
+        }
+        let namesakes =
+            self.program.has_member(call.name).then(|| self.program.functions_named(call.name, self.viewers()[0]));
+        let is_own = namesakes.into_iter().flatten().any(|id| self.world.reach.distance(id).is_some());
+        if api::has_waiting_method(call.name) || is_own && !crate::program::is_ubiquitous(call.name) {
+            match is_input {
+                true => self.assume_wait(&self.outside_lanes(), call.span, Loss::Callback),
+                false => {
+                    self.assume_wait(&super::effects::EVERYTHING, call.span, Loss::UnknownReceiver(call.name.into()))
+                }
+            }
+        }
+    }
+
     fn unknown_method(&mut self, receiver: &Receiver, ty: &Ty, call: &Call) -> Value {
         let own = if call.name.starts_with("into") { self.consume(receiver) } else { Value::Ref(receiver.cell, false) };
         let arguments: Vec<_> = std::iter::once(own).chain(call.arguments.iter().cloned()).collect();
@@ -178,6 +234,9 @@ impl Machine<'_> {
                     && ["insert", "push", "remove", "clear", "extend", "set", "store", "toggle"].contains(&call.name)
                 {
                     self.heap[object].symbol = self.symbols.fresh(true);
+                }
+                if *ty == Ty::Unknown {
+                    self.assume_method_waits(receiver, call);
                 }
                 self.unknown_call(call.name, arguments, &Ty::Unknown, call.span)
             }
@@ -213,20 +272,26 @@ impl Machine<'_> {
         let (Value::Object(object), Ty::Bounded(_)) = (&receiver.value, &ty) else {
             return self.call_with(methods[0], receiver, route, call);
         };
-        if methods.len() > MAX_IMPLEMENTATIONS {
-            let reaches_api = methods.iter().any(|(_, id)| self.world.reach.distance(*id).is_some());
-            reaches_api.then(|| self.give_up());
+        // Implementations that only compute are all alike, so one stands for them.
+        let (mut followed, plain): (Vec<_>, Vec<_>) =
+            methods.iter().copied().partition(|it| self.world.reach.distance(it.1).is_some());
+        if followed.len() > MAX_IMPLEMENTATIONS || followed.is_empty() && plain.len() > MAX_IMPLEMENTATIONS {
             let arguments: Vec<_> =
                 [receiver.value.clone()].into_iter().chain(call.arguments.iter().cloned()).collect();
+            if !followed.is_empty() {
+                self.escape(&arguments, call.span, Loss::ManyImplementations(call.name.into()));
+            }
             call.arguments.iter().for_each(|argument| self.scramble(argument, true));
             return self.unknown_result(call.name, &arguments, &program.signature(methods[0].1).output, true);
         }
+        followed.extend(plain.into_iter().take((MAX_IMPLEMENTATIONS - followed.len()).max(1)));
         let (symbol, before, mut ends) = (self.heap[*object].symbol, self.path, Vec::new());
         let which = self.symbols.named((symbol, "type"), true);
-        for &(owner, id) in methods {
+        for (owner, id) in followed {
             self.path = before & self.symbols.case(which, &program[owner].name, methods.len());
             if self.path.is_possible() {
-                let key = super::heap::Key::Field(format!("as.{}", program[owner].name).into());
+                let key =
+                    super::heap::Key::Field(format!("{}{}", super::heap::Key::DOWNCAST, program[owner].name).into());
                 let is_trait = matches!(program.self_type(owner), Ty::Parameter(..));
                 let cell =
                     if is_trait { receiver.cell } else { self.part(*object, key, program.self_type(owner).peeled()) };
@@ -346,7 +411,7 @@ impl Machine<'_> {
             return self.call_method(receiver, name, types, arguments, span);
         }
         if methods.iter().any(|(_, id)| self.world.reach.distance(*id).is_some()) {
-            self.give_up();
+            self.assume_wait(&self.outside_lanes(), span, Loss::Callback);
         }
         self.unknown_call(name, arguments, if matches!(name, "new" | "from") { ty } else { &Ty::Unknown }, span)
     }
@@ -380,7 +445,14 @@ impl Machine<'_> {
             return value;
         }
         if api::is_c_name(name) || external.path.iter().any(|segment| segment == "ffi" || segment.ends_with("sys")) {
-            return self.call_foreign(name, &[], arguments, &Ty::Unknown, span);
+            let prototype = super::effects::Prototype {
+                name,
+                parameters: &[],
+                names: Vec::new(),
+                output: &Ty::Unknown,
+                krate: self.viewers()[0],
+            };
+            return self.call_foreign(&prototype, arguments, span);
         }
         let is_constructor =
             external.owner().starts_with(char::is_uppercase) && (name.starts_with("new") || name.starts_with("with"));

@@ -61,6 +61,7 @@ impl Machine<'_> {
             Ty::Api(Kind::Raw | Kind::Builder | Kind::Wrapper | Kind::SafeBuffer, _) => return,
             Ty::Api(kind, _) => self.drop_handle(object, kind, span),
             Ty::Sequence(_) => self.drop_host_memory(object, span),
+            Ty::Adt(..) => self.reveal_guards(object),
             _ => {}
         }
         for (paths, entry) in self.heap[object].entries.clone().unwrap_or_default() {
@@ -68,6 +69,50 @@ impl Machine<'_> {
         }
         let parts: Vec<_> = self.heap[object].parts.iter().map(|part| part.1).collect();
         parts.into_iter().for_each(|part| self.drop_cell(part, span));
+    }
+
+    /// Makes the fields of an unknown struct whose destructors may wait, so that they are dropped with it.
+    fn reveal_guards(&mut self, object: ObjectId) {
+        let ty = self.heap[object].ty.clone();
+        let Ty::Adt(adt, _) = ty else { return };
+        if self.timeline.pending().is_empty() || !self.world.facts.may_wait_when_dropped(&ty) {
+            return;
+        }
+        let program = self.program;
+        for (variant, types) in
+            program[adt].syntax.variants.iter().zip(program.field_types(adt)).filter(|it| it.0.name.is_empty())
+        {
+            for ((name, _), ty) in variant
+                .fields
+                .iter()
+                .zip(types)
+                .filter(|it| self.world.facts.may_wait_when_dropped(it.1))
+                .collect::<Vec<_>>()
+            {
+                let field = self.part(object, super::heap::Key::Field(name.clone()), ty);
+                if let Value::Object(inner) = self.get(field) {
+                    self.open_option_of(inner);
+                }
+            }
+        }
+    }
+
+    /// An unknown `Option` drops what it may hold.
+    fn open_option_of(&mut self, object: ObjectId) {
+        if let Ty::Option(inner) = self.heap[object].ty.clone() {
+            self.part(object, "0".into(), &inner);
+        }
+    }
+
+    /// A callee may keep the `Arc`s that it is given, so none of them is counted down to zero any more.
+    pub(super) fn stop_counting_holders(&mut self, values: &[Value]) {
+        let mut given = Vec::new();
+        for value in values.iter().filter(|_| !self.holders.is_empty()) {
+            self.visit_all(value, &mut |value| {
+                given.extend(if let Value::Shared(cell) = value { Some(*cell) } else { None })
+            });
+        }
+        given.iter().for_each(|cell| _ = self.holders.remove(cell));
     }
 
     /// Another holder of an `Arc`.
@@ -98,7 +143,7 @@ impl Machine<'_> {
 
     /// What a derived `Clone` gives.
     pub(super) fn duplicate(&mut self, value: Value, span: Span) -> Value {
-        if self.depth > super::expr::MAX_DEPTH || self.is_spent() {
+        if self.depth > super::expr::MAX_DEPTH || self.is_too_large {
             return self.lost();
         }
         (self.depth, self.steps) = (self.depth + 1, self.steps + 1);

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use super::{
     Machine,
+    effects::EVERYTHING,
+    inputs::Root,
     place::Purpose,
     value::{Closure, Form, Region, Value},
 };
@@ -11,43 +13,33 @@ use crate::{
     ir::{self, Borrow, Expr, ExprKind, RecordLiteral, Shape, Target},
     kernels::Piece,
     logic::{Cond, Operator},
+    observed::Loss,
     program::{ConstantId, Ty},
     source::Span,
+    summary::StoreKind,
     syntax::Name,
 };
 
 /// How deep expressions and calls may nest in all, which the stacks of the lint's threads are sized for.
 pub(super) const MAX_DEPTH: usize = 2500;
 
-/// How many steps a run may take without a call of the API.
-const MAX_IDLE: usize = 1500;
-/// How many it may take before its first call of the API, if that is several calls away.
-const MAX_APPROACH: usize = 400;
-/// How many it may take while all its work is on one stream and out of the reach of MPI and the host.
-const MAX_UNEVENTFUL: usize = 2500;
-
 impl Machine<'_> {
     pub(super) fn eval(&mut self, expr: &Expr) -> Value {
         self.steps += 1;
-        self.harvest.is_cut_short = self.harvest.is_cut_short || self.depth > MAX_DEPTH || self.is_spent();
-        if self.harvest.is_cut_short {
+        self.is_too_large = self.is_too_large || self.steps.is_multiple_of(16) && self.exceeds_capacity();
+        if self.is_too_large {
             self.path = Cond::NEVER;
         }
         if !self.path.is_possible() {
             return Value::Unit;
+        } else if self.depth > MAX_DEPTH {
+            self.assume_wait(&EVERYTHING, expr.span, Loss::Depth);
+            return self.lost();
         }
         self.depth += 1;
         let value = self.evaluate(expr);
         self.depth -= 1;
         value
-    }
-
-    /// Whether the run is over its budget, or, for a function that is not a whole program, has strayed from the API.
-    pub(super) fn is_spent(&self) -> bool {
-        let cost = self.cost();
-        let patience = if self.is_far && self.last_active == 0 { MAX_APPROACH } else { MAX_IDLE };
-        let has_strayed = cost > self.last_active + patience && self.timeline.pending().is_empty();
-        cost > 2 * self.budget || self.has_callers && (has_strayed || cost > MAX_UNEVENTFUL && !self.is_eventful)
     }
 
     pub(super) fn eval_all(&mut self, exprs: &[Expr]) -> Vec<Value> {
@@ -318,18 +310,28 @@ impl Machine<'_> {
         }
     }
 
-    /// A constant or a static is evaluated when it is first used, for all paths.
+    /// A constant or a static is evaluated when it is first used, for all paths. A static that other code may have changed
+    /// is an input.
     pub(super) fn constant_cell(&mut self, id: ConstantId) -> super::CellId {
         if let Some(&known) = self.statics.get(&id) {
             return known;
         }
         let (program, outer) = (self.program, std::mem::replace(&mut self.path, Cond::ALWAYS));
-        let unknown = self.fresh(&program.ty(program[id].scope, &program[id].syntax.ty));
+        let (ty, symbol) = (program.ty(program[id].scope, &program[id].syntax.ty), self.symbols.fresh(false));
+        let is_input = self.has_callers && program[id].syntax.is_static && self.world.facts.changes(id);
+        if is_input {
+            self.inputs.add_root(symbol, Root::Static(id), &ty);
+            if matches!(ty, Ty::Option(_)) && program[id].syntax.is_thread_local {
+                self.statics_unset &= !self.symbols.is_set(symbol);
+            }
+        }
+        let unknown = self.unknown(&ty, symbol, None);
         let cell = self.cell(unknown);
+        self.heap[cell].path = self.inputs.of(symbol).map(|path| (path, StoreKind::Target));
         self.statics.insert(id, cell);
-        if let Some(body) = program.initializer(id) {
-            let value =
-                self.run_body(None, program.crate_of(program[id].scope), body, Vec::new(), Vec::new(), body.value.span);
+        if let Some(body) = program.initializer(id).filter(|_| !is_input) {
+            let frame = self.frame_for(program.crate_of(program[id].scope), body, Vec::new(), body.value.span);
+            let value = self.run_body(frame, body, Vec::new());
             self.set(cell, value);
         }
         self.path = outer;

@@ -4,12 +4,15 @@ use std::ops::{Index, IndexMut};
 
 use super::{
     Machine,
+    inputs::PathId,
     value::{Record, Value},
 };
 use crate::{
     ir::Shape,
     logic::{Cond, Poly, Symbol},
+    order::ObjectId,
     program::Ty,
+    summary::StoreKind,
     syntax::{Name, position},
 };
 
@@ -20,21 +23,22 @@ const MAX_NUMBERS: usize = 9;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CellId(u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ObjectId(u32);
-
 pub struct Cell {
     pub value: Value,
     /// The paths on which the cell exists.
     born: Cond,
     /// The paths on which its value is still to be dropped. A moved value stays readable, so copies need no care.
     pub owns: Cond,
+    /// The input that it holds, and what a write to it does to that.
+    pub path: Option<(PathId, StoreKind)>,
 }
 
 pub struct Object {
     pub ty: Ty,
     /// Its value as a number, a condition or a handle. Two calls that must give the same share it.
     pub symbol: Symbol,
+    /// How it is reached from the inputs, or from what a callee has made.
+    pub path: Option<PathId>,
     /// The symbol of the struct that it is a field of.
     pub family: Option<Symbol>,
     /// Whether dropping it drops what its type says.
@@ -52,6 +56,11 @@ pub struct Object {
 pub enum Key {
     Field(Name),
     Index(Poly),
+}
+
+impl Key {
+    /// The start of the key under which a trait object is seen as one of its types.
+    pub const DOWNCAST: &str = "as.";
 }
 
 impl From<&'static str> for Key {
@@ -73,6 +82,9 @@ pub struct Heap {
     objects: Vec<Object>,
     /// Kept while a loop is open.
     pub journal: Vec<Change>,
+    /// The inputs that were written, each with its first value, and those whose elements have changed.
+    pub changed_cells: Vec<(CellId, Value)>,
+    pub changed_lists: Vec<PathId>,
 }
 
 impl Heap {
@@ -82,7 +94,7 @@ impl Heap {
     }
 
     pub fn add_cell(&mut self, value: Value, paths: Cond) -> CellId {
-        self.cells.push(Cell { value, born: paths, owns: paths });
+        self.cells.push(Cell { value, born: paths, owns: paths, path: None });
         CellId(self.cells.len() as u32 - 1)
     }
 
@@ -91,6 +103,7 @@ impl Heap {
         self.objects.push(Object {
             ty,
             symbol,
+            path: None,
             family: None,
             is_owned,
             parts,
@@ -157,6 +170,9 @@ impl Machine<'_> {
         if self.loops.is_open() {
             self.heap.journal.push(Change::Cell(cell, old.clone()));
         }
+        if self.heap[cell].path.is_some() && self.heap.changed_cells.iter().all(|known| known.0 != cell) {
+            self.heap.changed_cells.push((cell, old.clone()));
+        }
         self.heap[cell].value = self.choice([(self.path, value), (others, old)]);
         self.heap[cell].owns |= self.path;
     }
@@ -195,9 +211,17 @@ impl Machine<'_> {
             }
         }
         let numbers = merged.iter().filter(|(_, value)| matches!(value, Value::Int(_))).count();
+        let is_bounded =
+            merged.len() < 2 || merged.len() <= MAX_ALTERNATIVES && numbers <= MAX_NUMBERS && bound(&mut merged);
         match merged.len() {
             0 | 1 => merged.pop().map(|(_, only)| only).unwrap_or_default(),
-            count if count > MAX_ALTERNATIVES || numbers > MAX_NUMBERS => self.lost(),
+            count if !is_bounded => {
+                if numbers < count {
+                    let lanes = self.reached_by(&[Value::Choice(merged.into())]);
+                    self.mislay(&lanes);
+                }
+                self.lost()
+            }
             _ => Value::Choice(merged.into()),
         }
     }
@@ -256,4 +280,13 @@ fn add_alternative(merged: &mut Vec<(Cond, Value)>, paths: Cond, value: &Value) 
         return;
     }
     merged.push((paths, value.clone()));
+}
+
+/// Simplifies the conditions of alternatives. Returns whether all of them are then small.
+fn bound(alternatives: &mut [(Cond, Value)]) -> bool {
+    if alternatives.iter().all(|(paths, _)| paths.is_small()) {
+        return true;
+    }
+    let all = alternatives.iter().fold(Cond::NEVER, |any, alternative| any | alternative.0);
+    alternatives.iter_mut().all(|(paths, _)| paths.bounded_within(all).inspect(|simple| *paths = *simple).is_some())
 }

@@ -3,13 +3,16 @@
 //! Short loops run in full. Others run a few passes, which is exact for small trip counts. If that cannot end the
 //! loop, its counters jump ahead by an unknown amount and a few more passes follow, which reaches rare steps and the
 //! last one. A loop that has nothing to do with devices runs once, and what it changes is forgotten.
+//!
+//! Outside small programs, a loop whose count is not known is assumed to run two passes, or one round of its ring.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{CellId, Machine, ObjectId, heap::Change, value::Value};
+use super::{CellId, Machine, ObjectId, effects::EVERYTHING, heap::Change, precision::Precision, value::Value};
 use crate::{
-    ir::{Calls, Head, Loop},
+    ir::{Calls, ExprKind, Head, Loop},
     logic::{Cond, Poly},
+    observed::Loss,
     source::Span,
 };
 
@@ -22,8 +25,12 @@ const MAX_WEIGHT: usize = 160;
 pub(super) struct Loops {
     open: Vec<Open>,
     passes: u32,
+    /// How often a search of an iterator may have found its item, which ends a loop as `break` does.
+    pub hits: usize,
     /// The cells that iterators count in.
     pub positions: FxHashSet<CellId>,
+    /// The paths on which a loop has not run at all, though it does on others.
+    pub skipped: Option<Cond>,
 }
 
 struct Open {
@@ -34,6 +41,8 @@ struct Open {
     ring: usize,
     /// The largest constant that the body has taken a remainder by.
     modulus: usize,
+    /// Whether the loop is assumed to end at the start of this pass, or else to go on. `None` follows both.
+    is_assumed_to_end: Option<bool>,
 }
 
 impl Loops {
@@ -44,6 +53,11 @@ impl Loops {
     /// Tells the present pass of the innermost loop from all others.
     pub fn pass(&self) -> Option<u32> {
         Some(self.open.last()?.pass)
+    }
+
+    /// What follows is no longer the test of the innermost loop.
+    pub fn begin_body(&mut self) {
+        self.open.last_mut().into_iter().for_each(|open| open.is_assumed_to_end = None);
     }
 
     pub fn note_ring(&mut self, length: usize) {
@@ -60,7 +74,10 @@ impl Loops {
 pub(super) struct Plan {
     /// Whether it may have to do with devices.
     pub is_busy: bool,
+    /// Whether it has a body of its own, and is not a method of iterators.
+    pub is_written: bool,
     pub count: Option<usize>,
+    pub span: Span,
 }
 
 /// A loop that is running, with the state of things at its start.
@@ -87,8 +104,7 @@ type Strides = FxHashMap<CellId, Option<Poly>>;
 
 impl Machine<'_> {
     pub(super) fn may_reach_api(&self, calls: &Calls) -> bool {
-        calls.has_indirect && self.errand_deadline == usize::MAX
-            || calls.names.iter().any(|name| self.world.reach.is_active(*name))
+        calls.has_indirect && !self.is_in_plain_code || calls.names.iter().any(|name| self.world.reach.is_active(*name))
     }
 
     pub(super) fn loop_expr(&mut self, repeated: &Loop, span: Span) -> Value {
@@ -96,6 +112,7 @@ impl Machine<'_> {
         let body = |this: &mut Self, prepare: &mut dyn FnMut(&mut Self)| {
             this.scope(end, |this| {
                 prepare(this);
+                this.loops.begin_body();
                 this.eval(&repeated.body);
             });
             let continued = this.exits.last_mut().map(|exit| std::mem::replace(&mut exit.continued, Cond::NEVER));
@@ -105,18 +122,20 @@ impl Machine<'_> {
             let value = self.eval(source);
             let iterator = self.iterator(value, source.span);
             return self.leavable(Some(repeated.label), |this| {
-                this.for_each(&iterator, is_busy, &mut |this, item| {
+                this.run_through(&iterator, is_busy, Some(span), &mut |this, item| {
                     body(this, &mut |this| this.bind_value(pattern, item.clone(), end));
                 });
                 Value::Unit
             });
         }
         self.leavable(Some(repeated.label), |this| {
-            this.repeat(Plan { is_busy, count: None }, &mut |this| {
+            this.repeat(Plan { is_busy, is_written: true, count: None, span }, &mut |this| {
                 let mut ended = Cond::NEVER;
                 body(this, &mut |this| {
                     if let Head::While(condition) = &repeated.head {
                         let holds = this.condition(condition);
+                        let holds =
+                            if matches!(condition.kind, ExprKind::Let(..)) { holds } else { this.continues(holds) };
                         (ended, this.path) = (this.path & !holds, this.path & holds);
                     }
                 });
@@ -126,11 +145,25 @@ impl Machine<'_> {
         })
     }
 
+    /// The paths on which the innermost loop goes on, given those on which its condition holds.
+    pub(super) fn continues(&mut self, holds: Cond) -> Cond {
+        match self.loops.open.last().and_then(|open| open.is_assumed_to_end) {
+            Some(ends) if self.rule_out(if ends { holds } else { !holds }) => (!ends).into(),
+            _ => holds,
+        }
+    }
+
     /// Runs passes. `pass` gives the paths that found the loop at its end, and leaves those that go on.
     pub(super) fn repeat(&mut self, plan: Plan, pass: &mut dyn FnMut(&mut Self) -> Cond) {
         let outer = self.loops.open.last().map_or(1, |open| open.weight);
         let (limit, is_full) = self.passes_for(&plan, outer);
-        self.loops.open.push(Open { pass: 0, weight: outer.saturating_mul(limit), ring: 0, modulus: 0 });
+        self.loops.open.push(Open {
+            pass: 0,
+            weight: outer.saturating_mul(limit),
+            ring: 0,
+            modulus: 0,
+            is_assumed_to_end: None,
+        });
         let mut run = Run {
             plan,
             outer,
@@ -138,7 +171,7 @@ impl Machine<'_> {
             first_change: self.heap.journal.len(),
             first_own: self.heap.next(),
             activity: self.devices.activity,
-            breaks: self.breaks(),
+            breaks: self.breaks() + self.loops.hits,
             limit,
             done: 0,
             jumped_at: None,
@@ -160,6 +193,9 @@ impl Machine<'_> {
             }
         }
         self.path = run.ended;
+        if self.precision != Precision::Exact && run.plan.count.is_none() {
+            self.forget_cells(run.first_change, run.first_own.0);
+        }
         self.loops.open.pop();
         if !self.loops.is_open() {
             self.heap.journal.clear();
@@ -174,21 +210,30 @@ impl Machine<'_> {
     /// Decides whether another pass follows, and what becomes of the paths that would need one.
     fn goes_on(&mut self, run: &mut Run) -> bool {
         let (ring, modulus) = self.loops.open.last().map_or((0, 0), |open| (open.ring, open.modulus));
-        let may_extend = run.jumped_at.is_none() && !self.is_tired();
+        let may_extend = run.jumped_at.is_none() && !self.is_too_large;
         if run.done < run.limit || may_extend && run.outer <= MAX_FULL && run.done < ring + 2 {
             return true;
         }
-        let can_end = run.ended.is_possible() || run.plan.count.is_none() && self.breaks() > run.breaks;
+        let can_end =
+            run.ended.is_possible() || run.plan.count.is_none() && self.breaks() + self.loops.hits > run.breaks;
         let was_idle = self.was_idle(run, run.first_change);
         // A program's outermost loops are worth their late steps, unless a jump would lose a list that they build.
-        let is_central = run.outer == 1 && !self.has_callers && !was_idle && !self.has_changed_lists(run);
+        let is_central = run.outer == 1
+            && self.precision == Precision::Exact
+            && !self.has_callers
+            && !was_idle
+            && !self.has_changed_lists(run);
         if may_extend && (!can_end || modulus > run.done || is_central) {
             self.jump(run, ring);
-            (run.jumped_at, run.limit) = (Some(run.done), run.done + run.limit.clamp(2, 3));
+            (run.jumped_at, run.limit) =
+                (Some(run.done), run.done + if run.outer > MAX_WEIGHT { 2 } else { run.limit.clamp(2, 3) });
             return true;
         }
         if !can_end || was_idle && self.timeline.pending().is_empty() {
-            self.give_up();
+            // A pass that was not reached may wait.
+            if !can_end && run.plan.is_busy && run.plan.is_written {
+                self.assume_wait(&EVERYTHING, run.plan.span, Loss::Loop);
+            }
             self.skip_rest(run);
         }
         // Only short runs of the loop go on, and those need not fit what else is known of its bounds.
@@ -216,6 +261,9 @@ impl Machine<'_> {
         self.loops.passes += 1;
         if let Some(open) = self.loops.open.last_mut() {
             open.pass = self.loops.passes;
+            let is_last = run.done + 1 >= run.limit
+                && (run.jumped_at.is_some() || run.done > open.ring && open.modulus <= run.done);
+            open.is_assumed_to_end = (self.precision != Precision::Exact).then_some(is_last);
         }
         self.steps += 1;
         let (breaks, ending) = (self.breaks(), pass(self));
@@ -228,6 +276,9 @@ impl Machine<'_> {
         if run.done == 0 && ending != run.start && run.plan.count.is_none() {
             // Code after a loop may count on it having run.
             self.timeline.forget(ending);
+            if run.plan.is_busy {
+                self.loops.skipped = Some(self.loops.skipped.map_or(ending, |known| known | ending));
+            }
         }
         run.done += 1;
     }
@@ -236,7 +287,11 @@ impl Machine<'_> {
     fn passes_for(&self, plan: &Plan, outer: usize) -> (usize, bool) {
         let (longest, heaviest) = if plan.is_busy { (MAX_FULL, MAX_WEIGHT) } else { (MAX_FULL / 2, MAX_WEIGHT / 4) };
         match plan.count {
-            _ if self.is_tired() => (2, false),
+            _ if self.precision == Precision::Coarse => (2, false),
+            Some(count) if self.precision == Precision::Summaries && count.saturating_mul(outer) <= longest => {
+                (count + 1, true)
+            }
+            _ if self.precision == Precision::Summaries => (if outer <= 3 { 3 } else { 2 }, false),
             // Host code that nothing can be waiting on is only followed for the numbers that it works out.
             _ if !plan.is_busy && self.has_callers && plan.count.is_some_and(|count| count > 2) => (4, false),
             Some(count) if count <= longest && count.saturating_mul(outer) <= heaviest => (count + 1, true),
@@ -298,16 +353,24 @@ impl Machine<'_> {
 
     /// Makes guesses of the plain data that the loop has changed.
     fn forget_changes(&mut self, first_change: usize, first_own: CellId) {
-        let (mut cells, mut lists) = (Vec::new(), Vec::new());
-        for change in &self.heap.journal[first_change..] {
-            match *change {
-                Change::Cell(cell, _) => cells.extend((cell < first_own).then_some(cell)),
-                Change::List(list) => lists.push(list),
+        for change in first_change..self.heap.journal.len() {
+            if let Change::List(list) = self.heap.journal[change] {
+                self.blur(list);
             }
         }
+        self.forget_cells(first_change, first_own);
+    }
+
+    fn forget_cells(&mut self, first_change: usize, first_own: CellId) {
+        let changed = self.heap.journal[first_change..].iter().filter_map(|change| match change {
+            Change::Cell(cell, _) => {
+                Some(*cell).filter(|cell| *cell < first_own && !self.loops.positions.contains(cell))
+            }
+            Change::List(_) => None,
+        });
+        let mut cells: Vec<_> = changed.collect();
         cells.sort_unstable();
         cells.dedup();
-        lists.into_iter().for_each(|list| self.blur(list));
         for cell in cells {
             if !self.holds_resources(&self.get(cell)) {
                 let guess = self.guess_like(cell, true);

@@ -1,9 +1,9 @@
-//! The flow analysis: an interpreter that follows all paths of an entry point at once.
+//! The flow analysis: an interpreter that follows all paths of a function at once.
 //!
 //! It never forks. The set of paths that reach the present expression is one [`Cond`], a branch narrows it, and every
 //! write and every edge counts only on those paths. So a condition that guards both a launch and its wait needs no
-//! special care. Calls are followed into with their actual arguments, loops are unrolled a few times, and inputs stay
-//! symbolic. Where it loses track of something that could wait for the device, it takes all work to be done.
+//! special care. Inputs stay symbolic, loops are unrolled a few times, and a call is followed into with its arguments
+//! or given the callee's summary.
 
 mod builtin;
 mod call;
@@ -12,17 +12,21 @@ mod dispatch;
 mod drop;
 mod effects;
 mod expr;
+mod failure;
 mod heap;
+mod inputs;
 mod loops;
 mod number;
 mod pattern;
 mod place;
+mod precision;
 mod start;
+mod summaries;
 mod survey;
 mod unknown;
 mod value;
 
-use std::{rc::Rc, sync::Arc};
+use std::{cell::RefCell, rc::Rc, sync::Arc};
 
 use rustc_hash::FxHashMap;
 
@@ -30,33 +34,38 @@ use self::{
     control::Exit,
     effects::Devices,
     heap::{CellId, Heap},
+    inputs::Inputs,
     loops::Loops,
+    precision::Precision,
+    summaries::Search,
     value::Value,
 };
 pub use self::{
-    effects::KernelUse,
-    heap::ObjectId,
-    start::{Entry, follow},
+    start::{Analysis, races_in_turn},
+    summaries::Analyses,
 };
 use crate::{
     Input,
+    facts::Facts,
     ir::Slot,
     kernels::Kernels,
     logic::{Cond, Symbols},
-    order::{Site, Timeline},
+    observed::Observed,
+    order::{ObjectId, Site, Timeline},
     program::{Bindings, ConstantId, FunctionId, Program, Reach},
-    rules::Harvest,
     source::Span,
     syntax::Name,
 };
 
-/// What all runs share.
+/// What all analyses share.
 #[derive(Clone, Copy)]
 pub struct World<'p> {
     pub input: &'p Input,
     pub program: &'p Program<'p>,
     pub reach: &'p Reach,
     pub kernels: &'p Kernels<'p>,
+    pub facts: &'p Facts<'p>,
+    pub analyses: &'p Analyses,
 }
 
 /// One call of a function or closure.
@@ -75,15 +84,26 @@ struct Frame {
     expansion: Option<Span>,
     /// Whether it has compared two values.
     has_compared: bool,
+    /// Whether it is followed though that is costly.
+    is_heavy: bool,
 }
 
 struct Machine<'p> {
     world: World<'p>,
     program: &'p Program<'p>,
+    search: Rc<RefCell<Search>>,
+    /// The function that is analysed.
+    function: FunctionId,
+    precision: Precision,
     /// The paths that reach the present expression.
     path: Cond,
+    /// Each check that is assumed not to fail: the paths that reach it, and where it would.
+    ruled_out: Vec<(Cond, Cond)>,
+    /// The paths that have failed and are not among those yet.
+    failed: Cond,
     symbols: Symbols,
     heap: Heap,
+    inputs: Inputs,
     frames: Vec<Frame>,
     /// The calls and macro invocations that lead here.
     chain: Option<Rc<Site>>,
@@ -97,26 +117,22 @@ struct Machine<'p> {
     /// For each `Arc`, the paths on which it has more than 0, 1, 2 and so on holders.
     holders: FxHashMap<CellId, Vec<Cond>>,
     statics: FxHashMap<ConstantId, CellId>,
+    /// The paths on which no static that may be empty was set before the function began.
+    statics_unset: Cond,
     loops: Loops,
     threads: builtin::Threads,
     timeline: Timeline,
     devices: Devices,
-    harvest: Harvest,
-    /// The crate of the entry point.
+    observed: Observed,
+    /// The crate of the function.
     krate: usize,
-    /// Whether other code may have run before the entry point.
+    /// Whether other code may have run before the function.
     has_callers: bool,
+    /// Whether the running function only computes, so that nothing it calls can reach the API.
+    is_in_plain_code: bool,
     steps: usize,
-    /// Past this many steps calls are skipped, and past twice as many the run ends.
-    budget: usize,
-    /// The cost at which the running function that cannot reach the API is no longer worth following.
-    errand_deadline: usize,
-    /// The cost when the API was last called.
-    last_active: usize,
-    /// Whether the entry point reaches the API only through several other functions.
-    is_far: bool,
-    /// Whether it has posted a request, used a second stream or queued work on memory that the host can touch.
-    is_eventful: bool,
+    /// Whether the analysis has outgrown its precision, and ends.
+    is_too_large: bool,
     depth: usize,
 }
 
@@ -127,15 +143,6 @@ impl Machine<'_> {
 
     fn site(&self, span: Span) -> Rc<Site> {
         Rc::new(Site { span, caller: self.chain.clone() })
-    }
-
-    fn is_tired(&self) -> bool {
-        self.harvest.is_cut_short || self.cost() > self.budget || self.cost() > self.errand_deadline
-    }
-
-    /// The work done so far.
-    fn cost(&self) -> usize {
-        self.steps + Cond::steps() / if self.has_callers { 3 } else { 6 }
     }
 
     /// Runs `action` on those of the present paths where `condition` holds. Paths that do not come back are gone.
@@ -176,8 +183,9 @@ impl Machine<'_> {
     fn split(&mut self, value: Value, action: &mut dyn FnMut(&mut Self, Value) -> Value) -> Value {
         let Value::Choice(alternatives) = value else { return action(self, value) };
         let (mut rest, mut ends) = (self.path, Vec::new());
-        for (paths, value) in alternatives.iter() {
-            self.path = rest & *paths;
+        for (at, (paths, value)) in alternatives.iter().enumerate() {
+            // Paths that are ruled out may have no alternative of their own.
+            self.path = if at + 1 == alternatives.len() && !self.ruled_out.is_empty() { rest } else { rest & *paths };
             rest &= !*paths;
             if self.path.is_possible() {
                 self.steps += 1;

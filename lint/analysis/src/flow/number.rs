@@ -58,13 +58,18 @@ impl Machine<'_> {
             Value::Unit
         });
         self.path = before;
-        holds
+        self.bounded(holds)
+    }
+
+    /// The same condition on the present paths, or a guess if it has grown too large.
+    pub(super) fn bounded(&self, condition: Cond) -> Cond {
+        condition.bounded_within(self.path).unwrap_or_else(|| Cond::fresh(true))
     }
 
     pub(super) fn truth(&mut self, value: &Value) -> Cond {
         self.test(value, &mut |this, value| match value {
-            Value::Bool(truth) => truth,
-            Value::Object(object) => this.symbols.case(this.heap[object].symbol, true, 2),
+            Value::Bool(truth) => this.bounded(truth),
+            Value::Object(object) => this.symbols.is_set(this.heap[object].symbol),
             _ => Cond::fresh(true),
         })
     }
@@ -180,7 +185,10 @@ impl Machine<'_> {
                 None => Cond::fresh(true),
             },
             (Value::Text(text), Value::Object(object)) | (Value::Object(object), Value::Text(text)) => {
-                self.symbols.case(self.heap[object].symbol, Piece::join(&text), usize::MAX)
+                match Piece::join(&text) {
+                    Some(text) => self.symbols.case(self.heap[object].symbol, &text, usize::MAX),
+                    None => Cond::fresh(true),
+                }
             }
             (Value::Record(left), Value::Record(right)) if left.shape.name != right.shape.name => {
                 let [left, right] =
@@ -203,10 +211,10 @@ impl Machine<'_> {
                     )
                 })
             }
-            (left, right) => {
+            (left, right) => self.compare_streams(&left, &right).unwrap_or_else(|| {
                 let (left, right) = (self.number(&left), self.number(&right));
                 self.symbols.equal(&left, &right)
-            }
+            }),
         }
     }
 }

@@ -91,8 +91,8 @@ impl Machine<'_> {
         match (shape.adt, shape.name.as_str()) {
             (_, "") => Cond::ALWAYS,
             (Some(adt), name) => self.symbols.case(symbol, name, self.program[adt].syntax.variants.len()),
-            (None, "Some" | "Ok") => self.symbols.case(symbol, true, 2),
-            (None, "None" | "Err") => !self.symbols.case(symbol, true, 2),
+            (None, "Some" | "Ok") => self.symbols.is_set(symbol),
+            (None, "None" | "Err") => !self.symbols.is_set(symbol),
             (None, name) => self.symbols.case(symbol, name, usize::MAX),
         }
     }

@@ -168,10 +168,15 @@ impl Machine<'_> {
         self.each_target(base, &mut |this, cell, value| {
             let own = match &value {
                 Value::Record(record) => record.field(name),
-                Value::Object(object) => match this.heap[*object].ty.clone() {
+                Value::Object(object) => match &this.heap[*object].ty {
                     Ty::Adt(adt, arguments) => {
-                        let ty = this.program.field_type(adt, &arguments, "", name);
-                        ty.map(|ty| this.part(*object, Key::Field(name.clone()), &ty))
+                        let (key, program) = (Key::Field(name.clone()), this.program);
+                        match this.known_part(*object, &key) {
+                            None => {
+                                program.field_type(*adt, arguments, "", name).map(|ty| this.part(*object, key, &ty))
+                            }
+                            known => known,
+                        }
                     }
                     // The raw handle of an old `CudaStream` is a public field.
                     Ty::Api(Kind::Stream, _) if name == "stream" => {
@@ -184,7 +189,7 @@ impl Machine<'_> {
             };
             match own {
                 Some(field) => Value::Ref(field, true),
-                None if this.is_tired() => this.lost_place(),
+                None if this.is_too_large || this.depth > super::expr::MAX_DEPTH / 2 => this.lost_place(),
                 None => match this.user_deref(cell, &value, span) {
                     Some(target) => this.field(target, name, span),
                     None => this.lost_place(),
@@ -220,7 +225,7 @@ impl Machine<'_> {
         let name = if purpose == Purpose::Write { "index_mut" } else { "index" };
         let indexed = self.call_own_method(cell, base, name, vec![index.clone()], span);
         let through = |this: &mut Self| {
-            let target = this.user_deref(cell, base, span).filter(|_| !this.is_tired())?;
+            let target = this.user_deref(cell, base, span).filter(|_| this.depth < super::expr::MAX_DEPTH / 2)?;
             Some(this.index(target, index, purpose, span))
         };
         indexed.or_else(|| through(self)).unwrap_or_else(|| self.lost_place())

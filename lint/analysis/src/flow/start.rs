@@ -1,98 +1,160 @@
-//! Runs one entry point.
+//! Analyses one function, from inputs that are only known by their types and the facts.
 
-use rustc_hash::FxHashMap;
+use std::{
+    cell::RefCell,
+    panic::{AssertUnwindSafe, catch_unwind},
+    rc::Rc,
+};
 
-use super::{Frame, Machine, World, effects::Devices, value::Value};
+use super::{
+    Frame, Machine, World,
+    effects::Devices,
+    inputs::Root,
+    precision::Precision,
+    summaries::{Search, summarize},
+    value::Value,
+};
 use crate::{
     api::Release,
     logic::{Cond, Symbols},
-    program::{FunctionId, Ty},
-    rules::Harvest,
+    observed::{Loss, Observed, Race},
+    program::FunctionId,
     source::Span,
+    summary::Summary,
 };
 
-#[derive(Clone, Copy)]
-pub struct Entry {
-    pub function: FunctionId,
-    /// A function that makes the receiver. Without one, nothing is known of the receiver but its type.
-    pub constructor: Option<FunctionId>,
-    /// How many steps it may take.
-    pub budget: usize,
+/// All that is known of a function on its own.
+#[derive(Default)]
+pub struct Analysis {
+    pub summary: Summary,
+    pub observed: Observed,
+    /// What it costs to follow its body.
+    pub weight: usize,
 }
 
-pub fn follow(world: World, entry: Entry) -> Harvest {
-    Cond::reset();
-    let mut machine = Machine::new(world, entry);
-    let mut arguments = machine.inputs(entry.function);
-    if let Some(constructor) = entry.constructor {
-        arguments[0] = machine.construct(constructor, &world.program.signature(entry.function).parameters[0]);
-    }
-    machine.begin_call(entry.function, &arguments);
-    let result = machine.call_function(entry.function, Vec::new(), arguments.clone(), Span::default());
-    if world.program[entry.function].syntax.is_async {
-        machine.finish(result.clone(), Span::default());
-    }
-    machine.run_waiting();
-    if let Some(body) = world.program[entry.function].syntax.body.filter(|_| machine.has_callers) {
-        arguments.push(result);
-        machine.locals.clear();
-        machine.end_call(&arguments, body.last_byte());
-    }
-    machine.harvest.is_cut_short |= machine.cost() > entry.budget;
-    machine.harvest
+/// A function that is too large for one precision is analysed again at the next.
+pub(super) fn analyse(world: World, search: &Rc<RefCell<Search>>, function: FunctionId) -> Analysis {
+    let name = world.program[function].syntax.name_span;
+    let attempt = |precision| Cond::scope(|| Machine::new(world, search, function, precision).analyse());
+    let attempts = AssertUnwindSafe(|| {
+        let mut precision = Precision::first(world, function);
+        loop {
+            match (attempt(precision), precision.coarser()) {
+                ((analysis, true), _) => break analysis,
+                (_, Some(coarser)) => precision = coarser,
+                ((mut analysis, false), None) => {
+                    analysis.observed.lose(name, Loss::Size);
+                    break analysis;
+                }
+            }
+        }
+    });
+    catch_unwind(attempts).unwrap_or_else(|_| {
+        let mut analysis = Analysis { summary: Summary::waiting_for_all(), weight: usize::MAX, ..Analysis::default() };
+        analysis.observed.lose(name, Loss::Bug);
+        analysis
+    })
+}
+
+/// The races between the work that one method leaves in flight and a second method on the same receiver.
+pub fn races_in_turn(world: World, first: FunctionId, second: FunctionId) -> Vec<Race> {
+    let search = Rc::default();
+    Cond::scope(|| {
+        let mut machine = Machine::new(world, &search, second, Precision::Summaries);
+        let (later, mut earlier) = (machine.parameters(second, true), machine.parameters(first, false));
+        earlier[0] = later[0].clone();
+        let result = machine.call_function(first, Vec::new(), earlier, Span::default());
+        machine.path &= !result.failure();
+        let known = machine.observed.races.len();
+        machine.assume_missing_waits();
+        machine.call_function(second, Vec::new(), later, Span::default());
+        let is_in_first = |span: &Span| world.program[first].syntax.body.is_some_and(|body| body.contains(*span));
+        let mut races = machine.observed.races.split_off(known);
+        races.retain(|race| race.earlier.chain.last().is_some_and(is_in_first));
+        races
+    })
 }
 
 impl<'p> Machine<'p> {
-    fn new(world: World<'p>, entry: Entry) -> Self {
+    fn new(world: World<'p>, search: &Rc<RefCell<Search>>, function: FunctionId, precision: Precision) -> Self {
         let (program, mut symbols) = (world.program, Symbols::new());
-        let krate = program.crate_of(program[entry.function].scope);
+        let krate = program.crate_of(program[function].scope);
         let version = program.crates[krate].visible.iter().find_map(|&other| program.crates[other].target.cudarc);
+        let has_callers = !program.is_main(function);
+        let is_tracking_off = has_callers && world.facts.is_tracking_off(function);
         Self {
             world,
             program,
+            search: search.clone(),
+            function,
+            precision,
             path: Cond::ALWAYS,
-            devices: Devices::new(Release::new(version), symbols.fresh(false)),
+            devices: Devices::new(Release::new(version), symbols.fresh(false), is_tracking_off),
+            ruled_out: Vec::new(),
+            failed: Cond::NEVER,
             symbols,
             heap: Default::default(),
+            inputs: Default::default(),
             frames: vec![Frame { krate, ..Frame::default() }],
             chain: None,
             locals: Vec::new(),
             temporaries: Vec::new(),
             extended: Vec::new(),
             exits: Vec::new(),
-            holders: FxHashMap::default(),
-            statics: FxHashMap::default(),
+            holders: Default::default(),
+            statics: Default::default(),
+            statics_unset: Cond::ALWAYS,
             loops: Default::default(),
             threads: Default::default(),
             timeline: Default::default(),
-            harvest: Harvest::default(),
+            observed: Observed::default(),
             krate,
-            has_callers: program[entry.function].name != "main",
+            has_callers,
+            is_in_plain_code: world.reach.distance(function).is_none(),
             steps: 0,
-            budget: entry.budget,
-            errand_deadline: usize::MAX,
-            last_active: 0,
-            is_far: world.reach.distance(entry.function).is_some_and(|distance| distance > 1),
-            is_eventful: false,
+            is_too_large: false,
             depth: 0,
         }
     }
 
-    fn inputs(&mut self, function: FunctionId) -> Vec<Value> {
-        let family = self.symbols.fresh(false);
-        let inputs = self.program.signature(function).parameters.iter().map(|ty| {
-            let symbol = self.symbols.fresh(false);
-            self.unknown(ty, symbol, Some(family))
-        });
-        inputs.collect()
+    /// Also says whether it came to the end.
+    fn analyse(mut self) -> (Analysis, bool) {
+        let (function, syntax) = (self.function, self.program[self.function].syntax);
+        let mut held = self.parameters(function, true);
+        let mut result = self.call_function(function, Vec::new(), held.clone(), Span::default());
+        if syntax.is_async {
+            result = self.finish(result, Span::default());
+        }
+        self.run_waiting();
+        if self.is_too_large || Cond::overflowed() {
+            return (
+                Analysis { summary: Summary::waiting_for_all(), observed: self.observed, weight: usize::MAX },
+                false,
+            );
+        }
+        let weight = self.weight();
+        let succeeds = self.path & !result.failure();
+        let returns = [succeeds & !self.loops.skipped.unwrap_or(Cond::NEVER), succeeds, Cond::ALWAYS]
+            .into_iter()
+            .find(|it| it.is_possible());
+        let mut summary = Summary::default();
+        if let Some((body, returns)) = syntax.body.zip(returns).filter(|_| self.has_callers) {
+            self.path = returns;
+            held.push(result.clone());
+            self.check_boundary(&held, body.last_byte());
+            summary = summarize(&mut self, &result, returns);
+        }
+        (Analysis { summary, observed: self.observed, weight }, !Cond::overflowed())
     }
 
-    /// A receiver of type `ty`, as its constructor leaves it once the caller has waited for the device.
-    fn construct(&mut self, constructor: FunctionId, ty: &Ty) -> Value {
-        let arguments = self.inputs(constructor);
-        let made = self.call_function(constructor, Vec::new(), arguments, Span::default());
-        let made = self.split(made, &mut Self::payload);
-        self.give_up();
-        if let Ty::Reference(..) = ty { self.leaked(made) } else { made }
+    /// Any arguments of a function. They have access paths if it is the one that is analysed.
+    fn parameters(&mut self, function: FunctionId, are_inputs: bool) -> Vec<Value> {
+        let family = self.symbols.fresh(false);
+        let parameters = self.program.signature(function).parameters.iter().enumerate().map(|(at, ty)| {
+            let symbol = self.symbols.fresh(false);
+            self.inputs.add_root(symbol, if are_inputs { Root::Parameter(at) } else { Root::Made }, ty);
+            self.unknown(ty, symbol, Some(family))
+        });
+        parameters.collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{CellId, Machine, heap::Key, value::Value};
+use super::{CellId, Machine, ObjectId, heap::Key, value::Value};
 use crate::{api::Kind, program::Ty, syntax::Name};
 
 /// How many values one walk looks at.
@@ -38,6 +38,17 @@ impl Machine<'_> {
         false
     }
 
+    /// Calls `visit` with all that `value` holds or refers to. Returns whether it came to the end.
+    pub(super) fn visit_all(&self, value: &Value, visit: &mut dyn FnMut(&Value)) -> bool {
+        let mut visits = 0;
+        self.any_within(value, &mut |value| {
+            visit(value);
+            visits += 1;
+            false
+        });
+        visits < MAX_VISITS
+    }
+
     /// Whether a value holds anything that device work or a request could involve.
     pub(super) fn holds_resources(&self, value: &Value) -> bool {
         self.any_within(value, &mut |value| match value {
@@ -46,6 +57,11 @@ impl Machine<'_> {
             Value::Object(object) => self.devices.is_buffer(*object) || is_resource(&self.heap[*object].ty),
             _ => false,
         })
+    }
+
+    /// Whether a call of the API has taken an object for a buffer, a stream or an event.
+    pub(super) fn is_used_by_api(&self, object: ObjectId) -> bool {
+        self.devices.is_buffer(object) || self.devices.is_handle(self.heap[object].symbol)
     }
 
     /// The variables and fields that a frame can name, shortest first, each with what is behind it.

@@ -5,21 +5,21 @@ use std::hash::Hash;
 use super::{
     CellId, Machine, ObjectId,
     heap::Key,
+    inputs::Step,
     value::{Form, Region, Value},
 };
 use crate::{
     api::Kind,
     logic::{Cond, Symbol, fingerprint},
+    observed::Loss,
     program::Ty,
     source::Span,
+    summary::StoreKind,
 };
 
 /// How many fields or elements of one unknown value are remembered.
 const MAX_PARTS: usize = 96;
 
-/// Parts of the names of calls that may wait for a device or another thread, whatever they are given.
-const WAITING: [&str; 11] =
-    ["sync", "wait", "finish", "fence", "complete", "to_host", "to_cpu", "dtoh", "download", "recv", "block_on"];
 /// Starts of the names of calls that may give something else each time.
 const CHANGING: [&str; 16] = [
     "next", "pop", "take", "recv", "try_", "read", "poll", "now", "elapsed", "gen", "rand", "fetch", "alloc", "new",
@@ -50,13 +50,16 @@ impl Machine<'_> {
             Ty::Reference(_, inner) | Ty::Shared(inner) => {
                 let target = self.unknown(inner, symbol, family);
                 let cell = self.heap.add_cell(target, Cond::ALWAYS);
+                self.heap[cell].path = self.inputs.of(symbol).map(|path| (path, StoreKind::Target));
                 if let Ty::Reference(mutable, _) = ty { Value::Ref(cell, *mutable) } else { Value::Shared(cell) }
             }
             Ty::Tuple(parts) if parts.is_empty() => Value::Unit,
             Ty::Tuple(parts) => {
                 let outer = std::mem::replace(&mut self.path, Cond::ALWAYS);
                 let parts = parts.iter().enumerate().map(|(at, ty)| {
-                    let part = self.derived(symbol, Key::Field(crate::syntax::position(at)));
+                    let key = Key::Field(crate::syntax::position(at));
+                    let part = self.derived(symbol, &key);
+                    self.inputs.add_step(part, self.inputs.of(symbol), |tuple| Step::Part(tuple, key), ty);
                     self.unknown(ty, part, Some(symbol))
                 });
                 let parts: Vec<_> = parts.collect();
@@ -64,11 +67,11 @@ impl Machine<'_> {
                 self.path = outer;
                 tuple
             }
-            Ty::Bool => Value::Bool(self.symbols.case(symbol, true, 2)),
+            Ty::Bool => Value::Bool(self.symbols.is_set(symbol)),
             Ty::Number(size) if *size != 8 => Value::Int(symbol.into()),
             _ => {
                 let object = self.heap.add_object(ty.clone(), symbol);
-                self.heap[object].family = family;
+                (self.heap[object].family, self.heap[object].path) = (family, self.inputs.of(symbol));
                 match ty {
                     Ty::Pointer(mutable, _) => {
                         Region { form: Form::Pointer, is_mutable: *mutable, ..self.whole(object) }.into()
@@ -104,8 +107,10 @@ impl Machine<'_> {
         } else {
             is_distinct.then_some(parent)
         };
+        self.inputs.add_step(symbol, self.heap[object].path, |base| Step::Part(base, key.clone()), ty);
         let value = self.unknown(ty, symbol, family);
         let cell = self.heap.add_cell(value, Cond::ALWAYS);
+        self.heap[cell].path = self.inputs.of(symbol).map(|path| (path, StoreKind::Replaced));
         if self.heap[object].parts.len() < MAX_PARTS {
             self.heap[object].parts.push((key, cell));
         }
@@ -169,13 +174,22 @@ impl Machine<'_> {
 
     /// A call into code that the lint cannot see. It may keep, change or wait for whatever it is given.
     pub(super) fn unknown_call(&mut self, name: &str, arguments: Vec<Value>, output: &Ty, span: Span) -> Value {
-        if WAITING.iter().any(|part| name.replace("async", "").contains(part)) {
-            self.give_up();
-        }
-        let is_guess = arguments.iter().any(|argument| self.holds_resources(argument));
+        let callee = name.split(' ').next().unwrap_or(name);
+        self.unfollowed_call(name, arguments, output, span, Loss::UnseenCall(callee.into()))
+    }
+
+    pub(super) fn unfollowed_call(
+        &mut self,
+        name: &str,
+        arguments: Vec<Value>,
+        output: &Ty,
+        span: Span,
+        loss: Loss,
+    ) -> Value {
+        let is_guess = !loss.is_missing_source() || arguments.iter().any(|argument| self.holds_resources(argument));
         let result = self.unknown_result(name, &arguments, output, is_guess);
+        self.escape(&arguments, span, loss);
         for argument in &arguments {
-            self.escape(argument, span);
             if matches!(self.type_of(&self.peeled(argument)), Ty::Sequence(_)) {
                 self.touch(argument, false, span);
             }
@@ -230,37 +244,28 @@ impl Machine<'_> {
         }
     }
 
-    /// Hands a value to unseen code, which could call its closures and wait for its streams, events and requests.
-    pub(super) fn escape(&mut self, value: &Value, span: Span) {
-        if let Value::Closure(closure) = self.peeled(value) {
-            if self.holds_resources(value) {
-                self.give_up();
-                let arguments = closure.code.parameters.iter().map(|_| self.lost()).collect();
-                self.only_on(Cond::fresh(true), |this| this.call_value(value.clone(), arguments, span));
-                self.give_up();
+    /// Hands values to unseen code, which could call its closures and wait for its streams, events and requests.
+    pub(super) fn escape(&mut self, values: &[Value], span: Span, loss: Loss) {
+        let mut given = Vec::new();
+        for value in values {
+            match self.peeled(value) {
+                Value::Closure(closure) if self.holds_resources(value) => {
+                    // It may run at any time or never, so nothing is known of its order with the work on what it holds.
+                    let captures: Vec<_> = closure.captures.iter().map(|capture| Value::Ref(capture.1, true)).collect();
+                    self.hand_over(&captures, span, loss.clone());
+                    let (arguments, first) =
+                        (closure.code.parameters.iter().map(|_| self.lost()).collect(), self.timeline.now());
+                    self.only_on(Cond::fresh(true), |this| this.call_value(value.clone(), arguments, span));
+                    let paths = self.path;
+                    self.timeline.settle(|it| if it.number >= first { paths } else { Cond::NEVER });
+                }
+                Value::Closure(_) | Value::Int(_) | Value::Bool(_) | Value::Text(_) | Value::Unit => {}
+                _ => given.push(value.clone()),
             }
-        } else if !self.timeline.pending().is_empty()
-            && self.any_within(value, &mut |value| self.could_wait_with(value))
-        {
-            self.give_up();
         }
-    }
-
-    fn could_wait_with(&self, value: &Value) -> bool {
-        match value {
-            Value::Memory(region) => region.owner.is_some() && matches!(region.form, Form::Owner | Form::View),
-            Value::Object(object) => match self.heap[*object].ty {
-                Ty::Api(kind, _) => !matches!(kind, Kind::Mpi | Kind::Ptx | Kind::Module | Kind::Wrapper),
-                _ => self.devices.is_handle(self.heap[*object].symbol),
-            },
-            _ => false,
+        if !given.is_empty() {
+            self.hand_over(&given, span, loss);
         }
-    }
-
-    /// Takes everything in flight to be done.
-    pub(super) fn give_up(&mut self) {
-        self.settle_unseen(|_| true);
-        self.devices.lapses += 1;
     }
 
     /// Forgets the plain data behind a mutable reference.

@@ -4,15 +4,12 @@ use std::{rc::Rc, sync::Arc};
 
 use smallvec::SmallVec;
 
-use super::{
-    builtin::Iter,
-    heap::{CellId, ObjectId},
-};
+use super::{builtin::Iter, heap::CellId};
 use crate::{
     ir::{self, Shape, Slot, Target},
     kernels::Piece,
     logic::{Cond, Poly},
-    order::Extent,
+    order::{Extent, ObjectId},
     program::Bindings,
     syntax::Name,
 };

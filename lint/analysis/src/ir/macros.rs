@@ -36,7 +36,13 @@ impl Lowering<'_, '_> {
         let tokens =
             macro_rules::expand(rules.stream(), &call.tokens, &format!("__crate{}", definition.krate), &mut allowance);
         self.expanded_tokens = MAX_EXPANDED_TOKENS - allowance;
-        let statements = syn::Block::parse_within.parse2(tokens?.tokens).ok()?;
+        let mut statements = syn::Block::parse_within.parse2(tokens?.tokens).ok()?;
+        // A macro that ends a statement's expansion is a statement too, and its variables stay in scope.
+        if let Some(last) = statements.last_mut().filter(|_| is_statement)
+            && let syn::Stmt::Expr(syn::Expr::Macro(inner), None) = last
+        {
+            *last = syn::Stmt::Macro(syn::StmtMacro { attrs: Vec::new(), mac: inner.mac.clone(), semi_token: None });
+        }
         self.open_macros += 1;
         let block = Block { ends_locals: !is_statement, ends_temporaries: false, ..self.statements(&statements) };
         self.open_macros -= 1;
@@ -53,6 +59,7 @@ impl Lowering<'_, '_> {
                 self.expr(&syn::parse2(TokenTree::from(list).into()).ok()?).kind
             }
             "panic" | "unreachable" | "todo" | "unimplemented" => ExprKind::Panic,
+            "thread_local" | "lazy_static" => ExprKind::Inspect(Vec::new()),
             "bail" => bail(),
             "cfg" => ExprKind::Bool(Cfg::read(call.tokens.clone()).holds(self.target())),
             "matches" => self.matches(call, span)?,

@@ -6,6 +6,7 @@ mod lower;
 mod macros;
 mod paths;
 mod pattern;
+mod walk;
 
 use std::sync::Arc;
 
@@ -126,6 +127,13 @@ pub struct Shape {
     pub arguments: Option<Arc<[Ty]>>,
     /// Empty for a struct of the program.
     pub name: Name,
+}
+
+impl Shape {
+    /// What a field is called among those of all variants: `name` or `Variant.name`.
+    pub fn field_key(&self, field: &Name) -> Name {
+        if self.adt.is_none() || self.name.is_empty() { field.clone() } else { format!("{}.{field}", self.name).into() }
+    }
 }
 
 pub struct MethodCall {

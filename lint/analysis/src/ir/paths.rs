@@ -9,6 +9,16 @@ use crate::{
 };
 
 impl Expr {
+    /// What it names, if it is a path.
+    pub fn target(&self) -> Option<&Target> {
+        if let ExprKind::Item(target) = &self.kind { Some(target) } else { None }
+    }
+
+    /// The place by which a call is known.
+    pub fn call_site(&self) -> Span {
+        if let ExprKind::Method(call) = &self.kind { call.site } else { self.span }
+    }
+
     /// Whether it is `Default::default()`.
     pub fn is_default_call(&self) -> bool {
         let ExprKind::Call(callee, _) = &self.kind else { return false };

@@ -45,6 +45,7 @@ impl Piece {
     }
 }
 
+#[derive(Clone)]
 pub struct LaunchSite {
     pub module: Arc<Module>,
     pub kernel: Name,

@@ -1,7 +1,7 @@
 //! Sets of paths through a program, as binary decision diagrams with complement edges (Brace, Rudell and Bryant).
 //!
 //! Equal sets are equal numbers. The nodes belong to the thread, so that conditions combine with `&`, `|` and `!`; a
-//! thread follows one entry point at a time and calls [`Cond::reset`] before the next.
+//! thread analyses each function inside [`Cond::scope`], which has nodes of its own.
 
 use std::{
     cell::RefCell,
@@ -9,12 +9,17 @@ use std::{
 };
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 /// Past this many steps every conjunction is false, which ends all paths and so the run.
-const MAX_STEPS: usize = 1 << 20;
+const MAX_STEPS: usize = 1 << 18;
 
-/// The size of the tables that a thread keeps from one run to the next. Most runs fit, and stay in the CPU's cache.
-const KEPT_NODES: usize = 1 << 12;
+/// How many nodes the condition of a test or of a value may have, and how many are not worth simplifying.
+const MAX_NODES: usize = 32;
+const SMALL: usize = 8;
+
+/// The first size of the table of conjunctions. Most functions need no more.
+const FIRST_NODES: usize = 1 << 8;
 
 /// A node's number, doubled, plus one if it is negated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,6 +36,11 @@ struct Node {
 #[derive(Default)]
 struct Diagram {
     nodes: Vec<Node>,
+    /// For each node, how many it would have below it if none were shared. That is quick to know, and never too few.
+    tree_sizes: Vec<u8>,
+    /// For each node, the last walk that has come by.
+    visits: Vec<u32>,
+    walks: u32,
     unique: FxHashMap<Node, Cond>,
     /// Two operands and their conjunction, at the operands' hash. A later one takes the place of an earlier one.
     conjunctions: Vec<[Cond; 3]>,
@@ -45,19 +55,19 @@ impl Cond {
     pub const ALWAYS: Self = Self(0);
     pub const NEVER: Self = Self(1);
 
-    /// Forgets every condition of this thread.
-    pub fn reset() {
-        DIAGRAM.with_borrow_mut(|diagram| {
-            diagram.nodes.clear();
-            diagram.unique.clear();
-            diagram.unique.shrink_to(KEPT_NODES);
-            diagram.conjunctions.clear();
-            diagram.guesses.clear();
-            diagram.steps = 0;
-        });
+    /// Runs `action` with no conditions but its own. Those from before are valid again afterwards.
+    pub fn scope<R>(action: impl FnOnce() -> R) -> R {
+        struct Outer(Diagram);
+        impl Drop for Outer {
+            fn drop(&mut self) {
+                DIAGRAM.set(std::mem::take(&mut self.0));
+            }
+        }
+        let _outer = Outer(DIAGRAM.take());
+        action()
     }
 
-    /// The work done since the last reset.
+    /// The work done in this scope.
     pub fn steps() -> usize {
         DIAGRAM.with_borrow(|diagram| diagram.steps)
     }
@@ -90,7 +100,7 @@ impl Cond {
     }
 
     /// The conditions from [`Self::fresh`] that this depends on.
-    pub(super) fn variables(self) -> FxHashSet<Self> {
+    pub fn variables(self) -> FxHashSet<Self> {
         DIAGRAM.with_borrow_mut(|diagram| {
             let (mut open, mut seen, mut variables) = (vec![self], FxHashSet::default(), FxHashSet::default());
             while let Some(cond) = open.pop() {
@@ -113,6 +123,53 @@ impl Cond {
             diagram.and(holds, !fails).is_possible()
         })
     }
+
+    /// The last variable that this depends on, what is left where that is false, and what is left where it is true.
+    pub fn branches(self) -> Option<[Self; 3]> {
+        (self.0 >= 2).then(|| {
+            DIAGRAM.with_borrow_mut(|diagram| {
+                let node = diagram.open(self);
+                [diagram.node(node.variable, Self::NEVER, Self::ALWAYS), node.low, node.high]
+            })
+        })
+    }
+
+    /// Where this holds for some value of the variables that are not `kept`.
+    pub fn projected(self, kept: &mut dyn FnMut(Self) -> bool, done: &mut FxHashMap<Self, Self>) -> Self {
+        let Some([variable, low, high]) = self.branches() else { return self };
+        if let Some(&known) = done.get(&self) {
+            return known;
+        }
+        let (low, high) = (low.projected(kept, done), high.projected(kept, done));
+        let result = if low != high && kept(variable) { variable.select(high, low) } else { low | high };
+        done.insert(self, result);
+        result
+    }
+
+    pub fn has_at_most(self, nodes: usize) -> bool {
+        DIAGRAM.with_borrow_mut(|diagram| diagram.has_at_most(self, nodes))
+    }
+
+    pub fn is_small(self) -> bool {
+        DIAGRAM.with_borrow(|diagram| diagram.tree_size(self) <= SMALL)
+    }
+
+    /// A condition that agrees with this one on the paths of `care`, unless that takes too many nodes. Conditions that
+    /// are built from one another would otherwise grow without bound.
+    pub fn bounded_within(self, care: Self) -> Option<Self> {
+        DIAGRAM.with_borrow_mut(|diagram| {
+            if diagram.tree_size(self) <= SMALL {
+                return Some(self);
+            }
+            let simple = diagram.restrict(self, care, &mut FxHashMap::default());
+            diagram.has_at_most(simple, MAX_NODES).then_some(simple)
+        })
+    }
+
+    /// A simple condition that agrees with this one on the paths of `care` (Coudert and Madre's restriction).
+    pub fn simplified_within(self, care: Self) -> Self {
+        DIAGRAM.with_borrow_mut(|diagram| diagram.restrict(self, care, &mut FxHashMap::default()))
+    }
 }
 
 impl Diagram {
@@ -125,6 +182,8 @@ impl Diagram {
         }
         let node = Node { variable, low, high };
         *self.unique.entry(node).or_insert_with(|| {
+            let size = |cond: Cond| (cond.0 as usize / 2).checked_sub(1).map_or(0, |at| self.tree_sizes[at]);
+            self.tree_sizes.push(size(low).saturating_add(size(high)).saturating_add(1));
             self.nodes.push(node);
             Cond(2 * self.nodes.len() as u32)
         })
@@ -160,11 +219,58 @@ impl Diagram {
 
     fn remembered(&mut self, a: Cond, b: Cond) -> &mut [Cond; 3] {
         if self.conjunctions.len() <= self.nodes.len() {
-            self.conjunctions.resize((4 * self.conjunctions.len()).max(KEPT_NODES), [Cond::ALWAYS; 3]);
+            self.conjunctions.resize((4 * self.conjunctions.len()).max(FIRST_NODES), [Cond::ALWAYS; 3]);
         }
         let hash = (u64::from(a.0) << 32 | u64::from(b.0)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
         let place = hash as usize & (self.conjunctions.len() - 1);
         &mut self.conjunctions[place]
+    }
+
+    fn tree_size(&self, cond: Cond) -> usize {
+        (cond.0 as usize / 2).checked_sub(1).map_or(0, |at| self.tree_sizes[at].into())
+    }
+
+    fn has_at_most(&mut self, cond: Cond, nodes: usize) -> bool {
+        if self.tree_size(cond) <= nodes {
+            return true;
+        }
+        self.walks += 1;
+        self.visits.resize(self.nodes.len() + 1, 0);
+        let (mut open, mut count) = (SmallVec::<[u32; 64]>::from_slice(&[cond.0 / 2]), 0);
+        while let Some(number) = open.pop().filter(|_| count <= nodes) {
+            if number > 0 && std::mem::replace(&mut self.visits[number as usize], self.walks) != self.walks {
+                let node = self.nodes[number as usize - 1];
+                open.extend([node.low.0 / 2, node.high.0 / 2]);
+                count += 1;
+            }
+        }
+        count <= nodes
+    }
+
+    fn restrict(&mut self, cond: Cond, care: Cond, done: &mut FxHashMap<[Cond; 2], Cond>) -> Cond {
+        if cond.0 < 2 || care.0 < 2 {
+            return cond;
+        } else if cond.0 / 2 == care.0 / 2 {
+            return (cond == care).into();
+        } else if let Some(&known) = done.get(&[cond, care]) {
+            return known;
+        }
+        self.steps += 1;
+        let (own, other) = (self.open(cond), self.open(care));
+        let (low, high) = if other.variable == own.variable { (other.low, other.high) } else { (care, care) };
+        let result = if other.variable > own.variable {
+            let either = !self.and(!other.low, !other.high);
+            self.restrict(cond, either, done)
+        } else if low == Cond::NEVER {
+            self.restrict(own.high, high, done)
+        } else if high == Cond::NEVER {
+            self.restrict(own.low, low, done)
+        } else {
+            let (low, high) = (self.restrict(own.low, low, done), self.restrict(own.high, high, done));
+            self.node(own.variable, low, high)
+        };
+        done.insert([cond, care], result);
+        result
     }
 
     /// Where `cond` holds for some value of the guesses.
@@ -249,6 +355,7 @@ mod tests {
             let [a, b] = [(); 2].map(|()| formulas[random.usize(..formulas.len())]);
             let new = [(a.0 & b.0, a.1 & b.1), (a.0 | b.0, a.1 | b.1), (!a.0, !a.1)][random.usize(..3)];
             assert!(formulas.iter().all(|old| (old.0 == new.0) == (old.1 == new.1)));
+            assert_eq!(a.0.simplified_within(b.0) & b.0, a.0 & b.0);
             formulas.push(new);
         }
     }

@@ -10,7 +10,7 @@ pub use self::{
     cond::Cond,
     poly::{Poly, Symbol},
     sample::Sample,
-    symbols::{Operator, Symbols},
+    symbols::{Operator, Question, Symbols},
 };
 
 /// A hash that stands for `key` in a table.

@@ -12,18 +12,25 @@ use smallvec::{SmallVec, smallvec};
 pub struct Symbol(pub(super) u32);
 
 /// Sorted factors, and a coefficient that is not zero.
-pub(super) type Term = (SmallVec<[Symbol; 4]>, i64);
+pub type Monomial = (SmallVec<[Symbol; 4]>, i64);
+
+impl Symbol {
+    /// Its number, for tables. Symbols are numbered from 0 without gaps.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Poly {
-    pub(super) constant: i64,
-    terms: Option<Rc<[Term]>>,
+    pub constant: i64,
+    terms: Option<Rc<[Monomial]>>,
 }
 
 impl Poly {
     /// Builds the normal form. A term without factors adds to the constant.
-    pub(super) fn new(mut constant: i64, terms: impl IntoIterator<Item = Term>) -> Self {
-        let mut terms: Vec<Term> = terms.into_iter().collect();
+    pub(super) fn new(mut constant: i64, terms: impl IntoIterator<Item = Monomial>) -> Self {
+        let mut terms: Vec<Monomial> = terms.into_iter().collect();
         terms.sort_unstable();
         terms.dedup_by(|next, kept| {
             let is_like = next.0 == kept.0;
@@ -37,11 +44,11 @@ impl Poly {
         Self { constant, terms: (!terms.is_empty()).then(|| terms.into()) }
     }
 
-    pub(super) fn terms(&self) -> &[Term] {
+    pub fn terms(&self) -> &[Monomial] {
         self.terms.as_deref().unwrap_or_default()
     }
 
-    pub(super) fn symbols(&self) -> impl Iterator<Item = Symbol> {
+    pub fn symbols(&self) -> impl Iterator<Item = Symbol> {
         self.terms().iter().flat_map(|term| term.0.iter().copied())
     }
 
@@ -65,7 +72,7 @@ impl Poly {
         Some(Self::new(0, quotient.collect::<Option<Vec<_>>>()?))
     }
 
-    fn all_terms(&self) -> impl Iterator<Item = Term> {
+    fn all_terms(&self) -> impl Iterator<Item = Monomial> {
         self.terms().iter().cloned().chain((self.constant != 0).then(|| (SmallVec::new(), self.constant)))
     }
 }
@@ -109,7 +116,7 @@ impl Mul for &Poly {
         if let (Some(a), Some(b)) = (self.as_constant(), other.as_constant()) {
             return a.wrapping_mul(b).into();
         }
-        let product = |a: &Term, b: Term| {
+        let product = |a: &Monomial, b: Monomial| {
             let mut factors = b.0;
             factors.extend_from_slice(&a.0);
             factors.sort_unstable();

@@ -3,6 +3,7 @@
 use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smol_str::SmolStr;
 
 use super::{Cond, Poly, Symbol, fingerprint};
 
@@ -57,6 +58,14 @@ pub(super) struct Facts {
     varies: bool,
 }
 
+/// What a variable of a condition stands for.
+#[derive(Clone)]
+pub enum Question {
+    AtMost(Poly, i64),
+    /// Whether the symbol is the case of this name, out of so many.
+    Case(Symbol, SmolStr, usize),
+}
+
 /// Every symbol is taken to be zero or more, as sizes, ranks and counters are.
 pub struct Symbols {
     pub(super) facts: Vec<Facts>,
@@ -67,12 +76,18 @@ pub struct Symbols {
     pub(super) comparisons: Vec<(Cond, Poly)>,
     pub(super) distrusted: FxHashSet<Poly>,
     /// For each symbol, the names that it was compared with, and when it has each.
-    cases: FxHashMap<Symbol, Vec<(u64, Cond)>>,
+    cases: FxHashMap<Symbol, Vec<(SmolStr, Cond)>>,
+    /// For the variables that are no guesses.
+    questions: FxHashMap<Cond, Question>,
 }
 
 impl Symbols {
     /// The size of an element of unknown type.
     pub const ELEMENT: Symbol = Symbol(0);
+    /// The keys of the numbers that are the same everywhere in a process.
+    pub const GLOBALS: [&str; 2] = ["rank", "size"];
+    /// The case of [`Self::is_set`].
+    pub const SET: &str = "set";
 
     pub fn new() -> Self {
         Self {
@@ -82,6 +97,7 @@ impl Symbols {
             comparisons: Vec::new(),
             distrusted: FxHashSet::default(),
             cases: FxHashMap::default(),
+            questions: FxHashMap::default(),
         }
     }
 
@@ -106,6 +122,11 @@ impl Symbols {
             self.named.insert(key, symbol);
             symbol
         })
+    }
+
+    /// The symbol that [`Self::named`] has given for a key, if any.
+    pub fn find(&self, key: impl Hash) -> Option<Symbol> {
+        self.named.get(&fingerprint(key)).copied()
     }
 
     /// One number for several, each on its paths.
@@ -204,7 +225,10 @@ impl Symbols {
             let below = at.checked_sub(1).map_or(Cond::NEVER, |below| bounds[below].1);
             let above = bounds.get(at).map_or(Cond::ALWAYS, |above| above.1);
             let variable = Cond::fresh(is_guess);
-            self.comparisons.extend((!is_guess).then_some((variable, poly)));
+            if !is_guess {
+                self.questions.insert(variable, Question::AtMost(poly.clone(), bound));
+                self.comparisons.push((variable, poly));
+            }
             bounds.insert(at, (bound, below | above & variable));
             at
         });
@@ -229,21 +253,42 @@ impl Symbols {
     }
 
     /// When `symbol` is the case called `name`, out of `count` cases that exclude each other.
-    pub fn case(&mut self, symbol: Symbol, name: impl Hash, count: usize) -> Cond {
-        let (name, is_guess) = (fingerprint(name), self.is_guess(symbol));
+    pub fn case(&mut self, symbol: Symbol, name: &str, count: usize) -> Cond {
+        let is_guess = self.is_guess(symbol);
         let cases = self.cases.entry(symbol).or_default();
         if let Some(known) = cases.iter().find(|case| case.0 == name) {
             return known.1;
         }
         let unclaimed = cases.iter().fold(Cond::ALWAYS, |rest, case| rest & !case.1);
-        let cond = if cases.len() + 1 == count { unclaimed } else { unclaimed & Cond::fresh(is_guess) };
-        cases.push((name, cond));
-        cond
+        let variable = if cases.len() + 1 == count { Cond::ALWAYS } else { Cond::fresh(is_guess) };
+        cases.push((name.into(), unclaimed & variable));
+        if !is_guess {
+            self.questions.insert(variable, Question::Case(symbol, name.into(), count));
+        }
+        unclaimed & variable
+    }
+
+    /// When `symbol` is `true`, `Some` or `Ok`.
+    pub fn is_set(&mut self, symbol: Symbol) -> Cond {
+        self.case(symbol, Self::SET, 2)
+    }
+
+    /// What a variable asks, if the answer can be relied on.
+    pub fn question(&self, variable: Cond) -> Option<&Question> {
+        let is_trusted = |it: &&Question| !matches!(it, Question::AtMost(poly, _) if self.distrusted.contains(poly));
+        self.questions.get(&variable).filter(is_trusted)
+    }
+
+    /// The operation whose result a symbol is, if any.
+    pub fn definition(&self, symbol: Symbol) -> Option<&(Operator, Poly, Poly)> {
+        self.facts[symbol.0 as usize].definition.as_ref()
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use smol_str::SmolStr;
+
     use super::{Cond, Operator, Poly, Symbols};
 
     #[test]

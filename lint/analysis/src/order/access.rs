@@ -1,14 +1,20 @@
 //! Operations, and the memory that they touch.
 
-use std::rc::Rc;
+use std::{rc::Rc, sync::Arc};
+
+use inflight_kernels::Module;
 
 use super::Lane;
 use crate::{
     api::Work,
-    flow::{KernelUse, ObjectId},
     logic::{Cond, Poly},
     source::Span,
+    syntax::Name,
 };
+
+/// A buffer, or anything else with an identity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectId(pub u32);
 
 /// A place in the source, and the calls that lead to it.
 #[derive(PartialEq, Eq)]
@@ -18,6 +24,11 @@ pub struct Site {
 }
 
 impl Site {
+    /// The place in the function that is analysed.
+    pub fn outermost(&self) -> Span {
+        self.caller.as_ref().map_or(self.span, |caller| caller.outermost())
+    }
+
     /// Innermost first.
     pub fn chain(&self) -> Vec<Span> {
         std::iter::successors(Some(self), |site| site.caller.as_deref()).map(|site| site.span).collect()
@@ -40,7 +51,9 @@ impl Operation {
 
     pub(super) fn is_repeated_by(&self, later: &Self) -> bool {
         let is_covered = |access: &Access| later.accesses.iter().any(|other| access.is_like(other));
-        self.lane == later.lane && self.site.span == later.site.span && self.accesses.iter().all(is_covered)
+        self.lane == later.lane
+            && (self.work == later.work || self.accesses.is_empty())
+            && self.accesses.iter().all(is_covered)
     }
 }
 
@@ -61,8 +74,31 @@ pub struct Access {
     pub tracking: Tracking,
 }
 
+/// A buffer as an argument of a launch.
+#[derive(Clone)]
+pub struct KernelUse {
+    pub launch: Rc<Launch>,
+    /// `None` for an address inside a struct.
+    pub parameter: Option<usize>,
+}
+
+pub struct Launch {
+    pub name: Option<Name>,
+    pub module: Option<Arc<Module>>,
+    pub grid: Option<[Poly; 3]>,
+    pub block: Option<[Poly; 3]>,
+    /// The integer arguments, by position.
+    pub arguments: Vec<Option<Poly>>,
+}
+
+impl PartialEq for Launch {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, &self.grid, &self.arguments) == (&other.name, &other.grid, &other.arguments)
+    }
+}
+
 /// What cudarc's event tracking makes of an access.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tracking {
     On,
     Off,

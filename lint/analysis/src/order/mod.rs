@@ -1,23 +1,22 @@
 //! Which work is still in flight, and what is ordered after it, on every path at once.
 //!
-//! A *lane* is a stream, an event or a request. Each lane knows which operations precede its present point, and on
-//! which paths. An operation stays *live* on the paths where the host has not waited for it.
+//! A *lane* is a stream, an event, a request or the host. Each lane has a clock, which says what comes before its
+//! present point, and on which paths. An operation stays *live* on the paths where the host has not waited for it.
 
 mod access;
+mod clock;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-pub use self::access::{Access, Extent, Operation, Site, Tracking};
-use crate::{
-    api::Work,
-    logic::{Cond, Symbol},
-};
+pub use self::access::{Access, Extent, KernelUse, Launch, ObjectId, Operation, Site, Tracking};
+use self::clock::{Clock, Tick};
+use crate::logic::{Cond, Symbol};
 
 /// The oldest operations are forgotten beyond this many.
-const MAX_LIVE: usize = 96;
+const MAX_LIVE: usize = 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Lane {
     /// The legacy default stream of a device.
     Legacy(i64),
@@ -30,27 +29,16 @@ pub enum Lane {
     PerThread,
     /// All one-sided MPI calls.
     Windows,
+    /// A stream or event that the lint has lost track of, which may be any.
+    Lost,
+    Host,
+    /// In a clock: all streams.
+    Device,
+    /// In a clock: all requests.
+    Requests,
+    /// In a clock: the wait that the race with this number lacks.
+    Missing(u32),
 }
-
-/// What is known of a stream or event that was made out of the lint's sight, and so may be another under a second name.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Foreign {
-    /// Only lanes of one class can be the same.
-    pub class: Class,
-    /// Fields of one struct, and parameters of one function, are taken to differ.
-    pub family: Option<Symbol>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Class {
-    Stream,
-    /// A forked stream of cudarc up to 0.13, which is never a device's work stream.
-    Fork,
-    Event,
-}
-
-/// Operations by their numbers, rising, each with the paths on which it precedes the lane.
-type Clock = Vec<(u32, Cond)>;
 
 pub struct Pending {
     pub number: u32,
@@ -61,12 +49,23 @@ pub struct Pending {
 }
 
 #[derive(Default)]
+struct LaneState {
+    clock: Clock,
+    has_work: bool,
+    /// Whether it may have had work before the function began.
+    is_outside: bool,
+    /// The other lanes that may be this one under another name.
+    aliases: FxHashSet<Lane>,
+}
+
+#[derive(Default)]
 pub struct Timeline {
     pending: Vec<Pending>,
-    clocks: FxHashMap<Lane, Clock>,
-    foreign: Vec<(Lane, Foreign)>,
+    lanes: FxHashMap<Lane, LaneState>,
     /// The streams that are ordered with the legacy stream.
     blocking: Vec<Lane>,
+    /// The streams and events that were ordered after anything. Few of a lane's aliases are.
+    waiters: Vec<Lane>,
     count: u32,
 }
 
@@ -80,14 +79,23 @@ impl Timeline {
         &self.pending
     }
 
-    pub fn add_foreign(&mut self, lane: Lane, foreign: Foreign) {
-        if !self.is_foreign(lane) {
-            self.foreign.push((lane, foreign));
-        }
+    /// Notes that a lane was made out of sight.
+    pub fn add_outside(&mut self, lane: Lane) {
+        self.lanes.entry(lane).or_default().is_outside = true;
     }
 
-    pub fn is_foreign(&self, lane: Lane) -> bool {
-        self.foreign.iter().any(|known| known.0 == lane)
+    pub fn is_outside(&self, lane: Lane) -> bool {
+        self.lanes.get(&lane).is_some_and(|state| state.is_outside)
+    }
+
+    /// Notes that two lanes may be one. Whatever orders one of them then counts for both.
+    pub fn add_alias(&mut self, a: Lane, b: Lane) {
+        self.lanes.entry(a).or_default().aliases.insert(b);
+        self.lanes.entry(b).or_default().aliases.insert(a);
+    }
+
+    pub fn may_be_same(&self, a: Lane, b: Lane) -> bool {
+        a == b || a == Lane::Lost || b == Lane::Lost || self.lanes.get(&a).is_some_and(|it| it.aliases.contains(&b))
     }
 
     pub fn add_blocking(&mut self, stream: Lane) {
@@ -96,48 +104,79 @@ impl Timeline {
         }
     }
 
-    /// The lane, and the others that may be the same.
-    fn aliases(&self, lane: Lane) -> SmallVec<[Lane; 4]> {
-        const LEGACY: (Lane, Foreign) = (Lane::Legacy(0), Foreign { class: Class::Stream, family: None });
-        let all = || self.foreign.iter().chain([&LEGACY]);
-        let own = all().find(|known| known.0 == lane).map(|known| known.1);
-        let may_be = |other: &Foreign| {
-            own.is_some_and(|own| own.class == other.class && (own.family.is_none() || own != *other))
-        };
-        all().filter(|other| other.0 != lane && may_be(&other.1)).map(|other| other.0).chain([lane]).collect()
+    pub fn is_blocking(&self, stream: Lane) -> bool {
+        self.blocking.contains(&stream)
     }
 
-    /// Whether the latest work in flight is surely on another lane.
-    pub fn is_change_of_stream(&self, lane: Lane) -> bool {
-        self.pending.last().and_then(|it| it.operation.lane).is_some_and(|last| !self.aliases(lane).contains(&last))
+    /// What comes before the present point of `lane`, its own work included.
+    fn ticks(&self, lane: Lane) -> SmallVec<[Tick; 8]> {
+        let now = |lane| Tick { lane, end: self.count, paths: Cond::ALWAYS };
+        let state = self.lanes.get(&lane);
+        let mut ticks = SmallVec::new();
+        match lane {
+            Lane::Lost => ticks.push(now(Lane::Device)),
+            Lane::Of(_) | Lane::Legacy(_) | Lane::Windows => {
+                let is_idle = matches!(lane, Lane::Of(_))
+                    && state.is_none_or(|it| !it.has_work && !it.is_outside && it.aliases.is_empty());
+                ticks.extend((!is_idle).then(|| now(lane)));
+                let alike = self.waiters.iter().filter(|other| self.may_be_same(lane, **other));
+                alike.for_each(|other| ticks.extend_from_slice(self.lanes[other].clock.ticks()));
+            }
+            _ => ticks.extend_from_slice(state.map_or(&[], |state| state.clock.ticks())),
+        }
+        ticks
+    }
+
+    /// Whether a tick on `lane` speaks of an operation.
+    fn is_on(&self, pending: &Pending, lane: Lane) -> bool {
+        pending.operation.lane.is_some_and(|own| match pending.operation.is_request() {
+            true => own == lane,
+            false => lane == Lane::Device || !matches!(lane, Lane::Missing(_)) && self.may_be_same(own, lane),
+        })
+    }
+
+    fn covered(&self, ticks: &[Tick], pending: &Pending) -> Cond {
+        let own = ticks.iter().filter(|tick| tick.end > pending.number && self.is_on(pending, tick.lane));
+        own.fold(Cond::NEVER, |any, tick| any | tick.paths)
     }
 
     /// The paths on which an operation precedes `lane`.
-    pub fn precedes(&self, number: u32, lane: Lane) -> Cond {
-        let clocks = self.aliases(lane).into_iter().filter_map(|lane| self.clocks.get(&lane));
-        clocks.fold(Cond::NEVER, |any, clock| any | entry(clock, number))
+    pub fn precedes(&self, pending: &Pending, lane: Lane) -> Cond {
+        if self.is_on(pending, lane) { Cond::ALWAYS } else { self.covered(&self.ticks(lane), pending) }
     }
 
-    /// The live operations that precede `lane`.
-    fn clock(&self, lane: Lane) -> Clock {
-        let clocks: SmallVec<[_; 4]> = self.aliases(lane).iter().filter_map(|lane| self.clocks.get(lane)).collect();
-        let before = |number| clocks.iter().fold(Cond::NEVER, |any, clock| any | entry(clock, number));
-        let pending = self.pending.iter().filter(|_| !clocks.is_empty());
-        pending.map(|it| (it.number, before(it.number))).filter(|it| it.1.is_possible()).collect()
+    /// The paths on which `lane` was made to follow an operation.
+    pub fn is_waited_for_by(&self, pending: &Pending, lane: Lane) -> Cond {
+        let state = self.lanes.get(&lane);
+        state.map_or(Cond::NEVER, |state| state.clock.covers(pending.number, |on| self.is_on(pending, on)))
     }
 
-    fn update(&mut self, lane: Lane, other: &Clock, combine: impl Fn(Cond, Cond) -> Cond) {
-        let own = self.clocks.entry(lane).or_default();
-        let combined =
-            self.pending.iter().map(|it| (it.number, combine(entry(own, it.number), entry(other, it.number))));
-        *own = combined.filter(|it| it.1.is_possible()).collect();
+    /// The lanes that `lane` has been ordered after, in any part, each with the paths on which that is so.
+    pub fn awaited_by(&self, lane: Lane) -> impl Iterator<Item = (Lane, Cond)> {
+        let ticks = self.lanes.get(&lane).map_or(&[][..], |state| state.clock.ticks());
+        ticks.iter().map(|tick| (tick.lane, tick.paths))
+    }
+
+    /// The streams and events that were ordered after anything.
+    pub fn waiters(&self) -> &[Lane] {
+        &self.waiters
+    }
+
+    fn add(&mut self, waiter: Lane, tick: Tick) {
+        if matches!(waiter, Lane::Of(_) | Lane::Legacy(_) | Lane::Lost) && !self.waiters.contains(&waiter) {
+            self.waiters.push(waiter);
+        }
+        self.lanes.entry(waiter).or_default().clock.add(tick);
     }
 
     /// Later work on `stream` follows what precedes `other`.
     pub fn wait(&mut self, paths: Cond, stream: Lane, other: Lane) {
-        let clock = self.clock(other);
-        if paths.is_possible() && !clock.is_empty() {
-            self.update(stream, &clock, |own, other| if own == other { own } else { own | paths & other });
+        // cudarc waits for a slice's events at every use, and mostly for the stream's own work.
+        let is_routine = matches!(other, Lane::Reads(_) | Lane::Writes(_));
+        for tick in self.ticks(other).into_iter().filter(|tick| paths.is_possible() && tick.lane != stream) {
+            if !is_routine || !self.may_be_same(stream, tick.lane) {
+                self.add(stream, Tick { paths: paths & tick.paths, ..tick });
+            }
         }
     }
 
@@ -145,7 +184,10 @@ impl Timeline {
     pub fn record(&mut self, paths: Cond, event: Lane, stream: Lane) {
         if paths.is_possible() {
             self.enter(paths, stream);
-            self.update(event, &self.clock(stream), |own, stream| paths.select(stream, own));
+            let ticks = self.ticks(stream);
+            // An event that may be any of them replaces none for certain.
+            self.lanes.entry(event).or_default().clock.clear(if event == Lane::Lost { Cond::NEVER } else { paths });
+            ticks.into_iter().for_each(|tick| self.add(event, Tick { paths: paths & tick.paths, ..tick }));
         }
     }
 
@@ -158,29 +200,37 @@ impl Timeline {
         }
     }
 
-    pub fn push(&mut self, paths: Cond, lane: Lane, operation: Operation) {
+    /// Returns the operation that had to be forgotten to make room, if any.
+    pub fn push(&mut self, paths: Cond, lane: Lane, operation: Operation) -> Option<Operation> {
         // What an older operation on the same lane would show, its repetition shows too.
         self.pending.retain(|old| !(old.operation.is_repeated_by(&operation) && old.live.implies(paths)));
-        if self.pending.len() >= MAX_LIVE {
-            self.pending.remove(0);
-        }
-        self.clocks.entry(lane).or_default().push((self.count, paths));
+        let forgotten = (self.pending.len() >= MAX_LIVE).then(|| self.pending.remove(0).operation);
         self.pending.push(Pending { number: self.count, operation, issued: paths, live: paths });
         self.count += 1;
+        self.lanes.entry(lane).or_default().has_work = true;
+        forgotten
     }
 
-    /// Adds accesses to the first operation of a kind, if that is still in flight.
-    pub fn extend(&mut self, work: Work, accesses: Vec<Access>) {
-        if let Some(pending) = self.pending.iter_mut().find(|it| it.operation.work == work) {
-            pending.operation.accesses.extend(accesses);
+    /// Drops the accesses to a buffer that is freed on `paths`.
+    pub fn retire(&mut self, paths: Cond, buffer: ObjectId) {
+        for Pending { operation, live, .. } in &mut self.pending {
+            operation.accesses.retain(|access| access.buffer != buffer || !(*live & access.when).implies(paths));
         }
     }
 
     /// The host waits for `lane`. Returns whether that ordered anything.
     pub fn sync(&mut self, paths: Cond, lane: Lane) -> bool {
         self.enter(paths, lane);
-        let clock = self.clock(lane);
-        self.settle(|pending| paths & entry(&clock, pending.number))
+        let ticks = self.ticks(lane);
+        ticks.iter().for_each(|tick| self.mark(paths & tick.paths, Lane::Host, tick.lane));
+        let done: Vec<_> = self.pending.iter().map(|pending| paths & self.covered(&ticks, pending)).collect();
+        let mut done = done.into_iter();
+        self.settle(|_| done.next().unwrap_or(Cond::NEVER))
+    }
+
+    /// Notes that `waiter` follows `lane`, without ordering any operation.
+    pub fn mark(&mut self, paths: Cond, waiter: Lane, lane: Lane) {
+        self.add(waiter, Tick { lane, end: 0, paths });
     }
 
     /// Takes nothing to have been issued on `paths`, so that they speak neither for a race nor against one.
@@ -190,18 +240,16 @@ impl Timeline {
     }
 
     /// Ends each operation on the paths that `done` gives for it. Returns whether any was live there.
-    pub fn settle(&mut self, done: impl Fn(&Pending) -> Cond) -> bool {
+    pub fn settle(&mut self, mut done: impl FnMut(&Pending) -> Cond) -> bool {
         let mut has_changed = false;
         self.pending.retain_mut(|pending| {
             let live = pending.live & !done(pending);
             has_changed |= live != pending.live;
+            // An operation that ends on ever more intricate paths is taken to have ended.
+            let is_traceable = live == pending.live || live.has_at_most(2 * clock::MAX_NODES);
             pending.live = live;
-            live.is_possible()
+            live.is_possible() && is_traceable
         });
         has_changed
     }
-}
-
-fn entry(clock: &Clock, number: u32) -> Cond {
-    clock.binary_search_by_key(&number, |entry| entry.0).map_or(Cond::NEVER, |at| clock[at].1)
 }

@@ -29,6 +29,7 @@ impl<'a> Program<'a> {
             owners: Vec::new(),
             members: FxHashMap::default(),
             macros: FxHashMap::default(),
+            exports: FxHashMap::default(),
         };
         let names_cudarc = |(target, tree): (&Crate, &Option<Tree>)| {
             target.cudarc.is_some() || tree.iter().flat_map(Tree::all).any(|tree| tree.file.names_cudarc)
@@ -38,7 +39,9 @@ impl<'a> Program<'a> {
             let root = program.add_module(Module { name: target.name.as_str().into(), krate, ..Module::default() });
             let visible = visible_crates(&forest.crates, krate);
             let uses_cudarc = visible.iter().any(|&other| names_cudarc[other]);
-            program.crates.push(CrateInfo { target, root, visible, uses_cudarc });
+            let is_test =
+                target.root.parent().is_some_and(|folder| folder.ends_with("tests") || folder.ends_with("benches"));
+            program.crates.push(CrateInfo { target, root, visible, uses_cudarc, is_test });
             program.add_file(root, tree.as_ref());
         }
         program
@@ -51,8 +54,10 @@ impl<'a> Program<'a> {
 
     fn add_submodule(&mut self, parent: ModuleId, item: &Item) -> ModuleId {
         let (krate, is_block) = (self[parent].krate, matches!(item.kind, ItemKind::Function(_)));
-        let without_tests = Crate { test: false, features: None, ..Crate::default() };
-        let is_test = self[parent].is_test || item.attributes.is_test || !item.attributes.hold(&without_tests);
+        let target = self.crates[krate].target;
+        let needs_tests = || !item.attributes.hold(&Crate { test: false, ..target.clone() });
+        let is_test =
+            self[parent].is_test || item.attributes.is_test || !item.attributes.cfg.is_empty() && needs_tests();
         let name = item.name.clone();
         self.add_module(Module { name, krate, parent: Some(parent), is_block, is_test, ..Module::default() })
     }
@@ -121,7 +126,8 @@ impl<'a> Program<'a> {
             }
             ItemKind::Function(syntax) => return Some(Def::Function(self.add_function(scope, item, syntax, tree))),
             ItemKind::Adt(syntax) => {
-                self.adts.push(Adt { name, syntax, is_copy: item.attributes.is_copy, module: scope.module });
+                let (is_copy, field_types) = (item.attributes.is_copy, OnceLock::new());
+                self.adts.push(Adt { name, syntax, is_copy, module: scope.module, field_types });
                 return Some(Def::Adt(AdtId(self.adts.len() - 1)));
             }
             ItemKind::Alias(generics, ty) => {
@@ -129,7 +135,7 @@ impl<'a> Program<'a> {
                 return Some(Def::Alias(AliasId(self.aliases.len() - 1)));
             }
             ItemKind::Constant(syntax) => {
-                self.constants.push(Constant { syntax, scope, body: OnceLock::new() });
+                self.constants.push(Constant { name, syntax, scope, body: OnceLock::new() });
                 return Some(Def::Constant(ConstantId(self.constants.len() - 1)));
             }
         }
@@ -146,6 +152,10 @@ impl<'a> Program<'a> {
         if !syntax.items.is_empty() {
             scope.module = self.add_submodule(scope.module, item);
             self.add_items(Scope { owner: None, ..scope }, &syntax.items, tree);
+        }
+        if let Some(export) = &item.attributes.export_name {
+            let name = if export.is_empty() { &item.name } else { export };
+            self.exports.entry(name.clone()).or_default().push(FunctionId(self.functions.len()));
         }
         self.functions.push(Function {
             name: &item.name,

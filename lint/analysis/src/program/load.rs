@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::{
     Crate, Input,
     api::Library,
-    source::{FileId, Sources, discover, real_path},
+    source::{FileId, Sources, discover, options::cfg_options, real_path},
     syntax::{self, File, Item, ItemKind},
 };
 
@@ -55,6 +55,12 @@ impl Forest {
         let mut crates = input.crates.clone();
         discover::packages(&files, &mut crates);
         crates[input.crates.len()..].iter_mut().for_each(|target| target.features.clone_from(&input.features));
+        input.cargo_home.iter().for_each(|home| discover::downloads(&mut crates, home));
+        let mut options = FxHashMap::default();
+        for target in &mut crates {
+            let own = options.entry(target.package_dir.clone()).or_insert_with(|| cfg_options(&target.package_dir));
+            target.options.extend_from_slice(own);
+        }
         let mut trees: Vec<_> = crates.par_iter().map(|target| loader.root(target)).collect();
 
         let unreached = files.iter().filter(|file| !sources.is_loaded(file));
@@ -103,7 +109,7 @@ impl Loader<'_> {
 
         let mut wanted = Vec::new();
         if file.attributes.hold(target) {
-            children(target, &file.items, &folder_of(path), folder, &mut wanted);
+            children(target, &file.items, path, &folder_of(path), folder, &mut wanted);
         }
         let above = [above, &[source.id]].concat();
         let load = |(item, child): &(usize, Child)| Some((*item, self.tree(target, child, &above, count)?));
@@ -115,15 +121,16 @@ fn folder_of(file: &Path) -> PathBuf {
     file.parent().unwrap_or(Path::new("")).to_owned()
 }
 
-/// Lists the files that `items` declare. `#[path]` starts from `base`, and a plain `mod name;` from `folder`.
-fn children(target: &Crate, items: &[Item], base: &Path, folder: &Path, found: &mut Vec<(usize, Child)>) {
+/// Lists the files that `items` declare. `#[path]` starts from `base`, a plain `mod name;` from `folder`, and
+/// `include!` from the folder of the `file` that it stands in.
+fn children(target: &Crate, items: &[Item], file: &Path, base: &Path, folder: &Path, found: &mut Vec<(usize, Child)>) {
     for item in items.iter().filter(|item| item.attributes.hold(target)) {
         let given = item.attributes.paths.iter().find(|(cfg, _)| cfg.holds(target)).map(|(_, path)| base.join(path));
         let own_folder = || folder.join(item.name.as_str());
         let child = match (&item.kind, given) {
             (ItemKind::Module(Some(inner)), given) => {
                 let folder = given.unwrap_or_else(own_folder);
-                children(target, inner, &folder, &folder, found);
+                children(target, inner, file, &folder, &folder, found);
                 continue;
             }
             (ItemKind::Module(None), Some(path)) => (path.clone(), folder_of(&path)),
@@ -131,7 +138,7 @@ fn children(target: &Crate, items: &[Item], base: &Path, folder: &Path, found: &
                 let nested = Some(own_folder().join("mod.rs")).filter(|nested| nested.exists());
                 (nested.unwrap_or_else(|| folder.join(format!("{}.rs", item.name))), own_folder())
             }
-            (ItemKind::Include(path), _) => (base.join(path), folder.to_owned()),
+            (ItemKind::Include(path), _) => (folder_of(file).join(path), folder.to_owned()),
             _ => continue,
         };
         found.push((std::ptr::from_ref(item).addr(), child));

@@ -43,10 +43,10 @@ impl Program<'_> {
         functions.collect()
     }
 
-    /// The `from` functions of the program's `From` implementations.
-    pub fn conversions(&self, viewer: usize) -> Vec<FunctionId> {
+    /// The methods called `name` of all the types that a crate can see.
+    pub fn functions_named(&self, name: &str, viewer: usize) -> Vec<FunctionId> {
         let crates = self.seen_by(&[viewer]);
-        let visible = self.members_in(&crates, "from");
+        let visible = self.members_in(&crates, name);
         visible.filter_map(|(_, def)| if let Def::Function(id) = def { Some(*id) } else { None }).collect()
     }
 

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 pub use self::{
     load::Forest,
-    reach::Reach,
+    reach::{Reach, is_ubiquitous},
     resolve::{Def, External, Namespace},
     ty::{Bindings, Ty},
 };
@@ -48,6 +48,13 @@ ids! {
     OwnerId => owners: Owner
 }
 
+impl FunctionId {
+    /// Its number, for tables. Functions are numbered from 0 without gaps.
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
 pub struct Program<'a> {
     pub sources: &'a Sources,
     pub crates: Vec<CrateInfo<'a>>,
@@ -62,6 +69,8 @@ pub struct Program<'a> {
     /// The items of `impl` blocks and traits, in the order of their crates.
     members: FxHashMap<Name, Vec<(OwnerId, Def)>>,
     macros: FxHashMap<Name, Vec<Macro<'a>>>,
+    /// The functions that C code can call, by the names that it uses.
+    exports: FxHashMap<Name, Vec<FunctionId>>,
 }
 
 pub struct CrateInfo<'a> {
@@ -71,6 +80,8 @@ pub struct CrateInfo<'a> {
     pub visible: Vec<usize>,
     /// Whether any of the visible crates uses cudarc.
     pub uses_cudarc: bool,
+    /// Whether it is an integration test or a benchmark.
+    is_test: bool,
 }
 
 #[derive(Default)]
@@ -119,9 +130,12 @@ pub struct Adt<'a> {
     pub syntax: &'a syntax::Adt,
     pub is_copy: bool,
     module: ModuleId,
+    /// For each variant.
+    field_types: OnceLock<Vec<Vec<Ty>>>,
 }
 
 pub struct Constant<'a> {
+    pub name: &'a Name,
     pub syntax: &'a syntax::Constant,
     pub scope: Scope<'a>,
     body: OnceLock<Option<Body>>,
@@ -158,6 +172,27 @@ impl<'a> Program<'a> {
 
     pub fn crate_of(&self, scope: Scope) -> usize {
         self[scope.module].krate
+    }
+
+    pub fn crate_of_adt(&self, id: AdtId) -> usize {
+        self[self[id].module].krate
+    }
+
+    /// Whether only tests run it.
+    pub fn is_test(&self, id: FunctionId) -> bool {
+        self[id].attributes.is_test
+            || self[self[id].scope.module].is_test
+            || self.crates[self.crate_of(self[id].scope)].is_test
+    }
+
+    pub fn is_main(&self, id: FunctionId) -> bool {
+        self[id].name == "main" && self[id].scope.owner.is_none()
+    }
+
+    /// The Rust function that a declaration in an `extern` block stands for, if `viewer` is linked with one.
+    pub fn exported(&self, name: &str, viewer: usize) -> Option<FunctionId> {
+        let is_visible = |id: &FunctionId| self.crates[viewer].visible.contains(&self.crate_of(self[*id].scope));
+        self.exports.get(name)?.iter().copied().find(is_visible)
     }
 
     pub fn signature(&self, id: FunctionId) -> &Signature {

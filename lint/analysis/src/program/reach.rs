@@ -7,7 +7,10 @@ use std::collections::VecDeque;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Function, FunctionId, Program};
-use crate::{ApiRow, api, source::scan::Mention, syntax::Name};
+use crate::{ApiRow, api, source::scan::Mention};
+
+/// The most bytes of function bodies that reach the API in a small program.
+const SMALL_PROGRAM: usize = 64 << 10;
 
 /// Methods that so many types have that a call of one says nothing. Those of values with buffers are followed anyway.
 const UBIQUITOUS: [&str; 30] = [
@@ -43,24 +46,32 @@ const UBIQUITOUS: [&str; 30] = [
     "take",
 ];
 
+pub fn is_ubiquitous(method: &str) -> bool {
+    UBIQUITOUS.contains(&method)
+}
+
 pub struct Reach {
     /// For each function, through how many calls it reaches the API.
     distances: Vec<Option<u32>>,
     /// The names of the API, and of the functions and macros that reach it.
     active: FxHashSet<Mention>,
+    callers: FxHashMap<Mention, Vec<Caller>>,
+    /// For each crate, itself and its nearest dependencies, as far as they make a small program together.
+    small_programs: Vec<Vec<usize>>,
 }
 
 #[derive(Clone, Copy)]
-enum Caller<'p> {
+enum Caller {
     Function(FunctionId),
     /// A macro or a renaming import, which passes a call on under its own name.
-    Alias(&'p Name),
+    Alias(Mention),
 }
 
 impl Reach {
     pub fn new(program: &Program, rows: &[ApiRow]) -> Self {
-        let callers = callers(program);
-        let mut reach = Self { distances: vec![None; program.functions.len()], active: FxHashSet::default() };
+        let distances = vec![None; program.functions.len()];
+        let mut reach =
+            Self { distances, active: FxHashSet::default(), callers: callers(program), small_programs: Vec::new() };
         let mut queue = VecDeque::new();
         let described = rows.iter().filter_map(|row| row.function.rsplit("::").next());
         let described: FxHashSet<_> = described.collect();
@@ -76,9 +87,8 @@ impl Reach {
         for id in program.functions() {
             let function = &program[id];
             let is_opaque = function.attributes.effects.is_some() || function.is_foreign();
-            if is_opaque && program.crates[program.crate_of(function.scope)].uses_cudarc
-                || described.contains(function.name.as_str())
-            {
+            let is_near = function.is_near_api || program.crates[program.crate_of(function.scope)].uses_cudarc;
+            if is_opaque && is_near || described.contains(function.name.as_str()) {
                 reach.distances[id.0] = Some(0);
                 queue.extend(names(program, function).map(|mention| (mention, Some(id), 0)));
             }
@@ -89,9 +99,9 @@ impl Reach {
             if !passed.insert((mention, callee.map(|id| program.crate_of(program[id].scope)))) {
                 continue;
             }
-            for &caller in callers.get(&mention).into_iter().flatten() {
+            for &caller in reach.callers.get(&mention).into_iter().flatten() {
                 match caller {
-                    Caller::Alias(name) => queue.push_front((Mention::plain(name), callee, distance)),
+                    Caller::Alias(name) => queue.push_front((name, callee, distance)),
                     Caller::Function(id) if callee.is_none() && !may_mean_api(id, mention) => {}
                     Caller::Function(id) if reach.distances[id.0].is_none() && may_call(program, id, callee) => {
                         reach.distances[id.0] = Some(distance);
@@ -101,12 +111,58 @@ impl Reach {
                 }
             }
         }
+        reach.small_programs = reach.small_programs(program);
         reach
+    }
+
+    fn small_programs(&self, program: &Program) -> Vec<Vec<usize>> {
+        let mut sizes = vec![0; program.crates.len()];
+        for function in program.functions().filter(|&id| self.distance(id).is_some()).map(|id| &program[id]) {
+            sizes[program.crate_of(function.scope)] += function.syntax.body.map_or(0, |body| body.range().len());
+        }
+        let nearest = program.crates.iter().map(|krate| {
+            let mut total = 0;
+            let fits = |krate: &usize| {
+                total += sizes[*krate];
+                total <= SMALL_PROGRAM
+            };
+            krate.visible.iter().copied().take_while(fits).collect()
+        });
+        nearest.collect()
+    }
+
+    /// Whether `krate` and all the crates between it and `other` have little code that reaches the API.
+    pub fn is_in_small_program(&self, krate: usize, other: usize) -> bool {
+        self.small_programs[krate].contains(&other)
     }
 
     /// Through how many other functions this one reaches the API, if it may.
     pub fn distance(&self, id: FunctionId) -> Option<u32> {
         self.distances[id.0]
+    }
+
+    /// The functions in whose bodies a name stands.
+    pub fn mentioning(&self, mention: Mention) -> impl Iterator<Item = FunctionId> {
+        let callers = self.callers.get(&mention).into_iter().flatten();
+        callers.filter_map(|caller| if let Caller::Function(id) = caller { Some(*id) } else { None })
+    }
+
+    /// The functions that may call this one by its name.
+    pub fn callers(&self, program: &Program, id: FunctionId) -> Vec<FunctionId> {
+        let named = names(program, &program[id]).flat_map(|mention| self.mentioning(mention));
+        named.filter(|&caller| caller != id && may_call(program, caller, Some(id))).collect()
+    }
+
+    /// Whether a crate, or one that it sees, may drop a future before its end.
+    pub fn cancels_futures(&self, program: &Program, krate: usize) -> bool {
+        let plain = ["select", "select_biased", "timeout", "timeout_at", "abortable"].map(Mention::plain);
+        let mut users = plain
+            .into_iter()
+            .chain(["poll", "abort", "now_or_never"].map(Mention::method))
+            .flat_map(|it| self.mentioning(it));
+        users.any(|id| {
+            program[id].name != "poll" && program.crates[krate].visible.contains(&program.crate_of(program[id].scope))
+        })
     }
 
     pub fn is_active(&self, mention: Mention) -> bool {
@@ -121,18 +177,20 @@ impl Function<'_> {
     }
 }
 
-fn callers<'p>(program: &'p Program) -> FxHashMap<Mention, Vec<Caller<'p>>> {
+fn callers(program: &Program) -> FxHashMap<Mention, Vec<Caller>> {
     let mut callers: FxHashMap<_, Vec<_>> = FxHashMap::default();
     for id in program.functions().filter(|&id| !program.is_library(program[id].scope.module)) {
         program[id].syntax.mentions.iter().for_each(|&it| callers.entry(it).or_default().push(Caller::Function(id)));
     }
     for (name, definitions) in &program.macros {
         let mentions = definitions.iter().flat_map(|definition| definition.mentions);
-        mentions.for_each(|&mention| callers.entry(mention).or_default().push(Caller::Alias(name)));
+        mentions.for_each(|&mention| callers.entry(mention).or_default().push(Caller::Alias(Mention::plain(name))));
     }
     for (alias, paths) in program.modules.iter().flat_map(|module| &module.imports) {
         let renamed = paths.iter().filter_map(|path| path.last()).filter(|real| *real != alias);
-        renamed.for_each(|real| callers.entry(Mention::plain(real)).or_default().push(Caller::Alias(alias)));
+        renamed.for_each(|real| {
+            callers.entry(Mention::plain(real)).or_default().push(Caller::Alias(Mention::plain(alias)))
+        });
     }
     callers
 }
@@ -151,8 +209,8 @@ fn names(program: &Program, function: &Function) -> impl Iterator<Item = Mention
         // A destructor runs wherever its type is named.
         Some(owner) if program.trait_name(owner) == Some("Drop") => vec![Mention::plain(&program[owner].name)],
         Some(owner) => {
-            let is_dispatched = (function.syntax.has_receiver() || program.trait_name(owner).is_some())
-                && !UBIQUITOUS.contains(&name.as_str());
+            let is_dispatched =
+                (function.syntax.has_receiver() || program.trait_name(owner).is_some()) && !is_ubiquitous(name);
             let owners = [Some(program[owner].name.as_str()), program.trait_name(owner)];
             let members = owners.into_iter().flatten().map(|owner| Mention::member(owner, name));
             let through_self = (name != "new").then(|| Mention::member("Self", name));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{AdtId, ConstantId, Def, External, Namespace, OwnerId, Program, Scope};
 use crate::{
     api::{self, Kind},
-    syntax::{Generics, Name, Path, Type},
+    syntax::{Generics, Name, Path, Type, Variant},
 };
 
 /// How many aliases and bounds one type may lead through, and how many parts it may have.
@@ -73,6 +73,25 @@ impl Ty {
             Self::Reference(_, inner) | Self::Shared(inner) => inner.peeled(),
             _ => self,
         }
+    }
+
+    /// Without the references, options and collections around it, and by its bounds if it is a parameter.
+    pub fn innermost(&self) -> &Self {
+        match self {
+            Self::Reference(_, inner)
+            | Self::Shared(inner)
+            | Self::Sequence(inner)
+            | Self::Map(inner)
+            | Self::Option(inner)
+            | Self::Result(inner)
+            | Self::Parameter(_, inner) => inner.innermost(),
+            _ => self,
+        }
+    }
+
+    /// Whether it is `CUstream` or `cudaStream_t`.
+    pub fn is_raw_stream(&self) -> bool {
+        matches!(self, Self::Api(Kind::Raw, inner) if matches!(**inner, Self::Api(Kind::Stream, _)))
     }
 
     /// Whether a value of it can be an address on the device.
@@ -190,11 +209,27 @@ impl<'a> Program<'a> {
         })
     }
 
-    pub fn field_type(&self, id: AdtId, arguments: &[Ty], variant: &str, field: &str) -> Option<Ty> {
+    /// The declared types of the fields of each variant.
+    pub fn field_types(&self, id: AdtId) -> &[Vec<Ty>] {
         let adt = &self[id];
-        let (_, ty) = adt.syntax.variant(variant)?.fields.iter().find(|(name, _)| name == field)?;
-        let scope = Scope { module: adt.module, owner: None, generics: Some(&adt.syntax.generics) };
-        Some(self.ty(scope, ty).substitute(&bind(&adt.syntax.generics, arguments)))
+        adt.field_types.get_or_init(|| {
+            let scope = Scope { module: adt.module, owner: None, generics: Some(&adt.syntax.generics) };
+            let of = |variant: &Variant| variant.fields.iter().map(|(_, ty)| self.ty(scope, ty)).collect();
+            adt.syntax.variants.iter().map(of).collect()
+        })
+    }
+
+    pub fn field_type(&self, id: AdtId, arguments: &[Ty], variant: &str, field: &str) -> Option<Ty> {
+        let syntax = self[id].syntax;
+        let at = syntax.variants.iter().position(|it| it.name == variant || it.name.is_empty())?;
+        let index = syntax.variants[at].fields.iter().position(|(name, _)| name == field)?;
+        Some(self.field_types(id)[at][index].substitute(&bind(&syntax.generics, arguments)))
+    }
+
+    /// The same for a field that is called `name` or `Variant.name`.
+    pub fn keyed_field_type(&self, id: AdtId, arguments: &[Ty], key: &str) -> Option<Ty> {
+        let (variant, field) = key.split_once('.').unwrap_or(("", key));
+        self.field_type(id, arguments, variant, field)
     }
 
     /// What the generic parameters of a function stand for, given `arguments` after `::`.

@@ -2,9 +2,9 @@
 
 use inflight_report::{Role, wording::Wait};
 
-use super::Race;
 use crate::{
     fix::{What, indirection, spelled},
+    observed::Race,
     source::Sources,
 };
 

@@ -5,6 +5,7 @@ use inflight_report::{Finding, Role, Rule, Source};
 use super::callers;
 use crate::{
     logic::{Cond, Poly},
+    observed::ChurnReport,
     source::{Sources, Span},
 };
 
@@ -16,14 +17,6 @@ pub struct Churn {
     was_replaced: Cond,
     freed_size: Poly,
     freed_at: Vec<Span>,
-}
-
-/// Chains, innermost first.
-pub struct ChurnReport {
-    pub allocated: Vec<Span>,
-    pub freed: Vec<Span>,
-    pub used: Vec<Span>,
-    pub buffer: Option<String>,
 }
 
 impl Default for Churn {
@@ -51,12 +44,12 @@ impl Churn {
 }
 
 /// Buffers that are freed together give one finding.
-pub fn findings(reports: &[ChurnReport], sources: &Sources) -> impl Iterator<Item = Finding> {
+pub fn findings(reports: &[&ChurnReport], sources: &Sources) -> impl Iterator<Item = Finding> {
     let is_alike = |a: &ChurnReport, b: &ChurnReport| {
         a.freed == b.freed
             || a.allocated[0] == b.allocated[0] && a.used[0] == b.used[0] && a.allocated.last() == b.allocated.last()
     };
-    let is_first = move |(at, report): &(usize, &ChurnReport)| {
+    let is_first = move |(at, report): &(usize, &&ChurnReport)| {
         !reports[..*at].iter().any(|other| is_alike(report, other) || other.allocated.starts_with(&report.allocated))
     };
     reports.iter().enumerate().filter(is_first).map(|(_, report)| finding(report, sources))

@@ -1,33 +1,27 @@
-//! Turns what the runs have gathered into findings.
+//! Turns what the analyses have observed into findings.
 
 mod advice;
 mod churn;
-mod harvest;
 mod race;
 mod redundant;
 mod wording;
 
 use inflight_report::{Finding, Location, Role};
 
-pub use self::{
-    churn::{Churn, ChurnReport},
-    harvest::Harvest,
-    race::{Miss, Race, Side, classify},
-    redundant::WaitUse,
-};
+pub use self::{churn::Churn, race::classify};
 use crate::{
     Input,
     fix::Clue,
+    observed::{Observed, Race},
     source::{Sources, Span},
 };
 
 /// Every finding of the flow analysis, each with what a fix needs.
-pub fn findings(harvest: &Harvest, input: &Input, sources: &Sources) -> Vec<(Finding, Clue)> {
-    let races = race::distinct(&harvest.races).map(|race| (wording::finding(race, sources), race.clue(sources)));
-    let waits = input.redundant_sync.then(|| redundant::findings(harvest, sources)).into_iter().flatten();
-    races
-        .chain(churn::findings(&harvest.churns, sources).chain(waits).map(|finding| (finding, Clue::default())))
-        .collect()
+pub fn findings(races: &[&Race], observed: &[&Observed], input: &Input, sources: &Sources) -> Vec<(Finding, Clue)> {
+    let churns: Vec<_> = observed.iter().flat_map(|observed| &observed.churns).collect();
+    let waits = input.redundant_sync.then(|| redundant::findings(observed, sources)).into_iter().flatten();
+    let others = churn::findings(&churns, sources).chain(waits).map(|finding| (finding, Clue::default()));
+    race::findings(races, sources).into_iter().chain(others).collect()
 }
 
 /// The places of the calls that lead to the first span of a chain.

@@ -1,48 +1,23 @@
-//! Two accesses with no order between them, and which rule that falls under.
+//! The rules for races: which one a race falls under, and which races are one finding.
 
 use inflight_protocol::{
     log::Mode,
     race::{Agent, rule_for},
 };
-use inflight_report::Rule;
-pub use inflight_report::wording::Miss;
+use inflight_report::{Finding, Role, Rule};
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::wording;
 use crate::{
-    api::{Memory, Work},
-    fix::{Clue, Frame, Name, What, spelled},
-    order::Tracking,
+    api::Work,
+    fix::{Clue, Frame, Name, spelled},
+    logic::fingerprint,
+    observed::Race,
     source::{Sources, Span},
 };
 
-pub struct Race {
-    pub rule: Rule,
-    pub later: Side,
-    pub earlier: Side,
-    pub buffer: Option<String>,
-    pub memory: Memory,
-    /// The chain of the allocation, if it is in sight.
-    pub allocation: Vec<Span>,
-    pub nearest: Option<(Span, Miss)>,
-    /// Whether a graph is being captured at the later access.
-    pub is_capturing: bool,
-    /// The frames of the later access, innermost first, with the names that a fix could use.
-    pub frames: Vec<(Span, Vec<(String, What)>)>,
-}
-
-pub struct Side {
-    /// The access, then the calls that lead to it.
-    pub chain: Vec<Span>,
-    pub work: Work,
-    pub writes: bool,
-    /// Whether it is on a stream.
-    pub is_queued: bool,
-    pub is_default_stream: bool,
-    pub stream: Option<String>,
-    /// The kernel, or the function of a library or of MPI.
-    pub name: Option<crate::syntax::Name>,
-    pub argument: Option<Span>,
-    pub tracking: Tracking,
-}
+/// Two lines that race from this many places have their fault in themselves, and not in their callers.
+const MANY_CALLERS: usize = 4;
 
 /// The first rule that fits, given who makes each access and whether it writes.
 pub fn classify(later: (Work, bool), earlier: (Work, bool), is_temporary: bool) -> Rule {
@@ -62,42 +37,68 @@ pub fn mode(work: Work, writes: bool) -> Mode {
     }
 }
 
-impl Race {
-    pub fn identity(&self) -> (&[Span], &[Span]) {
-        (&self.later.chain, &self.earlier.chain)
-    }
-
-    /// The two chains without the callers that they share, which tell nothing about the fault.
-    fn core(&self) -> (&[Span], &[Span]) {
-        let (mut later, mut earlier) = self.identity();
-        while let ([first, .., outer], [second, .., other]) = (later, earlier)
-            && outer == other
-            && (first, second) != (outer, other)
-        {
-            (later, earlier) = (&later[..later.len() - 1], &earlier[..earlier.len() - 1]);
+/// One finding for each cause. The other races of that cause are folded into it, and listed.
+pub fn findings(races: &[&Race], sources: &Sources) -> Vec<(Finding, Clue)> {
+    let findings = by_cause(distinct(races)).into_iter().filter_map(|mut group| {
+        let place = |race: &Race| sources.locate(race.later.chain[0], Role::Primary, "");
+        group.sort_by_cached_key(|race| (race.is_consequence, race.assumption.is_some(), place(race)));
+        let mut finding = Finding::fold(group.iter().map(|race| wording::finding(race, sources)).collect())?;
+        for (later, earlier) in group[1..].iter().map(|race| race.core()) {
+            let ends = [(later, "this races for the same reason"), (earlier, "this is left in flight too")];
+            for (span, label) in ends.into_iter().filter_map(|(chain, label)| Some((*chain.last()?, label))) {
+                let place = sources.locate(span, Role::Related, label);
+                if finding.locations.iter().all(|known| (&known.file, known.line) != (&place.file, place.line)) {
+                    finding.locations.push(place);
+                }
+            }
         }
-        (later, earlier)
-    }
-
-    pub fn clue(&self, sources: &Sources) -> Clue {
-        let frame =
-            |span: &Span, names| Frame { file: sources.file(span.file).path.clone(), range: span.range(), names };
-        let plain = |chain: &[Span]| chain.iter().map(|span| frame(span, Vec::new())).collect();
-        let later = self.frames.iter().map(|(span, names)| {
-            frame(span, names.iter().map(|(text, what)| Name { text: spelled(text), what: *what }).collect())
-        });
-        Clue { later: later.collect(), earlier: plain(&self.earlier.chain), allocation: plain(&self.allocation) }
-    }
+        Some((finding, clue(group[0], sources)))
+    });
+    findings.collect()
 }
 
-/// One race for each pair of chains. A function's fault is not reported again without its callers.
-pub fn distinct(races: &[Race]) -> impl Iterator<Item = &Race> {
-    races.iter().enumerate().filter_map(|(at, race)| {
-        let is_repeat = |(other_at, other): (usize, &Race)| {
-            let is_inner = other.later.chain.starts_with(&race.later.chain) && other.core() == race.core();
-            let is_same_use = other.later.chain == race.later.chain && other.rule == race.rule;
-            if is_same_use || other.identity() == race.identity() { other_at < at } else { is_inner }
+/// One race for each later access and rule. A function's fault is not reported again without its callers.
+fn distinct<'r>(races: &[&'r Race]) -> Vec<&'r Race> {
+    let mut by_core: FxHashMap<_, Vec<&Race>> = FxHashMap::default();
+    races.iter().for_each(|race| by_core.entry(race.core()).or_default().push(race));
+    let has_longer = |race: &Race| {
+        let extends = |other: &&Race| {
+            other.later.chain.len() > race.later.chain.len() && other.later.chain.starts_with(&race.later.chain)
         };
-        (!races.iter().enumerate().any(is_repeat)).then_some(race)
-    })
+        by_core[&race.core()].iter().any(extends)
+    };
+    let mut uses = FxHashSet::default();
+    races.iter().copied().filter(|race| !has_longer(race) && uses.insert((&race.later.chain, race.rule))).collect()
+}
+
+/// Joins the races that share a mark of their cause, in the order of their first members.
+fn by_cause(races: Vec<&Race>) -> Vec<Vec<&Race>> {
+    let lines = |race: &Race| fingerprint((race.later.chain[0], race.earlier.chain[0], race.rule));
+    let mut callers: FxHashMap<_, FxHashSet<_>> = FxHashMap::default();
+    races.iter().for_each(|race| _ = callers.entry(lines(race)).or_default().insert(race.place_of_wait()));
+
+    let mut leaders: Vec<usize> = (0..races.len()).collect();
+    let leader = |leaders: &[usize], at: usize| {
+        std::iter::successors(Some(at), |&at| Some(leaders[at]).filter(|&next| next != at)).last().unwrap_or(at)
+    };
+    let mut first_with = FxHashMap::default();
+    for (at, race) in races.iter().enumerate() {
+        let shared = Some(lines(race)).filter(|lines| callers[lines].len() >= MANY_CALLERS);
+        for mark in race.causes.iter().copied().chain(shared) {
+            let [a, b] = [at, *first_with.entry(mark).or_insert(at)].map(|at| leader(&leaders, at));
+            leaders[a.max(b)] = a.min(b);
+        }
+    }
+    let mut groups = vec![Vec::new(); races.len()];
+    races.into_iter().enumerate().for_each(|(at, race)| groups[leader(&leaders, at)].push(race));
+    groups
+}
+
+fn clue(race: &Race, sources: &Sources) -> Clue {
+    let frame = |span: &Span, names| Frame { file: sources.file(span.file).path.clone(), range: span.range(), names };
+    let plain = |chain: &[Span]| chain.iter().map(|span| frame(span, Vec::new())).collect();
+    let later = race.frames.iter().map(|(span, names)| {
+        frame(span, names.iter().map(|(text, what)| Name { text: spelled(text), what: *what }).collect())
+    });
+    Clue { later: later.collect(), earlier: plain(&race.earlier.chain), allocation: plain(&race.allocation) }
 }

@@ -2,19 +2,19 @@
 
 use inflight_report::{Finding, Role, Rule, Source};
 
-use super::Harvest;
-use crate::source::Sources;
+use rustc_hash::FxHashMap;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum WaitUse {
-    Idle,
-    /// It waits for a whole context, where one stream has work.
-    TooWide,
-    Needed,
-}
+use crate::{
+    observed::{Observed, WaitUse},
+    source::Sources,
+};
 
-pub fn findings(harvest: &Harvest, sources: &Sources) -> impl Iterator<Item = Finding> {
-    harvest.waits.iter().filter_map(|(span, usage)| {
+pub fn findings(observed: &[&Observed], sources: &Sources) -> impl Iterator<Item = Finding> {
+    let mut waits = FxHashMap::default();
+    for (span, usage) in observed.iter().flat_map(|observed| &observed.waits) {
+        waits.entry(span).and_modify(|known: &mut WaitUse| *known = (*usage).max(*known)).or_insert(*usage);
+    }
+    waits.into_iter().filter_map(|(span, usage)| {
         let (message, label, help) = match usage {
             WaitUse::Needed => return None,
             WaitUse::Idle => {

@@ -1,13 +1,14 @@
 //! Makes a finding of a race: its places, its notes, and the facts that `inflight_report::wording` puts into words.
 
 use inflight_report::{
-    Finding, Location, Role, Source,
+    Finding, Level, Location, Role, Source,
     wording::{ALLOCATION, Actor, EARLIER_CALLER, LATER_CALLER, Party, RaceWords, StreamWork, buffer_phrase},
 };
 
-use super::{Race, Side, advice, callers, race::mode};
+use super::{advice, callers, race::mode};
 use crate::{
     api::{Memory, Work},
+    observed::{Assumption, Race, Side},
     order::Tracking,
     source::Sources,
 };
@@ -29,7 +30,10 @@ const NCCL_METHODS: [&str; 10] = [
 pub fn finding(race: &Race, sources: &Sources) -> Finding {
     let words = RaceWords {
         rule: race.rule,
-        buffer: buffer_phrase(race.buffer.as_deref(), kind(race.memory)),
+        buffer: buffer_phrase(
+            race.declaration.as_ref().map(|it| it.name.as_str()).or(race.buffer.as_deref()),
+            kind(race.memory),
+        ),
         is_device_memory: race.memory == Memory::Device,
         later: race.later.party(Actor::MpiCall),
         earlier: race.earlier.party(Actor::Request),
@@ -42,7 +46,39 @@ pub fn finding(race: &Race, sources: &Sources) -> Finding {
     if race.is_capturing && race.earlier.is_queued {
         finding.notes.push("a graph is being captured here, which a wait would break: wait before it begins".into());
     }
+    if let Some(assumption) = &race.assumption {
+        finding.notes.push(assumption_note(assumption));
+        let is_sure = matches!(assumption, Assumption::MethodsInTurn { has_waiting_method: false, .. });
+        finding.level = if is_sure { finding.level } else { finding.level.min(Level::Warn) };
+    }
     finding
+}
+
+fn assumption_note(assumption: &Assumption) -> String {
+    match assumption {
+        Assumption::LentBuffer(_) => {
+            "this assumes that callers use the buffer before and after the call; they cannot wait for this stream"
+                .into()
+        }
+        Assumption::MethodsInTurn { first, second, has_waiting_method: false } => {
+            format!(
+                "this happens when `{second}` is called after `{first}`, and the type offers no way to wait between them"
+            )
+        }
+        Assumption::MethodsInTurn { first, second, .. } => {
+            format!("this assumes that `{second}` is called after `{first}`, with no other method between them")
+        }
+        Assumption::PageableDownload => {
+            "drivers block in a download to pageable memory, but CUDA does not promise it".into()
+        }
+        Assumption::CreatedStream => {
+            "this assumes a created stream, as the program sets up in one place at least".into()
+        }
+        Assumption::LegacyLauncher => {
+            "this assumes that the C function works on the legacy stream: it takes none, and its source was not found"
+                .into()
+        }
+    }
 }
 
 fn kind(memory: Memory) -> &'static str {
@@ -136,5 +172,11 @@ fn locations(race: &Race, words: &RaceWords, sources: &Sources) -> Vec<Location>
             places.push(place);
         }
     }
+    let declared = race.declaration.iter().filter_map(|variable| variable.place.clone());
+    places.extend(declared.map(|place| Location {
+        role: Role::Related,
+        label: "all calls share this buffer".into(),
+        ..place
+    }));
     places
 }

@@ -8,7 +8,7 @@ use std::{
 use rustc_hash::FxHashMap;
 use toml::{Table, Value};
 
-use super::{real_path, walk};
+use super::{downloads::Downloads, real_path, walk};
 use crate::{Crate, Dependency, Version};
 
 /// The Rust files that `paths` name or hold.
@@ -29,6 +29,35 @@ pub fn packages(files: &[PathBuf], crates: &mut Vec<Crate>) {
     folders.dedup();
     for folder in folders {
         finder.package(&folder, files);
+    }
+}
+
+/// Adds to `crates` the dependencies from registries and from git that lead to CUDA or MPI, where cargo has a copy.
+pub fn downloads(crates: &mut Vec<Crate>, cargo_home: &Path) {
+    let mut finder = Finder { crates, libraries: FxHashMap::default() };
+    let (mut by_lock_file, mut packages) = (FxHashMap::default(), FxHashMap::default());
+    for at in 0.. {
+        let Some(dependent) = finder.crates.get(at).cloned() else { break };
+        let (name, lock_file) = packages.entry(dependent.package_dir.clone()).or_insert_with(|| {
+            let manifest = Manifest::read(&dependent.package_dir);
+            let name = manifest.as_ref().and_then(|it| it.text("package", "name")).unwrap_or_default().to_owned();
+            (name, manifest.map(|manifest| manifest.root().join("Cargo.lock")))
+        });
+        let (name, Some(lock_file)) = (name.clone(), lock_file.clone()) else { continue };
+        let downloads = by_lock_file.entry(lock_file.clone()).or_insert_with(|| Downloads::of(&lock_file, cargo_home));
+        for (position, dependency) in dependent.dependencies.iter().enumerate().filter(|it| it.1.index.is_none()) {
+            let Some(folder) = downloads.as_mut().and_then(|it| it.folder(&name, &dependency.package)) else {
+                continue;
+            };
+            let first_new = finder.crates.len();
+            finder.crates[at].dependencies[position].index = finder.library(&folder);
+            // A download is built by its user's lock file, and not by its own.
+            for added in &mut finder.crates[first_new..] {
+                added.cudarc = dependent.cudarc.or(added.cudarc);
+                let name = Manifest::read(&added.package_dir).and_then(|it| Some(it.text("package", "name")?.into()));
+                packages.insert(added.package_dir.clone(), (name.unwrap_or_default(), Some(lock_file.clone())));
+            }
+        }
     }
 }
 
@@ -91,6 +120,12 @@ impl Manifest {
         self.table.get(section)?.get(key)?.as_str()
     }
 
+    /// The folder of the workspace, which has the lock file.
+    fn root(&self) -> &Path {
+        let is_own = self.folder.join("Cargo.lock").is_file();
+        self.workspace.as_ref().filter(|_| !is_own).map_or(&self.folder, |(root, _)| root)
+    }
+
     fn edition(&self) -> u16 {
         let inherited = || self.workspace.as_ref()?.1.get("package")?.get("edition")?.as_str();
         self.text("package", "edition").or_else(inherited).and_then(|year| year.parse().ok()).unwrap_or(2015)
@@ -117,9 +152,7 @@ impl Manifest {
             self.dependencies().into_iter().find(|(name, entry, _)| package_name(name, entry) == "cudarc")?;
         let requirement = entry.get("version").unwrap_or(entry).as_str().unwrap_or_default();
         let wanted = parse_version(requirement);
-        let root = self.workspace.as_ref().map_or(&self.folder, |(root, _)| root);
-        let lock = [&self.folder, root].into_iter().find_map(|folder| read_table(&folder.join("Cargo.lock")));
-        let lock = lock.and_then(|mut lock| lock.remove("package"));
+        let lock = read_table(&self.root().join("Cargo.lock")).and_then(|mut lock| lock.remove("package"));
         let packages = lock.iter().filter_map(Value::as_array).flatten();
         let locked = packages
             .filter(|package| package.get("name").and_then(Value::as_str) == Some("cudarc"))

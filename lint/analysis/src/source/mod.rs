@@ -1,6 +1,8 @@
 //! The files that the lint reads, and places in them.
 
 pub mod discover;
+mod downloads;
+pub mod options;
 pub mod scan;
 
 use std::{
@@ -35,6 +37,10 @@ impl Span {
     /// From the start of this span to the end of `last`. In a macro's expansion the two may lie apart.
     pub fn to(self, last: Self) -> Self {
         if self.file == last.file && self.start <= last.start { Self { end: last.end, ..self } } else { last }
+    }
+
+    pub fn contains(self, inner: Self) -> bool {
+        self.file == inner.file && self.start <= inner.start && inner.end <= self.end
     }
 
     /// The last byte alone, such as a block's closing brace.
@@ -108,6 +114,11 @@ impl Sources {
 
     pub fn file(&self, id: FileId) -> Arc<SourceFile> {
         self.store().files[id.0 as usize].clone()
+    }
+
+    /// Whether the text at `span` holds `word`.
+    pub fn contains(&self, span: Span, word: &str) -> bool {
+        self.file(span.file).text.get(span.range()).is_some_and(|text| text.contains(word))
     }
 
     pub fn files(&self) -> Vec<Arc<SourceFile>> {

@@ -14,6 +14,8 @@ pub struct Attributes {
     pub paths: Vec<(Cfg, String)>,
     pub is_test: bool,
     pub is_copy: bool,
+    /// The name under which C code can call it. It is empty for `#[no_mangle]`.
+    pub export_name: Option<Name>,
     pub effects: Option<Box<Effects>>,
     pub allows: Vec<Allow>,
 }
@@ -65,8 +67,7 @@ impl Cfg {
         }
     }
 
-    /// Whether it holds in a debug build for 64-bit Linux, where CUDA and MPI programs run. An option that a build
-    /// script might set counts as set.
+    /// Whether it holds in a debug build for 64-bit Linux, where CUDA and MPI programs run.
     pub fn holds(&self, target: &Crate) -> bool {
         match self {
             Self::All(operands) => operands.iter().all(|operand| operand.holds(target)),
@@ -75,11 +76,12 @@ impl Cfg {
             Self::Option(key, value) => match key.as_str() {
                 "feature" => target.features.as_ref().is_none_or(|enabled| enabled.contains(value)),
                 "test" => target.test,
-                "windows" | "doc" | "docsrs" | "doctest" | "miri" | "loom" | "kani" | "fuzzing" | "false" => false,
+                "unix" | "debug_assertions" | "true" => true,
+                "panic" => value == "unwind",
                 _ if key.starts_with("target_") => {
                     matches!(value.as_str(), "linux" | "unix" | "x86_64" | "gnu" | "64" | "little" | "unknown" | "ptr")
                 }
-                _ => true,
+                _ => target.options.iter().any(|option| option == key),
             },
         }
     }
@@ -114,13 +116,10 @@ impl Attributes {
         match name(&last.ident).as_str() {
             "cfg" => self.cfg.push(Cfg::read(tokens())),
             "cfg_attr" => applied_by_cfg_attr(meta).iter().for_each(|meta| self.add(meta, &Cfg::read(tokens()), spans)),
-            "path" => {
-                if let Meta::NameValue(syn::MetaNameValue { value: syn::Expr::Lit(literal), .. }) = meta
-                    && let syn::Lit::Str(path) = &literal.lit
-                {
-                    self.paths.push((condition.clone(), path.value()));
-                }
-            }
+            "path" => self.paths.extend(text_value(meta).map(|path| (condition.clone(), path))),
+            "unsafe" => syn::parse2(tokens()).iter().for_each(|meta| self.add(meta, condition, spans)),
+            "no_mangle" => self.export_name = Some(Name::default()),
+            "export_name" => self.export_name = text_value(meta).map(Name::from),
             "test" | "bench" => self.is_test = true,
             "derive" => {
                 self.is_copy |= tokens().into_iter().any(|it| matches!(it, TokenTree::Ident(it) if it == "Copy"))
@@ -163,6 +162,12 @@ fn field_path(operand: &Expr) -> Option<Vec<Name>> {
         _ => return None,
     };
     Some([field_path(base)?, vec![word]].concat())
+}
+
+/// The string of `#[name = "string"]`.
+fn text_value(meta: &Meta) -> Option<String> {
+    let Expr::Lit(literal) = &meta.require_name_value().ok()?.value else { return None };
+    if let syn::Lit::Str(text) = &literal.lit { Some(text.value()) } else { None }
 }
 
 fn string(token: &TokenTree) -> String {

@@ -3,7 +3,7 @@
 use std::{cell::RefCell, sync::Arc};
 
 use proc_macro2::TokenStream;
-use syn::{FnArg, ReceiverKind, spanned::Spanned, visit::Visit};
+use syn::{FnArg, ReceiverKind, Token, parse::ParseStream, spanned::Spanned, visit::Visit};
 
 use super::{
     Adt, Attributes, Cfg, Constant, Function, Generics, Impl, Item, ItemKind, Name, Origin, Path, Type, Variant, name,
@@ -84,9 +84,30 @@ impl Reader<'_> {
             out.extend(path.map(|kind| self.make(item, &item.attrs, Name::default(), kind)));
         } else if item.mac.path.segments.last().is_some_and(|last| last.ident == "cfg_if") {
             self.cfg_if(item.mac.tokens.clone(), out);
+        } else if declares_statics(&item.mac) {
+            out.extend(self.statics(&item.mac, &item.attrs).into_iter().flatten());
         } else if self.macro_arguments.is_none() {
             out.extend(self.expanded_items(item).into_iter().flatten());
         }
+    }
+
+    /// The statics of `thread_local!` or `lazy_static!`.
+    fn statics(&self, call: &syn::Macro, attributes: &[syn::Attribute]) -> syn::Result<Vec<Item>> {
+        let is_thread_local = call.path.segments.last().is_some_and(|last| last.ident == "thread_local");
+        call.parse_body_with(|input: ParseStream| {
+            let mut statics = Vec::new();
+            while !input.is_empty() {
+                let all = [attributes, &input.call(syn::Attribute::parse_outer)?].concat();
+                _ = (input.parse::<syn::Visibility>()?, input.parse::<Token![static]>()?, input.parse::<Token![ref]>());
+                let (ident, _, ty) = (input.parse()?, input.parse::<Token![:]>()?, input.parse()?);
+                let (_, value) = (input.parse::<Token![=]>()?, input.parse::<syn::Expr>()?);
+                input.parse::<Option<Token![;]>>()?;
+                let value = Some(self.origin.span(value.span()));
+                let constant = Constant { ty: Type::read(&ty), value, is_static: true, is_thread_local };
+                statics.push(self.make(call, &all, name(&ident), ItemKind::Constant(constant.into())));
+            }
+            Ok(statics)
+        })
     }
 
     /// The items that a macro of the same file makes.
@@ -171,12 +192,14 @@ impl Reader<'_> {
             let equals = self.origin.span(equals.span);
             Span { start: equals.end, end: self.origin.span(semicolon.span).start, ..equals }
         });
-        ItemKind::Constant(Box::new(Constant { ty: Type::read(ty), value, is_static }))
+        ItemKind::Constant(Box::new(Constant { ty: Type::read(ty), value, is_static, is_thread_local: false }))
     }
 
     fn function(&self, signature: &syn::Signature, is_public: bool, block: Option<&syn::Block>) -> ItemKind {
-        let mut nested = NestedItems(Vec::new());
+        let mut nested = NestedItems::default();
         block.into_iter().for_each(|block| nested.visit_block(block));
+        let mut items = self.items(nested.items);
+        items.extend(nested.statics.iter().flat_map(|it| self.statics(&it.mac, &it.attrs)).flatten());
         let name_span = self.origin.span(signature.ident.span());
         let inputs = self.origin.span(signature.paren_token.span.join());
         let body = block.map(|block| self.origin.span(block.brace_token.span.join()));
@@ -193,7 +216,7 @@ impl Reader<'_> {
             inputs,
             body,
             mentions: self.mentions_in(body.unwrap_or(inputs)),
-            items: self.items(nested.0),
+            items,
             macro_arguments: self.macro_arguments.clone(),
         }))
     }
@@ -208,11 +231,23 @@ impl Reader<'_> {
     }
 }
 
-struct NestedItems<'a>(Vec<&'a syn::Item>);
+fn declares_statics(call: &syn::Macro) -> bool {
+    call.path.segments.last().is_some_and(|last| last.ident == "thread_local" || last.ident == "lazy_static")
+}
+
+#[derive(Default)]
+struct NestedItems<'a> {
+    items: Vec<&'a syn::Item>,
+    statics: Vec<&'a syn::StmtMacro>,
+}
 
 impl<'a> Visit<'a> for NestedItems<'a> {
     fn visit_item(&mut self, item: &'a syn::Item) {
-        self.0.push(item);
+        self.items.push(item);
+    }
+
+    fn visit_stmt_macro(&mut self, statement: &'a syn::StmtMacro) {
+        self.statics.extend(declares_statics(&statement.mac).then_some(statement));
     }
 
     fn visit_path(&mut self, _: &'a syn::Path) {}
@@ -250,10 +285,11 @@ fn alias(generics: &syn::Generics, ty: &syn::Type) -> ItemKind {
 }
 
 fn variant<'a>(ident: Option<&syn::Ident>, fields: impl IntoIterator<Item = &'a syn::Field>) -> Variant {
-    let field = |(index, field): (_, &syn::Field)| {
-        (field.ident.as_ref().map_or_else(|| position(index), name), Type::read(&field.ty))
-    };
-    Variant { name: ident.map(name).unwrap_or_default(), fields: fields.into_iter().enumerate().map(field).collect() }
+    let key = |index, field: &syn::Field| field.ident.as_ref().map_or_else(|| position(index), name);
+    let fields: Vec<_> = fields.into_iter().enumerate().collect();
+    let public = fields.iter().filter(|it| ident.is_some() || is_public(&it.1.vis)).map(|it| key(it.0, it.1)).collect();
+    let fields = fields.into_iter().map(|(index, field)| (key(index, field), Type::read(&field.ty))).collect();
+    Variant { name: ident.map(name).unwrap_or_default(), fields, public }
 }
 
 /// Flattens a `use` tree.

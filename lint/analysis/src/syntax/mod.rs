@@ -107,12 +107,16 @@ pub struct Variant {
     pub name: Name,
     /// Positional fields are called `0`, `1` and so on.
     pub fields: Vec<(Name, Type)>,
+    /// Those that other crates can name.
+    pub public: Vec<Name>,
 }
 
 pub struct Constant {
     pub ty: Type,
     pub value: Option<Span>,
     pub is_static: bool,
+    /// Whether it is reached through `with`, as a `thread_local!` is.
+    pub is_thread_local: bool,
 }
 
 pub struct Impl {
@@ -141,7 +145,7 @@ pub fn parse(file: &SourceFile) -> Result<File, String> {
     Ok(File {
         items,
         attributes,
-        is_near_api: ["cudarc", "Cuda", "stream", "mpi::", "Communicator", "_at_rank"]
+        is_near_api: ["cuda", "Cuda", "stream", "mpi::", "Communicator", "_at_rank"]
             .iter()
             .any(|word| scan.code.contains(word)),
         names_cudarc: scan.mentions.iter().any(|(_, mention)| *mention == cudarc),

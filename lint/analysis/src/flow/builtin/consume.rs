@@ -21,11 +21,24 @@ impl Machine<'_> {
         is_busy: bool,
         body: &mut dyn FnMut(&mut Self, Value),
     ) {
+        self.run_through(iterator, is_busy, None, body);
+    }
+
+    /// The same, for the `for` loop at `written` if there is one.
+    pub(in crate::flow) fn run_through(
+        &mut self,
+        iterator: &Rc<Iter>,
+        is_busy: bool,
+        written: Option<Span>,
+        body: &mut dyn FnMut(&mut Self, Value),
+    ) {
         let is_busy = is_busy || self.yields_resources(iterator);
+        let span = written.or(self.chain.as_ref().map(|call| call.span)).unwrap_or_default();
         let count = self.remaining(iterator);
         self.touch_whole(iterator);
-        self.repeat(Plan { is_busy, count }, &mut |this| {
+        self.repeat(Plan { is_busy, is_written: written.is_some(), count, span }, &mut |this| {
             let step = this.step(iterator);
+            this.loops.begin_body();
             let ended = this.path & step.has_ended;
             this.path &= !step.has_ended;
             this.only_on(step.has_item, |this| body(this, this.narrowed(&step.item)));
@@ -209,7 +222,7 @@ impl Machine<'_> {
             _ => {
                 self.for_each(iterator, is_busy, &mut |this, item| {
                     let item = this.call_value_if_any(call, item);
-                    this.escape(&item, span);
+                    this.escape(&[item], span, crate::observed::Loss::UnseenCall(call.name.into()));
                 });
                 self.lost()
             }
@@ -285,6 +298,7 @@ impl Machine<'_> {
                 "position" => (this.truth(&verdict), this.some(this.get(position))),
                 _ => (this.unwrapped(verdict.clone()).has_item, verdict),
             };
+            this.loops.hits += usize::from(is_busy && (this.path & is_hit).is_possible());
             ends.push((this.path & is_hit, result));
             this.path &= !is_hit;
             let next = this.arithmetic(Operator::Add, &this.get(position), &Value::int(1));

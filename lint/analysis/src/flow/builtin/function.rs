@@ -198,6 +198,7 @@ impl Machine<'_> {
             ("From" | "Into", "from" | "into") => self.convert(first.clone(), span),
             ("cmp" | "", "min" | "max")
             | ("Arc" | "Rc" | "Clone", "clone")
+            | ("Cell", "get" | "take")
             | ("Option" | "Result" | "Iterator" | "IntoIterator", _) => {
                 let receiver = self.temporary(first.clone());
                 self.call_method(receiver, name, &[], rest.to_vec(), span)
@@ -220,7 +221,7 @@ impl Machine<'_> {
         if !matches!(ty, Ty::Adt(..) | Ty::Api(..)) || !program.has_member("from") {
             return value;
         }
-        let mut conversions = program.conversions(self.viewers()[0]);
+        let mut conversions = program.functions_named("from", self.viewers()[0]);
         conversions.retain(|id| program.signature(*id).parameters.first().is_some_and(|it| it.peeled().is_like(&ty)));
         match conversions[..] {
             [] => value,

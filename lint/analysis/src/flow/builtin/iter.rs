@@ -128,8 +128,9 @@ impl Machine<'_> {
             }
             (_, ty @ Ty::Adt(..)) if !self.methods(&ty, "next").is_empty() => Iter::Custom(cell, span),
             (_, Ty::Adt(..)) => {
-                let made =
-                    self.call_own_method(cell, &value, "into_iter", Vec::new(), span).filter(|_| !self.is_tired());
+                let made = self
+                    .call_own_method(cell, &value, "into_iter", Vec::new(), span)
+                    .filter(|_| self.depth < crate::flow::expr::MAX_DEPTH);
                 let made = made.unwrap_or_else(|| self.lost());
                 return Value::Iter(self.iterator(made, span));
             }
@@ -178,6 +179,7 @@ impl Machine<'_> {
                 let has_item = end
                     .as_ref()
                     .map_or(Cond::ALWAYS, |end| if is_falling { self.less(end, &item) } else { self.less(&item, end) });
+                let has_item = self.continues(has_item);
                 let following = self.arithmetic(Operator::Add, &item, &step.clone().into());
                 self.set(*next, following);
                 self.loops.positions.insert(*next);

@@ -6,15 +6,19 @@ use crate::{
         CellId, Machine, ObjectId,
         dispatch::Call,
         heap::{Change, Key},
+        inputs::Step,
         value::Value,
     },
     logic::{Cond, Operator, Poly},
+    observed::Loss,
     program::Ty,
     source::Span,
 };
 
 /// The most elements that a list keeps.
 const MAX_ENTRIES: usize = 64;
+/// How many of them may only be there on some paths. A map keeps a quarter as many, as each key must be compared.
+const MAX_UNCERTAIN: usize = 16;
 /// The longest `[x; n]` whose elements are made at once.
 const MAX_REPEATED: i64 = 16;
 
@@ -54,9 +58,11 @@ impl Machine<'_> {
 
     /// The place of an element.
     pub(in crate::flow) fn element(&mut self, list: ObjectId, index: &Poly) -> Value {
+        self.limit_uncertain_entries(list);
         let object = &self.heap[list];
         let Some(entries) = object.entries.clone() else { return Value::Ref(self.unknown_element(list, index), true) };
         if self.symbols.is_guess(object.symbol) || index.as_constant().is_none() && !self.symbols.is_plain(index) {
+            self.mislay_elements(list);
             return self.lost_place();
         }
         if self.loops.is_open() && entries.first().is_some_and(|first| self.may_take_turns(first.1)) {
@@ -107,6 +113,7 @@ impl Machine<'_> {
     }
 
     pub(in crate::flow) fn list_length(&mut self, list: ObjectId) -> Value {
+        self.limit_uncertain_entries(list);
         let object = &self.heap[list];
         match (&object.entries, &object.length) {
             (Some(entries), _) if !object.is_vague => {
@@ -115,7 +122,11 @@ impl Machine<'_> {
                 self.choice(counts.into_iter().enumerate().map(|(count, paths)| (paths, Value::int(count as i64))))
             }
             (_, Some(length)) => length.clone().into(),
-            _ => Value::Int(self.derived(object.symbol, "length").into()),
+            _ => {
+                let (path, length) = (object.path, self.derived(object.symbol, "length"));
+                self.inputs.add_step(length, path, Step::Length, &Ty::Number(8));
+                Value::Int(length.into())
+            }
         }
     }
 
@@ -131,7 +142,39 @@ impl Machine<'_> {
         }
     }
 
-    fn note_change(&mut self, list: ObjectId) {
+    /// Forgets all that a list or a map holds. Values that come out of it later may lead to the same streams.
+    pub(in crate::flow) fn forget_elements(&mut self, list: ObjectId) {
+        self.mislay_elements(list);
+        let (symbol, length) = (self.symbols.fresh(true), self.symbols.fresh(true));
+        self.note_change(list);
+        self.inputs.add_root(symbol, crate::flow::inputs::Root::Made, &self.heap[list].ty);
+        let (path, it) = (self.inputs.of(symbol), &mut self.heap[list]);
+        (it.entries, it.symbol, it.path, it.length) = (None, symbol, path, Some(length.into()));
+        it.parts.clear();
+    }
+
+    /// Forgets a collection too many of whose elements are only there on some paths.
+    pub(super) fn limit_uncertain_entries(&mut self, list: ObjectId) {
+        let entries = self.heap[list].entries.iter().flatten();
+        let uncertain = entries.filter(|entry| !self.path.implies(entry.0) && (self.path & entry.0).is_possible());
+        if uncertain.count() > if matches!(self.heap[list].ty, Ty::Map(_)) { MAX_UNCERTAIN / 4 } else { MAX_UNCERTAIN }
+        {
+            self.forget_elements(list);
+        }
+    }
+
+    fn mislay_elements(&mut self, list: ObjectId) {
+        if self.heap[list].entries.is_some() && self.holds_resources(&list.into()) {
+            let entries: Vec<_> =
+                self.heap[list].entries.iter().flatten().map(|entry| Value::Ref(entry.1, false)).collect();
+            let lanes = self.reached_by(&entries);
+            self.mislay(&lanes);
+        }
+    }
+
+    pub(super) fn note_change(&mut self, list: ObjectId) {
+        let changed = self.heap[list].path.filter(|path| !self.heap.changed_lists.contains(path));
+        self.heap.changed_lists.extend(changed);
         if self.loops.is_open() {
             self.heap.journal.push(Change::List(list));
         }
@@ -256,7 +299,7 @@ impl Machine<'_> {
 
     /// A change that is not followed. Streams, events and requests that it takes out could be waited for unseen.
     fn reshape(&mut self, list: ObjectId, call: &Call) -> Value {
-        self.escape(&list.into(), call.span);
+        self.escape(&[list.into()], call.span, Loss::UnseenCall(call.name.into()));
         self.blur(list);
         (self.heap[list].entries, self.heap[list].symbol) = (None, self.symbols.fresh(true));
         if matches!(call.name, "resize" | "set_len") {

@@ -31,7 +31,8 @@ impl Machine<'_> {
     fn matching_pairs(&mut self, map: ObjectId, key: &Value) -> Vec<(Cond, [CellId; 3])> {
         let mut missing = self.path;
         let pairs = self.pairs(map).into_iter().rev().map(|(paths, cells)| {
-            let hit = missing & paths & self.equal(&Value::Ref(cells[1], false), key);
+            let is_key = paths & self.equal(&Value::Ref(cells[1], false), key);
+            let hit = missing & self.bounded(is_key);
             missing &= !hit;
             (hit, cells)
         });
@@ -40,6 +41,7 @@ impl Machine<'_> {
 
     /// The paths on which a map has the key, and the place of its value.
     pub(in crate::flow) fn map_entry(&mut self, map: ObjectId, key: &Value) -> (Cond, Value) {
+        self.limit_uncertain_entries(map);
         let matching = self.matching_pairs(map, key).into_iter();
         let mut places: Vec<_> = matching.map(|(hit, cells)| (hit, Value::Ref(cells[2], true))).collect();
         let mut has = places.iter().fold(Cond::NEVER, |any, place| any | place.0);
@@ -48,18 +50,23 @@ impl Machine<'_> {
             let name = self.unknown_result("key", std::slice::from_ref(key), &Ty::Unknown, false);
             let (index, ty): (Poly, _) = (self.number(&name), self.heap[map].ty.inner());
             let is_there = self.symbols.named((self.heap[map].symbol, &index), true);
-            has |= self.symbols.case(is_there, true, 2);
+            has |= self.symbols.is_set(is_there);
             places.push((missing, Value::Ref(self.part(map, Key::Index(index), &ty), true)));
         } else if missing.is_possible() {
             places.push((missing, self.lost_place()));
         }
-        (has, self.choice(places))
+        (self.bounded(has), self.choice(places))
     }
 
     fn remove_key(&mut self, map: ObjectId, key: &Value) -> Value {
         let (has, place) = self.map_entry(map, key);
         let (value, matching) = (self.only_on(has, |this| this.read(place)), self.matching_pairs(map, key));
         self.remove_entries(map, |cell| matching.iter().find(|it| it.1[0] == cell).map_or(Cond::NEVER, |it| it.0));
+        // What was taken out of an unknown map is not there to be found again.
+        if self.heap[map].parts.iter().any(|part| matches!(part.0, Key::Index(_))) {
+            self.heap[map].parts.clear();
+            self.heap[map].symbol = self.symbols.fresh(true);
+        }
         self.some_on(has, value)
     }
 

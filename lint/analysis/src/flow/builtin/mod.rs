@@ -46,6 +46,10 @@ pub(super) fn is_common(name: &str) -> bool {
 impl Machine<'_> {
     pub(super) fn builtin_method(&mut self, receiver: &Receiver, call: &Call) -> Option<Value> {
         let by_type = match (&receiver.value, self.type_of(&receiver.value)) {
+            (Value::Closure(future), _) if future.code.is_future && call.name == "poll" => {
+                let output = self.finish(receiver.value.clone(), call.span);
+                Some(self.variant("Ready", [output]))
+            }
             (Value::Iter(_), _) => self.iterator_method(receiver, call),
             (Value::Record(range), _) if range.is("Range") => self.range_method(receiver, call),
             (_, Ty::Option(_) | Ty::Result(_)) => self.option_method(receiver, call),

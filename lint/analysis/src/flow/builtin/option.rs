@@ -21,7 +21,7 @@ impl Machine<'_> {
     /// What a value holds that is taken to be `Some` or `Ok`.
     pub(in crate::flow) fn payload(&mut self, value: Value) -> Value {
         match &value {
-            Value::Record(record) if record.is("None") || record.is("Err") => self.diverge(),
+            Value::Record(record) if record.is("None") || record.is("Err") => self.fail(),
             Value::Record(record) if !record.is_fallible() => value,
             Value::Record(_) | Value::Object(_) => {
                 let payload = self.payload_cell(&value);

@@ -267,7 +267,8 @@ impl Machine<'_> {
             "write" | "write_volatile" | "write_unaligned" => {
                 // This is how the host talks to a kernel that is meant to be running.
                 if call.name == "write_volatile" && self.devices.is_buffer(region.buffer) {
-                    self.give_up();
+                    let slice = Region { form: Form::View, ..region.clone() };
+                    self.hand_over(&[slice.into()], call.span, crate::observed::Loss::Signal);
                 }
                 let place = self.region_element(region, &0.into(), Purpose::Write, call.span);
                 self.write(place, call.argument(0));

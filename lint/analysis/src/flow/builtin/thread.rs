@@ -5,15 +5,16 @@
 
 use super::Iter;
 use crate::{
-    flow::{Machine, ObjectId, dispatch::Call, value::Value},
+    flow::{Machine, ObjectId, dispatch::Call, effects::EVERYTHING, value::Value},
     logic::{Cond, Symbol},
+    observed::Loss,
     program::Ty,
     source::Span,
 };
 
 #[derive(Default)]
 pub(in crate::flow) struct Threads {
-    /// `None` on the thread of the entry point.
+    /// `None` on the thread that calls the analysed function.
     pub current: Option<Symbol>,
     waiting: Vec<Waiting>,
     /// Whether a thread has gone on where it would have waited for another.
@@ -85,7 +86,7 @@ impl Machine<'_> {
             ("Scope", "name" | "stack_size", _) => object.into(),
             ("Scope", "spawn" | "spawn_scoped", _) => self.spawn(call.arguments.last()?.clone(), call.span),
             ("JoinHandle", "unwrap" | "expect", _) => object.into(),
-            ("JoinHandle", "join", _) => self.join_thread(object),
+            ("JoinHandle", "join", _) => self.join_thread(object, call.span),
             (_, "block_on", _) => self.finish(call.argument(0), call.span),
             ("Sender", "send" | "try_send" | "blocking_send", Some(Value::Object(queue))) => {
                 self.push(queue, call.argument(0));
@@ -93,16 +94,16 @@ impl Machine<'_> {
                 self.ok(Value::Unit)
             }
             ("Receiver", "iter" | "into_iter" | "try_iter", Some(_)) => Value::Iter(self.receive_all(object).into()),
-            ("Receiver", name, Some(Value::Object(queue))) if name.contains("recv") => self.receive(queue),
+            ("Receiver", name, Some(Value::Object(queue))) if name.contains("recv") => self.receive(queue, call.span),
             _ => return None,
         })
     }
 
-    pub(in crate::flow) fn join_thread(&mut self, handle: ObjectId) -> Value {
+    pub(in crate::flow) fn join_thread(&mut self, handle: ObjectId, span: Span) -> Value {
         self.run_waiting();
         let result = self.known_part(handle, &"result".into()).map(|cell| self.take(cell));
         let result = result.unwrap_or_else(|| {
-            self.give_up();
+            self.assume_wait(&EVERYTHING, span, Loss::Thread);
             self.lost()
         });
         self.ok(result)
@@ -126,7 +127,7 @@ impl Machine<'_> {
     }
 
     fn run_thread(&mut self, Waiting { handle, body, paths, span }: Waiting) {
-        let (before, lapses) = (self.path, self.devices.lapses);
+        let (before, blind_waits) = (self.path, self.devices.blind_waits);
         let outer = self.threads.current.replace(self.heap[handle].symbol);
         self.path &= paths;
         let result = self.call_value(body.clone(), Vec::new(), span);
@@ -134,15 +135,15 @@ impl Machine<'_> {
         self.attach(handle, "result", result);
         let returned = std::mem::replace(&mut self.path, before);
         self.only_on(paths & !returned, |this| this.timeline.settle(|_| before & paths & !returned));
-        if self.devices.lapses != lapses {
+        if self.devices.blind_waits != blind_waits {
             self.threads.is_out_of_order = true;
-            self.give_up();
+            self.assume_wait(&EVERYTHING, span, Loss::Thread);
         }
         self.only_on(returned, |this| this.discard(body, span));
         self.threads.current = outer;
     }
 
-    fn receive(&mut self, queue: ObjectId) -> Value {
+    fn receive(&mut self, queue: ObjectId, span: Span) -> Value {
         if self.heap[queue].entries.as_ref().is_none_or(Vec::is_empty) {
             self.run_waiting();
         }
@@ -150,7 +151,7 @@ impl Machine<'_> {
         let message = self.unwrapped(message);
         let starve = |this: &mut Self| {
             this.threads.is_out_of_order = true;
-            this.give_up();
+            this.assume_wait(&EVERYTHING, span, Loss::Thread);
             let symbol = this.symbols.fresh(true);
             this.unknown(&Ty::Result(Ty::Unknown.into()), symbol, None)
         };

@@ -33,7 +33,7 @@ impl Machine<'_> {
                 return self.copy(spaces, is_async, call);
             }
             Effect::Memset { is_async } => {
-                self.harvest.count(Work::Memset, call.span, self.followed(&call.operands));
+                self.observed.count(Work::Memset, call.span, self.followed(&call.operands));
                 let to = self.residences(call.operands.first(), Space::Device, is_async);
                 let [_, blocks] = self.host_waits(&call.operands, is_async, &to, None);
                 self.enqueue(Work::Memset, call.stream, &call.operands, call.span);
@@ -137,7 +137,7 @@ impl Machine<'_> {
 
     /// The driver stages pageable memory: it is done with that when the call returns.
     fn copy(&mut self, [to, from]: [Space; 2], is_async: bool, call: &mut Invocation) -> Option<Value> {
-        self.harvest.count(Work::Copy, call.span, self.followed(&call.operands));
+        self.observed.count(Work::Copy, call.span, self.followed(&call.operands));
         let side = |is_target| call.operands.iter().find(|operand| operand.is_mutable == is_target);
         let (targets, sources) =
             (self.residences(side(true), to, is_async), self.residences(side(false), from, is_async));

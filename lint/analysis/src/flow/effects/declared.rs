@@ -1,10 +1,10 @@
-//! Functions that the user has described, and C functions that take a stream.
+//! Functions that the user has described.
 
-use super::{operand::Operand, waits::WaitKind};
+use super::operand::Operand;
 use crate::{
-    api::{Kind, Memory, Work},
+    api::{Memory, Work},
     flow::{Machine, value::Value},
-    program::{FunctionId, Ty},
+    program::FunctionId,
     source::Span,
     syntax::Name,
 };
@@ -74,8 +74,8 @@ impl Machine<'_> {
         declaration.syncs.into_iter().for_each(|it| self.sync_value(it, span));
     }
 
-    fn queue_library_call(&mut self, on: Value, mut operands: Vec<Operand>, span: Span) {
-        self.harvest.count(Work::Library, span, self.followed(&operands));
+    pub(super) fn queue_library_call(&mut self, on: Value, mut operands: Vec<Operand>, span: Span) {
+        self.observed.count(Work::Library, span, self.followed(&operands));
         for operand in &mut operands {
             operand.regions.retain(|(_, it)| {
                 self.devices.memory(it.buffer) != Memory::Host || self.heap[it.buffer].ty.is_address()
@@ -85,43 +85,5 @@ impl Machine<'_> {
             this.enqueue(Work::Library, stream, &operands, span);
             Value::Unit
         });
-    }
-
-    /// A C function without a row. If it takes a stream, it queues work on its pointers there. Else it may do anything.
-    pub(in crate::flow) fn call_foreign(
-        &mut self,
-        name: &str,
-        parameters: &[Ty],
-        arguments: Vec<Value>,
-        output: &Ty,
-        span: Span,
-    ) -> Value {
-        let is_stream = |(at, argument): &(usize, &Value)| {
-            let is_known =
-                |symbol| self.devices.streams.contains_key(&symbol) || self.devices.bindings.contains_key(&symbol);
-            matches!(self.peeled(argument), Value::Object(object) if is_known(self.heap[object].symbol))
-                || matches!(parameters.get(*at), Some(Ty::Api(Kind::Raw, inner)) if **inner == Ty::api(Kind::Stream))
-        };
-        let stream = arguments.iter().enumerate().find(is_stream).map(|(_, stream)| stream.clone());
-        let operands: Vec<_> = arguments.iter().filter_map(|argument| self.pointer_operand(argument)).collect();
-        let may_wait =
-            ["sync", "wait", "finish"].iter().any(|word| name.to_ascii_lowercase().replace("async", "").contains(word));
-        let has_host_result = arguments.iter().any(|argument| matches!(argument, Value::Ref(_, true)));
-        match stream.filter(|_| !operands.is_empty() && !may_wait) {
-            Some(stream) => {
-                self.note_activity();
-                self.queue_library_call(stream.clone(), operands, span);
-                // A result in a variable of the caller's is only there once the work is done.
-                if has_host_result {
-                    self.sync_value(stream, span);
-                    self.note_wait(WaitKind::Download, span);
-                }
-            }
-            // What MPI does inside the driver is not the program's wait, and its calls that complete requests have rows.
-            None if name.starts_with("MPI_") || name.starts_with("RSMPI_") => {}
-            None => self.give_up(),
-        }
-        arguments.iter().for_each(|argument| self.scramble(argument, false));
-        self.fresh(output)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use inflight_kernels::{Access, Module};
+use inflight_kernels::Access;
 
 use super::{Invocation, operand::Operand};
 use crate::{
@@ -13,34 +13,11 @@ use crate::{
     },
     kernels::{LaunchSite, Piece},
     logic::{Cond, Poly},
-    order::Extent,
+    order::{Extent, KernelUse, Launch},
     program::Ty,
     source::Span,
     syntax::Name,
 };
-
-/// A buffer as an argument of a launch.
-#[derive(Clone)]
-pub struct KernelUse {
-    pub launch: Rc<Launch>,
-    /// `None` for an address inside a struct.
-    pub parameter: Option<usize>,
-}
-
-pub struct Launch {
-    pub name: Option<Name>,
-    pub module: Option<Arc<Module>>,
-    pub grid: Option<[Poly; 3]>,
-    pub block: Option<[Poly; 3]>,
-    /// The integer arguments, by position.
-    pub arguments: Vec<Option<Poly>>,
-}
-
-impl PartialEq for Launch {
-    fn eq(&self, other: &Self) -> bool {
-        (&self.name, &self.grid, &self.arguments) == (&other.name, &other.grid, &other.arguments)
-    }
-}
 
 /// An argument, with the paths on which it is passed and where it was added.
 type KernelArgument = (Cond, Value, Option<Span>);
@@ -152,7 +129,7 @@ impl Machine<'_> {
                 );
             }
             this.note_launch(&launch, call.span);
-            this.harvest.count(Work::Kernel, call.span, this.followed(&operands));
+            this.observed.count(Work::Kernel, call.span, this.followed(&operands));
             this.enqueue(Work::Kernel, call.stream, &operands, call.span);
             Value::Unit
         });
@@ -173,8 +150,11 @@ impl Machine<'_> {
     }
 
     fn describe_launch(&mut self, function: &Value, arguments: &[KernelArgument], config: &Value) -> Launch {
-        let (name, krate) = (self.word(function).map(Name::from), self.viewers()[0]);
-        let text = self.text_of(function, "text");
+        let (name, text) = match self.word(function) {
+            Some(name) => (Some(Name::from(name)), self.text_of(function, "text")),
+            None => self.kernel_by_facts(function).map_or((None, None), |(name, text)| (Some(name), text)),
+        };
+        let krate = self.viewers()[0];
         let module = name.as_ref().and_then(|name| self.world.kernels.module_with(name, text.as_ref(), krate));
         let [grid, block] = ["grid_dim", "block_dim"].map(|name| {
             let Value::Record(config) = self.peeled(config) else { return None };
@@ -191,9 +171,22 @@ impl Machine<'_> {
         }
     }
 
+    /// The one kernel that the field in which a function is kept can hold.
+    fn kernel_by_facts(&self, function: &Value) -> Option<(Name, Option<Arc<[Piece]>>)> {
+        let Value::Object(function) = function else { return None };
+        let held = self.inputs.held(self.heap[*function].path?, self.function, self.world.facts)?;
+        match &held.sources[..] {
+            [crate::facts::Source::Kernel(name, text)] if held.is_known() => Some((name.clone(), text.clone())),
+            _ => None,
+        }
+    }
+
     fn integer(&mut self, value: &Value) -> Option<Poly> {
         let is_number = match self.peeled(value) {
             Value::Int(_) => true,
+            Value::Choice(several) => several
+                .iter()
+                .all(|(_, value)| self.type_of(value).size().is_some() || self.type_of(value) == Ty::Unknown),
             Value::Object(object) => matches!(self.heap[object].ty, Ty::Number(_) | Ty::Unknown),
             _ => false,
         };
@@ -287,6 +280,6 @@ impl Machine<'_> {
         let arguments = launch.arguments.iter().map(|argument| argument.as_ref()?.as_constant()).collect();
         let facts = inflight_kernels::Launch { block: sizes(&launch.block), grid: sizes(&launch.grid), arguments };
         let site = LaunchSite { module: module.clone(), kernel: name.clone(), facts, chain: self.site(span).chain() };
-        self.harvest.note_launch(site);
+        self.observed.note_launch(site);
     }
 }

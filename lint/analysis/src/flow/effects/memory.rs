@@ -16,7 +16,7 @@ use crate::{
     source::Span,
 };
 
-pub(super) struct Buffer {
+pub(in crate::flow) struct Buffer {
     pub memory: Memory,
     /// `None` if it was allocated out of sight.
     pub birth: Option<Birth>,
@@ -29,7 +29,7 @@ pub(super) struct Buffer {
     pub syncs_memops: Cond,
 }
 
-pub(super) struct Birth {
+pub(in crate::flow) struct Birth {
     pub site: Rc<Site>,
     pub size: Poly,
     pub time: u32,
@@ -42,7 +42,7 @@ pub(super) struct Birth {
 }
 
 impl Machine<'_> {
-    pub(super) fn buffer(&mut self, object: ObjectId, memory: Memory) -> &mut Buffer {
+    pub(in crate::flow) fn buffer(&mut self, object: ObjectId, memory: Memory) -> &mut Buffer {
         self.devices.has_host_buffers |= memory != Memory::Device;
         let buffer = || Buffer {
             memory,
@@ -260,6 +260,7 @@ impl Machine<'_> {
             this.check(&Operation { site: site.clone(), work: Work::Free, lane, accesses: access.collect() });
             this.note_freed_for_churn(region.buffer, &site);
             let paths = this.path;
+            this.timeline.retire(paths, region.buffer);
             // A graph may allocate and free memory of its own.
             this.buffer(region.buffer, Memory::Device).frees.extend((!is_captured).then_some((paths, site)));
         });

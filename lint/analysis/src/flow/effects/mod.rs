@@ -1,34 +1,41 @@
 //! Carries out the rows of the API tables.
 
-mod caller;
+mod boundary;
 mod check;
 mod copy;
 mod datatype;
 mod declared;
+mod exposure;
 mod extent;
+mod foreign;
 mod launch;
+mod launcher;
 mod memory;
 mod mpi;
 mod operand;
+mod outsiders;
 mod overlap;
 mod queue;
 mod streams;
 mod tracking;
+mod unseen;
 mod waits;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use self::launch::KernelUse;
 use self::{
-    caller::Caller,
+    check::{MissingWait, RaceState},
+    exposure::Exposed,
     extent::Supplied,
     memory::Buffer,
     operand::Operand,
+    outsiders::Outsider,
     queue::{Capture, Group},
     streams::{Context, Stream},
     tracking::Tracker,
     waits::WaitMark,
 };
+pub(super) use self::{foreign::Prototype, unseen::EVERYTHING};
 use super::{Machine, ObjectId, value::Value};
 use crate::{
     api::{Argument, Effect, Kind, Memory, Release, Returns, Row, Work},
@@ -60,7 +67,26 @@ pub(super) struct Devices {
     argument_sites: FxHashMap<super::CellId, Span>,
     /// The last variable of each buffer.
     names: FxHashMap<ObjectId, crate::syntax::Name>,
-    caller: Caller,
+    /// The streams and events that were made out of sight, and the streams that were made in sight, with their places.
+    outsiders: Vec<Outsider>,
+    created: Vec<(Lane, Span)>,
+    /// What values that the lint cannot trace may lead to.
+    mislaid: Vec<Lane>,
+    /// The requests that can no longer be completed, with the paths on which that is so.
+    abandoned: Vec<(Lane, Cond)>,
+    pub exposed: Vec<Exposed>,
+    /// Places in that list, by buffer, stream, and whether they write or free.
+    exposed_by_buffer: FxHashMap<(ObjectId, Option<Lane>, bool, bool), Vec<usize>>,
+    /// For each race that was found.
+    pub race_states: Vec<RaceState>,
+    missing_waits: Vec<MissingWait>,
+    pub c_statics: Vec<(crate::summary::CStatic, Value)>,
+    /// Operations from this number on are not held against the present one.
+    first_unrelated: Option<u32>,
+    /// The calls that work on the legacy stream because they take none.
+    takes_no_stream: FxHashSet<Span>,
+    /// The pairs of call chains whose race is known, by their hash, each with the mark of its cause.
+    reported: FxHashMap<u64, u64>,
     capture: Option<Capture>,
     group: Group,
     waits: Vec<WaitMark>,
@@ -73,15 +99,20 @@ pub(super) struct Devices {
     pub has_host_buffers: bool,
     /// Rises with every call of the API.
     pub activity: u32,
-    /// How often everything in flight was taken to be done.
-    pub lapses: u32,
+    /// How often all streams were taken to be waited for.
+    pub blind_waits: u32,
+    /// Whether there may be work in flight that is not on the timeline.
+    pub may_miss_work: bool,
+    /// Whether it has ended a capture or a group that it has not begun.
+    closes_outer_scope: bool,
 }
 
 impl Devices {
-    pub fn new(release: Release, foreign_context: Symbol) -> Self {
+    pub fn new(release: Release, foreign_context: Symbol, is_tracking_off: bool) -> Self {
+        let is_enabled = (release.tracks() && !is_tracking_off).into();
         Self {
             release,
-            contexts: [(foreign_context, Context::foreign(release))].into_iter().collect(),
+            contexts: [(foreign_context, Context { is_enabled, ..Context::foreign(release) })].into_iter().collect(),
             foreign_context,
             streams: FxHashMap::default(),
             handles: FxHashSet::default(),
@@ -92,7 +123,18 @@ impl Devices {
             modules: FxHashMap::default(),
             argument_sites: FxHashMap::default(),
             names: FxHashMap::default(),
-            caller: Caller::default(),
+            outsiders: Default::default(),
+            created: Default::default(),
+            mislaid: Default::default(),
+            abandoned: Default::default(),
+            exposed: Default::default(),
+            exposed_by_buffer: Default::default(),
+            race_states: Default::default(),
+            missing_waits: Default::default(),
+            c_statics: Vec::new(),
+            first_unrelated: None,
+            takes_no_stream: Default::default(),
+            reported: Default::default(),
             capture: None,
             group: Group::default(),
             waits: Vec::new(),
@@ -101,7 +143,9 @@ impl Devices {
             syncs_memops: Cond::NEVER,
             has_host_buffers: false,
             activity: 0,
-            lapses: 0,
+            blind_waits: 0,
+            may_miss_work: false,
+            closes_outer_scope: false,
         }
     }
 
@@ -111,6 +155,29 @@ impl Devices {
 
     pub fn is_handle(&self, symbol: Symbol) -> bool {
         self.streams.contains_key(&symbol) || self.handles.contains(&symbol)
+    }
+
+    pub fn is_host_buffer(&self, object: ObjectId) -> bool {
+        self.is_buffer(object) && !matches!(self.memory(object), Memory::Device | Memory::Host)
+    }
+
+    /// Whether a buffer is one of cudarc's slices.
+    pub fn has_events(&self, buffer: ObjectId) -> bool {
+        self.trackers.contains_key(&buffer)
+    }
+
+    pub fn is_in_group(&self) -> bool {
+        self.group.is_open()
+    }
+
+    pub fn is_unbalanced(&self) -> bool {
+        self.closes_outer_scope || self.capture.is_some() || self.group.is_open()
+    }
+
+    /// The paths on which nothing can complete an operation any more.
+    pub fn abandoned(&self, pending: &Pending) -> Cond {
+        let own = self.abandoned.iter().filter(|(lane, _)| pending.operation.lane == Some(*lane));
+        own.fold(Cond::NEVER, |any, (_, paths)| any | *paths)
     }
 
     pub fn memory(&self, buffer: ObjectId) -> Memory {
@@ -173,6 +240,9 @@ impl Machine<'_> {
             _ if row.owner == crate::api::Owner::Type(Kind::Slice) => arguments.first(),
             _ => None,
         };
+        if call.on.is_none() && implied.is_none() && !call.operands.is_empty() {
+            self.devices.takes_no_stream.insert(span);
+        }
         let on = call.on.as_ref().or(implied).cloned().unwrap_or(Value::int(0));
         let result = self.with_stream(on, &mut |this, stream| {
             let mut call = Invocation { stream, ..call.clone() };
@@ -187,7 +257,6 @@ impl Machine<'_> {
 
     pub(super) fn note_activity(&mut self) {
         self.devices.activity += 1;
-        self.last_active = self.cost();
     }
 
     fn returned(&mut self, returns: Returns, result: Value, out: Option<Value>, call: &Invocation) -> Value {
@@ -291,22 +360,18 @@ impl Machine<'_> {
             Kind::Stream => self.drop_stream(object),
             Kind::Guard => self.drop_guard(object, span),
             Kind::Group => self.end_group(),
-            Kind::Request => self.abandon(object),
+            Kind::Request => self.abandon(Lane::Of(self.heap[object].symbol)),
             Kind::WaitGuard => {
-                self.attached(object, "request").into_iter().for_each(|request| self.complete(&request, None, span))
+                let request = self.attached(object, "request").unwrap_or(object.into());
+                self.complete(&request, None, span)
             }
             _ => {}
         }
     }
 
-    /// Takes to be done all that `may_end` and that anything could still wait for.
-    pub(super) fn settle_unseen(&mut self, may_end: impl Fn(&Pending) -> bool) {
-        let (paths, caller) = (self.path, &self.devices.caller);
-        self.timeline.settle(|it| if may_end(it) { paths & !caller.abandoned(it) } else { Cond::NEVER });
-    }
-
     /// The host waits for all streams but the `spared`. Returns whether that ordered anything.
     fn settle_streams(&mut self, paths: Cond, spared: impl Fn(Lane) -> bool) -> bool {
+        self.timeline.mark(paths, Lane::Host, Lane::Device);
         self.timeline.settle(|it| {
             if it.operation.work == Work::Mpi || it.operation.lane.is_some_and(&spared) { Cond::NEVER } else { paths }
         })

@@ -98,7 +98,7 @@ impl Machine<'_> {
 
     fn message(&mut self, call: &Invocation, lane: Option<Lane>) -> Operation {
         if !call.operands.is_empty() {
-            self.harvest.count(Work::Mpi, call.span, self.followed(&call.operands));
+            self.observed.count(Work::Mpi, call.span, self.followed(&call.operands));
         }
         let (site, mut accesses) = (self.site(call.span), Vec::new());
         for operand in &call.operands {
@@ -137,7 +137,7 @@ impl Machine<'_> {
     pub(super) fn complete(&mut self, requests: &Value, count: Option<&Value>, span: Span) {
         self.each_request(requests, count, span, &mut |this, request| match request {
             Some(request) => _ = this.timeline.sync(this.path, Lane::Of(this.heap[request].symbol)),
-            None => this.settle_unseen(|it| it.operation.is_request()),
+            None => _ = this.await_lanes(this.path, &[Lane::Requests]),
         });
         self.note_wait(WaitKind::Request, span);
     }
@@ -218,7 +218,12 @@ impl Machine<'_> {
         {
             let allocated = birth.site.chain();
             let name = self.buffer_name(access.buffer, &allocated);
-            self.harvest.churns.push(crate::rules::ChurnReport { allocated, freed, used: site.chain(), buffer: name });
+            self.observed.churns.push(crate::observed::ChurnReport {
+                allocated,
+                freed,
+                used: site.chain(),
+                buffer: name,
+            });
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use inflight_effects::{Api, Condition, Role};
 
-use super::{KernelUse, extent::Supplied};
+use super::extent::Supplied;
 use crate::{
     api::{Kind, Memory, Row},
     flow::{
@@ -11,7 +11,7 @@ use crate::{
         value::{Region, Value},
     },
     logic::Cond,
-    order::{Access, Extent, Tracking},
+    order::{Access, Extent, KernelUse, Tracking},
     program::Ty,
     source::Span,
 };
@@ -105,7 +105,7 @@ impl Machine<'_> {
     }
 
     /// The regions that a value is or refers to.
-    pub(super) fn regions(&mut self, value: &Value) -> Vec<(Cond, Region)> {
+    pub(in crate::flow) fn regions(&mut self, value: &Value) -> Vec<(Cond, Region)> {
         let mut regions = Vec::new();
         self.collect_regions(value, None, 0, &mut regions);
         regions

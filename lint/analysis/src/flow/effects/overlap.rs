@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use super::launch::Launch;
 use crate::{
     api::{Memory, Work},
     flow::Machine,
     logic::{Cond, Poly, Sample},
-    order::{Access, Extent},
+    order::{Access, Extent, Launch},
 };
 
 const TRIALS: u64 = 96;
@@ -114,7 +113,10 @@ impl Placed<'_> {
             _ if !is_loose(self.work) || *bytes == self.range => true,
             Extent::Bytes(_) if !self.access.is_open_ended => true,
             // With more numbers than a length and a factor, one of them may be an offset.
-            Extent::Whole => numbers <= 2,
+            Extent::Whole => {
+                numbers <= 2
+                    && (self.access.kernel.is_some() || self.work == Work::Graph || bytes.start == self.range.start)
+            }
             _ => bytes.start == self.range.start,
         }
     }

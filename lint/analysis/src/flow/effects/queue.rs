@@ -8,6 +8,7 @@ use crate::{
         value::{Form, Region, Value},
     },
     logic::Cond,
+    observed::Loss,
     order::{Access, Lane, Operation, Tracking},
     program::Ty,
     source::Span,
@@ -28,20 +29,37 @@ pub(super) struct Group {
     guards: Vec<(Cond, Vec<Operand>, Stream)>,
 }
 
+impl Group {
+    pub fn is_open(&self) -> bool {
+        !self.open.is_empty()
+    }
+}
+
 impl Machine<'_> {
+    /// Adds an operation to the graph that is being captured, if its stream is part of that. Returns whether it is.
+    pub(in crate::flow) fn captures(&mut self, operation: &Operation) -> bool {
+        let capture =
+            self.devices.capture.as_mut().filter(|it| operation.lane.is_some_and(|lane| it.lanes.contains(&lane)));
+        let accesses = operation.accesses.iter().map(|it| Access { when: it.when & self.path, ..it.clone() });
+        capture.map(|capture| capture.accesses.extend(accesses)).is_some()
+    }
+
     /// Whether `source` is being captured, in which case `lane` now is too.
-    pub(super) fn joins_capture(&mut self, lane: Lane, source: Lane) -> bool {
+    pub(in crate::flow) fn joins_capture(&mut self, lane: Lane, source: Lane) -> bool {
         let capture = self.devices.capture.as_mut().filter(|capture| capture.lanes.contains(&source));
         capture.map(|capture| capture.lanes.push(lane)).is_some()
     }
 
     /// Checks work against what is in flight and queues it, between the waits and records of cudarc's tracking.
     pub(super) fn enqueue(&mut self, work: Work, stream: Option<Stream>, operands: &[Operand], span: Span) {
-        let Some(stream) = stream else { return self.give_up() };
-        let accesses: Vec<_> = operands.iter().flat_map(|operand| self.stream_accesses(operand)).collect();
-        accesses.iter().for_each(|access| self.note_if_lent(access.buffer));
-        if let Some(capture) = self.devices.capture.as_mut().filter(|capture| capture.lanes.contains(&stream.lane)) {
-            return capture.accesses.extend(accesses.into_iter().map(|it| Access { when: it.when & self.path, ..it }));
+        let stream = stream.unwrap_or_else(|| {
+            self.lose(span, Loss::UnknownStream);
+            self.plain_stream(Lane::Lost)
+        });
+        let accesses = operands.iter().flat_map(|operand| self.stream_accesses(operand)).collect();
+        let operation = Operation { site: self.site(span), work, lane: Some(stream.lane), accesses };
+        if self.captures(&operation) {
+            return;
         }
         for (paths, region, is_mutable) in tracked(operands) {
             self.await_events(self.path & paths, region, is_mutable, stream.lane);
@@ -49,7 +67,6 @@ impl Machine<'_> {
                 .into_iter()
                 .for_each(|home| self.timeline.wait(self.path, stream.lane, home));
         }
-        let operation = Operation { site: self.site(span), work, lane: Some(stream.lane), accesses };
         match self.devices.group.open.last().filter(|_| work == Work::Library).copied() {
             None => self.issue(operation),
             Some(holds_guards) => {
@@ -83,19 +100,21 @@ impl Machine<'_> {
     pub(super) fn issue(&mut self, operation: Operation) {
         let Some(lane) = operation.lane else { return };
         self.timeline.enter(self.path, lane);
-        self.is_eventful = self.is_eventful
-            || operation.is_request()
-            || self.timeline.is_change_of_stream(lane)
-            || operation.accesses.iter().any(|access| self.devices.memory(access.buffer) != Memory::Device);
         self.check(&operation);
-        self.steps += self.timeline.pending().len() / 4;
-        self.timeline.push(self.path, lane, operation);
+        self.put_in_flight(lane, operation);
+    }
+
+    pub(in crate::flow) fn put_in_flight(&mut self, lane: Lane, operation: Operation) {
+        self.steps += self.timeline.pending().len() / 16;
+        if let Some(forgotten) = self.timeline.push(self.path, lane, operation) {
+            self.lose(forgotten.site.outermost(), Loss::ManyInFlight);
+        }
     }
 
     pub(super) fn queue_effect(&mut self, effect: Effect, call: &mut Invocation) -> Option<Value> {
         match effect {
             Effect::Queue(work) => {
-                self.harvest.count(work, call.span, self.followed(&call.operands));
+                self.observed.count(work, call.span, self.followed(&call.operands));
                 self.enqueue(work, call.stream, &call.operands, call.span);
             }
             Effect::ScalarResult => {
@@ -111,6 +130,7 @@ impl Machine<'_> {
             }
             Effect::EndCapture => {
                 let (graph, stream) = (self.new_object(Ty::api(Kind::Graph)), self.stream_value(call.stream));
+                self.devices.closes_outer_scope |= self.devices.capture.is_none();
                 let accesses = self.devices.capture.take().map(|capture| capture.accesses).unwrap_or_default();
                 self.devices.recipes.insert(self.heap[graph].symbol, accesses);
                 self.bind_stream(graph, stream);
@@ -149,7 +169,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn end_group(&mut self) {
-        self.devices.group.open.pop();
+        self.devices.closes_outer_scope |= self.devices.group.open.pop().is_none();
         if self.devices.group.open.is_empty() {
             let work = std::mem::take(&mut self.devices.group.work);
             let mut lanes: Vec<_> = work.iter().filter_map(|(_, operation)| operation.lane).collect();

@@ -1,12 +1,13 @@
 //! Contexts, streams and the handles that are bound to them.
 
-use super::Invocation;
+use super::{Invocation, outsiders::Class};
 use crate::{
     api::{Effect, Kind, Release},
     flow::{CellId, Machine, ObjectId, value::Value},
     logic::{Cond, Symbol},
-    order::{Class, Foreign, Lane},
+    order::Lane,
     program::Ty,
+    source::Span,
 };
 
 pub(super) struct Context {
@@ -19,7 +20,7 @@ pub(super) struct Context {
 }
 
 impl Context {
-    /// Tracking is taken to be on there, which orders more than off does.
+    /// Tracking is taken to be on there unless the facts say otherwise, which orders more than off does.
     pub fn foreign(release: Release) -> Self {
         Self { ordinal: None, is_enabled: release.tracks().into(), created: Vec::new(), is_foreign: true }
     }
@@ -59,7 +60,7 @@ impl Machine<'_> {
         })
     }
 
-    fn bound_stream(&mut self, value: &Value) -> Option<Value> {
+    pub(in crate::flow) fn bound_stream(&mut self, value: &Value) -> Option<Value> {
         let (Value::Object(object), Ty::Api(kind, _)) = (value, self.type_of(value)) else {
             return match value {
                 Value::Record(option) if option.is("Some") => Some(Value::Ref(option.field("0")?, false)),
@@ -79,7 +80,7 @@ impl Machine<'_> {
     /// The stream that something foreign belongs to.
     pub(super) fn foreign_stream(&mut self, object: ObjectId) -> CellId {
         let kind = if self.devices.release.tracks() { Kind::Stream } else { Kind::Device };
-        self.part(object, "stream".into(), &Ty::Shared(Ty::api(kind).into()))
+        self.part(object, crate::facts::HOME.into(), &Ty::Shared(Ty::api(kind).into()))
     }
 
     pub(super) fn bind_stream(&mut self, handle: ObjectId, stream: Value) {
@@ -89,8 +90,8 @@ impl Machine<'_> {
 
     /// The stream that a value is, unless the lint has lost track of it.
     pub(super) fn stream(&mut self, value: &Value) -> Option<Stream> {
-        let context = self.devices.foreign_context;
-        let plain = |lane| Stream { lane, context, object: None, shared: None, parent: None };
+        let plain = self.plain_stream(Lane::Legacy(0));
+        let plain = |lane| Stream { lane, ..plain };
         let object = match value {
             Value::Object(object) => *object,
             Value::Memory(pointer) => pointer.buffer,
@@ -108,26 +109,74 @@ impl Machine<'_> {
             let is_per_thread = known.lane == Lane::PerThread;
             return Some(if is_per_thread { Stream { lane: self.per_thread_lane(), ..known } } else { known });
         }
-        if self.symbols.is_guess(symbol) {
+        if self.symbols.is_guess(symbol) && self.inputs.of(symbol).is_none() {
             return None;
         }
-        let (is_device, is_fork) = match self.heap[object].ty {
-            Ty::Api(kind, _) => (kind == Kind::Device, kind == Kind::Stream && !self.devices.release.tracks()),
-            _ => (false, false),
+        let class = match self.heap[object].ty {
+            Ty::Api(Kind::Device, _) => Class::Device,
+            Ty::Api(Kind::Stream, _) if !self.devices.release.tracks() => Class::Fork,
+            _ => Class::Stream,
         };
-        let (class, family) =
-            (if is_fork { Class::Fork } else { Class::Stream }, self.heap[object].family.filter(|_| !is_device));
-        self.timeline.add_foreign(Lane::Of(symbol), Foreign { class, family });
+        let is_fork = class == Class::Fork;
+        self.add_outsider(object, class);
         let stream =
             Stream { object: Some(object), parent: is_fork.then_some(Lane::Legacy(0)), ..plain(Lane::Of(symbol)) };
         self.devices.streams.insert(symbol, stream);
         Some(stream)
     }
 
-    fn per_thread_lane(&mut self) -> Lane {
+    pub(in crate::flow) fn per_thread_lane(&mut self) -> Lane {
         let lane = Lane::Of(self.symbols.named(("per-thread stream", self.threads.current), false));
         self.timeline.add_blocking(lane);
+        if self.has_callers && self.threads.current.is_none() {
+            self.timeline.add_outside(lane);
+        }
         lane
+    }
+
+    /// The lane of the per-thread stream of the thread that calls the function, if that was used.
+    pub(in crate::flow) fn own_per_thread_lane(&self) -> Option<Lane> {
+        self.symbols.find(("per-thread stream", None::<Symbol>)).map(Lane::Of)
+    }
+
+    pub(super) fn legacy_stream(&self) -> Option<Stream> {
+        Some(self.plain_stream(Lane::Legacy(0)))
+    }
+
+    pub(super) fn plain_stream(&self, lane: Lane) -> Stream {
+        Stream { lane, context: self.devices.foreign_context, object: None, shared: None, parent: None }
+    }
+
+    /// The lanes that a place may hold or be bound to, each with its paths. A missing part has none.
+    pub(in crate::flow) fn lanes_of(&mut self, place: Value) -> Vec<(Cond, Lane)> {
+        let (before, mut lanes) = (self.path, Vec::new());
+        self.each_inner(place, &mut |this, cell, value| match value {
+            Value::Unit => value,
+            _ => this.with_stream(Value::Ref(cell, false), &mut |this, stream| {
+                lanes.push((
+                    if this.path == before { Cond::ALWAYS } else { this.path },
+                    stream.map_or(Lane::Lost, |it| it.lane),
+                ));
+                Value::Unit
+            }),
+        });
+        self.path = before;
+        lanes
+    }
+
+    /// The paths on which two streams are the same, if both values are streams.
+    pub(in crate::flow) fn compare_streams(&mut self, a: &Value, b: &Value) -> Option<Cond> {
+        let is_stream = |value: &Value| {
+            let is_known =
+                matches!(value, Value::Object(it) if self.devices.streams.contains_key(&self.heap[*it].symbol));
+            is_known || self.type_of(value).is_raw_stream()
+        };
+        let is_legacy = |value: &Value| value.as_constant() == Some(0);
+        if !(is_stream(a) && (is_stream(b) || is_legacy(b)) || is_stream(b) && is_legacy(a)) {
+            return None;
+        }
+        let (a, b) = (self.stream(a)?.lane, self.stream(b)?.lane);
+        Some(if a == b || !self.timeline.may_be_same(a, b) { (a == b).into() } else { Cond::fresh(true) })
     }
 
     /// A context by its symbol. Those that were made out of sight are all one.
@@ -165,11 +214,13 @@ impl Machine<'_> {
         let (ty, symbol) = (self.heap[object].ty.clone(), self.heap[object].symbol);
         match ty {
             Ty::Api(Kind::Stream | Kind::Device, _) => drop(self.stream(&object.into())),
+            Ty::Api(Kind::Event, _) => drop(self.event(&object.into())),
             Ty::Api(Kind::Handle | Kind::Graph, _) => drop(self.bound_stream(&object.into())),
             _ => {}
         }
         let raw = self.heap.add_object(Ty::api(Kind::Raw), symbol);
         (self.heap[raw].parts, self.heap[raw].family) = (self.heap[object].parts.clone(), self.heap[object].family);
+        self.heap[raw].path = self.heap[object].path;
         raw.into()
     }
 
@@ -183,8 +234,9 @@ impl Machine<'_> {
         (value, lane)
     }
 
-    fn create_stream(&mut self, context: Symbol, parent: Option<Lane>) -> (Value, Lane) {
+    fn create_stream(&mut self, context: Symbol, parent: Option<Lane>, span: Span) -> (Value, Lane) {
         let ((value, lane), paths) = (self.add_stream(Kind::Stream, context, None, parent), self.path);
+        self.devices.created.push((lane, span));
         self.context(context).created.push((lane, paths));
         (value, lane)
     }
@@ -236,22 +288,12 @@ impl Machine<'_> {
             Effect::PerThreadStream => self.add_stream(Kind::Stream, context, Some(Lane::PerThread), None).0,
             Effect::NewStream => {
                 let is_first = !self.context(context).has_streams() & self.context(context).is_enabled;
-                self.settle_streams(paths & is_first, |_| false);
-                self.create_stream(context, None).0
+                self.only_on(is_first, |this| this.settle_streams(this.path, |_| false));
+                self.create_stream(context, None, call.span).0
             }
             Effect::Fork => self.fork(call),
-            Effect::NewRawStream => {
-                let (value, lane) = self.add_stream(Kind::Raw, self.devices.foreign_context, None, None);
-                if !self.is_non_blocking(&call.detail()) {
-                    self.timeline.add_blocking(lane);
-                }
-                value
-            }
-            Effect::NewEvent => {
-                let event = self.new_object(Ty::api(Kind::Event));
-                self.devices.handles.insert(self.heap[event].symbol);
-                event.into()
-            }
+            Effect::NewRawStream => self.new_raw_stream(self.is_non_blocking(&call.detail()), call.span),
+            Effect::NewEvent => self.new_event(),
             Effect::RawHandle => self.each_target(call.subject(), &mut |this, _, value| match value {
                 Value::Object(object) => this.raw_handle(object),
                 other => other,
@@ -269,10 +311,25 @@ impl Machine<'_> {
         })
     }
 
+    pub(super) fn new_raw_stream(&mut self, is_non_blocking: bool, span: Span) -> Value {
+        let (value, lane) = self.add_stream(Kind::Raw, self.devices.foreign_context, None, None);
+        self.devices.created.push((lane, span));
+        if !is_non_blocking {
+            self.timeline.add_blocking(lane);
+        }
+        value
+    }
+
+    pub(super) fn new_event(&mut self) -> Value {
+        let event = self.new_object(Ty::api(Kind::Event));
+        self.devices.handles.insert(self.heap[event].symbol);
+        event.into()
+    }
+
     fn fork(&mut self, call: &Invocation) -> Value {
         let Some(parent) = call.stream else { return self.lost() };
         let is_device = parent.object.is_some_and(|object| matches!(self.heap[object].ty, Ty::Api(Kind::Device, _)));
-        let (value, lane) = self.create_stream(parent.context, is_device.then_some(parent.lane));
+        let (value, lane) = self.create_stream(parent.context, is_device.then_some(parent.lane), call.span);
         self.timeline.enter(self.path, parent.lane);
         self.timeline.wait(self.path, lane, parent.lane);
         value

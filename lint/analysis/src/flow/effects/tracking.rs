@@ -24,7 +24,27 @@ pub(super) struct Tracker {
     memory: Memory,
 }
 
+impl super::Devices {
+    /// Whether cudarc may order the uses of a buffer by its events.
+    pub(super) fn has_live_events(&self, buffer: ObjectId) -> bool {
+        self.trackers
+            .get(&buffer)
+            .is_some_and(|it| (it.has_events & self.contexts[&it.context].is_enabled).is_possible())
+    }
+}
+
 impl Machine<'_> {
+    /// Whether an object is the stream of `lane`, or a slice or handle that belongs to it.
+    pub(super) fn leads_to_stream(&self, object: ObjectId, lane: Lane) -> bool {
+        let symbol = self.heap[object].symbol;
+        let bound = self.devices.bindings.get(&symbol).map(|cell| Value::Ref(*cell, false));
+        let bound = bound.or_else(|| Some(self.devices.trackers.get(&object)?.home.clone()));
+        let is_it =
+            |object: ObjectId| self.devices.streams.get(&self.heap[object].symbol).is_some_and(|it| it.lane == lane);
+        is_it(object)
+            || bound.is_some_and(|it| self.any_within(&it, &mut |it| matches!(it, Value::Object(it) if is_it(*it))))
+    }
+
     pub(super) fn add_tracker(&mut self, owner: ObjectId, memory: Memory, home: Value, context: Symbol) {
         let has_events = if memory == Memory::Device { self.context(context).is_enabled } else { Cond::ALWAYS };
         self.devices.trackers.insert(owner, Tracker { home, context, has_events, memory });
@@ -58,7 +78,7 @@ impl Machine<'_> {
     }
 
     /// The first half of a tracked use.
-    pub(super) fn await_events(&mut self, paths: Cond, region: &Region, is_mutable: bool, stream: Lane) {
+    pub(in crate::flow) fn await_events(&mut self, paths: Cond, region: &Region, is_mutable: bool, stream: Lane) {
         let Some((tracker, reads, writes)) = self.events(region) else { return };
         let paths = paths & if tracker.memory == Memory::Device { self.is_tracked(region) } else { Cond::ALWAYS };
         if paths.is_possible() {
@@ -70,7 +90,7 @@ impl Machine<'_> {
     }
 
     /// The second half. A launch records for unified memory in any case.
-    pub(super) fn record_events(
+    pub(in crate::flow) fn record_events(
         &mut self,
         paths: Cond,
         region: &Region,
@@ -107,7 +127,7 @@ impl Machine<'_> {
     }
 
     /// What the host accessors and the destructor of pinned and unified memory do first.
-    pub(super) fn sync_own_event(&mut self, region: &Region, span: Span) {
+    pub(in crate::flow) fn sync_own_event(&mut self, region: &Region, span: Span) {
         if let Some((_, _, event)) = self.events(region) {
             self.timeline.sync(self.path, event);
         }
@@ -120,10 +140,7 @@ impl Machine<'_> {
             return self.leaked(address);
         }
         let guard = self.new_object(Ty::api(Kind::Guard));
-        match call.stream {
-            Some(stream) => self.await_events(self.path, region, is_mutable, stream.lane),
-            None => self.give_up(),
-        }
+        self.await_events(self.path, region, is_mutable, call.stream.map_or(Lane::Lost, |stream| stream.lane));
         self.attach(guard, "records", address.clone());
         self.bind_stream(guard, call.on.clone().unwrap_or_default());
         self.pair(address, guard.into())
@@ -135,8 +152,9 @@ impl Machine<'_> {
         if syncs.is_some() || records.is_some() {
             self.with_stream(on, &mut |this, stream| {
                 match (&records, stream) {
-                    (Some(Value::Memory(region)), Some(stream)) => {
-                        this.record_events(this.path, region, region.is_mutable, stream.lane, false)
+                    (Some(Value::Memory(region)), _) => {
+                        let lane = stream.map_or(Lane::Lost, |stream| stream.lane);
+                        this.record_events(this.path, region, region.is_mutable, lane, false)
                     }
                     _ => this.sync_stream(stream, WaitKind::Stream(stream.map(|it| it.lane)), span),
                 }

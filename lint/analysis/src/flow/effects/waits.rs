@@ -1,13 +1,15 @@
 //! Records, waits and synchronizations, and the notes that explain why one of them did not help.
 
-use super::{Invocation, streams::Stream};
+use inflight_report::wording::Miss;
+
+use super::{Invocation, outsiders::Class, streams::Stream};
 use crate::{
     api::{Effect, Kind},
     flow::{Machine, value::Value},
     logic::Cond,
-    order::{Class, Foreign, Lane, Pending},
+    observed::{Loss, WaitUse},
+    order::{Lane, Pending},
     program::Ty,
-    rules::{Miss, WaitUse},
     source::Span,
 };
 
@@ -103,22 +105,29 @@ impl Machine<'_> {
             (_, Some(symbol)) if self.devices.handles.contains(&symbol) => {
                 Awaited::Lane(Lane::Of(symbol), WaitKind::Event)
             }
-            // A raw handle that has not been used yet may be an event or a stream under another name.
-            (Ty::Unknown | Ty::Api(Kind::Raw, _), Some(symbol)) if !self.devices.streams.contains_key(&symbol) => {
-                Awaited::Lost
+            (ty @ Ty::Api(Kind::Raw, _), Some(symbol))
+                if !ty.is_raw_stream() && !self.devices.streams.contains_key(&symbol) =>
+            {
+                self.event(value).map_or(Awaited::Lost, |lane| Awaited::Lane(lane, WaitKind::Event))
             }
+            // A handle of unknown type that has not been used yet may be an event or a stream under another name.
+            (Ty::Unknown, Some(symbol)) if !self.devices.streams.contains_key(&symbol) => Awaited::Lost,
             _ => self.stream(value).map_or(Awaited::Lost, |it| Awaited::Lane(it.lane, WaitKind::Stream(Some(it.lane)))),
         }
     }
 
     /// The lane of an event, unless the lint has lost track of it.
-    fn event(&mut self, value: &Value) -> Option<Lane> {
-        let Value::Object(object) = value else { return None };
-        let (symbol, family) = (self.heap[*object].symbol, self.heap[*object].family);
+    pub(super) fn event(&mut self, value: &Value) -> Option<Lane> {
+        let object = match value {
+            Value::Object(object) => *object,
+            Value::Memory(pointer) => pointer.buffer,
+            _ => return None,
+        };
+        let symbol = Some(self.heap[object].symbol).filter(|&symbol| !self.symbols.is_guess(symbol))?;
         if self.devices.handles.insert(symbol) {
-            self.timeline.add_foreign(Lane::Of(symbol), Foreign { class: Class::Event, family });
+            self.add_outsider(object, Class::Event);
         }
-        (!self.symbols.is_guess(symbol)).then_some(Lane::Of(symbol))
+        Some(Lane::Of(symbol))
     }
 
     fn each_awaited(&mut self, value: Value, action: &mut dyn FnMut(&mut Self, Awaited)) {
@@ -143,7 +152,7 @@ impl Machine<'_> {
     pub(super) fn sync_stream(&mut self, stream: Option<Stream>, kind: WaitKind, span: Span) {
         match stream {
             Some(stream) => drop(self.timeline.sync(self.path, stream.lane)),
-            None => self.give_up(),
+            None => self.assume_wait(&[Lane::Device], span, Loss::UnknownWait),
         }
         self.note_wait(kind, span);
     }
@@ -156,12 +165,12 @@ impl Machine<'_> {
         let (paths, is_unsure) = (self.path, self.is_unsure_of_waits());
         let (kind, usage) = match awaited {
             Awaited::Lost => {
-                self.give_up();
+                self.assume_wait(&[Lane::Device], span, Loss::UnknownWait);
                 return WaitUse::Needed;
             }
             Awaited::Lane(lane, kind) => {
                 let was_synced = self.devices.waits.iter().any(|mark| mark.kind == kind && paths.implies(mark.paths));
-                let is_foreign = self.timeline.is_foreign(lane) || matches!(lane, Lane::Legacy(_)) && self.has_callers;
+                let is_foreign = self.timeline.is_outside(lane) || matches!(lane, Lane::Legacy(_)) && self.has_callers;
                 let is_needed =
                     self.timeline.sync(paths, lane) || is_foreign && (!was_synced || kind == WaitKind::Event);
                 (kind, if is_needed { WaitUse::Needed } else { WaitUse::Idle })
@@ -174,7 +183,7 @@ impl Machine<'_> {
 
     /// Whether a wait may be for work that the lint has not seen, or that only a download is known to have finished.
     fn is_unsure_of_waits(&self) -> bool {
-        self.devices.lapses > 0 || self.devices.waits.last().is_some_and(|last| last.kind == WaitKind::Download)
+        self.devices.may_miss_work || self.devices.waits.last().is_some_and(|last| last.kind == WaitKind::Download)
     }
 
     fn sync_context(&mut self, ordinal: Option<i64>, is_foreign: bool) -> WaitUse {
@@ -219,7 +228,7 @@ impl Machine<'_> {
             }
             Effect::Sync => self.each_awaited(call.subject(), &mut |this, awaited| {
                 let usage = this.sync(awaited, span);
-                this.harvest.note_wait(span, usage);
+                this.observed.note_wait(span, usage);
             }),
             Effect::SyncStream => self.sync_stream(call.stream, WaitKind::Stream(lane), span),
             Effect::SyncAll => drop(self.sync(Awaited::Context(None, true), span)),
@@ -244,8 +253,9 @@ impl Machine<'_> {
         self.each_target(event, &mut |this, _, event| {
             match (this.event(&event), stream) {
                 (Some(event), Some(stream)) if this.joins_capture(event, stream) => {}
-                (Some(event), Some(stream)) => this.timeline.record(this.path, event, stream),
-                _ => this.give_up(),
+                (event, stream) => {
+                    this.timeline.record(this.path, event.unwrap_or(Lane::Lost), stream.unwrap_or(Lane::Lost))
+                }
             }
             Value::Unit
         });
@@ -254,12 +264,19 @@ impl Machine<'_> {
     fn stream_waits(&mut self, stream: Option<Lane>, awaited: Awaited, span: Span) {
         match (stream, awaited) {
             (Some(stream), Awaited::Lane(other, _)) if self.joins_capture(stream, other) => {}
-            (Some(stream), Awaited::Lane(other, _)) => {
+            (_, Awaited::Lane(other, _)) => {
+                let stream = stream.unwrap_or(Lane::Lost);
                 self.timeline.enter(self.path, other);
                 self.timeline.wait(self.path, stream, other);
                 self.note_wait(WaitKind::Edge(stream), span);
             }
-            _ => self.give_up(),
+            _ => {
+                self.timeline.wait(self.path, stream.unwrap_or(Lane::Lost), Lane::Lost);
+                self.devices.may_miss_work = true;
+                if !self.timeline.pending().is_empty() {
+                    self.lose(span, Loss::UnknownWait);
+                }
+            }
         }
     }
 
@@ -282,6 +299,8 @@ impl Machine<'_> {
                 }
             });
         }
+        let lanes = self.reached_by(std::slice::from_ref(value));
+        lanes.into_iter().for_each(|lane| self.timeline.mark(self.path, Lane::Host, lane));
         self.note_wait(WaitKind::Event, span);
     }
 }

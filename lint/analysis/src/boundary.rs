@@ -1,0 +1,179 @@
+//! Checks a library against callers that are out of sight, by what its public methods let them do.
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{
+    api::{Kind, Work},
+    facts::Holder,
+    flow::{self, Analyses, World},
+    observed::{Assumption, Race, StreamField},
+    program::{AdtId, FunctionId, Ty},
+    summary::{Party, Summary, Term, TermId, Use},
+    syntax::Name,
+};
+
+/// The streams that users are meant to order themselves: a public function that is in use does that and nothing else.
+#[derive(Default)]
+pub struct Protocols {
+    /// Those that such a function makes wait, and those that it waits for.
+    forked: FxHashSet<StreamField>,
+    joined: FxHashSet<StreamField>,
+}
+
+impl Protocols {
+    pub fn of(world: World, exposed: &[FunctionId]) -> Self {
+        let mut protocols = Self::default();
+        for &id in exposed {
+            let summary = &Analyses::of(world, id).summary;
+            if !only_orders(summary) || world.reach.callers(world.program, id).is_empty() {
+                continue;
+            }
+            let field =
+                |party: &Party| if let Party::Term(term) = party { field_of(world, id, summary, *term) } else { None };
+            protocols.forked.extend(summary.edges.iter().filter_map(|edge| field(&edge.0)));
+            protocols.joined.extend(awaited(summary).filter_map(|party| field(&party)));
+        }
+        protocols
+    }
+
+    /// Whether the callers can supply the edge that a race lacks.
+    pub fn explain(&self, race: &Race) -> bool {
+        let fields = if race.later.work == Work::Caller { &self.joined } else { &self.forked };
+        matches!(&race.assumption, Some(Assumption::LentBuffer(Some(field))) if fields.contains(field))
+    }
+}
+
+fn only_orders(summary: &Summary) -> bool {
+    summary.exposed.is_empty() && summary.in_flight.is_empty() && summary.waits.len() + summary.edges.len() > 0
+}
+
+fn awaited(summary: &Summary) -> impl Iterator<Item = Party> {
+    summary.waits.iter().map(|wait| wait.1).chain(summary.edges.iter().map(|edge| edge.1))
+}
+
+/// The field of the receiver that a term lies in.
+fn field_of(world: World, id: FunctionId, summary: &Summary, term: TermId) -> Option<StreamField> {
+    Some((receiver(world, id)?, summary.receiver_path(term)?.into_iter().next()?))
+}
+
+/// The type of a method that borrows its receiver.
+fn receiver(world: World, id: FunctionId) -> Option<AdtId> {
+    match world.program.signature(id).parameters.first().filter(|_| world.program[id].syntax.has_receiver())? {
+        ty @ Ty::Reference(..) => {
+            if let Ty::Adt(adt, _) = ty.peeled() {
+                Some(*adt)
+            } else {
+                None
+            }
+        }
+        _ => None,
+    }
+}
+
+/// A public method, with its summary.
+type Method<'p> = (FunctionId, &'p Summary);
+
+/// The races that come of calling one public method of a type after another, where a caller has no way to wait.
+pub fn races_between_methods(world: World, exposed: &[FunctionId]) -> Vec<Race> {
+    let mut types: FxHashMap<AdtId, Vec<Method>> = FxHashMap::default();
+    for &id in exposed {
+        receiver(world, id)
+            .into_iter()
+            .for_each(|adt| types.entry(adt).or_default().push((id, &Analyses::of(world, id).summary)));
+    }
+    let mut pairs: Vec<_> = types.iter().flat_map(|(adt, methods)| suspect_pairs(world, *adt, methods)).collect();
+    pairs.sort_unstable();
+    pairs.dedup_by_key(|pair| (pair.0, pair.1));
+    let races = pairs.par_iter().flat_map_iter(|&(first, second, has_waiting_method)| {
+        let [first_name, second_name] = [first, second].map(|id| world.program[id].name.clone());
+        let assumption = Assumption::MethodsInTurn { first: first_name, second: second_name, has_waiting_method };
+        flow::races_in_turn(world, first, second)
+            .into_iter()
+            .map(move |race| Race { assumption: Some(assumption.clone()), ..race })
+    });
+    races.collect()
+}
+
+/// The pairs whose summaries conflict, each with whether some third method waits for the first one's work.
+fn suspect_pairs(world: World, adt: AdtId, methods: &[Method]) -> Vec<(FunctionId, FunctionId, bool)> {
+    let mut pairs = Vec::new();
+    for &(first, summary) in methods {
+        for left in &summary.in_flight {
+            let Some((buffer, lane)) =
+                summary.receiver_path(left.buffer).zip(left.on.and_then(|on| lane_path(summary, on)))
+            else {
+                continue;
+            };
+            let conflicts = |(id, other): &&Method| {
+                let is_unordered = |it: &Use| it.on.is_none_or(|on| lane_path(other, on).as_ref() != Some(&lane));
+                let mut uses = other.exposed.iter().filter(|it| (it.writes || left.writes) && is_unordered(it));
+                *id != first && uses.any(|it| other.receiver_path(it.buffer).as_ref() == Some(&buffer))
+            };
+            let seconds: Vec<_> = methods.iter().filter(conflicts).collect();
+            if seconds.is_empty() || left.work != Work::Mpi && is_within_reach(world, adt, &lane) {
+                continue;
+            }
+            let waiters = waiters(world, adt, &lane, left.work == Work::Mpi);
+            if !waiters.iter().any(|(id, other)| *id != first && (left.work == Work::Mpi || only_orders(other))) {
+                let waits = |second| waiters.iter().any(|waiter| waiter.0 != first && waiter.0 != second);
+                pairs.extend(seconds.into_iter().map(|second| (first, second.0, waits(second.0))));
+            }
+        }
+    }
+    pairs
+}
+
+/// The fields that lead from the receiver to a stream. A request has none.
+fn lane_path(summary: &Summary, party: Party) -> Option<Vec<Name>> {
+    match party {
+        Party::Term(term) => summary.receiver_path(term),
+        Party::NewRequest { .. } => Some(Vec::new()),
+        _ => None,
+    }
+}
+
+/// The public methods of a type that wait for the lane at `path`, or for requests.
+fn waiters<'p>(world: World<'p>, adt: AdtId, path: &[Name], is_request: bool) -> Vec<Method<'p>> {
+    let is_public = |id: &FunctionId| {
+        let is_method = matches!(world.program.signature(*id).parameters.first().map(Ty::peeled), Some(Ty::Adt(own, _)) if *own == adt);
+        world.program[*id].syntax.is_public
+            && world.reach.distance(*id).is_some()
+            && is_method
+            && world.program[*id].name != "drop"
+    };
+    let methods = world.facts.methods_of(world.program[adt].name).iter().copied().filter(is_public);
+    let waits = |(_, summary): &Method| {
+        awaited(summary).any(|party| match party {
+            Party::AllStreams => !is_request,
+            Party::AllRequests => is_request,
+            // An event of the receiver's may stand for the stream.
+            Party::Term(term) => {
+                let is_event = matches!(&summary.terms[term], Term::Field(.., ty) if matches!(ty.innermost(), Ty::Api(Kind::Event, _)));
+                is_request || is_event || summary.receiver_path(term).is_some_and(|own| path.starts_with(&own))
+            }
+            _ => false,
+        })
+    };
+    methods.map(|id| (id, &Analyses::of(world, id).summary)).filter(waits).collect()
+}
+
+/// Whether a caller may have the stream at `path` itself: it has supplied it, or can ask for it.
+fn is_within_reach(world: World, adt: AdtId, path: &[Name]) -> bool {
+    let (program, Some((first, rest))) = (world.program, path.split_first()) else { return true };
+    let held =
+        world.facts.held((Holder::Field(adt, first.clone()), rest.iter().filter(|it| *it != "[]").cloned().collect()));
+    let field = program.keyed_field_type(adt, &[], first).unwrap_or_default();
+    let hands_out = |id: &FunctionId| {
+        let output = program.signature(*id).output.innermost();
+        let is_handle =
+            matches!(output, Ty::Api(Kind::Stream | Kind::Context | Kind::Device | Kind::Event | Kind::Raw, _));
+        program[*id].syntax.is_public
+            && program[*id].syntax.has_receiver()
+            && (is_handle || output.is_like(field.innermost()))
+    };
+    !held.is_known()
+        || held.is_shared
+        || program[adt].syntax.variants.iter().any(|variant| variant.public.contains(first))
+        || world.facts.methods_of(program[adt].name).iter().any(hands_out)
+}

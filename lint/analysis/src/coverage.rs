@@ -1,0 +1,42 @@
+//! How much of the program the analyses have understood.
+
+use inflight_report::{Role, Unmodelled};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Coverage, Stats, api::Work, program::Program, schedule::Outcome};
+
+/// Also adds each loss in the selected code to `unmodelled`.
+pub fn measure(outcome: &Outcome, program: &Program, unmodelled: &mut Unmodelled) -> Stats {
+    let mut stats = Stats { functions: outcome.covered, ..Stats::default() };
+    let (mut sites, mut losses) = (FxHashMap::default(), FxHashMap::default());
+    for (_, observed, _) in &outcome.functions {
+        for (span, &(work, buffers)) in &observed.sites {
+            sites
+                .entry(span)
+                .and_modify(|known: &mut (Work, (usize, usize))| known.1 = buffers.max(known.1))
+                .or_insert((work, buffers));
+        }
+        observed.losses.iter().for_each(|(span, loss)| _ = losses.entry(*span).or_insert(loss));
+    }
+    for (work, (buffers, followed)) in sites.into_values() {
+        let coverage: &mut Coverage = match work {
+            Work::Mpi => &mut stats.mpi_calls,
+            Work::Copy | Work::Memset => &mut stats.transfers,
+            _ => &mut stats.launches,
+        };
+        coverage.calls += 1;
+        coverage.buffers += buffers;
+        coverage.buffers_followed += followed;
+    }
+
+    let mut by_file: FxHashMap<_, Vec<_>> = FxHashMap::default();
+    for (span, loss) in losses {
+        unmodelled.add_at(&program.sources.locate(span, Role::Primary, ""), loss.to_string());
+        by_file.entry(span.file).or_default().extend((!loss.is_missing_source()).then_some(span));
+    }
+    let extents = program.functions().filter_map(|id| Some(program[id].syntax.name_span.to(program[id].syntax.body?)));
+    let affected = extents
+        .filter(|whole| by_file.get(&whole.file).is_some_and(|spans| spans.iter().any(|it| whole.contains(*it))));
+    stats.functions_with_losses = affected.collect::<FxHashSet<_>>().len();
+    stats
+}

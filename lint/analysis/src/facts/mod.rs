@@ -1,0 +1,192 @@
+//! What each field, static and parameter can hold, anywhere in the program.
+//!
+//! The answers ignore the order of statements and all conditions, so they hold at the start of every function. They are
+//! worked out on demand: `outline` lists where a function's variables and stores get their values, and `trace` follows
+//! those backwards to the calls that make streams and kernels.
+
+mod calls;
+mod outline;
+mod trace;
+mod tracking;
+mod types;
+
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::{outline::Outline, trace::Tracer};
+use crate::{
+    kernels::Piece,
+    memo::Memo,
+    program::{AdtId, ConstantId, FunctionId, Program, Reach},
+    source::Span,
+    syntax::Name,
+};
+
+/// In a path, the stream that a slice was allocated on or that a handle is bound to.
+pub const HOME: &str = "stream";
+
+/// Somewhere that a value is kept.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Holder {
+    /// A field of any value of the type. That of a variant is called `Variant.field`.
+    Field(AdtId, Name),
+    /// The same, but only what is put there after the value was built.
+    Assigned(AdtId, Name),
+    Static(ConstantId),
+    Parameter(FunctionId, usize),
+}
+
+/// A holder, and the fields that lead on from it. Options, locks, pointers and collections stand for what they hold.
+pub type Place = (Holder, Vec<Name>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    /// The call that creates it, and then the calls that hand it out.
+    Created {
+        chain: Vec<Span>,
+        is_blocking: bool,
+    },
+    Legacy,
+    PerThread,
+    /// A kernel's name, and the text of its module.
+    Kernel(Name, Option<Arc<[Piece]>>),
+    Text(Arc<[Piece]>),
+}
+
+impl Source {
+    fn may_be(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Created { chain: a, .. }, Self::Created { chain: b, .. }) => a.starts_with(b) || b.starts_with(a),
+            _ => self == other,
+        }
+    }
+}
+
+/// All that a place can hold.
+#[derive(Clone, Debug, Default)]
+pub struct Held {
+    pub sources: Vec<Source>,
+    /// Whether a value could not be traced.
+    pub is_open: bool,
+    /// Whether code outside the program may supply the value.
+    pub is_supplied: bool,
+    /// Whether the value comes through a parameter or a static, so that other code may have it too.
+    pub is_shared: bool,
+}
+
+impl Held {
+    /// Whether `sources` is all there is.
+    pub fn is_known(&self) -> bool {
+        !self.is_open && !self.is_supplied && !self.sources.is_empty()
+    }
+
+    pub fn shares_a_source_with(&self, other: &Self) -> bool {
+        self.sources.iter().any(|own| other.sources.iter().any(|other| own.may_be(other)))
+    }
+
+    fn add(&mut self, source: Source) {
+        if !self.sources.contains(&source) {
+            self.sources.push(source);
+        }
+    }
+
+    fn absorb(&mut self, other: &Self) {
+        other.sources.iter().for_each(|source| self.add(source.clone()));
+        self.is_open |= other.is_open;
+        self.is_supplied |= other.is_supplied;
+        self.is_shared |= other.is_shared;
+    }
+}
+
+/// What is stored in one place directly, and the other places that it is copied from.
+#[derive(Default)]
+struct Inflow {
+    held: Held,
+    places: Vec<Place>,
+}
+
+pub struct Facts<'p> {
+    program: &'p Program<'p>,
+    reach: &'p Reach,
+    outlines: Vec<OnceLock<Option<Box<Outline<'p>>>>>,
+    inflows: Memo<Place, Arc<Inflow>>,
+    answers: Memo<Place, Arc<Held>>,
+    changing: Memo<ConstantId, bool>,
+    types: types::TypeFacts,
+    tracking: OnceLock<tracking::Setup>,
+    /// The functions of each `impl` block, by the name of its type.
+    methods: OnceLock<FxHashMap<Name, Vec<FunctionId>>>,
+    homes: OnceLock<Option<Held>>,
+}
+
+impl<'p> Facts<'p> {
+    pub fn new(program: &'p Program<'p>, reach: &'p Reach) -> Self {
+        Self {
+            program,
+            reach,
+            outlines: program.functions().map(|_| OnceLock::new()).collect(),
+            inflows: Memo::default(),
+            answers: Memo::default(),
+            changing: Memo::default(),
+            types: Default::default(),
+            tracking: OnceLock::new(),
+            methods: OnceLock::new(),
+            homes: OnceLock::new(),
+        }
+    }
+
+    pub fn held(&self, place: Place) -> Arc<Held> {
+        self.answers.get(place.clone(), || self.close(Inflow { held: Held::default(), places: vec![place] }).into())
+    }
+
+    /// Follows the copies to their ends.
+    fn close(&self, Inflow { mut held, mut places }: Inflow) -> Held {
+        let mut seen: FxHashSet<_> = places.iter().cloned().collect();
+        while let Some(place) = places.pop() {
+            let inflow = self.inflows.get(place.clone(), || Tracer::new(self).inflow(&place).into());
+            held.absorb(&inflow.held);
+            held.is_shared |= matches!(place.0, Holder::Parameter(..) | Holder::Static(_));
+            places.extend(inflow.places.iter().filter(|&next| seen.insert(next.clone())).cloned());
+        }
+        held
+    }
+
+    /// Whether a static may hold anything but its first value.
+    pub fn changes(&self, id: ConstantId) -> bool {
+        self.changing.get(id, || {
+            if !self.may_hold_handles(&self.program.ty(self.program[id].scope, &self.program[id].syntax.ty)) {
+                return Tracer::new(self).is_stored_to(id);
+            }
+            // A setter that nothing calls stores nothing.
+            let held = self.held((Holder::Static(id), Vec::new()));
+            held.is_open || held.sources.iter().any(|source| *source != Source::Legacy)
+        })
+    }
+
+    /// Whether the program allocates in the order of streams, but never on this one. Buffers then come from elsewhere.
+    pub fn is_side_stream(&self, stream: &Held) -> bool {
+        let homes = self.homes.get_or_init(|| Some(self.close(Tracer::new(self).allocation_streams()?)));
+        stream.is_known()
+            && stream.sources.iter().all(|source| matches!(source, Source::Created { is_blocking: false, .. }))
+            && homes.as_ref().is_some_and(|homes| !homes.shares_a_source_with(stream))
+    }
+
+    /// The functions in the `impl` blocks of the types called `name`.
+    pub fn methods_of(&self, name: &str) -> &[FunctionId] {
+        let methods = self.methods.get_or_init(|| {
+            let mut methods: FxHashMap<_, Vec<_>> = FxHashMap::default();
+            for id in self.program.functions() {
+                if let Some(owner) = self.program[id].scope.owner {
+                    methods.entry(self.program[owner].name.clone()).or_default().push(id);
+                }
+            }
+            methods
+        });
+        methods.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    fn outline(&self, id: FunctionId) -> Option<&Outline<'p>> {
+        self.outlines[id.index()].get_or_init(|| Some(Outline::of(self.program.body(id)?).into())).as_deref()
+    }
+}

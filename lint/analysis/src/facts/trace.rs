@@ -1,0 +1,518 @@
+//! Follows values backwards, from where they are stored to where they are made.
+
+use rustc_hash::FxHashSet;
+
+use super::{
+    Facts, HOME, Held, Holder, Inflow, Place, Source,
+    calls::{self, Product},
+    outline::{Definition, Outline},
+};
+use crate::{
+    ir::{Expr, ExprKind, Shape, Slot, Target},
+    kernels::Piece,
+    program::{AdtId, ConstantId, FunctionId, Ty},
+    source::scan::Mention,
+    syntax::{Name, position},
+};
+
+/// How many calls deep a value is followed, and how many fields deep it may lie.
+const MAX_CALLS: usize = 8;
+const MAX_FIELDS: usize = 6;
+/// How many expressions one stored value may lead through.
+const MAX_VISITS: usize = 600;
+/// A parameter of a function with more callers than this may hold anything.
+const MAX_CALLERS: usize = 300;
+
+/// The function that an expression stands in, if any, and the call by which that was entered.
+#[derive(Clone, Copy)]
+struct Context<'c, 'p> {
+    function: Option<FunctionId>,
+    call: Option<(&'c Context<'c, 'p>, &'p Expr)>,
+}
+
+impl<'c, 'p> Context<'c, 'p> {
+    fn of(function: FunctionId) -> Self {
+        Self { function: Some(function), call: None }
+    }
+
+    fn calls(self) -> impl Iterator<Item = &'p Expr> {
+        std::iter::successors(self.call, |call| call.0.call).map(|call| call.1)
+    }
+}
+
+/// What a place expression starts from.
+#[derive(PartialEq)]
+enum Root {
+    Local(Slot),
+    Static(ConstantId),
+}
+
+pub(super) struct Tracer<'f, 'p> {
+    facts: &'f Facts<'p>,
+    found: Inflow,
+    /// The variables that were followed, by the address of the call that leads to them.
+    seen: FxHashSet<(usize, Slot, Vec<Name>)>,
+    visits: usize,
+}
+
+impl<'f, 'p> Tracer<'f, 'p> {
+    pub fn new(facts: &'f Facts<'p>) -> Self {
+        Self { facts, found: Inflow::default(), seen: FxHashSet::default(), visits: 0 }
+    }
+
+    pub fn inflow(mut self, (holder, path): &Place) -> Inflow {
+        let program = self.facts.program;
+        match holder {
+            Holder::Field(adt, key) | Holder::Assigned(adt, key) => {
+                let is_built = matches!(holder, Holder::Field(..));
+                self.in_each(self.users_of(*adt, key), &mut |this, function, outline| {
+                    let records = outline.records.iter().filter(|record| is_built && record.0 == *adt);
+                    let whole = [std::slice::from_ref(key), path].concat();
+                    records.for_each(|record| this.start(Context::of(function), record.1, &whole));
+                    this.field_stores(function, outline, *adt, &whole);
+                });
+            }
+            Holder::Static(id) => {
+                let first = program.initializer(*id).map(|body| &body.value);
+                first.into_iter().for_each(|value| self.start(Context { function: None, call: None }, value, path));
+                self.in_each(self.users_of_static(*id), &mut |this, function, outline| {
+                    this.stores(Context::of(function), outline, &Root::Static(*id), path);
+                });
+            }
+            Holder::Parameter(id, at) => self.arguments_of(*id, *at, path),
+        }
+        self.found
+    }
+
+    pub fn is_stored_to(&self, id: ConstantId) -> bool {
+        let mut outlines = self.users_of_static(id).into_iter().filter_map(|user| self.facts.outline(user));
+        outlines.any(|outline| {
+            outline.stores.iter().any(|store| root(outline, store.place, &mut Vec::new()).contains(&Root::Static(id)))
+        })
+    }
+
+    /// The streams that memory is allocated on, unless none is.
+    pub fn allocation_streams(mut self) -> Option<Inflow> {
+        let names = calls::ALLOCATIONS.iter().flat_map(|call| [Mention::plain(call.0), Mention::method(call.0)]);
+        let users = names.chain([Mention::C_API]).flat_map(|name| self.facts.reach.mentioning(name)).collect();
+        let mut has_any = false;
+        self.in_each(users, &mut |this, function, outline| {
+            for call in &outline.calls {
+                if let Some(Product::Bound(at)) = this.product(Context::of(function), call) {
+                    has_any = true;
+                    arguments(call).nth(at).into_iter().for_each(|on| this.start(Context::of(function), on, &[]));
+                }
+            }
+        });
+        has_any.then_some(self.found)
+    }
+
+    /// Tests count only for what nothing else stores, since they set things up as no user does.
+    fn in_each(&mut self, mut users: Vec<FunctionId>, action: &mut dyn FnMut(&mut Self, FunctionId, &'f Outline<'p>)) {
+        let facts = self.facts;
+        users.sort_by_cached_key(|&id| (facts.program.is_test(id), id));
+        users.dedup();
+        let mut has_stores = false;
+        for id in users {
+            match facts.program.is_test(id) {
+                true if has_stores => return,
+                is_test => {
+                    let before = std::mem::take(&mut self.visits);
+                    facts.outline(id).into_iter().for_each(|outline| action(self, id, outline));
+                    has_stores |= !is_test && self.visits > 0;
+                    self.visits = before;
+                }
+            }
+        }
+    }
+
+    /// The functions that may build a type or change this field of it.
+    fn users_of(&self, adt: AdtId, key: &str) -> Vec<FunctionId> {
+        let (program, name) = (self.facts.program, self.facts.program[adt].name);
+        let (variant, field) = key.split_once('.').unwrap_or((name, key));
+        let named = [name.as_str(), variant].into_iter().flat_map(|it| self.facts.reach.mentioning(Mention::plain(it)));
+        let is_near = |id: &FunctionId| {
+            let names_field = |body| program.sources.contains(body, field) || field.starts_with(char::is_numeric);
+            program.crates[program.crate_of(program[*id].scope)].visible.contains(&program.crate_of_adt(adt))
+                && program[*id].syntax.body.is_some_and(names_field)
+        };
+        named.chain(self.facts.methods_of(name).iter().copied()).filter(is_near).collect()
+    }
+
+    fn users_of_static(&self, id: ConstantId) -> Vec<FunctionId> {
+        self.facts.reach.mentioning(Mention::plain(self.facts.program[id].name)).collect()
+    }
+
+    fn arguments_of(&mut self, id: FunctionId, at: usize, path: &[Name]) {
+        let (facts, program) = (self.facts, self.facts.program);
+        let siblings = program[id].scope.owner.map_or(&[][..], |owner| facts.methods_of(&program[owner].name));
+        let through_self = Mention::member("Self", program[id].name);
+        let mut callers = facts.reach.callers(program, id);
+        callers.extend(siblings.iter().filter(|it| program[**it].syntax.mentions.contains(&through_self)));
+        if callers.len() > MAX_CALLERS {
+            self.found.held.is_open = true;
+            return;
+        }
+        let mut is_called = false;
+        self.in_each(callers, &mut |this, caller, outline| {
+            let calls = outline.calls.iter().filter(|call| called_name(facts, call) == Some(program[id].name));
+            for call in calls.filter(|call| facts.callees(caller, call).contains(&id)) {
+                is_called = true;
+                arguments(call)
+                    .nth(at)
+                    .into_iter()
+                    .for_each(|argument| this.start(Context::of(caller), argument, path));
+            }
+        });
+        self.found.held.is_supplied |= !is_called;
+    }
+
+    /// The assignments to `path` of any value of a type.
+    fn field_stores(&mut self, function: FunctionId, outline: &Outline<'p>, adt: AdtId, path: &[Name]) {
+        for store in &outline.stores {
+            let mut fields = Vec::new();
+            root(outline, store.place, &mut fields);
+            for (at, (base, _)) in fields.iter().enumerate().filter(|(_, field)| *field.1 == path[0]) {
+                let ty = self.facts.type_of(function, base);
+                if ty == Ty::Unknown || matches!(ty, Ty::Adt(own, _) if own == adt) {
+                    let rest = after(path, &fields[at..]);
+                    rest.into_iter().for_each(|rest| self.start(Context::of(function), store.value, rest));
+                }
+            }
+        }
+    }
+
+    fn stores(&mut self, context: Context<'_, 'p>, outline: &Outline<'p>, target: &Root, path: &[Name]) {
+        for store in &outline.stores {
+            let mut fields = Vec::new();
+            if root(outline, store.place, &mut fields).contains(target) {
+                after(path, &fields).into_iter().for_each(|rest| self.trace(context, store.value, rest));
+            }
+        }
+    }
+
+    /// Begins with one more stored value.
+    fn start(&mut self, context: Context<'_, 'p>, expr: &'p Expr, path: &[Name]) {
+        self.seen.clear();
+        self.visits = 0;
+        self.trace(context, expr, path);
+    }
+
+    /// Finds what the fields `path` of an expression's value can hold.
+    fn trace(&mut self, context: Context<'_, 'p>, expr: &'p Expr, path: &[Name]) {
+        self.visits += 1;
+        if self.visits > MAX_VISITS || path.len() > MAX_FIELDS {
+            self.found.held.is_open = true;
+            return;
+        }
+        match &expr.kind {
+            ExprKind::Local(slot) => self.variable(context, *slot, path),
+            ExprKind::Field(base, name) => self.field(context, base, &[std::slice::from_ref(name), path].concat()),
+            ExprKind::Deref(inner)
+            | ExprKind::Borrow(inner, _)
+            | ExprKind::Cast(inner, _)
+            | ExprKind::Try(inner)
+            | ExprKind::Await(inner)
+            | ExprKind::Expansion(inner) => self.trace(context, inner, path),
+            ExprKind::Index(operands) | ExprKind::Repeat(operands) => self.trace(context, &operands[0], path),
+            ExprKind::Array(elements) => elements.iter().for_each(|element| self.trace(context, element, path)),
+            ExprKind::Block(block) => block.tail.iter().for_each(|tail| self.trace(context, tail, path)),
+            ExprKind::If(parts) => parts[1..].iter().for_each(|branch| self.trace(context, branch, path)),
+            ExprKind::Match(_, arms) => arms.iter().for_each(|arm| self.trace(context, &arm.value, path)),
+            ExprKind::Closure(closure) => self.trace(context, &closure.value, path),
+            ExprKind::Int(0) => self.found.held.add(Source::Legacy),
+            ExprKind::Int(2) => self.found.held.add(Source::PerThread),
+            ExprKind::Text(text) => self.found.held.add(Source::Text(text.clone())),
+            ExprKind::Record(literal) => {
+                let fields = literal.fields.iter().map(|(name, value)| (name.clone(), value));
+                if !self.record(context, &literal.shape, fields, path) {
+                    literal.rest.iter().for_each(|rest| self.trace(context, rest, path));
+                }
+            }
+            ExprKind::Item(target) => self.item(context, target, path),
+            ExprKind::Call(callee, values) => match callee.target() {
+                Some(Target::Constructor(shape)) => {
+                    self.record(context, shape, values.iter().enumerate().map(|(at, it)| (position(at), it)), path);
+                }
+                _ => self.call(context, expr, path),
+            },
+            ExprKind::Method(_) => self.call(context, expr, path),
+            ExprKind::Return(_) | ExprKind::Break(..) | ExprKind::Continue(_) | ExprKind::Panic => {}
+            _ => self.found.held.is_open = true,
+        }
+    }
+
+    fn item(&mut self, context: Context<'_, 'p>, target: &Target, path: &[Name]) {
+        let program = self.facts.program;
+        match target {
+            Target::Constant(id) if program[*id].syntax.is_static => self.copy(Holder::Static(*id), path),
+            Target::Constant(id) if program.initializer(*id).is_some() => {
+                let value = program.initializer(*id).map(|body| &body.value);
+                value.into_iter().for_each(|value| self.trace(Context { function: None, ..context }, value, path));
+            }
+            // `None`, or a function such as `Cell::get` that is handed to `with` or `map`.
+            Target::Constructor(_) => {}
+            _ => self.found.held.is_open = true,
+        }
+    }
+
+    fn copy(&mut self, holder: Holder, path: &[Name]) {
+        self.found.places.push((holder, path.to_vec()));
+    }
+
+    /// Where this very value cannot be traced, its field holds what it does in any value of the type.
+    fn field(&mut self, context: Context<'_, 'p>, base: &'p Expr, path: &[Name]) {
+        let was_open = std::mem::take(&mut self.found.held.is_open);
+        self.trace(context, base, path);
+        if self.found.held.is_open
+            && let Some(Ty::Adt(adt, _)) = context.function.map(|function| self.facts.type_of(function, base))
+        {
+            self.found.held.is_open = false;
+            self.copy(Holder::Field(adt, path[0].clone()), &path[1..]);
+        }
+        self.found.held.is_open |= was_open;
+    }
+
+    /// Returns whether the record has the field.
+    fn record(
+        &mut self,
+        context: Context<'_, 'p>,
+        shape: &Shape,
+        mut fields: impl Iterator<Item = (Name, &'p Expr)>,
+        path: &[Name],
+    ) -> bool {
+        let (found, rest) = match (shape.adt, shape.name.as_str(), path) {
+            (None, "Some" | "Ok", _) => (fields.next(), path),
+            (None, "Err", _) => return true,
+            (_, _, [first, rest @ ..]) => (fields.find(|field| shape.field_key(&field.0) == *first), rest),
+            (adt, ..) => {
+                self.found.held.is_open |= adt.is_some();
+                return true;
+            }
+        };
+        if let Some(adt) = shape.adt {
+            self.copy(Holder::Assigned(adt, path[0].clone()), rest);
+        }
+        found.inspect(|field| self.trace(context, field.1, rest)).is_some()
+    }
+
+    fn variable(&mut self, context: Context<'_, 'p>, slot: Slot, path: &[Name]) {
+        let Some((function, outline)) = context.function.and_then(|id| Some((id, self.facts.outline(id)?))) else {
+            self.found.held.is_open = true;
+            return;
+        };
+        let route = context.calls().fold(0usize, |key, call| key.rotate_left(7) ^ std::ptr::from_ref(call).addr());
+        if !self.seen.insert((route, slot, path.to_vec())) {
+            return;
+        }
+        let definitions = &outline.definitions[slot];
+        let is_creation = |it: &&Definition<'p>| matches!(it, Definition::Output(call) if self.product(context, call) == Some(Product::StreamByFlags));
+        // The value before the call that fills a variable is only a placeholder.
+        for definition in definitions.iter().find(is_creation).map_or(&definitions[..], std::slice::from_ref) {
+            match definition {
+                Definition::Value(value, taken) => self.trace(context, value, &[taken, path].concat()),
+                Definition::Parameter(at, taken) => self.parameter(context, function, *at, &[taken, path].concat()),
+                Definition::Field(adt, key, taken) => {
+                    self.copy(Holder::Field(*adt, key.clone()), &[taken, path].concat())
+                }
+                // What the program's own functions do to a field counts as assigned to it.
+                Definition::Output(call) if !path.is_empty() && !self.facts.callees(function, call).is_empty() => {}
+                Definition::Output(call) => match self.product(context, call) {
+                    Some(product) => self.produce(context, call, product, path),
+                    None => self.found.held.is_open = true,
+                },
+                Definition::Unknown => self.found.held.is_open = true,
+            }
+        }
+        self.stores(context, outline, &Root::Local(slot), path);
+    }
+
+    fn parameter(&mut self, context: Context<'_, 'p>, function: FunctionId, at: usize, path: &[Name]) {
+        let declared = self.facts.program.signature(function).parameters.get(at).map(Ty::innermost);
+        let (was_open, by_type) = match (declared, path) {
+            (Some(Ty::Adt(adt, _)), [first, ..]) => {
+                (std::mem::take(&mut self.found.held.is_open), Some(Holder::Field(*adt, first.clone())))
+            }
+            _ => (false, None),
+        };
+        match context.call {
+            Some((caller, call)) => arguments(call).nth(at).into_iter().for_each(|it| self.trace(*caller, it, path)),
+            None if by_type.is_none() => self.copy(Holder::Parameter(function, at), path),
+            None => {}
+        }
+        if let Some(field) = by_type {
+            if context.call.is_none() || self.found.held.is_open {
+                self.copy(field, &path[1..]);
+            }
+            self.found.held.is_open = was_open;
+        }
+    }
+
+    fn call(&mut self, context: Context<'_, 'p>, call: &'p Expr, path: &[Name]) {
+        if let Some(product) = self.product(context, call) {
+            return self.produce(context, call, product, path);
+        }
+        let callees = context.function.map(|function| self.facts.callees(function, call)).unwrap_or_default();
+        self.found.held.is_open |= callees.is_empty() || context.calls().count() >= MAX_CALLS;
+        for callee in callees.into_iter().filter(|_| context.calls().count() < MAX_CALLS) {
+            let inner = Context { function: Some(callee), call: Some((&context, call)) };
+            match self.facts.outline(callee) {
+                Some(outline) => outline.returns.iter().for_each(|value| self.trace(inner, value, path)),
+                None => self.found.held.is_open = true,
+            }
+        }
+    }
+
+    /// What a call gives, if it is a library's and known.
+    fn product(&self, context: Context<'_, 'p>, call: &'p Expr) -> Option<Product> {
+        let program = self.facts.program;
+        match &call.kind {
+            ExprKind::Method(method) => {
+                let is_own = context.function.is_some_and(|function| !self.facts.callees(function, call).is_empty());
+                (!is_own).then(|| calls::of_method(&method.name))
+            }
+            ExprKind::Call(callee, _) => match callee.target()? {
+                Target::External(external, _) => calls::of_function(external.owner(), external.name()),
+                Target::Function(id, _) if program[*id].is_foreign() => calls::of_function("", program[*id].name),
+                Target::Member(Ty::Api(..), name, _) if name == "from_src" => Some(Product::Any),
+                Target::Member(Ty::Adt(..), name, _) if name == "default" => context
+                    .function
+                    .is_none_or(|it| self.facts.callees(it, call).is_empty())
+                    .then_some(Product::Nothing),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    fn produce(&mut self, context: Context<'_, 'p>, call: &'p Expr, product: Product, path: &[Name]) {
+        let created = |is_blocking| {
+            let chain = [call].into_iter().chain(context.calls()).map(Expr::call_site).collect();
+            Source::Created { chain, is_blocking }
+        };
+        match (product, arguments(call).next()) {
+            (Product::Stream, _) => self.found.held.add(created(false)),
+            (Product::StreamByFlags, _) => match self.has_non_blocking_flag(call) {
+                Some(is_non_blocking) => self.found.held.add(created(!is_non_blocking)),
+                None => [true, false].into_iter().for_each(|is_blocking| self.found.held.add(created(is_blocking))),
+            },
+            (Product::Legacy, _) => self.found.held.add(Source::Legacy),
+            (Product::PerThread, _) => self.found.held.add(Source::PerThread),
+            (Product::Nothing, _) => {}
+            (Product::Any, _) => arguments(call).for_each(|argument| self.trace(context, argument, path)),
+            (Product::Home, Some(receiver)) => self.trace(context, receiver, &[HOME.into()]),
+            (Product::Kernel, Some(module)) => self.kernel(context, module, arguments(call).last().unwrap_or(module)),
+            (Product::Bound(at), _) if path == [HOME] => {
+                arguments(call).nth(at).into_iter().for_each(|stream| self.trace(context, stream, &[]));
+            }
+            // A function such as `Cell::get` in place of a closure gives what the receiver holds.
+            (Product::Argument(at), Some(first)) => {
+                let argument = arguments(call).nth(at).filter(|it| !matches!(it.target(), Some(Target::External(..))));
+                self.trace(context, argument.unwrap_or(first), path);
+            }
+            _ => self.found.held.is_open = true,
+        }
+    }
+
+    /// `None` if the flags are computed.
+    fn has_non_blocking_flag(&self, call: &'p Expr) -> Option<bool> {
+        let (mut is_named, mut is_computed) = (false, false);
+        let is_flag = |name: &str| name.to_ascii_lowercase().replace('_', "").contains("nonblocking");
+        let has_output = called_name(self.facts, call).is_some_and(|name| name.starts_with("cu"));
+        let green_context = usize::from(called_name(self.facts, call).is_some_and(|name| name.contains("Green")));
+        let Some(flags) = arguments(call).nth(usize::from(has_output) + green_context) else { return Some(false) };
+        flags.walk(&mut |expr| match (&expr.kind, expr.target()) {
+            (ExprKind::Int(1), _) => is_named = true,
+            (_, Some(Target::External(it, _))) => is_named |= is_flag(it.name()),
+            (_, Some(Target::Constructor(Shape { name, .. }) | Target::Member(_, name, _))) => {
+                is_named |= is_flag(name)
+            }
+            (_, Some(Target::Constant(id))) => is_named |= is_flag(self.facts.program[*id].name),
+            (ExprKind::Local(_), _) => is_computed = true,
+            _ => {}
+        });
+        (is_named || !is_computed).then_some(is_named)
+    }
+
+    fn kernel(&mut self, context: Context<'_, 'p>, module: &'p Expr, name: &'p Expr) {
+        let [text, name] = [module, name].map(|expr| {
+            let mut tracer = Tracer::new(self.facts);
+            tracer.trace(context, expr, &[]);
+            match &tracer.found {
+                Inflow { held: held @ Held { sources, .. }, places } if held.is_known() && places.is_empty() => {
+                    if let [Source::Text(text)] = &sources[..] {
+                        Some(text.clone())
+                    } else {
+                        None
+                    }
+                }
+                _ => None,
+            }
+        });
+        match name.as_deref().and_then(Piece::join) {
+            Some(name) => self.found.held.add(Source::Kernel(name.into(), text)),
+            None => self.found.held.is_open = true,
+        }
+    }
+}
+
+/// The arguments of a call, from a method's receiver on.
+fn arguments(call: &Expr) -> impl Iterator<Item = &Expr> {
+    let (receiver, rest) = match &call.kind {
+        ExprKind::Method(call) => (Some(&call.receiver), &call.arguments[..]),
+        ExprKind::Call(_, arguments) => (None, &arguments[..]),
+        _ => (None, &[][..]),
+    };
+    receiver.into_iter().chain(rest)
+}
+
+fn called_name<'e>(facts: &Facts<'e>, call: &'e Expr) -> Option<&'e Name> {
+    match &call.kind {
+        ExprKind::Method(call) => Some(&call.name),
+        ExprKind::Call(callee, _) => match callee.target()? {
+            Target::Function(id, _) => Some(facts.program[*id].name),
+            Target::Member(_, name, _) => Some(name),
+            Target::External(external, _) => external.path.last(),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// The variables and the static that a place lies in. `fields` gets the fields on the way, each with what it is of.
+fn root<'p>(outline: &Outline<'p>, mut place: &'p Expr, fields: &mut Vec<(&'p Expr, &'p Name)>) -> Vec<Root> {
+    let mut roots = Vec::new();
+    loop {
+        place = match &place.kind {
+            ExprKind::Field(base, name) => {
+                fields.insert(0, (base, name));
+                base
+            }
+            ExprKind::Deref(inner) | ExprKind::Borrow(inner, _) | ExprKind::Try(inner) => inner,
+            ExprKind::Index(operands) => &operands[0],
+            ExprKind::Method(call) => &call.receiver,
+            ExprKind::Block(block) if block.tail.is_some() => block.tail.as_ref().unwrap_or(place),
+            ExprKind::Local(slot) if !roots.contains(&Root::Local(*slot)) => {
+                roots.push(Root::Local(*slot));
+                // A guard, a reference or the parameter of a closure leads on to what it borrows.
+                match outline.definitions[*slot].first() {
+                    Some(Definition::Value(value, taken)) if taken.is_empty() => value,
+                    _ => return roots,
+                }
+            }
+            _ => {
+                roots.extend(
+                    place
+                        .target()
+                        .and_then(|it| if let Target::Constant(id) = it { Some(Root::Static(*id)) } else { None }),
+                );
+                return roots;
+            }
+        }
+    }
+}
+
+/// What is left of `path` behind `fields`, if it starts with them.
+fn after<'n>(path: &'n [Name], fields: &[(&Expr, &Name)]) -> Option<&'n [Name]> {
+    path.get(fields.len()..).filter(|_| fields.iter().zip(path).all(|(field, name)| field.1 == name))
+}

@@ -1,0 +1,91 @@
+//! Outside small programs, a failure that need not happen is assumed not to.
+//!
+//! Nothing is reported on the way to an error. Following every check that could fail would only make the conditions of all
+//! later code larger. So what the checks rule out is kept apart, and asked for when a race is reported.
+
+use super::{Machine, precision::Precision, value::Value};
+use crate::{
+    ir::{Expr, ExprKind, Statement, Target},
+    logic::Cond,
+};
+
+impl Expr {
+    /// Whether it ends in an error or a panic.
+    fn fails(&self) -> bool {
+        match &self.kind {
+            ExprKind::Panic => true,
+            ExprKind::Return(inner) | ExprKind::Expansion(inner) | ExprKind::Try(inner) => inner.fails(),
+            ExprKind::Record(literal) => literal.shape.adt.is_none() && literal.shape.name == "Err",
+            ExprKind::Call(callee, _) => {
+                matches!(callee.target(), Some(Target::Constructor(it)) if it.adt.is_none() && it.name == "Err")
+            }
+            ExprKind::Method(call) => {
+                matches!(call.name.as_str(), "map_err" | "context" | "with_context" | "into") && call.receiver.fails()
+            }
+            ExprKind::Block(block) => match (&block.tail, block.statements.last()) {
+                (Some(tail), _) => tail.fails(),
+                (None, Some(Statement::Expr(last))) => {
+                    !matches!(last.kind, ExprKind::Call(..) | ExprKind::Method(_)) && last.fails()
+                }
+                _ => false,
+            },
+            _ => false,
+        }
+    }
+}
+
+impl Machine<'_> {
+    /// Whether `branch`, which is taken where `condition` holds, can be left out.
+    pub(super) fn avoids(&mut self, condition: Cond, branch: &Expr) -> bool {
+        self.precision != Precision::Exact && branch.fails() && self.rule_out(condition)
+    }
+
+    /// A value without its alternatives that `fail`.
+    pub(super) fn successful(&mut self, value: Value, fails: &[&str]) -> Value {
+        let Value::Choice(all) = self.narrowed(&value) else { return value };
+        let is_failure = |value: &Value| matches!(value, Value::Record(it) if fails.iter().any(|name| it.is(name)));
+        let (failures, mut others): (Vec<_>, Vec<_>) = all.iter().cloned().partition(|it| is_failure(&it.1));
+        let failing = failures.iter().fold(Cond::NEVER, |any, failure| any | failure.0);
+        match others.last_mut() {
+            Some(last) if self.precision != Precision::Exact && !failures.is_empty() && self.rule_out(failing) => {
+                last.0 |= failing;
+                self.choice(others)
+            }
+            _ => value,
+        }
+    }
+
+    /// Takes those of `paths` that have failed all the same back among the present ones, as paths that are ruled out.
+    pub(super) fn absorb_failures(&mut self, paths: Cond) {
+        let failed = self.failed & paths;
+        if failed.is_possible() && self.path.is_possible() {
+            (self.failed, self.path) = (self.failed & !paths, self.path | failed);
+            self.timeline.forget(failed);
+            self.ruled_out.push((self.path, failed.simplified_within(self.path)));
+        }
+    }
+
+    /// Ends the present paths, as a panic does.
+    pub(super) fn fail(&mut self) -> Value {
+        if self.precision != Precision::Exact {
+            self.failed |= self.path;
+        }
+        self.diverge()
+    }
+
+    /// Returns whether any path is left.
+    pub(super) fn rule_out(&mut self, condition: Cond) -> bool {
+        let failing = self.path & condition;
+        if failing.is_possible() && failing != self.path && condition.is_certain_within(self.path) {
+            self.ruled_out.push((self.path, condition));
+        }
+        failing != self.path
+    }
+
+    /// Those of `paths` on which no check fails. Only the checks that share a test with them can tell.
+    pub(super) fn without_failures(&self, paths: Cond) -> Cond {
+        let tests = if self.ruled_out.is_empty() { Default::default() } else { paths.variables() };
+        let related = self.ruled_out.iter().filter(|(_, condition)| !condition.variables().is_disjoint(&tests));
+        related.fold(paths, |paths, (at, condition)| paths & !(*at & *condition))
+    }
+}

@@ -1,0 +1,146 @@
+//! Where each unknown value comes from: the access path that leads to it.
+
+use std::sync::Arc;
+
+use super::heap::Key;
+use crate::{
+    facts::{Facts, Held, Holder},
+    logic::Symbol,
+    program::{AdtId, ConstantId, FunctionId, Program, Ty},
+    syntax::Name,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PathId(u32);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Root {
+    Parameter(usize),
+    Static(ConstantId),
+    /// A variable of C code, by its place among those that were met.
+    CStatic(usize),
+    /// A value that a callee has made or changed. Only its type is known.
+    Made,
+}
+
+#[derive(Clone)]
+pub enum Step {
+    Start,
+    Part(PathId, Key),
+    Length(PathId),
+}
+
+#[derive(Clone)]
+pub struct AccessPath {
+    pub root: Root,
+    pub step: Step,
+    pub ty: Ty,
+}
+
+#[derive(Default)]
+pub struct Inputs {
+    paths: Vec<AccessPath>,
+    /// By the symbol's number.
+    of_symbols: Vec<Option<PathId>>,
+}
+
+impl std::ops::Index<PathId> for Inputs {
+    type Output = AccessPath;
+
+    fn index(&self, id: PathId) -> &AccessPath {
+        &self.paths[id.0 as usize]
+    }
+}
+
+impl Inputs {
+    pub fn of(&self, symbol: Symbol) -> Option<PathId> {
+        self.of_symbols.get(symbol.index()).copied().flatten()
+    }
+
+    pub fn add_root(&mut self, symbol: Symbol, root: Root, ty: &Ty) {
+        self.add(symbol, || AccessPath { root, step: Step::Start, ty: ty.clone() });
+    }
+
+    /// Notes that `symbol` lies one step beyond a value, if that has a path.
+    pub fn add_step(&mut self, symbol: Symbol, base: Option<PathId>, step: impl FnOnce(PathId) -> Step, ty: &Ty) {
+        if let Some((base, root)) = base.map(|base| (base, self[base].root)) {
+            self.add(symbol, || AccessPath { root, step: step(base), ty: ty.clone() });
+        }
+    }
+
+    fn add(&mut self, symbol: Symbol, path: impl FnOnce() -> AccessPath) {
+        if self.of_symbols.len() <= symbol.index() {
+            self.of_symbols.resize(symbol.index() + 1, None);
+        }
+        if self.of_symbols[symbol.index()].is_none() {
+            self.of_symbols[symbol.index()] = Some(PathId(self.paths.len() as u32));
+            self.paths.push(path());
+        }
+    }
+
+    /// Whether the value was there before the function began.
+    pub fn is_input(&self, path: Option<PathId>) -> bool {
+        path.is_some_and(|path| self[path].root != Root::Made)
+    }
+
+    pub fn parent(&self, path: PathId) -> Option<PathId> {
+        match self[path].step {
+            Step::Start => None,
+            Step::Part(base, _) | Step::Length(base) => Some(base),
+        }
+    }
+
+    /// The named fields on a path from its root on, each with the program's type that it belongs to.
+    pub fn fields(&self, path: PathId) -> Vec<(Option<AdtId>, &Name)> {
+        let steps = std::iter::successors(Some(path), |&path| self.parent(path)).filter_map(|path| {
+            let Step::Part(base, Key::Field(name)) = &self[path].step else { return None };
+            match self[*base].ty.peeled() {
+                Ty::Adt(adt, _) => Some((Some(*adt), name)),
+                Ty::Option(_) | Ty::Result(_) => None,
+                _ => (!name.starts_with(Key::DOWNCAST)).then_some((None, name)),
+            }
+        });
+        let mut fields: Vec<_> = steps.collect();
+        fields.reverse();
+        fields
+    }
+
+    /// What the facts say that a path can hold. The outermost place that is fully known tells most.
+    pub fn held(&self, path: PathId, function: FunctionId, facts: &Facts) -> Option<Arc<Held>> {
+        let fields = self.fields(path);
+        let names = |from: usize| fields[from..].iter().map(|field| field.1.clone()).collect::<Vec<_>>();
+        let start = match self[path].root {
+            Root::Static(id) => Some(Holder::Static(id)),
+            Root::Parameter(at) if fields.first().is_none_or(|field| field.0.is_none()) => {
+                Some(Holder::Parameter(function, at))
+            }
+            _ => None,
+        };
+        let by_type = fields
+            .iter()
+            .enumerate()
+            .filter_map(|(at, (adt, name))| Some((Holder::Field((*adt)?, Name::clone(name)), names(at + 1))));
+        let mut partial: Option<Arc<Held>> = None;
+        for place in start.map(|holder| (holder, names(0))).into_iter().chain(by_type) {
+            match facts.held(place) {
+                held if held.is_known() => return Some(held),
+                held => partial = partial.filter(|it| !it.sources.is_empty()).or(Some(held)),
+            }
+        }
+        partial
+    }
+
+    /// A path as the source would spell it, unless it leads through an element or a variant.
+    pub fn spell(&self, path: PathId, function: FunctionId, program: &Program) -> Option<String> {
+        match (&self[path].step, self[path].root) {
+            (Step::Start, Root::Parameter(at)) => {
+                Some(program[function].syntax.parameters.get(at)?.0.to_string()).filter(|name| !name.is_empty())
+            }
+            (Step::Part(base, Key::Field(name)), _) if !name.contains('.') => match self[*base].ty.peeled() {
+                Ty::Adt(..) | Ty::Tuple(_) => Some(format!("{}.{name}", self.spell(*base, function, program)?)),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,502 @@
+//! Applies a function's summary at a call, in place of following its body.
+
+use std::rc::Rc;
+
+use crate::{
+    api::Work,
+    facts::HOME,
+    flow::{
+        Frame, Machine,
+        heap::Key,
+        inputs::Root,
+        value::{Form, Region, Value},
+    },
+    ir::Shape,
+    kernels::Piece,
+    logic::{Cond, Poly, Symbols},
+    order::{Access, Extent, KernelUse, Lane, Launch, Operation, Site},
+    program::Ty,
+    source::Span,
+    summary::{Guard, KernelCall, Number, Party, Query, Size, StoreKind, Summary, Term, TermId, Use},
+    syntax::Name,
+};
+
+pub(in crate::flow) struct Application<'m, 'p> {
+    machine: &'m mut Machine<'p>,
+    summary: &'p Summary,
+    arguments: &'m [Value],
+    result: Value,
+    /// The place of each term that was asked for. It is `Unit` where the caller's value has no such part.
+    places: Vec<Option<Value>>,
+    /// The lanes that each term leads to.
+    reached: Vec<Option<Vec<Lane>>>,
+    tests: Vec<Option<Cond>>,
+    requests: Vec<(u32, Lane)>,
+    /// The size of an element of the buffer at hand.
+    element: Poly,
+    call: Span,
+}
+
+impl<'m, 'p> Application<'m, 'p> {
+    pub fn run(
+        machine: &'m mut Machine<'p>,
+        summary: &'p Summary,
+        arguments: &'m [Value],
+        output: &Ty,
+        call: Span,
+    ) -> Value {
+        let result = machine.made(output);
+        machine.stop_counting_holders(arguments);
+        let (site, krate, first_local) = (machine.site(call), machine.frame().krate, machine.locals.len());
+        let chain = machine.chain.replace(site);
+        machine.frames.push(Frame { krate, first_local, call, ..Frame::default() });
+        let (places, tests) = (vec![None; summary.terms.len()], vec![None; summary.tests.len()]);
+        let (element, requests) = (Symbols::ELEMENT.into(), Vec::new());
+        let mut it = Self {
+            machine,
+            summary,
+            arguments,
+            result,
+            places,
+            reached: vec![None; summary.terms.len()],
+            tests,
+            requests,
+            element,
+            call,
+        };
+        it.apply();
+        it.machine.frames.pop();
+        it.machine.chain = chain;
+        it.result
+    }
+
+    fn apply(&mut self) {
+        let summary = self.summary;
+        if summary.exposed.len() + summary.waits.len() + summary.edges.len() + summary.in_flight.len() > 0 {
+            self.machine.note_activity();
+            self.machine.devices.may_miss_work = true;
+        }
+        self.machine.steps += summary.terms.len() + summary.exposed.len() + summary.in_flight.len();
+        summary.exposed.iter().for_each(|access| self.check(access));
+        self.report_latent_races();
+        for &(guard, party) in &summary.waits {
+            let (paths, lanes) = (self.machine.path & self.guard(guard), self.awaited(party));
+            self.machine.await_lanes(paths, &lanes);
+            self.machine.note_callee_wait(paths, self.call);
+        }
+        self.store();
+        summary.in_flight.iter().for_each(|access| self.leave_in_flight(access));
+        for &(waiter, other) in &summary.edges {
+            let (waiters, others) = (self.awaited(waiter), self.awaited(other));
+            for (waiter, other) in waiters.iter().flat_map(|waiter| others.iter().map(move |other| (*waiter, *other))) {
+                let any = |lane| if lane == Lane::Device { Lane::Lost } else { lane };
+                if !self.machine.joins_capture(waiter, other) {
+                    self.machine.timeline.wait(self.machine.path, any(waiter), any(other));
+                }
+            }
+        }
+    }
+
+    /// A reference to what a term stands for in the caller.
+    fn place(&mut self, term: TermId) -> Value {
+        if let Some(known) = &self.places[term] {
+            return known.clone();
+        }
+        let place = match &self.summary.terms[term] {
+            Term::Parameter(at) => self.machine.leaked(self.arguments.get(*at).cloned().unwrap_or_default()),
+            Term::Static(id) => Value::Ref(self.machine.constant_cell(*id), true),
+            Term::CStatic(variable) => {
+                let variable = self.machine.c_static(variable);
+                self.machine.leaked(variable)
+            }
+            Term::Result => self.machine.leaked(self.result.clone()),
+            Term::Field(base, name, ty) => {
+                let base = self.place(*base);
+                self.machine.each_inner(base, &mut |machine, cell, value| machine.named_part(cell, value, name, ty))
+            }
+            Term::Element(base, index, ty) => {
+                let (base, index) = (self.place(*base), self.number(index));
+                self.machine.each_inner(base, &mut |machine, _, value| machine.indexed_part(&value, &index, ty))
+            }
+            Term::Length(base) => match self.place(*base) {
+                Value::Unit => Value::Unit,
+                base => self.machine.length(&base),
+            },
+            Term::Computed(operator, a, b) => {
+                let (a, b) = (self.number(a), self.number(b));
+                return self.machine.symbols.apply(*operator, &a, &b).into();
+            }
+            Term::Global(name) => Value::Int(self.machine.symbols.named(name, false).into()),
+            Term::ElementSize => return self.element.clone().into(),
+            Term::Stored(_) | Term::Unknown => return Value::Unit,
+        };
+        self.places[term] = Some(place.clone());
+        place
+    }
+
+    fn number(&mut self, Number(constant, products): &Number) -> Poly {
+        products.iter().fold(Poly::from(*constant), |sum, (factors, coefficient)| {
+            let product = factors.iter().fold(Poly::from(*coefficient), |product, factor| {
+                let place = self.place(*factor);
+                &product * &self.machine.number(&place)
+            });
+            &sum + &product
+        })
+    }
+
+    fn guard(&mut self, guard: Guard) -> Cond {
+        let Guard::Test(at) = guard else { return (guard == Guard::Always).into() };
+        if let Some(known) = self.tests[at] {
+            return known;
+        }
+        let test = &self.summary.tests[at];
+        let answer = match &test.query {
+            Query::AtMost(number, bound) => {
+                let number = self.number(number);
+                self.machine.symbols.at_most(&number, &(*bound).into())
+            }
+            Query::Case(term, name, count) => {
+                let place = self.place(*term);
+                self.machine.is_case(place, name, *count)
+            }
+        };
+        let then = if answer.is_possible() { self.guard(test.then) } else { Cond::NEVER };
+        let holds = answer.select(then, if answer == Cond::ALWAYS { Cond::NEVER } else { self.guard(test.otherwise) });
+        let holds = self.machine.bounded(holds);
+        self.tests[at] = Some(holds);
+        holds
+    }
+
+    /// The lanes that a party may be, each with its paths.
+    fn lanes(&mut self, party: Party) -> Vec<(Cond, Lane)> {
+        let lane = match party {
+            Party::Term(term) => {
+                let place = self.place(term);
+                return self.machine.lanes_of(place);
+            }
+            Party::Legacy(device) => Lane::Legacy(device),
+            Party::PerThread => self.machine.per_thread_lane(),
+            Party::Windows => Lane::Windows,
+            Party::SomeStream => Lane::Lost,
+            Party::AllStreams => Lane::Device,
+            Party::AllRequests => Lane::Requests,
+            Party::NewRequest { number, is_abandoned } => {
+                let known = self.requests.iter().find(|request| request.0 == number).map(|request| request.1);
+                known.unwrap_or_else(|| {
+                    let lane = Lane::Of(self.machine.symbols.fresh(false));
+                    self.requests.push((number, lane));
+                    is_abandoned.then(|| self.machine.abandon(lane));
+                    lane
+                })
+            }
+        };
+        vec![(Cond::ALWAYS, lane)]
+    }
+
+    fn awaited(&mut self, party: Party) -> Vec<Lane> {
+        let Party::Term(term) = party else { return self.lanes(party).into_iter().map(|lane| lane.1).collect() };
+        if self.reached[term].is_none() {
+            let place = self.place(term);
+            self.reached[term] = Some(self.machine.reached_by(&[place]));
+        }
+        self.reached[term].clone().unwrap_or_default()
+    }
+
+    /// Runs `action` with the operation that an access is in the caller, and its region.
+    fn each_operation(&mut self, access: &Use, action: &mut dyn FnMut(&mut Self, Operation, &Region)) {
+        let (before, guard) = (self.machine.path, self.guard(access.guard));
+        if !(before & guard).is_possible() {
+            return;
+        }
+        let place = self.place(access.buffer);
+        let regions = self.machine.regions(&place);
+        let lanes = match access.on.filter(|_| !regions.is_empty()) {
+            Some(party) => self.lanes(party).into_iter().map(|(paths, lane)| (paths, Some(lane))).collect(),
+            None => vec![(Cond::ALWAYS, None)],
+        };
+        for (when, region) in &regions {
+            self.machine.buffer(region.buffer, access.memory);
+            self.element = region.element.clone();
+            let site = access
+                .chain
+                .iter()
+                .rev()
+                .fold(self.machine.chain.clone(), |caller, &span| Some(Site { span, caller }.into()));
+            let Some((site, made)) = site.map(|site| (site, self.access(access, region))) else { continue };
+            for (paths, lane) in &lanes {
+                self.machine.path = before & guard & *when & *paths;
+                if self.machine.path.is_possible() {
+                    let operation =
+                        Operation { site: site.clone(), work: access.work, lane: *lane, accesses: vec![made.clone()] };
+                    action(self, operation, region);
+                }
+            }
+            self.machine.path = before;
+        }
+    }
+
+    fn access(&mut self, access: &Use, region: &Region) -> Access {
+        let (extent, is_open_ended) = match &access.size {
+            Size::Whole => (region.extent.clone(), region.is_open_ended),
+            Size::Bytes(bytes) => (Extent::Bytes(self.number(bytes)), access.is_open_ended),
+            Size::Unknown => (Extent::Open, false),
+        };
+        Access {
+            buffer: region.buffer,
+            start: &region.start + &self.number(&access.start),
+            extent,
+            is_open_ended,
+            writes: access.writes,
+            when: Cond::ALWAYS,
+            kernel: access.kernel.as_ref().map(|kernel| self.kernel(kernel)),
+            argument: access.argument,
+            tracking: access.tracking,
+        }
+    }
+
+    fn kernel(&mut self, call: &KernelCall) -> KernelUse {
+        let [grid, block] =
+            [&call.grid, &call.block].map(|sizes| Some(sizes.as_ref()?.each_ref().map(|it| self.number(it))));
+        let arguments: Vec<_> = call.arguments.iter().map(|it| Some(self.number(it.as_ref()?))).collect();
+        let is_known = !arguments.iter().flatten().any(|number| self.machine.symbols.has_guess(number));
+        let launch = Launch {
+            name: call.name.clone(),
+            module: call.module.clone().filter(|_| is_known),
+            grid,
+            block,
+            arguments,
+        };
+        KernelUse { launch: Rc::new(launch), parameter: call.parameter }
+    }
+
+    fn check(&mut self, access: &Use) {
+        let mut after: Vec<_> = access.after.iter().flat_map(|party| self.awaited(*party)).collect();
+        after.sort_unstable();
+        after.dedup();
+        self.each_operation(access, &mut |this, operation, region| {
+            let machine = &mut *this.machine;
+            if machine.captures(&operation) {
+                return;
+            }
+            match operation.lane {
+                Some(lane) if access.is_through_slice => {
+                    machine.await_events(machine.path, region, access.writes, lane)
+                }
+                None if access.is_through_slice && access.work != Work::Free => {
+                    machine.sync_own_event(region, this.call)
+                }
+                None if access.is_through_slice => return,
+                _ => {}
+            }
+            operation.lane.into_iter().for_each(|lane| machine.timeline.enter(machine.path, lane));
+            machine.check_after(&operation, &after);
+        });
+    }
+
+    fn leave_in_flight(&mut self, access: &Use) {
+        self.each_operation(access, &mut |this, operation, region| {
+            let (machine, Some(lane)) = (&mut *this.machine, operation.lane) else { return };
+            if !machine.captures(&operation) {
+                machine.timeline.enter(machine.path, lane);
+                machine.put_in_flight(lane, operation);
+                if access.is_through_slice && access.work != Work::Mpi {
+                    machine.record_events(machine.path, region, access.writes, lane, access.work == Work::Kernel);
+                }
+            }
+        });
+    }
+
+    fn report_latent_races(&mut self) {
+        for latent in &self.summary.latent {
+            let mut paths = self.machine.path & self.guard(latent.guard);
+            let mut streams = None;
+            if let Some([a, b]) = latent.streams.filter(|_| paths.is_possible()) {
+                let (first, second, mut differ) = (self.lanes(a), self.lanes(b), Cond::NEVER);
+                for (a, b) in first.iter().flat_map(|a| second.iter().map(move |b| (a, b))) {
+                    if !self.machine.timeline.may_be_same(a.1, b.1) {
+                        (differ, streams) = (differ | a.0 & b.0, Some([a.1, b.1]));
+                    }
+                }
+                paths &= differ;
+            }
+            if paths.is_certain_within(self.machine.path) {
+                self.machine.report_from_callee(&latent.race, paths, streams);
+            }
+        }
+    }
+
+    /// Overwrites what the function changes, and gives the inputs that it hands out their new names.
+    fn store(&mut self) {
+        let summary = self.summary;
+        if !summary.stores.is_empty() {
+            // All that follows speaks of the inputs as they were.
+            for term in (0..summary.terms.len()).filter(|&term| !summary.is_output(term)) {
+                self.place(term);
+            }
+        }
+        let places: Vec<_> = summary.stores.iter().map(|store| self.place(store.place)).collect();
+        for store in summary.stores.iter().filter(|store| store.kind != StoreKind::Elements) {
+            let old = self.place(store.place);
+            let old = self.machine.each_inner(old, &mut |_, _, value| value);
+            self.places[store.place] = Some(self.machine.leaked(old));
+        }
+        for (store, place) in summary.stores.iter().zip(places) {
+            let declared = match &summary.terms[store.place] {
+                Term::Field(.., ty) => Some(ty),
+                _ => None,
+            };
+            let stored = self.machine.overwrite(place, store.kind, declared);
+            let term = summary.terms.iter().position(|term| *term == Term::Stored(store.place));
+            term.into_iter().for_each(|term| self.places[term] = Some(stored.clone()));
+        }
+        for link in &summary.links {
+            let input = self.place(link.input);
+            let input = self.machine.each_inner(input, &mut |machine, cell, value| match value {
+                Value::Memory(region) if region.form != Form::Owner => Value::Memory(region),
+                value if link.is_moved || matches!(value, Value::Unit) => value,
+                _ => Value::Ref(cell, machine.heap[cell].owns.is_possible()),
+            });
+            if input.alternatives().any(|(_, value)| matches!(value, Value::Unit)) {
+                continue;
+            } else if summary.terms[link.place] == Term::Result {
+                self.result = input.clone();
+            }
+            let place = self.place(link.place);
+            self.machine.write(place, input);
+        }
+    }
+}
+
+/// The steps of an access path, on the values of the caller. Each gives a place, or `Unit` if there is no such part.
+impl Machine<'_> {
+    /// Runs `action` on what a place holds behind all references and locks.
+    pub(in crate::flow) fn each_inner(
+        &mut self,
+        place: Value,
+        action: &mut dyn FnMut(&mut Self, crate::flow::CellId, Value) -> Value,
+    ) -> Value {
+        if matches!(place, Value::Unit) {
+            return place;
+        }
+        self.each_target(place, &mut |this, cell, value| match value {
+            Value::Record(lock) if lock.is("Lock") => this.each_inner(Value::Ref(lock.fields[0].1, true), action),
+            value => action(this, cell, value),
+        })
+    }
+
+    fn named_part(&mut self, cell: crate::flow::CellId, value: Value, key: &Name, ty: &Ty) -> Value {
+        let own = self.type_of(&value);
+        if let (Some(wanted), Ty::Adt(adt, _)) = (key.strip_prefix(Key::DOWNCAST), &own) {
+            return if self.program[*adt].name == wanted { Value::Ref(cell, true) } else { Value::Unit };
+        }
+        let part = match (&value, &own) {
+            (_, Ty::Api(..)) if key == HOME => {
+                return self.bound_stream(&value).map_or(Value::Unit, |it| self.leaked(it));
+            }
+            (Value::Record(record), _) if !record.is("Err") => {
+                record.fields.iter().find(|field| record.shape.field_key(&field.0) == *key).map(|field| field.1)
+            }
+            (Value::Object(object), Ty::Adt(adt, arguments)) => {
+                let declared = self
+                    .known_part(*object, &Key::Field(key.clone()))
+                    .is_none()
+                    .then(|| self.program.keyed_field_type(*adt, arguments, key));
+                declared.unwrap_or(Some(Ty::Unknown)).map(|ty| self.part(*object, Key::Field(key.clone()), &ty))
+            }
+            (Value::Object(object), Ty::Option(inner) | Ty::Result(inner)) if key == "0" => {
+                Some(self.part(*object, Key::Field(key.clone()), inner))
+            }
+            (Value::Object(object), Ty::Unknown)
+                if self.heap[*object].path.is_none() && self.symbols.is_guess(self.heap[*object].symbol) =>
+            {
+                None
+            }
+            (Value::Object(object), Ty::Unknown | Ty::Bounded(_) | Ty::Foreign(_)) => {
+                Some(self.part(*object, Key::Field(key.clone()), ty))
+            }
+            _ => None,
+        };
+        part.map_or(Value::Unit, |part| Value::Ref(part, true))
+    }
+
+    fn indexed_part(&mut self, value: &Value, index: &Poly, ty: &Ty) -> Value {
+        let (list, index) = match value {
+            Value::Object(list) if matches!(self.heap[*list].ty, Ty::Sequence(_)) => (*list, Some(index.clone())),
+            Value::Object(map) if self.heap[*map].path.is_some() && self.heap[*map].entries.is_none() => {
+                return Value::Ref(self.part(*map, Key::Index(index.clone()), ty), true);
+            }
+            Value::Memory(slice) => {
+                (slice.buffer, slice.start.divided_exactly(&slice.element).map(|first| &first + index))
+            }
+            _ => return Value::Unit,
+        };
+        index.map_or(Value::Unit, |index| self.element(list, &index))
+    }
+
+    fn is_case(&mut self, place: Value, name: &str, count: usize) -> Cond {
+        let (before, mut holds) = (self.path, Cond::NEVER);
+        let is_missing = matches!(place, Value::Unit);
+        self.each_inner(place, &mut |this, _, value| {
+            holds |= this.path
+                & match value {
+                    Value::Bool(truth) => truth,
+                    Value::Object(object) => this.symbols.case(this.heap[object].symbol, name, count),
+                    Value::Record(record) if name == Symbols::SET => (!record.is("None") && !record.is("Err")).into(),
+                    Value::Record(record) => matches!(&record.shape, Shape { name: own, .. } if own == name).into(),
+                    Value::Text(text) => {
+                        Piece::join(&text).map_or_else(|| Cond::fresh(true), |text| (text == name).into())
+                    }
+                    Value::Memory(region) if this.devices.size(region.buffer).is_some() => Cond::NEVER,
+                    Value::Memory(region) => this.symbols.case(this.heap[region.buffer].symbol, name, count),
+                    value => value.as_constant().map_or_else(|| Cond::fresh(true), |number| (number == 0).into()),
+                };
+            Value::Unit
+        });
+        self.path = before;
+        if is_missing { Cond::fresh(true) } else { self.bounded(holds) }
+    }
+
+    /// Puts a value that a callee has made in a place, and gives that place.
+    fn overwrite(&mut self, place: Value, kind: StoreKind, declared: Option<&Ty>) -> Value {
+        let mut replace = |this: &mut Self, cell, old: Value| {
+            let ty = declared.map(|ty| if kind == StoreKind::Replaced { ty } else { ty.peeled() });
+            let new = this.made(&ty.cloned().unwrap_or_else(|| this.type_of(&old)));
+            this.set(cell, new);
+            Value::Ref(cell, true)
+        };
+        match kind {
+            _ if matches!(place, Value::Unit) => place,
+            StoreKind::Cleared => self.each_inner(place, &mut |this, cell, _| {
+                let none = this.none();
+                this.set(cell, none);
+                Value::Ref(cell, true)
+            }),
+            StoreKind::Target => self.each_inner(place, &mut replace),
+            StoreKind::Replaced => self.split(place, &mut |this, place| match place {
+                Value::Ref(cell, _) => replace(this, cell, this.get(cell)),
+                _ => Value::Unit,
+            }),
+            StoreKind::Elements => self.each_inner(place, &mut |this, cell, value| {
+                match value {
+                    Value::Object(list) if matches!(this.heap[list].ty, Ty::Sequence(_) | Ty::Map(_)) => {
+                        this.forget_elements(list)
+                    }
+                    Value::Record(record) => {
+                        record.fields.iter().for_each(|field| this.scramble(&Value::Ref(field.1, true), true))
+                    }
+                    value => {
+                        this.scramble(&if let Value::Memory(_) = value { value } else { Value::Ref(cell, true) }, true)
+                    }
+                }
+                Value::Unit
+            }),
+        }
+    }
+
+    /// A value of which only the type is known, since a callee has made it.
+    pub(in crate::flow) fn made(&mut self, ty: &Ty) -> Value {
+        let symbol = self.symbols.fresh(true);
+        self.inputs.add_root(symbol, Root::Made, ty);
+        self.unknown(ty, symbol, None)
+    }
+}

@@ -1,0 +1,82 @@
+//! Analyses each function once, when it is first needed.
+//!
+//! Functions that call each other get no summaries of each other, whichever of them is asked for first, so results do
+//! not depend on the order of the threads. Such cycles are found on the way, by Tarjan's algorithm.
+
+use std::{
+    cell::RefCell,
+    rc::Rc,
+    sync::{Mutex, OnceLock, PoisonError},
+};
+
+use crate::{
+    flow::{Analysis, World, start},
+    program::{FunctionId, Program},
+};
+
+/// How many analyses may wait for each other on one thread's stack.
+const MAX_NESTING: usize = 400;
+
+pub struct Analyses {
+    done: Vec<OnceLock<Box<Analysis>>>,
+    /// Held while the functions of one cycle are entered, so that they all come from one thread.
+    entering: Mutex<()>,
+}
+
+/// The analyses that one thread has under way.
+#[derive(Default)]
+pub struct Search {
+    /// The functions that are being analysed, or whose cycle is not complete. The latter have their results.
+    open: Vec<(FunctionId, Option<Analysis>)>,
+    /// The first of those that the present analysis has led back to.
+    earliest: usize,
+    nesting: usize,
+}
+
+impl Analyses {
+    pub fn new(program: &Program) -> Self {
+        Self { done: program.functions().map(|_| OnceLock::new()).collect(), entering: Mutex::default() }
+    }
+
+    pub fn of<'p>(world: World<'p>, id: FunctionId) -> &'p Analysis {
+        Self::of_callee(world, &Rc::default(), id).expect("nothing is open that it could lead back to")
+    }
+
+    /// `None` if the callee leads back to a function that is being analysed.
+    pub(in crate::flow) fn of_callee<'p>(
+        world: World<'p>,
+        search: &Rc<RefCell<Search>>,
+        id: FunctionId,
+    ) -> Option<&'p Analysis> {
+        let analyses = world.analyses;
+        if let Some(known) = analyses.done[id.index()].get() {
+            return Some(known);
+        }
+        let (at, outer) = {
+            let search = &mut *search.borrow_mut();
+            if let Some(at) = search.open.iter().position(|open| open.0 == id) {
+                search.earliest = search.earliest.min(at);
+                return None;
+            } else if search.nesting == MAX_NESTING {
+                return None;
+            }
+            search.open.push((id, None));
+            search.nesting += 1;
+            (search.open.len() - 1, std::mem::replace(&mut search.earliest, usize::MAX))
+        };
+        let analysis = start::analyse(world, search, id);
+        let search = &mut *search.borrow_mut();
+        search.open[at].1 = Some(analysis);
+        search.nesting -= 1;
+        if search.earliest < at {
+            search.earliest = search.earliest.min(outer);
+            return None;
+        }
+        search.earliest = outer;
+        let _entering = analyses.entering.lock().unwrap_or_else(PoisonError::into_inner);
+        for (member, analysis) in search.open.drain(at..) {
+            analysis.into_iter().for_each(|analysis| _ = analyses.done[member.index()].set(analysis.into()));
+        }
+        analyses.done[id.index()].get().map(|analysis| &**analysis)
+    }
+}

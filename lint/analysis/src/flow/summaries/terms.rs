@@ -1,0 +1,186 @@
+//! Puts the values, numbers and conditions of one analysis into the terms of a summary.
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    flow::{
+        Machine,
+        heap::Key,
+        inputs::{PathId, Root, Step},
+    },
+    logic::{Cond, Poly, Question, Symbol, Symbols},
+    summary::{Guard, Number, Query, Summary, Term, TermId, Test},
+};
+
+/// How many steps an access path or a computation may have.
+const MAX_STEPS: usize = 10;
+/// How many tests a guard may depend on.
+const MAX_TESTS: usize = 6;
+
+pub(super) struct Terms<'m, 'p> {
+    pub machine: &'m Machine<'p>,
+    pub summary: Summary,
+    /// The paths on which the function returns, and not with an error.
+    pub returns: Cond,
+    paths: FxHashMap<PathId, Option<TermId>>,
+    guards: FxHashMap<Cond, Guard>,
+    /// What was worked out by [`Self::without_guesses`] and by [`Self::on_inputs`].
+    projections: [FxHashMap<Cond, Cond>; 2],
+}
+
+impl<'m, 'p> Terms<'m, 'p> {
+    pub fn new(machine: &'m Machine<'p>, returns: Cond) -> Self {
+        let (summary, paths, guards, projections) = Default::default();
+        Self { machine, summary, returns, paths, guards, projections }
+    }
+
+    pub fn add(&mut self, term: Term) -> TermId {
+        let terms = &mut self.summary.terms;
+        terms.iter().position(|known| *known == term).unwrap_or_else(|| {
+            terms.push(term);
+            terms.len() - 1
+        })
+    }
+
+    /// Whether a caller can follow a path.
+    pub fn is_nameable(&self, path: PathId, steps: usize) -> bool {
+        let it = &self.machine.inputs[path];
+        match &it.step {
+            _ if it.root == Root::Made || steps > MAX_STEPS => false,
+            Step::Start => true,
+            Step::Part(base, Key::Index(index)) => {
+                self.is_known(index, steps + 1) && self.is_nameable(*base, steps + 1)
+            }
+            Step::Part(base, _) | Step::Length(base) => self.is_nameable(*base, steps + 1),
+        }
+    }
+
+    /// Whether a caller can work a number out.
+    pub fn is_known(&self, number: &Poly, steps: usize) -> bool {
+        let Machine { symbols, inputs, .. } = self.machine;
+        number.symbols().all(|symbol| match (inputs.of(symbol), symbols.definition(symbol)) {
+            _ if steps > MAX_STEPS || symbols.is_guess(symbol) => false,
+            (Some(path), _) => self.is_nameable(path, steps),
+            (_, Some((_, a, b))) => self.is_known(a, steps + 3) && self.is_known(b, steps + 3),
+            _ => self.global(symbol).is_some(),
+        })
+    }
+
+    fn global(&self, symbol: Symbol) -> Option<Term> {
+        let named = Symbols::GLOBALS.into_iter().find(|name| self.machine.symbols.find(name) == Some(symbol));
+        named.map(Term::Global).or((symbol == Symbols::ELEMENT).then_some(Term::ElementSize))
+    }
+
+    pub fn path(&mut self, path: PathId) -> Option<TermId> {
+        if let Some(&known) = self.paths.get(&path) {
+            return known;
+        }
+        let it = &self.machine.inputs[path];
+        let term = match (&it.step, it.root) {
+            _ if !self.is_nameable(path, 0) => None,
+            (Step::Start, Root::Parameter(at)) => Some(Term::Parameter(at)),
+            (Step::Start, Root::Static(id)) => Some(Term::Static(id)),
+            (Step::Start, Root::CStatic(at)) => Some(Term::CStatic(self.machine.devices.c_statics[at].0.clone())),
+            (Step::Start, Root::Made) => None,
+            (Step::Length(base), _) => self.path(*base).map(Term::Length),
+            (Step::Part(base, key), _) => self.path(*base).map(|base| match key {
+                Key::Field(name) => Term::Field(base, name.clone(), it.ty.clone()),
+                Key::Index(index) => Term::Element(base, self.number(index), it.ty.clone()),
+            }),
+        };
+        let id = term.map(|term| self.add(term));
+        self.paths.insert(path, id);
+        id
+    }
+
+    /// The term of the outermost collection on a path, or else of the path itself, as far as that can be named.
+    pub fn widened(&mut self, path: PathId) -> Option<TermId> {
+        let inputs = &self.machine.inputs;
+        let is_cut =
+            |path: &PathId| matches!(inputs[*path].step, Step::Part(_, Key::Index(_))) || !self.is_nameable(*path, 0);
+        match std::iter::successors(Some(path), |&path| inputs.parent(path)).filter(is_cut).last() {
+            Some(cut) => self.path(inputs.parent(cut)?),
+            None => self.path(path),
+        }
+    }
+
+    pub fn number(&mut self, number: &Poly) -> Number {
+        if !self.is_known(number, 0) {
+            return Number(0, vec![(vec![self.add(Term::Unknown)], 1)]);
+        }
+        let products =
+            number.terms().iter().map(|(factors, by)| (factors.iter().map(|it| self.factor(*it)).collect(), *by));
+        Number(number.constant, products.collect())
+    }
+
+    fn factor(&mut self, symbol: Symbol) -> TermId {
+        let machine = self.machine;
+        machine.inputs.of(symbol).and_then(|path| self.path(path)).unwrap_or_else(|| {
+            let term = match machine.symbols.definition(symbol) {
+                Some((operator, a, b)) => Term::Computed(*operator, self.number(a), self.number(b)),
+                None => self.global(symbol).unwrap_or(Term::Unknown),
+            };
+            self.add(term)
+        })
+    }
+
+    /// Where `paths` holds for some outcome of all that the lint has lost track of.
+    pub fn without_guesses(&mut self, paths: Cond) -> Cond {
+        let symbols = &self.machine.symbols;
+        paths.projected(&mut |variable| symbols.question(variable).is_some(), &mut self.projections[0])
+    }
+
+    /// The inputs for which `paths` can be taken.
+    pub fn on_inputs(&mut self, paths: Cond) -> Cond {
+        let mut done = std::mem::take(&mut self.projections[1]);
+        let mut is_input = |variable| match self.machine.symbols.question(variable) {
+            Some(Question::AtMost(number, _)) => self.is_known(number, 0),
+            Some(Question::Case(symbol, ..)) => {
+                self.machine.inputs.of(*symbol).is_some_and(|it| self.is_nameable(it, 0))
+            }
+            None => false,
+        };
+        let projected = paths.projected(&mut is_input, &mut done);
+        self.projections[1] = done;
+        projected
+    }
+
+    /// The guard of something that happens on `paths`. It may be wider than they are.
+    pub fn guard(&mut self, paths: Cond) -> Guard {
+        if self.returns.implies(paths) {
+            return Guard::Always;
+        }
+        let paths = self.on_inputs(paths & self.returns);
+        self.guard_of_inputs(paths)
+    }
+
+    /// The same for a condition on the inputs.
+    pub fn guard_of_inputs(&mut self, inputs: Cond) -> Guard {
+        let (care, symbols) = (self.on_inputs(self.returns), &self.machine.symbols);
+        let mut simple = inputs.simplified_within(care);
+        if simple.variables().len() > MAX_TESTS {
+            let mut is_case = |variable| matches!(symbols.question(variable), Some(Question::Case(..)));
+            simple = simple.projected(&mut is_case, &mut FxHashMap::default());
+        }
+        if simple.variables().len() > MAX_TESTS { Guard::Always } else { self.spell(simple) }
+    }
+
+    fn spell(&mut self, cond: Cond) -> Guard {
+        let Some([variable, low, high]) = cond.branches() else {
+            return if cond.is_possible() { Guard::Always } else { Guard::Never };
+        };
+        if let Some(&known) = self.guards.get(&cond) {
+            return known;
+        }
+        let query = match self.machine.symbols.question(variable) {
+            Some(Question::AtMost(number, bound)) => Query::AtMost(self.number(number), *bound),
+            Some(Question::Case(symbol, name, count)) => Query::Case(self.factor(*symbol), name.clone(), *count),
+            None => return Guard::Always,
+        };
+        let test = Test { query, then: self.spell(high), otherwise: self.spell(low) };
+        self.summary.tests.push(test);
+        let guard = Guard::Test(self.summary.tests.len() - 1);
+        self.guards.insert(cond, guard);
+        guard
+    }
+}

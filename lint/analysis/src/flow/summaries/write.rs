@@ -1,0 +1,376 @@
+//! Reads a function's summary off the state in which its analysis ends.
+//!
+//! Where it must choose, it leaves accesses out and puts waits in, so that a summary causes no false alarm.
+
+use rustc_hash::FxHashMap;
+
+use super::terms::Terms;
+use crate::{
+    api::{Kind, Work},
+    flow::{
+        CellId, Machine,
+        heap::Key,
+        inputs::{PathId, Root, Step},
+        value::{Form, Value},
+    },
+    logic::{Cond, Symbol},
+    observed::{Loss, Needs},
+    order::{Access, Extent, KernelUse, Lane, ObjectId, Operation},
+    program::Ty,
+    source::Span,
+    summary::{Guard, KernelCall, LatentRace, Link, Party, Size, Store, StoreKind, Summary, Term, TermId, Use},
+};
+
+/// How many accesses on one lane a summary keeps, both of the exposed ones and of those in flight.
+const MAX_USES: usize = 32;
+const MAX_STORES: usize = 48;
+const MAX_LATENT: usize = 24;
+/// How many fields deep the result and the stores are searched for buffers and streams, and how many values in all.
+const MAX_DEPTH: usize = 6;
+const MAX_OUTPUTS: usize = 200;
+
+struct Writer<'m, 'p> {
+    terms: Terms<'m, 'p>,
+    /// Where the function hands out the buffers and streams that it has made.
+    buffers: FxHashMap<ObjectId, Output>,
+    streams: FxHashMap<Symbol, Output>,
+    outputs: usize,
+    /// The first access that there was no room for.
+    left_out: Option<Span>,
+}
+
+/// The result or a store, and the fields that lead on from it.
+type Output = (Term, Vec<(Key, Ty)>);
+
+/// `returns` are the paths on which the function gives `result` and no error.
+pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns: Cond) -> Summary {
+    machine.assume_missing_waits();
+    machine.path = returns;
+    let (buffers, streams) = Default::default();
+    let mut writer = Writer { terms: Terms::new(machine, returns), buffers, streams, outputs: 0, left_out: None };
+    writer.output(result, &mut (Term::Result, Vec::new()), true);
+    writer.stores();
+    writer.exposed();
+    writer.waits();
+    writer.in_flight();
+    let needs = writer.latent();
+    let (left_out, summary) = (writer.left_out, writer.terms.summary);
+    machine.observed.races.iter_mut().zip(needs).for_each(|(race, needs)| race.needs = needs);
+    left_out.into_iter().for_each(|span| machine.observed.lose(span, Loss::LongSummary));
+    Summary { is_unbalanced: machine.devices.is_unbalanced(), ..summary }
+}
+
+impl Writer<'_, '_> {
+    fn term_of(&mut self, (root, steps): &Output) -> TermId {
+        let root = self.terms.add(root.clone());
+        steps.iter().fold(root, |base, (key, ty)| {
+            let term = match key {
+                Key::Field(name) => Term::Field(base, name.clone(), ty.clone()),
+                Key::Index(index) => Term::Element(base, self.terms.number(index), ty.clone()),
+            };
+            self.terms.add(term)
+        })
+    }
+
+    /// Searches a value that the caller gets, which stands at `place`.
+    fn output(&mut self, value: &Value, place: &mut Output, is_owned: bool) {
+        let machine = self.terms.machine;
+        self.outputs += 1;
+        if place.1.len() > MAX_DEPTH || self.outputs > MAX_OUTPUTS {
+            return;
+        }
+        let mut descend = |this: &mut Self, key: Key, ty: Ty, cell: CellId| {
+            place.1.push((key, ty));
+            this.output(&machine.get(cell), place, is_owned);
+            place.1.pop();
+        };
+        match machine.narrowed(value) {
+            Value::Ref(cell, _) | Value::Shared(cell) => self.output(&machine.get(cell), place, false),
+            Value::Choice(several) => {
+                let mut full = several.iter().filter(|it| !matches!(&it.1, Value::Record(it) if it.is("None")));
+                if let (Some(only), None) = (full.next(), full.next()) {
+                    self.output(&only.1, place, is_owned);
+                }
+            }
+            Value::Record(lock) if lock.is("Lock") => self.output(&machine.get(lock.fields[0].1), place, is_owned),
+            Value::Record(record) => {
+                for (name, cell) in &record.fields {
+                    let declared =
+                        record.shape.adt.and_then(|it| machine.program.field_type(it, &[], &record.shape.name, name));
+                    descend(self, Key::Field(record.shape.field_key(name)), declared.unwrap_or_default(), *cell);
+                }
+            }
+            Value::Memory(region) if region.start.as_constant() == Some(0) => {
+                self.handed_out(region.buffer, place, is_owned && region.form == Form::Owner);
+            }
+            Value::Object(object) if machine.inputs.is_input(machine.heap[object].path) => {
+                if machine.world.facts.may_hold_handles(&machine.heap[object].ty) || machine.is_used_by_api(object) {
+                    self.handed_out(object, place, is_owned);
+                }
+            }
+            Value::Object(object) if machine.is_used_by_api(object) => self.handed_out(object, place, is_owned),
+            Value::Object(object) => {
+                for (key, cell) in &machine.heap[object].parts {
+                    descend(
+                        self,
+                        key.clone(),
+                        machine.heap[*cell].path.map(|it| machine.inputs[it.0].ty.clone()).unwrap_or_default(),
+                        *cell,
+                    );
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn handed_out(&mut self, object: ObjectId, place: &Output, is_moved: bool) {
+        let it = &self.terms.machine.heap[object];
+        match it.path.and_then(|path| self.terms.path(path)) {
+            Some(input) => {
+                let link = Link { place: self.term_of(place), input, is_moved };
+                self.terms.summary.links.push(link);
+            }
+            None if self.terms.machine.devices.is_buffer(object) => {
+                _ = self.buffers.entry(object).or_insert(place.clone())
+            }
+            None => _ = self.streams.entry(it.symbol).or_insert(place.clone()),
+        }
+    }
+
+    fn stores(&mut self) {
+        let machine = self.terms.machine;
+        let cells = machine.heap.changed_cells.iter().filter_map(|(cell, first)| {
+            let ((path, kind), last) = (machine.heap[*cell].path?, machine.get(*cell));
+            let mut changes = last.alternatives().map(|it| it.1).filter(|value| !value.is_same(first)).peekable();
+            changes.peek()?;
+            let is_cleared = changes.all(|value| matches!(value, Value::Record(it) if it.is("None")))
+                && (!matches!(last, Value::Choice(_)) || matches!(machine.inputs[path].root, Root::Static(_)));
+            Some(((path, if is_cleared { StoreKind::Cleared } else { kind }), Some(*cell)))
+        });
+        let lists = machine.heap.changed_lists.iter().map(|&path| ((path, StoreKind::Elements), None));
+        for ((path, kind), cell) in cells.chain(lists).filter(|it| machine.inputs.is_input(Some(it.0.0))) {
+            let is_exact = self.terms.summary.stores.len() < MAX_STORES && !self.has_element(path);
+            let (exact, widest) = (is_exact.then(|| self.terms.path(path)).flatten(), self.outermost(path));
+            let Some(place) = exact.or_else(|| self.terms.widened(widest)) else { continue };
+            let kind = if exact.is_some() { kind } else { StoreKind::Elements };
+            let is_own_copy =
+                kind == StoreKind::Replaced && matches!(self.terms.summary.terms[place], Term::Parameter(_));
+            if is_own_copy || self.terms.summary.stores.iter().any(|it| (it.place, it.kind) == (place, kind)) {
+                continue;
+            }
+            self.terms.summary.stores.push(Store { place, kind });
+            if let Some(cell) = cell.filter(|_| exact.is_some()) {
+                self.output(&machine.get(cell), &mut (Term::Stored(place), Vec::new()), true);
+            }
+        }
+    }
+
+    fn has_element(&self, path: PathId) -> bool {
+        let inputs = &self.terms.machine.inputs;
+        let mut steps = std::iter::successors(Some(path), |&path| inputs.parent(path));
+        steps.any(|path| matches!(inputs[path].step, Step::Part(_, Key::Index(_))))
+    }
+
+    /// The path itself, or its root once there are too many stores to list.
+    fn outermost(&self, path: PathId) -> PathId {
+        let inputs = &self.terms.machine.inputs;
+        let steps = std::iter::successors(Some(path), |&path| inputs.parent(path));
+        steps.last().filter(|_| self.terms.summary.stores.len() >= MAX_STORES).unwrap_or(path)
+    }
+
+    /// A lane that work is queued on, or that is made to wait.
+    fn party(&mut self, lane: Lane) -> Option<Party> {
+        let machine = self.terms.machine;
+        match lane {
+            Lane::Legacy(device) => Some(Party::Legacy(device)),
+            Lane::Windows => Some(Party::Windows),
+            Lane::Device => Some(Party::AllStreams),
+            Lane::Requests => Some(Party::AllRequests),
+            Lane::Of(_) if machine.own_per_thread_lane() == Some(lane) => Some(Party::PerThread),
+            Lane::Of(symbol) => match self.streams.get(&symbol).cloned() {
+                Some(place) => Some(Party::Term(self.term_of(&place))),
+                None => self.terms.path(machine.inputs.of(symbol)?).map(Party::Term),
+            },
+            _ => None,
+        }
+    }
+
+    /// A lane that is waited for, unless the caller can have no work on it.
+    fn awaited(&mut self, lane: Lane) -> Option<Party> {
+        let machine = self.terms.machine;
+        match lane {
+            Lane::Of(symbol) if machine.own_per_thread_lane() != Some(lane) => {
+                let path = machine.inputs.of(symbol).filter(|&path| machine.inputs.is_input(Some(path)));
+                let named = path.and_then(|path| self.terms.widened(path)).map(Party::Term);
+                named.or(machine.timeline.is_outside(lane).then_some(Party::AllStreams))
+            }
+            _ => self.party(lane),
+        }
+    }
+
+    fn exposed(&mut self) {
+        let (machine, returns, mut uses) = (self.terms.machine, self.terms.returns, Vec::new());
+        for it in machine.devices.exposed.iter().filter(|it| (it.paths & returns).is_possible()) {
+            let (operation, access) = (&it.operation, &it.operation.accesses[0]);
+            let is_named = machine.heap[access.buffer].path.is_some_and(|path| self.terms.is_nameable(path, 0));
+            let on = match operation.lane.filter(|_| is_named && !operation.is_request()).map(|lane| self.party(lane)) {
+                Some(Some(Party::Term(term))) if self.terms.summary.is_output(term) => continue,
+                Some(None) => continue,
+                on => on.flatten(),
+            };
+            if is_named && self.has_room(&uses, on, operation) {
+                let (mut after, guard) = (Vec::new(), self.terms.guard(it.paths));
+                for party in it.after.iter().filter_map(|lane| self.awaited(*lane)) {
+                    after.extend((!after.contains(&party) && Some(party) != on).then_some(party));
+                }
+                uses.extend(self.access(operation, access, on, guard).map(|made| Use { after, ..made }));
+            }
+        }
+        self.terms.summary.exposed = uses;
+    }
+
+    fn has_room(&mut self, uses: &[Use], on: Option<Party>, operation: &Operation) -> bool {
+        let has_room = uses.iter().filter(|it| it.on == on).count() < MAX_USES;
+        self.left_out = self.left_out.or((!has_room).then(|| operation.site.outermost()));
+        has_room
+    }
+
+    fn waits(&mut self) {
+        let (machine, returns) = (self.terms.machine, self.terms.returns);
+        let mut waits: Vec<(Party, Cond)> = Vec::new();
+        for (lane, paths) in machine.timeline.awaited_by(Lane::Host).filter(|it| (it.1 & returns).is_possible()) {
+            let Some(party) = self.awaited(lane) else { continue };
+            match waits.iter_mut().find(|known| known.0 == party) {
+                Some(known) => known.1 |= paths,
+                None => waits.push((party, paths)),
+            }
+        }
+        for (party, paths) in waits {
+            let guard = if returns.implies(paths) {
+                Guard::Always
+            } else {
+                let skips = self.terms.without_guesses(returns) & !self.terms.without_guesses(paths & returns);
+                let skips = self.terms.on_inputs(machine.without_failures(skips));
+                self.terms.guard_of_inputs(!skips)
+            };
+            self.terms.summary.waits.extend((guard != Guard::Never).then_some((guard, party)));
+        }
+        for waiter in machine.timeline.waiters().iter().copied() {
+            let is_outside = waiter == Lane::Lost || machine.timeline.is_outside(waiter);
+            let Some(party) = self.party(waiter).or(is_outside.then_some(Party::SomeStream)) else { continue };
+            for (lane, _) in machine.timeline.awaited_by(waiter).filter(|it| (it.1 & returns).is_possible()) {
+                let edge = self.awaited(lane).or_else(|| self.party(lane)).map(|other| (party, other));
+                let edges = &mut self.terms.summary.edges;
+                edges.extend(edge.filter(|edge| edge.0 != edge.1 && !edges.contains(edge)));
+            }
+        }
+    }
+
+    fn in_flight(&mut self) {
+        let (machine, returns, mut uses) = (self.terms.machine, self.terms.returns, Vec::<Use>::new());
+        let mut seen = Vec::new();
+        for pending in machine.timeline.pending().iter().rev().filter(|it| (it.live & returns).is_possible()) {
+            let (operation, Some(lane)) = (&pending.operation, pending.operation.lane) else { continue };
+            for access in &operation.accesses {
+                let is_named = machine.heap[access.buffer].path.is_some_and(|path| self.terms.is_nameable(path, 0));
+                let key = (lane, access.buffer, access.writes, &access.start);
+                if !is_named && !self.buffers.contains_key(&access.buffer) || seen.contains(&key) {
+                    continue;
+                }
+                let on = self.party(lane).unwrap_or_else(|| match operation.is_request() {
+                    true => Party::NewRequest {
+                        number: pending.number,
+                        is_abandoned: pending.live.implies(machine.devices.abandoned(pending)),
+                    },
+                    false => Party::SomeStream,
+                });
+                let (live, done) = (pending.live & access.when & returns, pending.issued & !pending.live & returns);
+                let sure = if done.is_possible() {
+                    self.terms.without_guesses(live) & !self.terms.without_guesses(done)
+                } else {
+                    live
+                };
+                let sure = if returns.implies(sure) { sure } else { machine.without_failures(sure) };
+                if sure.is_possible() && self.has_room(&uses, Some(on), operation) {
+                    seen.push(key);
+                    let guard = self.terms.guard(sure);
+                    uses.extend(self.access(operation, access, Some(on), guard));
+                }
+            }
+        }
+        uses.reverse();
+        self.terms.summary.in_flight = uses;
+    }
+
+    fn access(&mut self, operation: &Operation, access: &Access, on: Option<Party>, guard: Guard) -> Option<Use> {
+        let machine = self.terms.machine;
+        let buffer = match self.buffers.get(&access.buffer).cloned() {
+            Some(place) => self.term_of(&place),
+            None => self.terms.path(machine.heap[access.buffer].path?)?,
+        };
+        let size = match &access.extent {
+            Extent::Bytes(bytes) => Size::Bytes(self.terms.number(bytes)),
+            Extent::Open if access.start.as_constant() != Some(0) => Size::Unknown,
+            Extent::Whole | Extent::Open => Size::Whole,
+        };
+        (guard != Guard::Never).then(|| Use {
+            guard,
+            work: operation.work,
+            on,
+            after: Vec::new(),
+            chain: operation.site.chain(),
+            buffer,
+            memory: machine.devices.memory(access.buffer),
+            start: self.terms.number(&access.start),
+            size,
+            is_open_ended: access.is_open_ended,
+            writes: access.writes,
+            is_through_slice: operation.work != Work::Graph
+                && (machine.devices.has_events(access.buffer)
+                    || matches!(machine.heap[access.buffer].ty, Ty::Api(Kind::View, _))),
+            tracking: access.tracking,
+            kernel: access.kernel.as_ref().map(|kernel| self.kernel(kernel).into()),
+            argument: access.argument,
+        })
+    }
+
+    fn kernel(&mut self, KernelUse { launch, parameter }: &KernelUse) -> KernelCall {
+        // Which bytes a kernel touches cannot be worked out from numbers that the caller does not have.
+        let is_known =
+            launch.module.is_some() && launch.arguments.iter().flatten().all(|it| self.terms.is_known(it, 0));
+        let [grid, block] = [&launch.grid, &launch.block].map(|sizes| {
+            let sizes = sizes.as_ref().filter(|sizes| is_known && sizes.iter().all(|it| self.terms.is_known(it, 0)))?;
+            Some(sizes.each_ref().map(|size| self.terms.number(size)))
+        });
+        let mut number = |it| if is_known { self.terms.number(it) } else { Default::default() };
+        let arguments = launch.arguments.iter().map(|argument| argument.as_ref().map(&mut number)).collect();
+        let module = launch.module.clone().filter(|_| is_known);
+        KernelCall { name: launch.name.clone(), module, grid, block, arguments, parameter: *parameter }
+    }
+
+    /// What each of the function's races needs in order to happen.
+    fn latent(&mut self) -> Vec<Needs> {
+        let machine = self.terms.machine;
+        let all_returns = std::mem::replace(&mut self.terms.returns, Cond::ALWAYS);
+        let needs = machine.observed.races.iter().zip(&machine.devices.race_states).map(|(race, state)| {
+            let inputs = self.terms.on_inputs(state.paths);
+            let needs = match self.terms.on_inputs(all_returns).implies(inputs) {
+                _ if !(state.paths & machine.statics_unset).is_possible() => Needs::Static,
+                true => return Needs::Nothing,
+                false => Needs::Arguments,
+            };
+            let is_repeat = |it: &LatentRace| {
+                it.race.later.chain[0] == race.later.chain[0] && it.race.earlier.chain[0] == race.earlier.chain[0]
+            };
+            let latent = &self.terms.summary.latent;
+            if latent.len() < MAX_LATENT && !latent.iter().any(is_repeat) {
+                let streams = state.streams.and_then(|[a, b]| Some([self.party(a)?, self.party(b)?]));
+                self.terms.returns = all_returns | state.paths;
+                let guard = self.terms.guard_of_inputs(inputs);
+                self.terms.summary.latent.push(LatentRace { guard, streams, race: race.clone() });
+            }
+            needs
+        });
+        needs.collect()
+    }
+}

@@ -1,0 +1,71 @@
+//! What the analysis of a function finds, as plain data that outlives it.
+
+mod loss;
+mod race;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use self::{
+    loss::Loss,
+    race::{Assumption, Needs, Race, Side, StreamField},
+};
+use crate::{api::Work, kernels::LaunchSite, program::FunctionId, source::Span};
+
+/// How many unlike launches of one kernel an analysis keeps.
+const MAX_LAUNCHES: usize = 4;
+
+#[derive(Default)]
+pub struct Observed {
+    pub races: Vec<Race>,
+    /// Races with what unseen callers do. They only count for a function that has such callers.
+    pub boundary_races: Vec<Race>,
+    pub churns: Vec<ChurnReport>,
+    /// For each explicit wait, the most that it was ever needed.
+    pub waits: FxHashMap<Span, WaitUse>,
+    pub launches: Vec<LaunchSite>,
+    /// The functions whose bodies were followed, and those whose summaries were applied.
+    pub followed: FxHashSet<FunctionId>,
+    pub summarized: FxHashSet<FunctionId>,
+    pub losses: Vec<(Span, Loss)>,
+    /// For each call site, how many buffers it has and how many of them were followed.
+    pub sites: FxHashMap<Span, (Work, (usize, usize))>,
+}
+
+/// Pinned memory that is replaced again and again. The chains are innermost first.
+pub struct ChurnReport {
+    pub allocated: Vec<Span>,
+    pub freed: Vec<Span>,
+    pub used: Vec<Span>,
+    pub buffer: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum WaitUse {
+    Idle,
+    /// It waits for a whole context, where one stream has work.
+    TooWide,
+    Needed,
+}
+
+impl Observed {
+    pub fn lose(&mut self, span: Span, loss: Loss) {
+        if self.losses.iter().all(|known| known.0 != span) {
+            self.losses.push((span, loss));
+        }
+    }
+
+    pub fn note_wait(&mut self, span: Span, usage: WaitUse) {
+        self.waits.entry(span).and_modify(|known| *known = usage.max(*known)).or_insert(usage);
+    }
+
+    pub fn note_launch(&mut self, site: LaunchSite) {
+        let alike: Vec<_> = self.launches.iter().filter(|known| known.is_of_same_kernel(&site)).collect();
+        if alike.len() < MAX_LAUNCHES && alike.iter().all(|known| known.facts != site.facts) {
+            self.launches.push(site);
+        }
+    }
+
+    pub fn count(&mut self, work: Work, span: Span, buffers: (usize, usize)) {
+        self.sites.entry(span).and_modify(|known| known.1 = buffers.max(known.1)).or_insert((work, buffers));
+    }
+}

@@ -1,0 +1,221 @@
+//! What a function does, as its callers need to know it.
+//!
+//! A summary speaks of *terms*: access paths such as `self.halo.send` that start from a parameter, a static or the
+//! result. It is plain data, which `flow::summaries` writes after a function's analysis and applies at its calls.
+
+mod print;
+
+use std::sync::Arc;
+
+use inflight_kernels::Module;
+
+use crate::{
+    api::{Memory, Work},
+    logic::Operator,
+    observed::Race,
+    order::Tracking,
+    program::{ConstantId, Ty},
+    source::Span,
+    syntax::Name,
+};
+
+#[derive(Default)]
+pub struct Summary {
+    /// Each term only refers to those before it.
+    pub terms: Vec<Term>,
+    pub tests: Vec<Test>,
+    /// The accesses that work of the caller's may still race with.
+    pub exposed: Vec<Use>,
+    /// What the host has waited for when the function returns.
+    pub waits: Vec<(Guard, Party)>,
+    /// Each stream or event, with one that it follows when the function returns.
+    pub edges: Vec<(Party, Party)>,
+    pub in_flight: Vec<Use>,
+    /// The places that it overwrites.
+    pub stores: Vec<Store>,
+    /// The parts of its result and of its stores that are inputs under a new name.
+    pub links: Vec<Link>,
+    /// Races that it has only for some arguments or states.
+    pub latent: Vec<LatentRace>,
+    /// Whether it leaves a graph capture or an NCCL group open, or closes one, so that it must be followed.
+    pub is_unbalanced: bool,
+}
+
+/// A place in [`Summary::terms`].
+pub type TermId = usize;
+
+#[derive(Clone, PartialEq)]
+pub enum Term {
+    Parameter(usize),
+    Static(ConstantId),
+    CStatic(CStatic),
+    Result,
+    /// What the function leaves in a place.
+    Stored(TermId),
+    Field(TermId, Name, Ty),
+    Element(TermId, Number, Ty),
+    Length(TermId),
+    Computed(Operator, Number, Number),
+    /// A number that is the same everywhere in a process, such as its rank.
+    Global(&'static str),
+    /// The size of an element of the buffer at hand.
+    ElementSize,
+    Unknown,
+}
+
+/// A `static` or global variable of C code.
+#[derive(Clone, PartialEq)]
+pub struct CStatic {
+    pub name: Name,
+    pub place: Option<inflight_report::Location>,
+}
+
+/// A constant, plus products of terms with their coefficients.
+#[derive(Clone, Default, PartialEq)]
+pub struct Number(pub i64, pub Vec<(Vec<TermId>, i64)>);
+
+/// A condition on the inputs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Guard {
+    Never,
+    Always,
+    /// A place in [`Summary::tests`].
+    Test(usize),
+}
+
+pub struct Test {
+    pub query: Query,
+    pub then: Guard,
+    pub otherwise: Guard,
+}
+
+#[derive(Clone)]
+pub enum Query {
+    AtMost(Number, i64),
+    /// Whether the term is the case of this name, out of so many.
+    Case(TermId, Name, usize),
+}
+
+/// Something that work is queued on, or that is waited for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Party {
+    /// A stream or an event. As something that is waited for, it is all that the term leads to.
+    Term(TermId),
+    Legacy(i64),
+    PerThread,
+    Windows,
+    /// A stream that the caller cannot name.
+    SomeStream,
+    /// A request that the function makes, and whether nothing can complete it any more.
+    NewRequest {
+        number: u32,
+        is_abandoned: bool,
+    },
+    AllStreams,
+    AllRequests,
+}
+
+/// One access to a buffer.
+#[derive(Clone)]
+pub struct Use {
+    pub guard: Guard,
+    pub work: Work,
+    /// `None` for what the host does at once.
+    pub on: Option<Party>,
+    /// What it is ordered after.
+    pub after: Vec<Party>,
+    /// The access, then the calls inside the function that lead to it.
+    pub chain: Vec<Span>,
+    pub buffer: TermId,
+    pub memory: Memory,
+    /// In bytes from the start of the term's memory.
+    pub start: Number,
+    pub size: Size,
+    pub is_open_ended: bool,
+    pub writes: bool,
+    /// Whether it goes through a cudarc slice, whose events it then waits for and records.
+    pub is_through_slice: bool,
+    pub tracking: Tracking,
+    pub kernel: Option<Box<KernelCall>>,
+    pub argument: Option<Span>,
+}
+
+#[derive(Clone)]
+pub enum Size {
+    /// All that the term covers.
+    Whole,
+    Bytes(Number),
+    Unknown,
+}
+
+#[derive(Clone)]
+pub struct KernelCall {
+    pub name: Option<Name>,
+    pub module: Option<Arc<Module>>,
+    pub grid: Option<[Number; 3]>,
+    pub block: Option<[Number; 3]>,
+    pub arguments: Vec<Option<Number>>,
+    pub parameter: Option<usize>,
+}
+
+pub struct Store {
+    pub place: TermId,
+    pub kind: StoreKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StoreKind {
+    /// The field or static itself gets a new value.
+    Replaced,
+    /// What it points to does.
+    Target,
+    /// It becomes `None`.
+    Cleared,
+    /// Elements come, go or change.
+    Elements,
+}
+
+pub struct Link {
+    pub place: TermId,
+    pub input: TermId,
+    /// Whether the input has moved there, and is not only borrowed or shared.
+    pub is_moved: bool,
+}
+
+pub struct LatentRace {
+    pub guard: Guard,
+    /// The two streams of a race between streams. It needs them to differ.
+    pub streams: Option<[Party; 2]>,
+    pub race: Race,
+}
+
+impl Summary {
+    /// For a function that could not be analysed.
+    pub fn waiting_for_all() -> Self {
+        Self { waits: vec![(Guard::Always, Party::AllStreams), (Guard::Always, Party::AllRequests)], ..Self::default() }
+    }
+
+    /// The parameter, static, result or store that an access path starts from.
+    pub fn root(&self, mut term: TermId) -> &Term {
+        while let Term::Field(base, ..) | Term::Element(base, ..) | Term::Length(base) = self.terms[term] {
+            term = base;
+        }
+        &self.terms[term]
+    }
+
+    /// Whether a term is a value that the function makes.
+    pub fn is_output(&self, term: TermId) -> bool {
+        matches!(self.root(term), Term::Result | Term::Stored(_))
+    }
+
+    /// The fields that lead from the first parameter to a term, if it lies there. Any element counts as `[]`.
+    pub fn receiver_path(&self, term: TermId) -> Option<Vec<Name>> {
+        let (base, step) = match &self.terms[term] {
+            Term::Parameter(0) => return Some(Vec::new()),
+            Term::Field(base, name, _) => (base, name.clone()),
+            Term::Element(base, ..) => (base, Name::new_static("[]")),
+            _ => return None,
+        };
+        Some([self.receiver_path(*base)?, vec![step]].concat())
+    }
+}
