@@ -30,13 +30,17 @@ fn main() -> std::io::Result<()> {
             let parameters: Vec<_> = parameters.map(|it| format!("{}: {:?}", it.name, it.access)).collect();
             println!("{kernel}({})", parameters.join(", "));
         }
-        for race in module.races(&|_| Vec::new()) {
-            println!("race: {} ({})", race.finding.message, race.finding.notes[0]);
-            for place in race.finding.locations {
-                println!("    {}:{}: {}", place.file.display(), place.line, place.label);
-            }
-        }
         modules.push(module);
+    }
+    let verdict = inflight_kernels::check(&modules.iter().map(Arc::as_ref).collect::<Vec<_>>(), &[]);
+    for race in verdict.races {
+        println!("race: {} ({})", race.finding.message, race.finding.notes[0]);
+        for place in race.finding.locations {
+            println!("    {}:{}: {}", place.file.display(), place.line, place.label);
+        }
+    }
+    for (place, reason) in verdict.gaps {
+        println!("gap: {}:{}: {reason}", place.file.display(), place.line);
     }
     let host = HostCode::new(modules);
     for name in options.iter().filter_map(|option| option.strip_prefix('@')) {

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::builtin_functions::{Builtin, classify};
+use crate::builtin_functions::{Builtin, builtin};
 use crate::name::Name;
 use crate::syntax::{Definition, Expr, ExprKind, Function, Operator, Stmt, Type, Variable};
 use crate::unit::{Item, ItemKind, Unit};
@@ -293,7 +293,7 @@ impl<'p, 'a> Body<'p, 'a> {
 
     fn call(&mut self, callee: &'a Expr, arguments: &'a [Expr]) -> Place {
         let (unit, name) = (self.program.unit, callee.name().unwrap_or_default());
-        if let Some(builtin) = classify(&name) {
+        if let Some(builtin) = builtin(name) {
             return self.call_builtin(builtin, &name, arguments);
         }
         let items = unit.named(name).filter(|item| item.kind == ItemKind::Function);
@@ -337,6 +337,7 @@ impl<'p, 'a> Body<'p, 'a> {
         let sets: Vec<_> = arguments.iter().map(|argument| self.value(argument)).collect();
         let first = self.addresses(sets.first().copied().unwrap_or(0));
         match builtin {
+            Builtin::Identity => return Place::Value(first),
             Builtin::Load => self.summary.reads |= first,
             Builtin::Copy => {
                 self.summary.writes |= first;

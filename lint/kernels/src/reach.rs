@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use crate::Launch;
-use crate::run::{MAX_THREADS, Scenario, Watch, run};
+use crate::run::{Aim, Instance, MAX_THREADS, Scenario, run};
 use crate::unit::{Item, Unit};
 
 const BLOCK_FUEL: usize = 50_000;
 /// Along each axis. Of a longer grid, only the blocks at both ends are run.
 const MOST_BLOCKS: [u32; 3] = [8, 4, 2];
 
-pub(crate) fn touches(unit: &Unit, item: &Item, launch: &Launch, watch: Watch, bytes: Range<i64>) -> Option<bool> {
+pub(crate) fn touches(unit: &Unit, item: &Item, launch: &Launch, aim: Aim, bytes: Range<i64>) -> Option<bool> {
     let kernel = unit.function(item)?;
     let dimensions = unit.traits(item).dimensions.max(1);
     let block = launch.block.unwrap_or([[256, 1, 1], [16, 16, 1], [8, 8, 8]][dimensions - 1]);
@@ -18,20 +18,11 @@ pub(crate) fn touches(unit: &Unit, item: &Item, launch: &Launch, watch: Watch, b
         return None;
     }
     let grid = launch.grid.unwrap_or_else(|| enough_blocks(launch, block, dimensions));
+    let instance = Instance::of(&Launch { grid: Some(grid), ..launch.clone() });
     let (mut hull, mut is_exact) = (None::<Range<i64>>, true);
     for block_index in sample(grid) {
-        let (arguments, grid, watch) = (&launch.arguments, Some(grid), Some(watch));
-        let scenario = Scenario {
-            generics: &[],
-            block,
-            block_index,
-            grid,
-            arguments,
-            watch,
-            guess: 1,
-            fuel: BLOCK_FUEL,
-            block_is_guess: false,
-        };
+        let (instance, blocks) = (&instance, &[block_index]);
+        let scenario = Scenario { instance, block, block_is_guess: false, blocks, aim, guess: 1, fuel: BLOCK_FUEL };
         let outcome = run(unit, kernel, scenario);
         is_exact &= outcome.footprint.is_exact && !outcome.used_guess;
         for range in outcome.footprint.ranges {

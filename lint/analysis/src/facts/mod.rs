@@ -12,12 +12,12 @@ mod types;
 
 use std::sync::{Arc, OnceLock};
 
+use inflight_kernels::Memo;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::{outline::Outline, trace::Tracer};
 use crate::{
     kernels::Piece,
-    memo::Memo,
     program::{AdtId, ConstantId, FunctionId, Program, Reach},
     source::Span,
     syntax::Name,

@@ -1,5 +1,6 @@
 //! What the values of a type can hold, and the type of an expression as far as declarations tell.
 
+use inflight_kernels::Memo;
 use rustc_hash::FxHashSet;
 
 use super::{
@@ -10,7 +11,6 @@ use super::{
 use crate::{
     api::Kind,
     ir::{Expr, ExprKind, Target},
-    memo::Memo,
     program::{AdtId, FunctionId, Ty},
 };
 

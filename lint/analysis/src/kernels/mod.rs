@@ -2,15 +2,19 @@
 
 mod package;
 mod scripts;
+mod texts;
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::Path,
+    sync::{Arc, OnceLock},
+};
 
-use inflight_kernels::{Access, Compiler, HostCode, Launch, Launcher, Memo, Module, Source};
+use inflight_kernels::{Access, Compiler, HostCode, KnownLaunch, Launch, Launcher, Memo, Module, Options, Source};
 use inflight_report::{Finding, Role};
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use self::package::Package;
+use self::package::{HEADERS, Package};
 use crate::{
     Input,
     program::Forest,
@@ -75,7 +79,7 @@ pub struct Kernels<'a> {
     /// By folder.
     packages: FxHashMap<&'a Path, Package<'a>>,
     /// For files that are in no package.
-    loose: Arc<Compiler>,
+    loose: OnceLock<Arc<Compiler>>,
 }
 
 impl<'a> Kernels<'a> {
@@ -152,7 +156,10 @@ impl<'a> Kernels<'a> {
     /// A text that lies in no package is compiled as its `user` would.
     fn module(&self, text: &Text, user: Option<usize>) -> Arc<Module> {
         self.modules.get(text.clone(), || {
-            let compiler = self.home_of(text).or(user).map_or_else(|| self.loose.clone(), |krate| self.compiler(krate));
+            let compiler = self
+                .home_of(text)
+                .or(user)
+                .map_or_else(|| self.loose.get().cloned().unwrap_or_default(), |krate| self.compiler(krate));
             Module::new(text.iter().fold(Source::default(), |source, it| self.append(source, it)), compiler).into()
         })
     }
@@ -206,96 +213,47 @@ impl<'a> Kernels<'a> {
         self.parameters.get((Arc::as_ptr(module).addr(), kernel.clone()), read)
     }
 
-    /// Every text to check: those that the program was seen to compile, then the others.
-    fn texts(&self, input: &Input) -> Vec<Text> {
-        let mut texts: Vec<_> = self.launched.entries().into_iter().map(|(text, ())| text).collect();
-        let origin = |piece: &Piece| match piece {
-            Piece::Format(span, _) => Piece::Literal(*span),
-            Piece::File(path) => Piece::File(real_path(path).into()),
-            other => other.clone(),
-        };
-        let mut seen: FxHashSet<_> = texts.iter().flat_map(|text| text.iter().map(origin)).collect();
-        let mut files: Vec<_> = input
-            .paths
-            .iter()
-            .flat_map(|path| if path.is_dir() { walk(path, &["cu"]) } else { vec![path.clone()] })
-            .collect();
-        files.retain(|path| is_cuda_file(path));
-        let mut literals = Vec::new();
-        for (krate, tree) in
-            self.forest.trees.iter().enumerate().filter(|(krate, _)| self.forest.crates[*krate].selected)
-        {
-            let is_whole = krate < input.crates.len();
-            let loose = is_whole.then(|| self.package(krate).files(&["cu"])).into_iter().flatten();
-            files.extend(loose.filter(|path| !input.skips_unnamed_kernels || self.is_named(path)).cloned());
-            let trees = tree
-                .iter()
-                .flat_map(|tree| tree.all())
-                .filter(|tree| is_whole || self.forest.listed.contains(&tree.id));
-            literals.extend(trees.flat_map(|tree| &tree.file.kernels).map(|span| self.standalone(*span)));
-        }
-        let pieces = literals.into_iter().chain(files.iter().map(|path| Piece::File(path.as_path().into())));
-        texts.extend(pieces.filter(|piece| seen.insert(origin(piece))).map(|piece| [piece].into()));
-        texts
-    }
-
-    fn is_named(&self, file: &Path) -> bool {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let selected = self.forest.trees.iter().zip(&self.forest.crates).filter(|(_, target)| target.selected);
-        let mut trees = selected.flat_map(|(tree, _)| tree.iter().flat_map(|tree| tree.all()));
-        let (quoted, in_path) = (format!("\"{name}\""), format!("/{name}\""));
-        trees.any(|tree| [&quoted, &in_path].iter().any(|text| self.sources.file(tree.id).text.contains(*text)))
-    }
-
-    /// A literal that doubles its braces is a template.
-    fn standalone(&self, span: Span) -> Piece {
-        let file = self.sources.file(span.file);
-        let text = file.text.get(span.range()).unwrap_or_default();
-        if text.contains(") {{") || text.contains(")\n{{") {
-            Piece::Format(span, Vec::new())
-        } else {
-            Piece::Literal(span)
-        }
-    }
-
-    /// The `shared_memory_race` findings.
+    /// The races between the threads of one launch. What could not be checked is recorded in the sources.
     pub fn races(&self, input: &Input, launches: &[LaunchSite]) -> Vec<Finding> {
-        let mut findings: Vec<_> =
-            self.texts(input).par_iter().flat_map_iter(|text| self.races_in(text, launches)).collect();
-        // A header's race is found through each file that includes it. The finding that knows a launch is kept.
-        findings.sort_by(|a, b| {
-            (a.locations.get(..2), b.locations.len(), &a.locations).cmp(&(
-                b.locations.get(..2),
-                a.locations.len(),
-                &b.locations,
-            ))
+        let headers = || input.paths.iter().filter(|path| path.is_dir()).flat_map(|path| walk(path, HEADERS)).collect();
+        self.loose.get_or_init(|| Compiler::new(Options { headers: headers(), ..Options::default() }));
+        let mut texts = self.texts(input);
+        texts.par_iter().for_each(|text| _ = self.module(text, None).headers());
+        texts.extend(self.lone_headers(input, &texts));
+        let modules: Vec<_> = texts.iter().map(|text| self.module(text, None)).collect();
+        let indices: FxHashMap<_, _> = modules.iter().map(Arc::as_ptr).zip(0..).collect();
+        let mut sites: Vec<_> =
+            launches.iter().filter(|site| indices.contains_key(&Arc::as_ptr(&site.module))).collect();
+        sites.sort_by_cached_key(|site| {
+            Vec::from_iter(site.chain.iter().map(|it| self.sources.locate(*it, Role::Related, "")))
         });
-        findings.dedup_by(|a, b| a.locations.get(..2) == b.locations.get(..2));
-        findings
-    }
-
-    fn races_in(&self, text: &Text, launches: &[LaunchSite]) -> Vec<Finding> {
-        let module = self.module(text, None);
-        let sites = |kernel: &str| {
-            launches
-                .iter()
-                .filter(|site| Arc::ptr_eq(&site.module, &module) && site.kernel == kernel)
-                .collect::<Vec<_>>()
-        };
-        let races = module.races(&|kernel| sites(kernel).into_iter().map(|site| site.facts.clone()).collect());
-        if let Some((reason, [Piece::File(path)])) = module.refusal().zip(Some(&text[..])) {
-            self.sources.refuse(path, reason);
-        }
-        let findings = races.into_iter().map(|mut race| {
-            let chain =
-                sites(&race.kernel).get(race.launch.unwrap_or(0)).map(|site| site.chain.clone()).unwrap_or_default();
+        let known = sites.iter().map(|site| KnownLaunch {
+            module: indices[&Arc::as_ptr(&site.module)],
+            kernel: &site.kernel,
+            facts: site.facts.clone(),
+        });
+        let verdict = inflight_kernels::check(&Vec::from_iter(modules.iter().map(Arc::as_ref)), &Vec::from_iter(known));
+        verdict.gaps.iter().for_each(|(place, reason)| self.sources.leave_out(place, reason));
+        texts.iter().zip(&modules).for_each(|(text, module)| self.note_refusal(text, module));
+        let findings = verdict.races.into_iter().map(|mut race| {
+            let chain = race.launch.into_iter().flat_map(|launch| &sites[launch].chain);
             let labels = std::iter::once("launched here").chain(std::iter::repeat("the launch is reached from here"));
-            race.finding.locations.extend(
-                chain.into_iter().zip(labels).map(|(span, label)| self.sources.locate(span, Role::Related, label)),
-            );
+            let places = chain.zip(labels).map(|(span, label)| self.sources.locate(*span, Role::Related, label));
+            race.finding.locations.extend(places);
             race.finding
         });
         findings.collect()
+    }
+
+    fn note_refusal(&self, text: &Text, module: &Module) {
+        let Some(reason) = module.refusal() else { return };
+        match text.iter().rfind(|piece| !matches!(piece, Piece::Plain(_))) {
+            Some(Piece::File(path)) => self.sources.refuse(path, reason),
+            Some(Piece::Literal(span) | Piece::Format(span, _)) => {
+                self.sources.leave_out(&self.sources.locate(*span, Role::Primary, ""), &reason);
+            }
+            _ => {}
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use inflight_kernels::{Compiler, HostCode, Options};
 use super::scripts::{Settings, build_scripts};
 use crate::source::{real_path, walk};
 
-const HEADERS: &[&str] = &["cuh", "h", "hpp", "hh", "hxx", "inl", "inc", "cu"];
+pub const HEADERS: &[&str] = &["cuh", "h", "hpp", "hh", "hxx", "inl", "inc", "cu"];
 const HOST_SOURCES: &[&str] = &["cpp", "cc", "cxx", "c"];
 const SCRIPTS: &[&str] = &["txt", "cmake", "mk"];
 
@@ -81,6 +81,31 @@ impl<'a> Package<'a> {
         };
         self.compiler.get_or_init(make).clone()
     }
+}
+
+/// The `.cu` files of the workspace around a package that belong to no package.
+pub fn files_beside_packages(package: &Path) -> Vec<PathBuf> {
+    let manifest = |folder: &Path| fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
+    let root =
+        package.ancestors().map(|folder| folder.join(".")).find(|folder| manifest(folder).contains("[workspace"));
+    let mut folders = Vec::from_iter(root.filter(|root| !manifest(root).contains("[package]")));
+    let mut files = Vec::new();
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let (path, name) = (entry.path(), entry.file_name());
+            let is_other = || {
+                name.as_encoded_bytes().starts_with(b".")
+                    || name == "target"
+                    || ["Cargo.toml", "CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|sign| path.join(sign).exists())
+            };
+            match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                true => folders.extend((!is_other()).then_some(path)),
+                false => files.extend(has_extension(&path, &["cu"]).then_some(path)),
+            }
+        }
+    }
+    files.sort();
+    files
 }
 
 impl Survey {

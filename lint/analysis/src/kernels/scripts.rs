@@ -122,3 +122,41 @@ pub fn build_scripts(package: &Path) -> Vec<PathBuf> {
     let helpers = own.get("build-dependencies").and_then(Value::as_table).into_iter().flatten().filter_map(folder);
     std::iter::once(script).chain(helpers.map(|folder| folder.join("src/lib.rs"))).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settings(text: &str, is_rust: bool) -> (Vec<String>, Settings) {
+        let (folder, mut settings) = (Path::new(env!("CARGO_MANIFEST_DIR")), Settings::default());
+        settings.read(text, is_rust, folder);
+        let relative = |path: &PathBuf| path.strip_prefix(folder).unwrap().display().to_string();
+        (settings.folders.iter().map(relative).collect(), settings)
+    }
+
+    #[test]
+    fn a_build_script_gives_folders_and_what_always_holds() {
+        let script = r#"
+            build.include("src/kernels").flag("-I../kernels").file("src/flow/a.cu").include("/usr/local/cuda");
+            build.define("TILE", "16");
+            nvcc.args(["-DFAST", "--default-stream", "per-thread", &format!("-DARCH={arch}")]);
+            if debug {
+                nvcc.arg("-DCHECKS");
+            }
+            // nvcc.arg("-DOLD");
+        "#;
+        let (folders, settings) = settings(script, true);
+        assert_eq!(folders, ["src/kernels", "../kernels", "src/flow"]);
+        assert_eq!((settings.defines, settings.per_thread_stream), (vec!["TILE=16".into(), "FAST".into()], true));
+    }
+
+    #[test]
+    fn a_cmake_list_does_too() {
+        let list = "include_directories(${CMAKE_SOURCE_DIR}/src)\nif(X)\nadd_definitions(-DA)\nendif()\nadd_definitions(-DB=2)";
+        let (folders, settings) = settings(list, false);
+        assert_eq!(
+            (folders, settings.defines, settings.per_thread_stream),
+            (vec!["src".into()], vec!["B=2".into()], false)
+        );
+    }
+}

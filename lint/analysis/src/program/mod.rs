@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 
 pub use self::{
-    load::Forest,
+    load::{Forest, Tree},
     reach::{Reach, is_ubiquitous},
     resolve::{Def, External, Namespace},
     ty::{Bindings, Ty},

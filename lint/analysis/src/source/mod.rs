@@ -130,6 +130,11 @@ impl Sources {
         self.store().unmodelled.add_unchecked(path, reason);
     }
 
+    /// Records a place that was not understood. The code around it is checked.
+    pub fn leave_out(&self, place: &Location, reason: &str) {
+        self.store().unmodelled.add_at(place, reason);
+    }
+
     pub fn unmodelled(&self) -> Unmodelled {
         self.store().unmodelled.clone()
     }

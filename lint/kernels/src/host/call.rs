@@ -289,7 +289,7 @@ fn is_named_stream(expr: &Expr) -> bool {
 fn is_host_only(name: &str) -> bool {
     let is_macro = !name.contains(char::is_lowercase);
     is_macro
-        || builtin_functions::classify(name).is_some()
+        || builtin_functions::builtin(Name::new(name)).is_some()
         || ["str", "mem", "nvtx", "ato"].iter().any(|prefix| name.starts_with(prefix))
         || name.ends_with("printf")
         || matches!(

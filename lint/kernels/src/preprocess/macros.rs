@@ -45,10 +45,13 @@ impl Macro {
 /// Counts the `#define` and `#undef` lines that have been followed.
 pub(super) type Time = u32;
 
+/// What a name stands for from some time on.
+type Meaning = (Time, Option<Arc<Macro>>);
+
 /// What each name has been defined as, at each point of a translation unit.
 #[derive(Default)]
 pub(super) struct Macros {
-    history: FxHashMap<Name, Vec<(Time, Option<Arc<Macro>>)>>,
+    history: FxHashMap<Name, Vec<Meaning>>,
     now: Time,
 }
 

@@ -58,9 +58,10 @@ impl Selection {
         Ok(walk.selection)
     }
 
-    pub fn items(&self) -> Result<Vec<Arc<Item>>, Refusal> {
+    /// All items, and the index of the first one of the main file.
+    pub fn items(&self) -> Result<(Vec<Arc<Item>>, usize), Refusal> {
         let mut items = Vec::new();
-        let Some((main, headers)) = self.files.split_last() else { return Ok(items) };
+        let Some((main, headers)) = self.files.split_last() else { return Ok((items, 0)) };
         for header in headers {
             let expansions = &mut *lock(&header[0].text.expansions);
             let index = expansions.iter().position(|known| self.expands_like(header, known));
@@ -69,8 +70,14 @@ impl Selection {
             }
             items.extend_from_slice(&expansions[index.unwrap_or(expansions.len() - 1)].items);
         }
+        let first_own = items.len();
         items.extend(self.expand(main, false)?.items);
-        Ok(items)
+        Ok((items, first_own))
+    }
+
+    /// The headers that it compiles.
+    pub fn headers(&self) -> impl Iterator<Item = &std::path::Path> {
+        self.files.iter().flatten().filter_map(|stretch| stretch.text.source.path_at(0))
     }
 
     fn expands_like(&self, file: &[Stretch], known: &Expansion) -> bool {

@@ -3,16 +3,18 @@
 use inflight_protocol::Rule;
 use inflight_report::{Finding, Role, Source};
 
-use super::Witness;
-use crate::run::{Conflict, Event, Kind};
+use super::search::Witness;
+use crate::run::{Conflict, Event, Operation};
 use crate::syntax::Function;
 use crate::unit::Unit;
 
 /// One missing barrier makes many pairs of accesses race, often on several arrays. A barrier before the later access
 /// of the first pair orders every pair that spans that point, so those are left out.
 pub(super) fn describe(unit: &Unit, kernel: &Function, witness: &Witness) -> Vec<Finding> {
+    let mut conflicts: Vec<_> = witness.outcome.conflicts.iter().collect();
+    conflicts.sort_by_key(|conflict| conflict.is_within_block());
     let mut reported: Vec<&Conflict> = Vec::new();
-    for conflict in &witness.outcome.conflicts {
+    for conflict in conflicts {
         if !reported.iter().any(|first| is_same_fault(first, conflict)) {
             reported.push(conflict);
         }
@@ -30,24 +32,28 @@ fn is_same_fault(first: &Conflict, next: &Conflict) -> bool {
 fn finding(unit: &Unit, kernel: &Function, witness: &Witness, conflict: &Conflict) -> Option<Finding> {
     let ([earlier, later], array) = (conflict.events, &conflict.array);
     let site = |event: Event| &witness.outcome.sites[event.site];
-    let who = |event: Event| format!("thread {} {}", thread_name(event.thread, witness.block), verb(event.kind));
-    let is_carried = earlier.site > later.site;
+    let who = |event: Event| format!("thread {} {}", thread_name(event.thread, witness.block), verb(event.operation));
+    let is_carried = earlier.site > later.site && conflict.is_within_block();
     let when = if is_carried { " in the pass before" } else { "" };
     let mut locations = vec![
         unit.compiler.locate(site(later).span, Role::Primary, format!("{} `{array}` here", who(later)))?,
         unit.compiler.locate(site(earlier).span, Role::Other, format!("{} the same element{when}", who(earlier)))?,
     ];
     for (event, role) in [(later, Role::PrimaryCaller), (earlier, Role::OtherCaller)] {
-        locations.extend(
-            site(event).callers.iter().filter_map(|&call| unit.compiler.locate(call, role, "called here".into())),
-        );
+        let callers = site(event).callers.iter();
+        locations.extend(callers.filter_map(|&call| unit.compiler.locate(call, role, "called here".into())));
     }
     let message = format!("threads of `{}` race on the shared variable `{array}`", kernel.name);
     let mut finding =
         Finding::new(Rule::SharedMemoryRace, Source::Static, message, help(conflict, is_carried), locations);
-    finding.buffer = Some(array.clone());
-    finding.notes.push(format!("in a block of {} threads, no barrier separates the two", shape_name(witness.block)));
-    if conflict.is_within_warp() {
+    finding.buffer = Some(array.to_string());
+    finding.notes.push(match conflict.is_within_block() {
+        true => format!("in a block of {} threads, no barrier separates the two", shape_name(witness.block)),
+        false => "the blocks of a launch run in any order, and `__syncthreads()` does not order them".into(),
+    });
+    if conflict.events.iter().any(|event| site(*event).is_copy) {
+        finding.notes.push("a thread must wait for its asynchronous copies before a barrier can order them".into());
+    } else if conflict.is_within_warp() {
         finding.notes.push("the threads of a warp do not run in lockstep, and `volatile` does not order them".into());
     }
     Some(finding)
@@ -56,7 +62,9 @@ fn finding(unit: &Unit, kernel: &Function, witness: &Witness, conflict: &Conflic
 fn help(conflict: &Conflict, is_carried: bool) -> String {
     let [earlier, later] = conflict.events;
     let barrier = if conflict.is_within_warp() { "`__syncwarp()`" } else { "`__syncthreads()`" };
-    if earlier.site == later.site {
+    if !conflict.is_within_block() {
+        "use an atomic operation, give each block its own elements, or split the kernel into two launches".into()
+    } else if earlier.site == later.site {
         "use an atomic operation, or give each thread its own element".into()
     } else if is_carried {
         format!("put {barrier} at the end of the loop's body, where every thread reaches it")
@@ -65,11 +73,11 @@ fn help(conflict: &Conflict, is_carried: bool) -> String {
     }
 }
 
-fn verb(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Read => "reads",
-        Kind::Write => "writes",
-        Kind::Atomic => "atomically updates",
+fn verb(operation: Operation) -> &'static str {
+    match operation {
+        Operation::Read => "reads",
+        Operation::Write => "writes",
+        Operation::Atomic => "atomically updates",
     }
 }
 

@@ -1,172 +1,190 @@
-//! Chooses the launches to try on a kernel, and keeps the races that do not hang on a guess.
-//!
-//! What is not known of a launch is tried in several ways. Only the runs that fit the kernel best have a say (see
-//! [`Fit`]), and each of them must show the race.
+//! Checks the kernels of many modules for races between their threads, each kernel once.
 
 mod finding;
-mod instances;
+mod routes;
+mod search;
 mod shapes;
 
-use crate::run::{Conflict, Fit, Generic, MAX_THREADS, Outcome, Scenario, WARP, run};
+use std::path::PathBuf;
+
+use inflight_report::{Finding, Location, Role};
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::finding::describe;
+use self::routes::Route;
+use self::search::Search;
+use crate::run::{Instance, Loss, instances};
 use crate::syntax::Function;
-use crate::unit::{Item, Traits, Unit};
-use crate::{Launch, Race};
+use crate::unit::{Item, ItemKind, Traits, Unit};
+use crate::{Launch, Module};
 
-/// The work that one run may take. Real kernels reach their second pass over a tile well within it.
-const RUN_FUEL: usize = 200_000;
-/// The work after which a kernel that has shown no race is left alone, if its block's shape is not known.
-const SEARCH_FUEL: usize = 200_000;
+/// Of the launches of one kernel in host code, so many unlike ones are run.
+const MOST_INSTANCES: usize = 3;
+/// Of the other kernels that share a fault, so many are listed under it.
+const MOST_LISTED: usize = 12;
 
-/// A run whose conflicts have stood up to the other guesses of the arguments.
-struct Witness {
-    block: [u32; 3],
-    outcome: Outcome,
-    /// Whether it took smaller arguments to fit. They leave threads idle, and then any shape fits.
-    is_small: bool,
+/// A launch that Rust code makes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KnownLaunch<'k> {
+    /// An index into the modules that are checked.
+    pub module: usize,
+    pub kernel: &'k str,
+    pub facts: Launch,
 }
 
-impl Fit {
-    fn is_plausible(self) -> bool {
-        self.in_bounds && self.touches_shared && self.apart && self.initialized
-    }
-
-    /// How far a run is to be believed, whatever share of the arrays it uses.
-    fn rank(self) -> Self {
-        Self { fills: true, ..self }
-    }
+/// Two threads of one launch that conflict.
+#[derive(Clone, Debug)]
+pub struct KernelRace {
+    /// The index of the launch that shows it, if it took one.
+    pub launch: Option<usize>,
+    pub finding: Finding,
 }
 
-pub(crate) fn find(unit: &Unit, item: &Item, launches: &[Launch]) -> Vec<Race> {
-    let traits = unit.traits(item);
-    let Some(kernel) = traits.uses_shared.then(|| unit.function(item)).flatten() else { return Vec::new() };
-    let generics = if kernel.template.generics.is_empty() { Vec::new() } else { instances::arguments(unit, item) };
-    let unknown = [Launch::default()];
-    let mut races: Vec<Race> = Vec::new();
-    for (index, launch) in if launches.is_empty() { &unknown } else { launches }.iter().enumerate() {
-        if launches[..index].contains(launch) {
-            continue;
-        }
-        let mut search = Search { unit, kernel, generics: &generics, launch, spent: 0 };
-        let witness = match launch.block {
-            Some(block) => is_legal(block).then(|| search.with_block(block, false)),
-            None => search.over_blocks(traits),
-        };
-        for finding in witness.iter().flat_map(|witness| finding::describe(unit, kernel, witness)) {
-            let launch = (!launches.is_empty()).then_some(index);
-            races.push(Race { kernel: kernel.name.to_string(), launch, finding });
-        }
-    }
-    races
+/// What was found in the kernels.
+#[derive(Debug, Default)]
+pub struct Verdict {
+    pub races: Vec<KernelRace>,
+    /// For each kernel that was not checked in full, the first place that was not understood, and why.
+    pub gaps: Vec<(Location, String)>,
 }
 
-fn threads(block: [u32; 3]) -> usize {
-    block.into_iter().fold(1, |threads: usize, length| threads.saturating_mul(length as usize))
-}
-
-fn is_legal(block: [u32; 3]) -> bool {
-    (2..=MAX_THREADS).contains(&threads(block))
-}
-
-struct Search<'a> {
+/// One kernel to check.
+struct Job<'a> {
     unit: &'a Unit,
-    kernel: &'a Function,
-    generics: &'a [Generic],
-    launch: &'a Launch,
-    spent: usize,
+    item: &'a Item,
+    traits: Traits,
+    /// Each with its index, and each unlike the others.
+    launches: Vec<(usize, &'a Launch)>,
+    routes: Vec<Route<'a>>,
 }
 
-impl Search<'_> {
-    /// Tries arguments that are far above the block's size, equal to it, and small.
-    fn with_block(&mut self, block: [u32; 3], block_is_guess: bool) -> Witness {
-        let size = threads(block) as i64;
-        let mut guesses = [4 * size.max(64), size, 4].into_iter();
-        let mut attempt = || {
-            let (arguments, grid, guess) = (&self.launch.arguments, self.launch.grid, guesses.next()?);
-            let scenario = Scenario {
-                generics: self.generics,
-                block,
-                block_is_guess,
-                block_index: [0; 3],
-                grid,
-                watch: None,
-                arguments,
-                guess,
-                fuel: RUN_FUEL,
+pub fn check(modules: &[&Module], launches: &[KnownLaunch]) -> Verdict {
+    let mut jobs: Vec<_> = modules.par_iter().enumerate().flat_map_iter(|(at, it)| jobs(at, it, launches)).collect();
+    // A header's kernel is checked where most is known of its launches.
+    jobs.sort_by_key(|job| (job.launches.is_empty(), job.routes.is_empty()));
+    let mut seen = FxHashSet::default();
+    jobs.retain(|job| {
+        let key = (std::ptr::from_ref(&*job.unit.compiler).addr(), job.item.span, job.item.names[0]);
+        seen.insert(key) || !job.launches.is_empty()
+    });
+    merge(jobs.par_iter().with_max_len(1).map(Job::check).collect())
+}
+
+/// The kernels that share a helper, a template or a macro share its faults. The calls of the others are listed.
+fn merge(verdicts: Vec<Verdict>) -> Verdict {
+    let key = |place: &Location| -> (PathBuf, u32, u32) { (place.file.clone(), place.line, place.column) };
+    let (mut all, mut races, mut gaps) = (Verdict::default(), FxHashMap::default(), FxHashSet::default());
+    for verdict in verdicts {
+        all.gaps.extend(verdict.gaps.into_iter().filter(|gap| gaps.insert(key(&gap.0))));
+        for race in verdict.races {
+            let places = &race.finding.locations;
+            let first = *races.entry([key(&places[0]), key(&places[1])]).or_insert(all.races.len());
+            let Some(known) = all.races.get_mut(first).map(|known| &mut known.finding.locations) else {
+                all.races.push(race);
+                continue;
             };
-            let outcome = run(self.unit, self.kernel, scenario);
-            self.spent += outcome.fuel_spent;
-            Some(Witness { block, outcome, is_small: guess <= size })
+            let call = places.iter().rfind(|place| place.role == Role::PrimaryCaller);
+            let has_room = known.iter().filter(|place| place.role == Role::Related).count() < MOST_LISTED;
+            if let Some(call) = call.filter(|call| has_room && known.iter().all(|place| key(place) != key(call))) {
+                known.push(Location {
+                    role: Role::Related,
+                    label: "this call has the same race".into(),
+                    ..call.clone()
+                });
+            }
+        }
+    }
+    all
+}
+
+fn jobs<'a>(index: usize, module: &'a Module, launches: &'a [KnownLaunch]) -> Vec<Job<'a>> {
+    let launches: Vec<_> = launches.iter().enumerate().filter(|(_, launch)| launch.module == index).collect();
+    let has_shared = module.selection().is_ok_and(|selection| selection.mentions_shared);
+    let Some(unit) = (has_shared || !launches.is_empty()).then(|| module.unit().ok()).flatten() else {
+        return Vec::new();
+    };
+    let mut routes: Option<FxHashMap<_, _>> = None;
+    let job = |item: &'a Item| {
+        let mut own: Vec<(usize, &Launch)> = Vec::new();
+        for (at, launch) in launches.iter().filter(|(_, launch)| item.names[0] == launch.kernel) {
+            own.extend(own.iter().all(|known| *known.1 != launch.facts).then_some((*at, &launch.facts)));
+        }
+        let traits = (has_shared || !own.is_empty()).then(|| unit.traits(item))?;
+        let routes = match traits.uses_shared {
+            true => routes.get_or_insert_with(|| routes::routes(unit)).get(&item.names[0]).cloned(),
+            false => None,
         };
-        let mut best = attempt().expect("there is a first guess");
-        while best.outcome.used_guess && !best.is_settled() {
-            let Some(next) = attempt() else { break };
-            if next.outcome.fit.rank() > best.outcome.fit.rank() {
-                best = next;
-            } else if next.outcome.fit.rank() == best.outcome.fit.rank() {
-                best.outcome.conflicts.retain(|conflict| !conflict.guessed || races_on(&next.outcome, conflict));
+        let job = Job { unit, item, traits, launches: own, routes: routes.unwrap_or_default() };
+        (traits.uses_shared || !job.launches.is_empty()).then_some(job)
+    };
+    let own = unit.items[unit.first_own..].iter().map(|item| &**item);
+    unit.kernels().chain(own.filter(|item| is_hidden_kernel(unit, item))).filter_map(job).collect()
+}
+
+/// Whether a function has shared memory and no caller, and a macro that was not found may stand for `__global__`.
+fn is_hidden_kernel(unit: &Unit, item: &Item) -> bool {
+    item.kind == ItemKind::Function
+        && !item.is_marked("__device__")
+        && item.is_marked("void")
+        && item.words().iter().any(|word| *word == "__shared__")
+        && unit.items.iter().all(|other| other.names == item.names || !other.words().contains(&item.names[0]))
+}
+
+impl<'a> Job<'a> {
+    /// The launches to run, each with its index if Rust code makes it.
+    fn instances(&self) -> Vec<(Option<usize>, Instance<'a>)> {
+        let mut in_host_code: Vec<Instance> = Vec::new();
+        for route in &self.routes {
+            for instance in instances(self.unit, self.item.names[0], route) {
+                in_host_code.extend((!in_host_code.iter().any(|known| known.is_like(&instance))).then_some(instance));
             }
         }
-        best
+        if self.launches.is_empty() {
+            in_host_code.extend(in_host_code.is_empty().then(Instance::default));
+            return in_host_code.into_iter().map(|instance| (None, instance)).collect();
+        }
+        let template = in_host_code.into_iter().next().unwrap_or_default();
+        let instance = |&(at, launch): &(usize, &Launch)| (Some(at), Instance::of(launch).specialized_like(&template));
+        self.launches.iter().map(instance).collect()
     }
 
-    fn over_blocks(&mut self, traits: Traits) -> Option<Witness> {
-        let dimensions = traits.dimensions;
-        let (mut shapes, mut witnesses) = (shapes::usual(dimensions), Vec::<Witness>::new());
-        while let Some(&block) = shapes.get(witnesses.len()) {
-            let witness = self.with_block(block, true);
-            let is_clean = witness.outcome.conflicts.is_empty();
+    fn check(&self) -> Verdict {
+        let (races, loss) = match self.unit.function(self.item) {
+            Some(kernel) if self.traits.uses_shared => self.shared_races(kernel),
+            Some(_) => (Vec::new(), None),
+            None => (Vec::new(), Some(self.lost("its declaration is not understood"))),
+        };
+        let gap = |Loss { span, reason }| {
+            let locate = |span| self.unit.compiler.locate(span, Role::Primary, String::new());
+            let reason = format!("the kernel `{}` is not fully checked: {reason}", self.item.names[0]);
+            Some((locate(span).or_else(|| locate(self.item.span))?, reason))
+        };
+        Verdict { races, gaps: loss.and_then(gap).into_iter().collect() }
+    }
+
+    fn lost(&self, reason: &str) -> Loss {
+        Loss { span: self.item.span, reason: reason.into() }
+    }
+
+    /// The races of the first launch that has any, or else the first loss.
+    fn shared_races(&self, kernel: &'a Function) -> (Vec<KernelRace>, Option<Loss>) {
+        let (mut loss, mut ran) = (None, 0);
+        for (launch, instance) in self.instances() {
+            let mut search = Search { unit: self.unit, kernel, traits: self.traits, spent: 0 };
+            let Some(witness) = search.witness(&instance) else { continue };
+            let findings = describe(self.unit, kernel, &witness);
+            if !findings.is_empty() {
+                return (findings.into_iter().map(|finding| KernelRace { launch, finding }).collect(), None);
+            }
             let fit = witness.outcome.fit;
-            let is_outranked = !fit.fills && witnesses.iter().any(|other| other.outcome.fit > fit);
-            if is_clean && fit.is_plausible() && witness.has_a_say(traits) && !is_outranked {
-                return None;
-            }
-            if witnesses.is_empty() {
-                shapes::add_from_lengths(&mut shapes, &witness.outcome.lengths, dimensions);
-            }
-            witnesses.push(witness);
-            let is_promising =
-                |witness: &Witness| witness.outcome.fit.is_plausible() && !witness.outcome.conflicts.is_empty();
-            if self.spent > SEARCH_FUEL && !witnesses.iter().any(is_promising) {
-                return None;
+            let misfit = (!fit.in_bounds).then(|| self.lost("no launch that was tried stays inside its shared arrays"));
+            ran += usize::from(launch.is_none() && (fit.touches_shared || witness.outcome.loss.is_some()));
+            loss = loss.or(witness.outcome.loss).or(misfit);
+            if ran == MOST_INSTANCES {
+                break;
             }
         }
-        agreed(witnesses, traits)
+        (Vec::new(), loss)
     }
-}
-
-impl Witness {
-    /// Whether other guesses of the arguments could change nothing.
-    fn is_settled(&self) -> bool {
-        self.outcome.fit.is_plausible() && !self.outcome.conflicts.iter().any(|conflict| conflict.guessed)
-    }
-
-    /// Much that is wrong for a block is right for one warp. That clears a kernel only if it was written for one.
-    fn has_a_say(&self, traits: Traits) -> bool {
-        let is_for_one_warp = self.outcome.fit.fills && (traits.syncs_warps || !traits.syncs);
-        !self.is_small && (threads(self.block) > WARP || is_for_one_warp)
-    }
-}
-
-/// The likeliest launch, with the races that all equally plausible ones show too.
-fn agreed(mut witnesses: Vec<Witness>, traits: Traits) -> Option<Witness> {
-    let best = witnesses.iter().map(|witness| witness.outcome.fit.rank()).max()?;
-    // Threads that collide in every shape tried may be apart in one that was not.
-    if !best.in_bounds || (!best.apart && traits.dimensions > 1) {
-        return None;
-    }
-    witnesses.retain(|witness| witness.outcome.fit.rank() == best);
-    if witnesses.iter().any(|witness| witness.has_a_say(traits)) {
-        witnesses.retain(|witness| witness.has_a_say(traits));
-    }
-    if witnesses.iter().any(|witness| witness.outcome.fit.fills) {
-        witnesses.retain(|witness| witness.outcome.fit.fills);
-    }
-    let mut chosen = witnesses.remove(0);
-    chosen.outcome.conflicts.retain(|conflict| witnesses.iter().all(|other| races_on(&other.outcome, conflict)));
-    Some(chosen)
-}
-
-/// Which steps of an unrolled reduction race depends on the launch, so runs are compared by array.
-fn races_on(outcome: &Outcome, conflict: &Conflict) -> bool {
-    outcome.conflicts.iter().any(|other| other.array == conflict.array)
 }

@@ -1,10 +1,16 @@
 //! Calls: device functions, methods and lambdas are run in place.
 
+use std::rc::Rc;
+
+use super::library::LibraryType;
 use super::number::Taint;
-use super::value::{Place, Ty, Value};
-use super::{Block, Frame};
+use super::overload::Callee;
+use super::value::{Layout, Place, Region, Ty, Value};
+use super::{Aim, Block, Frame, Scope};
+use crate::barriers::suggests_barrier;
+use crate::name::Name;
 use crate::source::Span;
-use crate::syntax::{Expr, ExprKind, Function, Path, Type};
+use crate::syntax::{Expr, ExprKind, Function, Path, Type, Variable};
 use crate::unit::ItemKind;
 
 /// An argument that is not loaded yet, since the parameter may be a reference.
@@ -13,165 +19,213 @@ pub(super) struct Operand<'a> {
     pub span: Span,
 }
 
-/// A function, and what it can see besides its parameters.
-struct Callee<'a> {
-    function: &'a Function,
-    frame: Frame<'a>,
-    generics: Vec<Value<'a>>,
+/// A call whose function is yet to be chosen.
+pub(super) struct Call<'a> {
+    pub name: Name,
+    pub generics: Vec<Value<'a>>,
+    pub operands: Vec<Operand<'a>>,
+    pub span: Span,
 }
 
 impl<'a> Block<'a> {
+    pub(super) fn operands(&mut self, arguments: &'a [Expr]) -> Vec<Operand<'a>> {
+        arguments.iter().map(|expr| Operand { place: self.place(expr), span: expr.span }).collect()
+    }
+
+    pub(super) fn load_all(&mut self, operands: &[Operand<'a>]) -> Vec<Value<'a>> {
+        operands.iter().map(|operand| self.load(operand.place.clone(), operand.span)).collect()
+    }
+
     pub(super) fn call(&mut self, callee: &'a Expr, arguments: &'a [Expr], span: Span) -> Value<'a> {
-        let operands: Vec<_> =
-            arguments.iter().map(|expr| Operand { place: self.place(expr), span: expr.span }).collect();
+        let operands = self.operands(arguments);
         match &callee.kind {
             ExprKind::Path(path) => self.call_named(path, operands, span),
             ExprKind::Member(receiver, method) => {
-                let receiver = self.place(receiver);
-                self.call_method(receiver, &method.name, operands, span)
+                let (receiver, generics) = (self.place(receiver), self.arguments(method));
+                self.call_method(receiver, Call { name: method.name, generics, operands, span })
             }
             _ => {
                 let callee = self.place(callee);
-                self.call_value(callee, operands, span)
+                self.call_value(callee, Call { name: Name::default(), generics: Vec::new(), operands, span })
             }
         }
     }
 
     fn call_named(&mut self, path: &'a Path, operands: Vec<Operand<'a>>, span: Span) -> Value<'a> {
-        let name = path.name.as_str();
-        if let Some(this) = self.frame.this.clone()
-            && self.type_at(&this).has_method(name)
-        {
-            return self.call_method(this, name, operands, span);
+        let (name, mut call) = (path.name, Call { name: path.name, generics: Vec::new(), operands, span });
+        let class = match &path.scope {
+            Some(scope) => self.class_named(scope),
+            None if self.slot(name).is_some() => {
+                let callee = self.named(path);
+                return self.call_value(callee, call);
+            }
+            None => self.frame.scope.class.clone(),
+        };
+        if let Some(class) = class.filter(|class| !self.methods(class, name).is_empty()) {
+            call.generics = self.arguments(path);
+            let this = self.frame.scope.this.clone().filter(|_| path.scope.is_none());
+            return self.call_in_class(&class, this, call);
         }
-        let generics = path.arguments.iter().map(|argument| self.argument(argument)).collect::<Vec<_>>();
-        let unit = self.unit;
-        let items: Vec<_> = unit.named(path.name).filter(|item| item.kind == ItemKind::Function).collect();
-        if items.is_empty() || self.slot(path.name).is_some() {
-            return self.intrinsic(name, &generics, &operands, span).unwrap_or_else(|| {
-                let place = self.named(path);
-                self.call_value(place, operands, span)
-            });
-        }
-        let functions: Option<Vec<_>> = items.iter().map(|item| unit.function(item)).collect();
         // A program may add overloads to a built-in function, such as `atomicAdd` for its own types.
-        if let Some(value) = self.intrinsic(name, &generics, &operands, span) {
+        if let Some(value) = self.intrinsic(name, &call.operands, span) {
             return value;
         }
-        match functions.as_ref().and_then(|functions| self.overload(functions, &operands, !generics.is_empty())) {
-            Some(function) => self.invoke(Callee { function, frame: Frame::default(), generics }, operands, span),
-            None => {
-                let by_value =
-                    functions.is_some_and(|functions| !functions.iter().any(|function| function.takes_reference()));
-                self.call_unseen(operands, unit.name_may_sync(path.name), by_value)
-            }
+        if self.unit.named(name).any(|item| item.kind == ItemKind::Function) {
+            call.generics = self.arguments(path);
+            return self.call_function(path.scope.as_ref().map(|scope| scope.name), call);
         }
+        let callee = self.named(path);
+        if !matches!(callee, Place::Temporary(Value::Unknown)) {
+            return self.call_value(callee, call);
+        }
+        let generics = self.arguments(path);
+        self.library_function(&name, &generics, &call.operands, span).unwrap_or_else(|| {
+            let may_sync = !path.is_in("std") && self.unit.name_may_sync(name);
+            self.call_unseen(call, may_sync, false)
+        })
     }
 
-    fn call_value(&mut self, callee: Place<'a>, operands: Vec<Operand<'a>>, span: Span) -> Value<'a> {
+    fn call_function(&mut self, scope: Option<Name>, call: Call<'a>) -> Value<'a> {
+        let unit = self.unit;
+        let items = unit.visible(call.name, scope.or(self.frame.scope.namespace), |kind| kind == ItemKind::Function);
+        if self.aim == Aim::Launches && !items.iter().all(|item| self.host.follows(item)) {
+            return self.call_unseen(call, false, true);
+        }
+        let functions: Vec<_> = items.iter().filter_map(|item| unit.function(item)).collect();
+        let is_complete = functions.len() == items.len();
+        if let Some(callee) = self.overload(&functions, Scope::default(), &call).filter(|_| is_complete) {
+            return self.invoke(callee, call);
+        }
+        self.library_function(&call.name, &call.generics, &call.operands, call.span).unwrap_or_else(|| {
+            let by_value = is_complete && !functions.iter().any(|function| function.takes_reference());
+            let may_sync = unit.name_may_sync(call.name);
+            self.call_unseen(call, may_sync, by_value)
+        })
+    }
+
+    fn call_value(&mut self, callee: Place<'a>, call: Call<'a>) -> Value<'a> {
         match self.peek(&callee) {
-            Value::Lambda(function, captured) => {
-                let frame = Frame { captured, this: self.frame.this.clone(), ..Frame::default() };
-                self.invoke(Callee { function, frame, generics: Vec::new() }, operands, span)
+            Value::Lambda(function, scope) if function.accepts(call.operands.len()) => {
+                self.invoke(Callee { function, scope: Scope::clone(&scope), generics: Vec::new() }, call)
             }
-            Value::Type(ty) => {
-                let parts: Vec<_> =
-                    operands.into_iter().map(|operand| self.load(operand.place, operand.span)).collect();
-                self.initialize(Value::Aggregate(Ty::Unknown, parts.into()), &ty, span)
+            Value::Function(name, generics) => {
+                self.call_function(None, Call { name, generics: generics.to_vec(), ..call })
             }
-            _ => self.call_method(callee, "operator()", operands, span),
+            Value::Type(ty) => self.construct(&ty, call.operands, call.span),
+            _ => self.call_method(callee, Call { name: Name::new("operator()"), ..call }),
         }
     }
 
-    pub(super) fn call_method(
-        &mut self,
-        receiver: Place<'a>,
-        name: &str,
-        mut operands: Vec<Operand<'a>>,
-        span: Span,
-    ) -> Value<'a> {
-        if let Value::Group(tile) = self.peek(&receiver)
-            && let Some(value) = self.group_method(tile, name)
+    pub(super) fn call_method(&mut self, receiver: Place<'a>, mut call: Call<'a>) -> Value<'a> {
+        let object = self.peek(&receiver);
+        if let Value::Group(group) = object
+            && let Some(value) = self.group_method(group, &call.name, &call.operands)
         {
             return value;
         }
-        if let Ty::Record(layout) = self.type_at(&receiver) {
-            let methods: Vec<_> = layout.methods.iter().filter(|method| method.name == name).collect();
-            if let Some(function) = self.overload(&methods, &operands, false) {
-                let frame = Frame { this: Some(receiver), ..Frame::default() };
-                return self.invoke(Callee { function, frame, generics: Vec::new() }, operands, span);
+        match self.type_at(&receiver) {
+            Ty::Record(class) => self.call_in_class(&class, Some(receiver), call),
+            Ty::Library(LibraryType::Collective(kind)) => {
+                self.call_collective(kind, object.part(0), &call.operands, call.span);
+                Value::Unknown
+            }
+            _ => {
+                let is_callback = call.name == "operator()" && self.unit.lacks_headers;
+                let may_sync = is_callback || suggests_barrier(&call.name);
+                call.operands.push(Operand { place: receiver, span: call.span });
+                self.call_unseen(call, may_sync, false)
             }
         }
-        operands.push(Operand { place: receiver, span });
-        self.call_unseen(operands, true, false)
     }
 
-    /// A call that is not followed may change all that it is given.
-    fn call_unseen(&mut self, operands: Vec<Operand<'a>>, may_sync: bool, by_value: bool) -> Value<'a> {
-        for Operand { place, span } in operands {
-            let is_array = matches!(self.type_at(&place), Ty::Array(..));
-            let value = if by_value || is_array { self.load(place.clone(), span) } else { self.peek(&place) };
+    /// Those in the class, and those that are defined outside it.
+    pub(super) fn methods(&self, class: &Layout<'a>, name: Name) -> Vec<&'a Function> {
+        let unit = self.unit;
+        let outside = unit.named(name).filter(|item| item.kind == ItemKind::Function && item.scope == Some(class.name));
+        let inside = class.methods.iter().copied().filter(|method| method.name == name);
+        inside.chain(outside.filter_map(|item| unit.function(item))).collect()
+    }
+
+    pub(super) fn call_in_class(
+        &mut self,
+        class: &Rc<Layout<'a>>,
+        this: Option<Place<'a>>,
+        mut call: Call<'a>,
+    ) -> Value<'a> {
+        let scope = Scope { this: this.clone(), class: Some(class.clone()), ..Scope::default() };
+        match self.overload(&self.methods(class, call.name), scope, &call) {
+            Some(callee) => self.invoke(callee, call),
+            None => {
+                let may_sync = self.unit.traits_of_name(class.name).syncs || suggests_barrier(&call.name);
+                call.operands.extend(this.map(|place| Operand { place, span: call.span }));
+                self.call_unseen(call, may_sync, false)
+            }
+        }
+    }
+
+    /// A call that is not followed may change all that it is given. One that gets shared memory may hold a barrier.
+    pub(super) fn call_unseen(&mut self, call: Call<'a>, may_sync: bool, by_value: bool) -> Value<'a> {
+        let mut gets_shared = false;
+        for Operand { place, span } in call.operands {
+            let ty = self.type_at(&place);
+            let is_read = by_value || matches!(ty, Ty::Array(..) | Ty::Scalar(_));
+            let value = if is_read { self.load(place.clone(), span) } else { self.peek(&place) };
+            self.consume(&value);
+            gets_shared |= self.reaches_shared(&value);
             if let Value::Pointer(pointer) = value {
                 self.footprint.is_exact = false;
                 self.clobber(pointer.region);
             }
-            if !by_value && !matches!(place, Place::Temporary(_)) {
-                self.clobber(place.address().region);
+            // A function without a source is taken not to change a pointer or an index that it is given.
+            let is_kept = matches!(ty, Ty::Pointer(_)) || self.aim == Aim::Launches && matches!(ty, Ty::Scalar(_));
+            if !by_value && !is_kept && !matches!(place, Place::Temporary(_)) {
+                let region = place.address().region;
+                gets_shared |= !is_read && matches!(region, Region::Shared(_));
+                self.clobber(region);
             }
         }
-        if may_sync {
-            self.shared.barrier();
+        let name = call.name;
+        if gets_shared && self.unit.named(name).next().is_none() || may_sync {
+            self.lose(call.span, || format!("`{name}` is not followed, and counts as a barrier"));
+            self.assume_barrier();
+        } else if gets_shared {
+            self.lose(call.span, || format!("`{name}` gets shared memory, and is not followed"));
         }
+        self.shared.meet(self.active, gets_shared || self.unit.traits_of_name(name).syncs_warps);
         Value::Unknown
     }
 
-    /// The only function that fits the arguments. Specializations are not told apart.
-    fn overload(
-        &mut self,
-        functions: &[&'a Function],
-        operands: &[Operand<'a>],
-        is_explicit: bool,
-    ) -> Option<&'a Function> {
-        let mut fitting: Vec<_> =
-            functions.iter().copied().filter(|it| it.accepts(operands.len()) && !it.is_variadic).collect();
-        if fitting.len() > 1 && !is_explicit {
-            fitting.retain(|function| {
-                function.template.generics.is_empty()
-                    && function
-                        .parameters
-                        .iter()
-                        .zip(operands)
-                        .all(|(parameter, operand)| self.resolve(&parameter.ty).is_same(&self.type_at(&operand.place)))
-            });
-        }
-        fitting.pop().filter(|_| fitting.is_empty())
-    }
-
-    fn invoke(&mut self, callee: Callee<'a>, operands: Vec<Operand<'a>>, span: Span) -> Value<'a> {
-        let Callee { function, frame, generics } = callee;
-        let pass = |(Operand { place, span }, parameter): (_, &crate::syntax::Variable)| match parameter.ty {
+    pub(super) fn invoke(&mut self, callee: Callee<'a>, call: Call<'a>) -> Value<'a> {
+        let (Callee { function, mut scope, generics }, span) = (callee, call.span);
+        let pass = |(Operand { place, span }, parameter): (_, &Variable)| match parameter.ty {
             Type::Reference(_) => Value::Reference(Box::new(place)),
             _ => self.load(place, span),
         };
-        let arguments = operands.into_iter().zip(&function.parameters).map(pass).collect();
+        let arguments = call.operands.into_iter().zip(&function.parameters).map(pass).collect();
         let (first_slot, returns_reference) = (self.slots.len(), matches!(function.returns, Type::Reference(_)));
-        let caller = std::mem::replace(&mut self.frame, Frame { first_slot, returns_reference, ..frame });
+        scope.namespace = scope.class.as_ref().and_then(|class| class.namespace).or(function.scope);
+        let caller = std::mem::replace(&mut self.frame, Frame { first_slot, scope, result: None, returns_reference });
         let (active, doubt, exits) = (self.active, self.doubt, std::mem::take(&mut self.exits));
         self.callers.push(span);
         self.bind_generics(&function.template.generics, generics);
         self.bind_parameters(function, arguments);
-        self.statements(&function.body);
-        (self.active, self.doubt, self.exits) = (active, doubt, exits);
         let ty = if returns_reference { Ty::Unknown } else { self.resolve(&function.returns) };
+        let is_skipped = self.skip_function(function, &ty);
+        if !is_skipped {
+            self.statements(&function.body);
+        }
+        (self.active, self.doubt, self.exits) = (active, doubt, exits);
         self.callers.pop();
-        self.slots.truncate(first_slot);
+        self.drop_slots(first_slot);
         let result = std::mem::replace(&mut self.frame, caller).result;
         result.map_or_else(|| Value::unknown(&ty, Taint::OPAQUE), |result| self.initialize(result, &ty, span))
     }
 
     fn bind_parameters(&mut self, function: &'a Function, arguments: Vec<Value<'a>>) {
-        for (parameter, argument) in function.parameters.iter().zip(&arguments) {
-            self.deduce(&parameter.ty, self.type_at(&Place::of(argument.clone())));
+        if !function.template.generics.is_empty() {
+            for (parameter, argument) in function.parameters.iter().zip(&arguments) {
+                self.deduce(&parameter.ty, self.type_at(&Place::of(argument.clone())));
+            }
         }
         let mut arguments = arguments.into_iter();
         for parameter in &function.parameters {
@@ -183,23 +237,6 @@ impl<'a> Block<'a> {
                 }
             };
             self.bind(parameter.name, value);
-        }
-    }
-
-    /// Gives a template parameter that is still open the type that an argument has in its place.
-    fn deduce(&mut self, pattern: &'a Type, actual: Ty<'a>) {
-        match (pattern, actual) {
-            (Type::Reference(inner), actual) => self.deduce(inner, actual),
-            (Type::Pointer(inner), Ty::Pointer(actual)) | (Type::Array(inner, _), Ty::Array(actual, _)) => {
-                self.deduce(inner, Ty::clone(&actual));
-            }
-            (Type::Named(path), actual) => {
-                let mut own = self.slots[self.frame.first_slot..].iter_mut();
-                if let Some(slot) = own.find(|slot| slot.name == path.name && matches!(slot.value, Value::Unknown)) {
-                    slot.value = Value::Type(actual);
-                }
-            }
-            _ => {}
         }
     }
 }

@@ -1,36 +1,51 @@
-//! One word of shared memory, and when two accesses to it race.
+//! One word of memory, and when two accesses to it race.
 //!
 //! Two accesses race if they are by different threads that have passed equally many block barriers, with no warp
 //! barrier between them if the threads share a warp, and one of them is a write. Atomics do not race with each other.
+//! A shuffle or a vote orders no memory, but a read that has fed one is over before what comes after it.
 
-use super::Kind;
+use super::Operation;
 use super::mask::WARP;
 
 /// One thread's access.
 #[derive(Clone, Copy)]
 pub(super) struct Stamp {
-    pub site: u32,
+    pub site: u16,
+    /// Each block counts from a multiple of [`BLOCK_BARRIERS`].
     pub barriers: u32,
     pub warp_barriers: u16,
+    /// Counts warp barriers, shuffles and votes.
+    pub meetings: u16,
     pub thread: u16,
-    pub kind: Kind,
+    pub operation: Operation,
     /// Whether it happens only for some input.
     pub unsure: bool,
     pub guessed: bool,
 }
+
+pub(super) const BLOCK_BARRIERS: u32 = 1 << 24;
 
 impl Stamp {
     fn warp(self) -> usize {
         usize::from(self.thread) / WARP
     }
 
+    pub fn block(self) -> usize {
+        (self.barriers / BLOCK_BARRIERS) as usize
+    }
+
     /// Two accesses that each depend on the input may exclude one another.
+    #[inline]
     pub fn races_with(self, later: Self) -> bool {
-        self.barriers == later.barriers
-            && self.thread != later.thread
-            && self.kind.conflicts_with(later.kind)
-            && !(self.unsure && later.unsure)
-            && (self.warp() != later.warp() || self.warp_barriers == later.warp_barriers)
+        let is_ordered_in_warp = || match self.operation {
+            Operation::Read => self.meetings != later.meetings,
+            _ => self.warp_barriers != later.warp_barriers,
+        };
+        let is_unordered = match self.barriers == later.barriers {
+            true => self.thread != later.thread && (self.warp() != later.warp() || !is_ordered_in_warp()),
+            false => self.block() != later.block(),
+        };
+        is_unordered && self.operation.conflicts_with(later.operation) && !(self.unsure && later.unsure)
     }
 }
 
@@ -39,18 +54,25 @@ impl Stamp {
 struct Crowd([Option<Stamp>; 2]);
 
 impl Crowd {
+    #[inline]
     fn add(&mut self, stamp: Stamp) {
-        let worth = |other: Option<Stamp>| {
-            let other = other.filter(|other| other.barriers == stamp.barriers)?;
-            Some((!other.unsure, other.warp() != stamp.warp(), other.thread != stamp.thread))
+        let worth = |other: Option<Stamp>| match other {
+            Some(other) if other.barriers == stamp.barriers => {
+                1 + 4 * u8::from(!other.unsure)
+                    + 2 * u8::from(other.warp() != stamp.warp())
+                    + u8::from(other.thread != stamp.thread)
+            }
+            Some(other) if other.block() != stamp.block() => u8::MAX,
+            _ => 0,
         };
         let [latest, before] = self.0;
         self.0 = [Some(stamp), if worth(latest) > worth(before) { latest } else { before }];
     }
 
+    #[inline]
     fn rival(&self, stamp: Stamp) -> Option<Stamp> {
         let racing = |other: Option<Stamp>| other.filter(|other| other.races_with(stamp));
-        racing(self.0[0]).or(racing(self.0[1]))
+        racing(Some(self.0[0]?)).or_else(|| racing(self.0[1]))
     }
 }
 
@@ -58,7 +80,8 @@ impl Crowd {
 pub(super) enum Content {
     #[default]
     Unwritten,
-    Known(i64),
+    /// An integer of so many bytes.
+    Known(i64, u8),
     /// Input from this global address.
     From(i64),
     Unknown,
@@ -87,9 +110,9 @@ impl Cell {
         self.content != Content::Unwritten || self.is_stale
     }
 
-    pub fn value(&self) -> Option<i64> {
+    pub fn value(&self, bytes: i64) -> Option<i64> {
         match self.content {
-            Content::Known(word) if !self.is_stale => Some(word),
+            Content::Known(word, stored) if !self.is_stale && i64::from(stored) == bytes => Some(word),
             _ => None,
         }
     }
@@ -105,11 +128,12 @@ impl Cell {
     }
 
     /// Notes an access, and returns one that it races with.
+    #[inline]
     pub fn touch(&mut self, stamp: Stamp, content: Content) -> Option<Stamp> {
-        match stamp.kind {
-            Kind::Read => self.read(stamp),
-            Kind::Write => self.write(stamp, content),
-            Kind::Atomic => {
+        match stamp.operation {
+            Operation::Read => self.read(stamp),
+            Operation::Write => self.write(stamp, content),
+            Operation::Atomic => {
                 self.atomics.add(stamp);
                 self.blur();
                 self.rival(stamp)
@@ -118,23 +142,27 @@ impl Cell {
     }
 
     /// A thread that stored the value itself gets it back in any order.
+    #[inline]
     fn read(&mut self, stamp: Stamp) -> Option<Stamp> {
         self.reads.add(stamp);
-        let wrote_too = |write: &Stamp| (write.thread..=self.last_writer).contains(&stamp.thread);
-        self.write.filter(|write| write.races_with(stamp) && !wrote_too(write)).or(self.atomics.rival(stamp))
+        let wrote_too =
+            |write: &Stamp| write.block() == stamp.block() && (write.thread..=self.last_writer).contains(&stamp.thread);
+        self.write.filter(|write| write.races_with(stamp) && !wrote_too(write)).or_else(|| self.atomics.rival(stamp))
     }
 
     /// Storing the same value twice is harmless.
     fn write(&mut self, stamp: Stamp, content: Content) -> Option<Stamp> {
         let mut write = self.write.filter(|write| write.races_with(stamp));
         if let Some(same) = write.take_if(|_| !self.content.differs(content)) {
-            self.write = Some(Stamp { thread: same.thread.min(stamp.thread), ..same });
+            let is_own_block = same.block() == stamp.block();
+            self.write =
+                Some(if is_own_block { Stamp { thread: same.thread.min(stamp.thread), ..same } } else { stamp });
             self.last_writer = self.last_writer.max(stamp.thread);
             self.content = content;
         } else if !(stamp.unsure && self.write.is_some_and(|old| !old.unsure && old.barriers == stamp.barriers)) {
             (self.write, self.last_writer, self.content) = (Some(stamp), stamp.thread, content);
         }
         self.is_stale = stamp.unsure;
-        self.reads.rival(stamp).or(self.atomics.rival(stamp)).or(write)
+        self.reads.rival(stamp).or_else(|| self.atomics.rival(stamp)).or(write)
     }
 }

@@ -1,11 +1,11 @@
 //! Statements: which threads run them, and how sure that is.
 
-use super::Block;
 use super::mask::Mask;
 use super::number::{Number, Taint};
 use super::value::{Place, Value};
-use crate::barriers::does_work;
-use crate::syntax::{Expr, Loop, Operator, Stmt};
+use super::{Aim, Block};
+
+use crate::syntax::{Expr, ExprKind, Operator, Stmt};
 
 /// Why the code that is running might not run in a real launch.
 #[derive(Clone, Copy, Default)]
@@ -13,6 +13,8 @@ pub(super) struct Doubt {
     /// The active threads that are here only for some input.
     pub threads: Mask,
     pub taint: Taint,
+    /// Whether a guess has decided which threads are here.
+    pub splits_on_guess: bool,
     /// Changes with each new cause. A variable that is assigned under the doubt of its declaration stays exact.
     pub id: u32,
 }
@@ -20,29 +22,32 @@ pub(super) struct Doubt {
 /// The threads that have jumped, or may have.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Exits {
-    broke: Mask,
-    continued: Mask,
+    pub broke: Mask,
+    pub continued: Mask,
     pub returned: Mask,
 }
 
 impl Exits {
-    fn all(&self) -> Mask {
+    pub fn all(&self) -> Mask {
         self.broke | self.continued | self.returned
     }
 }
 
-/// After this many passes on a condition that is not known, all that a loop changes has become unknown too.
-const UNSURE_PASSES: usize = 2;
-/// Enough to come back to the first half of a double buffer.
-const FEWEST_PASSES: usize = 3;
-/// The fuel for a loop that touches no shared memory and has no barrier.
-const IDLE_LOOP_FUEL: usize = 500;
-
 impl<'a> Block<'a> {
     pub(super) fn statements(&mut self, body: &'a [Stmt]) {
         let scope = self.slots.len();
-        self.statements_in_scope(body);
-        self.slots.truncate(scope);
+        match body {
+            [declarations @ .., last @ Stmt::Loop(_)]
+                if declarations.iter().all(|it| matches!(it, Stmt::Variable(_))) =>
+            {
+                self.statements_in_scope(declarations);
+                self.first_counter = scope;
+                self.statements_in_scope(std::slice::from_ref(last));
+                self.first_counter = usize::MAX;
+            }
+            _ => self.statements_in_scope(body),
+        }
+        self.drop_slots(scope);
     }
 
     pub(super) fn statements_in_scope(&mut self, body: &'a [Stmt]) {
@@ -54,6 +59,7 @@ impl<'a> Block<'a> {
     }
 
     fn statement(&mut self, statement: &'a Stmt) {
+        self.position = statement.exprs().next().map_or(self.position, |expr| expr.span);
         match statement {
             Stmt::Variable(_) | Stmt::Bindings(..) | Stmt::Alias(..) | Stmt::Enum(_) => self.declare(statement),
             Stmt::Expr(expr) => drop(self.value(expr)),
@@ -64,16 +70,31 @@ impl<'a> Block<'a> {
             Stmt::Break => self.exits.broke |= std::mem::take(&mut self.active),
             Stmt::Continue => self.exits.continued |= std::mem::take(&mut self.active),
             Stmt::Return(value) => self.leave(value.as_ref()),
-            Stmt::Goto => self.halted = true,
+            Stmt::Goto => self.halt("`goto` is not followed"),
         }
     }
 
     fn choose(&mut self, condition: &'a Expr, sides: [&'a [Stmt]; 2]) {
-        let condition = self.condition(condition);
-        let ran = self.branch(&condition, |block, side| block.statements(sides[side]));
+        let (test, condition) = (condition, self.condition(condition));
+        let condition = self.guess_side(&condition, sides).unwrap_or(condition);
+        let ran = self.branch(&condition, |block, side| {
+            let assumed = block.assume(test, side == 0);
+            block.statements(sides[side]);
+            block.restore(assumed);
+            block.active.is_empty()
+        });
+        if ran[0] == Some(true) {
+            self.assume(test, false);
+        }
         if !condition.taint.has(Taint::GUESS) {
             return;
         }
+        test.any(&mut |expr| {
+            if let ExprKind::Binary(Operator::Equal | Operator::NotEqual, sides) = &expr.kind {
+                self.note_hint(&sides[0], &sides[1]);
+            }
+            false
+        });
         for (side, ran) in sides.into_iter().zip(ran) {
             if ran.is_none() {
                 self.skip_on_guess(side);
@@ -85,26 +106,58 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// A barrier that a guess has skipped may well run in every real launch.
-    fn skip_on_guess(&mut self, body: &[Stmt]) {
-        if self.unit.may_sync(body) {
-            self.shared.barrier();
+    /// On input that all threads share, they are guessed not to leave early, and to enter code with a barrier.
+    fn guess_side(&mut self, condition: &Number, sides: [&[Stmt]; 2]) -> Option<Number> {
+        let is_open = self.aim == Aim::SharedRaces && condition.is_unknown() && condition.is_uniform;
+        let holds = match sides {
+            _ if !is_open => return None,
+            [[.., Stmt::Return(None) | Stmt::Continue], []] => false,
+            [then, []] if self.unit.may_sync(then) && !matches!(then.last(), Some(Stmt::Break | Stmt::Return(_))) => {
+                true
+            }
+            _ => return None,
+        };
+        self.use_reads(condition.reads);
+        Some(Number::boolean(holds).tainted(Taint::GUESS))
+    }
+
+    /// Notes that a guessed parameter is compared with a constant.
+    fn note_hint(&mut self, variable: &Expr, constant: &'a Expr) {
+        let slot = variable.name().and_then(|name| self.slot(name));
+        let position = self.guessed.iter().find(|guessed| Some(guessed.0) == slot).map(|guessed| guessed.1);
+        if let (Some(position), ExprKind::Integer { .. } | ExprKind::Path(_)) = (position, &constant.kind)
+            && let Value::Number(value) = self.value(constant)
+            && let Some(value) =
+                value.known().filter(|&it| value.taint == Taint::NONE && !self.hints.contains(&(position, it)))
+        {
+            self.hints.push((position, value));
         }
     }
 
-    fn add_doubt(&mut self, threads: Mask, taint: Taint) {
+    /// A barrier that a guess has skipped may well run in every real launch.
+    pub(super) fn skip_on_guess(&mut self, body: &[Stmt]) {
+        if self.unit.may_sync(body) {
+            self.assume_barrier();
+        }
+    }
+
+    pub(super) fn add_doubt(&mut self, threads: Mask, taint: Taint) {
         let guess = if taint.has(Taint::GUESS) { Taint::GUESS } else { Taint::NONE };
         if !threads.is_empty() || guess != Taint::NONE {
             self.doubts += 1;
             let taint = self.doubt.taint | if threads.is_empty() { guess } else { taint };
-            self.doubt = Doubt { threads: self.doubt.threads | threads, taint, id: self.doubts };
+            self.doubt = Doubt { threads: self.doubt.threads | threads, taint, id: self.doubts, ..self.doubt };
         }
     }
 
     /// Goes back to the doubt from `before` a construct, except for threads that may have jumped out of it.
-    fn settle(&mut self, before: Doubt, exits_before: Mask) {
+    pub(super) fn settle(&mut self, before: Doubt, exits_before: Mask) {
         let taint = std::mem::replace(&mut self.doubt, before).taint;
-        let unsure = (self.exits.all() - exits_before) & self.active;
+        let mut unsure = (self.exits.all() - exits_before) & self.active;
+        // To host code, a launch that is reached is reached for sure.
+        if self.aim == Aim::Launches {
+            unsure = unsure & (self.exits.broke | self.exits.continued);
+        }
         if !unsure.is_empty() {
             self.add_doubt(unsure, taint);
         }
@@ -115,7 +168,8 @@ impl<'a> Block<'a> {
         if condition.varies() {
             self.spend_on_lanes();
         }
-        let (holds, unknown) = condition.test(self.active, self.threads);
+        self.use_reads(condition.reads);
+        let (holds, unknown) = condition.test(self.active);
         [holds | unknown, self.active - holds]
     }
 
@@ -132,6 +186,7 @@ impl<'a> Block<'a> {
             (!masks[index].is_empty()).then(|| {
                 (self.active, self.doubt) = (masks[index], before);
                 self.add_doubt(masks[0] & masks[1], condition.taint);
+                self.doubt.splits_on_guess |= condition.varies() && condition.taint.has(Taint::GUESS);
                 let result = side(self, index);
                 after |= self.active;
                 taint |= self.doubt.taint;
@@ -143,65 +198,12 @@ impl<'a> Block<'a> {
         results
     }
 
-    fn repeat(&mut self, repeated: &'a Loop) {
-        let (before, outer) = (self.doubt, self.exits);
-        let (fuel, events) = (self.fuel, self.events);
-        let (mut done, mut unsure_passes, mut is_cut) = (Mask::default(), 0, false);
-        self.exits = Exits { returned: outer.returned, ..Exits::default() };
-        for pass in 0.. {
-            let (passes, allowance) =
-                if self.events == events { (1, IDLE_LOOP_FUEL) } else { (FEWEST_PASSES, fuel / 4) };
-            is_cut |= pass >= passes && fuel - self.fuel > allowance;
-            self.footprint.is_exact &= !is_cut || self.events == events;
-            let condition = if is_cut { Number::opaque() } else { self.loop_condition(repeated, pass) };
-            let [stay, leave] = self.split(&condition);
-            let unsure = stay & leave;
-            unsure_passes += usize::from(!unsure.is_empty());
-            done |= leave;
-            self.active = if unsure_passes > UNSURE_PASSES { stay - unsure } else { stay };
-            if self.active.is_empty() || !self.spend(1) {
-                if pass == 0 && condition.taint.has(Taint::GUESS) {
-                    self.skip_on_guess(&repeated.body);
-                }
-                break;
-            }
-            self.add_doubt(unsure, condition.taint);
-            self.pass(repeated);
-        }
-        self.active = done | self.exits.broke;
-        self.exits = Exits { returned: self.exits.returned, ..outer };
-        self.settle(before, outer.all());
-    }
-
-    fn loop_condition(&mut self, repeated: &'a Loop, pass: usize) -> Number {
-        let tested = repeated.condition.as_ref().filter(|_| pass > 0 || repeated.tests_first);
-        let Some(condition) = tested.filter(|_| !self.active.is_empty()) else { return Number::boolean(true) };
-        let events = self.events;
-        let holds = self.condition(condition);
-        // Waiting for another thread to change shared memory.
-        self.synchronizes_by_hand |= self.events != events && repeated.step.is_none() && !does_work(&repeated.body);
-        holds
-    }
-
-    fn pass(&mut self, repeated: &'a Loop) {
-        let (before, exits_before) = (self.doubt, self.exits.all());
-        self.statements(&repeated.body);
-        self.active |= std::mem::take(&mut self.exits.continued);
-        let taint = self.doubt.taint;
-        self.settle(before, exits_before);
-        if taint.has(Taint::GUESS) && !before.taint.has(Taint::GUESS) {
-            self.add_doubt(Mask::default(), Taint::GUESS);
-        }
-        if let Some(step) = repeated.step.as_ref().filter(|_| !self.active.is_empty()) {
-            self.value(step);
-        }
-    }
-
     fn switch(&mut self, subject: &'a Expr, cases: &'a [(Option<Expr>, Vec<Stmt>)]) {
-        let subject = self.value(subject).number();
+        let (variable, subject) = (subject, self.value(subject).number());
         let (before, outer, scope) = (self.doubt, self.exits, self.slots.len());
         let (mut unmatched, mut entries) = (self.active, Vec::new());
         for (label, _) in cases {
+            label.iter().for_each(|label| self.note_hint(variable, label));
             let matches = label.as_ref().map(|label| subject.binary(Operator::Equal, &self.value(label).number()));
             entries.push(matches.map(|matches| {
                 let [enter, pass] = self.split(&matches);
@@ -211,14 +213,17 @@ impl<'a> Block<'a> {
             }));
         }
         (self.active, self.exits.broke) = Default::default();
-        for (entry, (_, body)) in entries.into_iter().zip(cases) {
+        for (entry, (label, body)) in entries.into_iter().zip(cases) {
+            let only_label = label.as_ref().filter(|_| self.active.is_empty());
             self.active |= entry.unwrap_or_else(|| std::mem::take(&mut unmatched));
             if self.active.is_empty() && subject.taint.has(Taint::GUESS) {
                 self.skip_on_guess(body);
             }
+            let assumed = only_label.map(|label| self.assume_equal(variable, label)).unwrap_or_default();
             self.statements_in_scope(body);
+            self.restore(assumed);
         }
-        self.slots.truncate(scope);
+        self.drop_slots(scope);
         self.active |= unmatched | std::mem::replace(&mut self.exits.broke, outer.broke);
         self.settle(before, outer.all());
     }
@@ -251,5 +256,6 @@ impl<'a> Block<'a> {
         } else {
             self.shared.barrier();
         }
+        self.carry_copies();
     }
 }

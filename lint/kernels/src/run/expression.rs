@@ -2,12 +2,13 @@
 
 use std::rc::Rc;
 
-use super::Block;
 use super::mask::Mask;
 use super::number::{Number, Taint};
 use super::value::{Place, Pointer, Region, Ty, Value};
+use super::{Aim, Block};
 use crate::builtin_types::Scalar;
 use crate::name::Name;
+use crate::source::Span;
 use crate::syntax::{Argument, Expr, ExprKind, Operator};
 
 impl<'a> Block<'a> {
@@ -15,10 +16,18 @@ impl<'a> Block<'a> {
         self.nested(|block| block.evaluate(expr)).unwrap_or(Value::Unknown)
     }
 
-    /// An argument that is tested for null is guessed not to be.
+    /// A kernel's argument that is tested for null is guessed not to be.
+    fn is_not_null(&self) -> Number {
+        match self.aim {
+            Aim::Launches => Number::unknown(Scalar::Bool, Taint::DATA),
+            _ => Number::boolean(true).tainted(Taint::GUESS),
+        }
+    }
+
     pub(super) fn condition(&mut self, expr: &'a Expr) -> Number {
         match self.value(expr) {
-            Value::Pointer(Pointer { region: Region::Global(_), .. }) => Number::boolean(true).tainted(Taint::GUESS),
+            Value::Pointer(Pointer { region: Region::Global(_), .. }) => self.is_not_null(),
+            Value::Pointer(Pointer { region: Region::Shared(_), .. }) => Number::boolean(true),
             value => value.number().convert(Scalar::Bool),
         }
     }
@@ -30,14 +39,30 @@ impl<'a> Block<'a> {
                 Scalar::Int { bytes: if wide { 8 } else { 4 }, signed: !unsigned },
             )),
             ExprKind::Float(value) => Value::Number(Number::float(*value, Taint::NONE)),
-            ExprKind::Path(_) | ExprKind::Deref(_) | ExprKind::Index(_) | ExprKind::Member(..) | ExprKind::Call(..) => {
+            ExprKind::Path(path) => {
+                let place = self.named(path);
+                let value = self.load(place, expr.span);
+                self.note_mention(&value);
+                value
+            }
+            ExprKind::Deref(_) | ExprKind::Index(_) | ExprKind::Member(..) | ExprKind::Call(..) => {
                 let place = self.place(expr);
                 self.load(place, expr.span)
             }
             ExprKind::Negate(operand) => self.with_constant(0, Operator::Subtract, operand),
             ExprKind::Complement(operand) => self.with_constant(-1, Operator::Xor, operand),
             ExprKind::Not(operand) => Value::Number(self.condition(operand).map(|holds| holds ^ 1)),
-            ExprKind::AddressOf(operand) => Value::Pointer(self.place(operand).address()),
+            ExprKind::AddressOf(operand) => match self.place(operand) {
+                Place::Temporary(function @ Value::Function(..)) => {
+                    self.note_mention(&function);
+                    function
+                }
+                place => {
+                    let value = self.peek(&place);
+                    self.consume(&value);
+                    Value::Pointer(place.address())
+                }
+            },
             ExprKind::Binary(operator, sides) => {
                 let (left, right) = (self.value(&sides[0]), self.value(&sides[1]));
                 self.binary(*operator, left, right)
@@ -55,29 +80,29 @@ impl<'a> Block<'a> {
             }
             ExprKind::Cast(ty, operand) => {
                 let ty = self.resolve(ty);
-                let value = self.value(operand);
-                self.initialize(value, &ty, expr.span)
+                self.value_as(&ty, operand)
             }
             ExprKind::SizeOf(argument) => self.measure(argument, Ty::bytes),
-            ExprKind::AlignOf(argument) => self.measure(argument, |ty| ty.bytes().map(|_| ty.scalar_bytes().1)),
+            ExprKind::AlignOf(argument) => self.measure(argument, |ty| ty.bytes().map(|_| ty.alignment())),
             ExprKind::List(parts) => {
-                Value::Aggregate(Ty::Unknown, Rc::new(parts.iter().map(|part| self.value(part)).collect()))
+                let parts: Vec<_> = parts.iter().map(|part| self.value(part)).collect();
+                parts.iter().for_each(|part| self.consume(part));
+                Value::Aggregate(Ty::Unknown, Rc::new(parts))
             }
-            ExprKind::Lambda(function) => Value::Lambda(function, self.frame.first_slot..self.slots.len()),
-            ExprKind::Unknown(mentions) => self.not_understood(mentions),
-            ExprKind::Launch(..) => Value::Unknown,
-            ExprKind::Assembly(assembly) => {
-                for output in &assembly.operands[..assembly.outputs] {
-                    let place = self.place(output);
-                    self.store(&place, Value::Unknown, output.span);
-                }
-                self.shared.blur(None);
-                self.footprint.is_exact = false;
-                if assembly.may_sync() {
-                    self.shared.barrier();
-                }
+            ExprKind::Lambda(function) => {
+                let mut scope = self.frame.scope.clone();
+                scope.captured.push(self.frame.first_slot..self.slots.len());
+                Value::Lambda(function, Rc::new(scope))
+            }
+            ExprKind::Launch(parts, first) => {
+                self.launch(parts, *first);
                 Value::Unknown
             }
+            ExprKind::Assembly(assembly) => {
+                self.assembly(assembly, expr.span);
+                Value::Unknown
+            }
+            ExprKind::Unknown(mentions) => self.not_understood(mentions, expr.span),
         }
     }
 
@@ -96,13 +121,24 @@ impl<'a> Block<'a> {
                 Value::Pointer(self.advance(pointer, operator, index.number()))
             }
             (Operator::Equal | Operator::NotEqual, Value::Pointer(Pointer { region: Region::Global(_), .. }), _) => {
-                Value::Number(Number::boolean(operator == Operator::NotEqual).tainted(Taint::GUESS))
+                Value::Number(self.is_not_null().map(|is_set| is_set ^ i64::from(operator == Operator::Equal)))
             }
+            (_, Value::Pointer(pointer), Value::Number(operand)) => on_address(operator, pointer, &operand),
             (_, left, right) => {
+                if !matches!((&left, &right), (Value::Number(_), Value::Number(_))) {
+                    self.consume(&left);
+                    self.consume(&right);
+                }
                 let (left, right) = (left.number(), right.number());
                 if left.varies() || right.varies() {
                     self.spend_on_lanes();
                 }
+                // A guess that makes a shift overflow does not fit.
+                let is_too_far = right.known().is_some_and(|bits| bits >= 8 * left.ty.bytes().max(4));
+                self.shared.out_of_bounds |= operator == Operator::ShiftLeft
+                    && is_too_far
+                    && right.taint.has(Taint::GUESS)
+                    && self.doubt.threads.is_empty();
                 Value::Number(left.binary(operator, &right))
             }
         }
@@ -110,7 +146,16 @@ impl<'a> Block<'a> {
 
     /// Moves a pointer by a number of elements.
     pub(super) fn advance(&mut self, pointer: Pointer<'a>, direction: Operator, index: Number) -> Pointer<'a> {
-        let Some(bytes) = pointer.pointee.bytes() else { return Pointer::somewhere(pointer.region, pointer.pointee) };
+        self.use_reads(index.reads);
+        let is_sized = |_: &i64| matches!(pointer.region, Region::Shared(_)) || !pointer.pointee.is_opaque();
+        let Some(bytes) = pointer
+            .pointee
+            .bytes()
+            .filter(is_sized)
+            .filter(|_| !pointer.offset.is_unknown() || pointer.offset.origin.is_some())
+        else {
+            return Pointer::somewhere(pointer.region, pointer.pointee);
+        };
         if index.varies() || pointer.offset.varies() {
             self.spend_on_lanes();
         }
@@ -125,9 +170,17 @@ impl<'a> Block<'a> {
 
     fn logical(&mut self, sides: &'a [Expr; 2], is_and: bool) -> Value<'a> {
         let left = self.condition(&sides[0]);
-        self.select(&left, |block, side| {
-            Value::Number(if (side == 0) == is_and { block.condition(&sides[1]) } else { Number::boolean(!is_and) })
-        })
+        let mut is_uniform = left.is_shared_by_all();
+        let result = self
+            .select(&left, |block, side| {
+                let value = if (side == 0) == is_and { block.condition(&sides[1]) } else { Number::boolean(!is_and) };
+                is_uniform &= value.is_shared_by_all();
+                Value::Number(value)
+            })
+            .number();
+        // Input alone can make an `||` true, whatever its other side.
+        let taint = if !is_and && left.is_unknown() && left.taint == Taint::DATA { Taint::DATA } else { result.taint };
+        Value::Number(Number { taint, is_uniform, ..result })
     }
 
     /// Each thread's choice of two values.
@@ -156,6 +209,13 @@ impl<'a> Block<'a> {
     fn assign(&mut self, operator: Option<Operator>, [target, source]: &'a [Expr; 2], yields_old: bool) -> Value<'a> {
         let operand = self.value(source);
         let place = self.place(target);
+        let operand = match operand {
+            list @ Value::Aggregate(Ty::Unknown, _) => {
+                let ty = self.type_at(&place);
+                self.initialize(list, &ty, source.span)
+            }
+            other => other,
+        };
         let Some(operator) = operator else {
             self.store(&place, operand.clone(), target.span);
             return operand;
@@ -181,7 +241,8 @@ impl<'a> Block<'a> {
                 }
             },
         };
-        measure(&ty).map_or(Value::Unknown, |bytes| Value::Number(Number::constant(bytes, Scalar::SIZE)))
+        let bytes = measure(&ty).filter(|_| !ty.is_opaque());
+        bytes.map_or(Value::Unknown, |bytes| Value::Number(Number::constant(bytes, Scalar::SIZE)))
     }
 
     /// The expression is not evaluated: no thread takes part.
@@ -192,18 +253,37 @@ impl<'a> Block<'a> {
         self.type_at(&place)
     }
 
-    fn not_understood(&mut self, mentions: &[Name]) -> Value<'a> {
-        for name in mentions {
-            if let Some(slot) = self.slot(*name) {
-                self.forget(slot);
-            }
+    fn not_understood(&mut self, mentions: &[Name], span: Span) -> Value<'a> {
+        for slot in mentions.iter().filter_map(|name| self.slot(*name)).collect::<Vec<_>>() {
+            self.forget(slot);
         }
+        self.lose(span, || "this code is not understood, and counts as a barrier".into());
         self.shared.blur(None);
         self.footprint.is_exact = false;
-        self.shared.barrier();
-        // It may hold a jump, and then the threads that go on are not known.
-        self.halted |= mentions.iter().any(|word| matches!(&**word, "return" | "goto" | "break" | "continue"));
+        self.assume_barrier();
+        // With a jump in it, the threads that go on are not known.
+        if self.aim != Aim::Launches
+            && mentions.iter().any(|word| matches!(&**word, "return" | "goto" | "break" | "continue"))
+        {
+            self.halt("this code is not understood");
+        }
         Value::Unknown
+    }
+}
+
+/// Arithmetic on an address that is kept in an integer. Each region begins at an aligned address.
+fn on_address<'a>(operator: Operator, pointer: Pointer<'a>, operand: &Number) -> Value<'a> {
+    const ALIGNMENT: i64 = 1024;
+    let taint = if matches!(pointer.region, Region::Shared(_)) { Taint::NONE } else { Taint::GUESS };
+    let offset = pointer.offset.binary(operator, operand);
+    let is_low = (0..ALIGNMENT).contains(&operand.known().unwrap_or(-1));
+    match operator {
+        Operator::And | Operator::Remainder if is_low => Value::Number(offset.tainted(taint)),
+        Operator::And if operand.known().is_some_and(|mask| (-ALIGNMENT..0).contains(&mask)) => {
+            Value::Pointer(Pointer { offset, ..pointer })
+        }
+        Operator::Xor | Operator::Or => Value::Pointer(Pointer { offset, ..pointer }),
+        _ => Value::Number(Number::opaque()),
     }
 }
 

@@ -18,8 +18,30 @@ impl Mask {
         mask
     }
 
+    /// The threads below `threads`.
+    pub fn first(threads: usize) -> Self {
+        Self(std::array::from_fn(|index| {
+            u64::MAX.unbounded_shr(64 - threads.saturating_sub(64 * index).min(64) as u32)
+        }))
+    }
+
+    /// The threads whose word passes a test.
+    #[inline]
+    pub fn matching(words: &[i64], test: impl Fn(i64) -> bool) -> Self {
+        let mut mask = Self::default();
+        for (bits, words) in mask.0.iter_mut().zip(words.chunks(64)) {
+            *bits = words.iter().enumerate().fold(0, |bits, (bit, &word)| bits | u64::from(test(word)) << bit);
+        }
+        mask
+    }
+
+    pub fn add(&mut self, thread: usize) {
+        self.0[thread / 64] |= 1 << (thread % 64);
+    }
+
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        *self == Self::default()
+        self.0.iter().fold(0, |any, word| any | word) == 0
     }
 
     pub fn has(&self, thread: usize) -> bool {

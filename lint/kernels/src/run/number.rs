@@ -41,8 +41,29 @@ impl BitOrAssign for Taint {
     }
 }
 
+/// The reads of shared memory that a value was computed from. Their sites share these bits.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Reads(u64);
+
+impl Reads {
+    pub const NONE: Self = Self(0);
+    pub const BITS: usize = 64;
+
+    pub fn of(site: usize) -> Self {
+        Self(1 << (site % Self::BITS))
+    }
+
+    pub fn bits(mut self) -> impl Iterator<Item = usize> {
+        std::iter::from_fn(move || {
+            let bit = (self.0 != 0).then(|| self.0.trailing_zeros() as usize)?;
+            self.0 &= self.0 - 1;
+            Some(bit)
+        })
+    }
+}
+
 /// One word for each thread. A float is kept as its bits, and only while all threads agree on it.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub(super) enum Lanes {
     Same(i64),
     Each(Rc<[i64]>),
@@ -60,6 +81,13 @@ impl Lanes {
         match self {
             Self::Same(word) => *word,
             Self::Each(words) => words[thread],
+        }
+    }
+
+    fn all(&self, test: impl Fn(i64) -> bool) -> bool {
+        match self {
+            Self::Same(word) => test(*word),
+            Self::Each(words) => words.iter().fold(true, |all, &word| all & test(word)),
         }
     }
 
@@ -88,11 +116,14 @@ pub(super) struct Number {
     /// For an unknown value, the global addresses that it came from. Threads that differ here may be taken to hold
     /// different values.
     pub origin: Option<Lanes>,
+    pub reads: Reads,
+    /// For an unknown value, whether all threads hold the same one.
+    pub is_uniform: bool,
 }
 
 impl Number {
     pub fn new(lanes: Lanes, ty: Scalar, taint: Taint) -> Self {
-        Self { lanes, ty, taint, origin: None }
+        Self { lanes, ty, taint, origin: None, reads: Reads::NONE, is_uniform: false }
     }
 
     pub fn constant(value: i64, ty: Scalar) -> Self {
@@ -109,6 +140,16 @@ impl Number {
 
     pub fn unknown(ty: Scalar, taint: Taint) -> Self {
         Self::new(Lanes::Same(UNKNOWN), ty, taint)
+    }
+
+    /// Input that is the same for all threads.
+    pub fn uniform(ty: Scalar) -> Self {
+        Self { is_uniform: true, ..Self::unknown(ty, Taint::DATA) }
+    }
+
+    /// Whether all threads hold the same value, known or not.
+    pub fn is_shared_by_all(&self) -> bool {
+        self.is_uniform || self.known().is_some()
     }
 
     pub fn opaque() -> Self {
@@ -152,7 +193,8 @@ impl Number {
         if self.ty == ty || self.is_unknown() || (self.ty.is_float() && ty.is_float()) {
             return Self { ty, ..self };
         }
-        match self.known_float() {
+        let reads = self.reads;
+        let converted = match self.known_float() {
             Some(value) if ty.is_float() => Self { ty, ..Self::float(value, self.taint) },
             None if ty.is_float() => Self { origin: Some(self.lanes), ..Self::unknown(ty, self.taint | Taint::OPAQUE) },
             Some(value) if self.ty.is_float() => {
@@ -160,8 +202,10 @@ impl Number {
                 Self::constant(ty.wrap(whole), ty).tainted(self.taint)
             }
             _ if ty.bytes() == 8 => Self { ty, ..self },
+            _ if self.lanes.all(|word| ty.wrap(word) == word) => Self { ty, ..self },
             _ => Self { ty, ..self.map(|word| ty.wrap(word)) },
-        }
+        };
+        Self { reads, ..converted }
     }
 
     pub fn binary(&self, operator: Operator, other: &Self) -> Self {
@@ -174,6 +218,10 @@ impl Number {
                     Some(holds) => Self::constant(holds.into(), result).tainted(self.taint | other.taint),
                     None => Self::float(operator.on_floats(a, b), self.taint | other.taint),
                 },
+                // No thread owns a cell by the value of a float, so a test of floats may go either way.
+                _ if operator.compares() && (self.taint | other.taint).has(Taint::DATA) => {
+                    Self { taint: Taint::DATA, ..self.derive(other, Lanes::Same(UNKNOWN), result) }
+                }
                 _ => self.derive(other, Lanes::Same(UNKNOWN), result),
             };
         }
@@ -183,6 +231,15 @@ impl Number {
             Add => a.zip(b, |a, b| ty.wrap(a.wrapping_add(b))),
             Subtract => a.zip(b, |a, b| ty.wrap(a.wrapping_sub(b))),
             Multiply => a.zip(b, |a, b| ty.wrap(a.wrapping_mul(b))),
+            Operator::Less if signed => a.zip(b, |a, b| (a < b).into()),
+            Operator::Equal => a.zip(b, |a, b| (ty.wrap(a) == ty.wrap(b)).into()),
+            Operator::And => a.zip(b, |a, b| ty.wrap(a & b)),
+            Operator::Divide | Operator::Remainder
+                if other.known().is_some_and(|it| it > 0 && it.count_ones() == 1) && a.all(|a| a >= 0) =>
+            {
+                let (shift, divides) = (b.at(0).trailing_zeros(), operator == Operator::Divide);
+                a.zip(b, |a, b| if divides { a >> shift } else { a & (b - 1) })
+            }
             _ => a.zip(b, |a, b| ty.wrap(operator.on_integers(ty.wrap(a), ty.wrap(b), signed))),
         };
         self.derive(other, lanes, result)
@@ -203,19 +260,24 @@ impl Number {
         if matches!(lanes, Lanes::Same(UNKNOWN)) && (is_mixed || !taint.has(Taint::DATA)) {
             taint |= Taint::OPAQUE;
         }
-        Self { lanes, ty, taint, origin: self.origin.as_ref().or(other.origin.as_ref()).cloned() }
+        let origin = self.origin.as_ref().or(other.origin.as_ref()).cloned();
+        let is_uniform = matches!(lanes, Lanes::Same(UNKNOWN)) && self.is_shared_by_all() && other.is_shared_by_all();
+        Self { lanes, ty, taint, origin, is_uniform, reads: Reads(self.reads.0 | other.reads.0) }
     }
 
     /// The threads of `among` for which this is true, and those for which that is not known.
-    pub fn test(&self, among: Mask, threads: usize) -> (Mask, Mask) {
+    pub fn test(&self, among: Mask) -> (Mask, Mask) {
         match &self.lanes {
             Lanes::Same(UNKNOWN) => (Mask::default(), among),
             Lanes::Same(0) => Default::default(),
             Lanes::Same(_) => (among, Mask::default()),
             Lanes::Each(words) => {
-                let unknown =
-                    if words.contains(&UNKNOWN) { Mask::of(threads, |t| words[t] == UNKNOWN) } else { Mask::default() };
-                ((Mask::of(threads, |t| words[t] != 0) - unknown) & among, unknown & among)
+                let unknown = if words.contains(&UNKNOWN) {
+                    Mask::matching(words, |word| word == UNKNOWN)
+                } else {
+                    Mask::default()
+                };
+                ((Mask::matching(words, |word| word != 0) - unknown) & among, unknown & among)
             }
         }
     }
@@ -237,6 +299,6 @@ impl Number {
         let is_input = |number: &Self| number.is_unknown() && number.taint.has(Taint::DATA);
         let stays_input = is_input(self) && is_input(new);
         let loss = if forgets && !stays_input && new.ty != Scalar::Bool { Taint::OPAQUE } else { Taint::NONE };
-        Self::new(lanes, new.ty, self.taint | new.taint | loss)
+        Self { reads: Reads(self.reads.0 | new.reads.0), ..Self::new(lanes, new.ty, self.taint | new.taint | loss) }
     }
 }

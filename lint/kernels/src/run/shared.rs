@@ -1,39 +1,20 @@
-//! Shared memory: who touched each cell last, and which barriers have passed since.
+//! The memory that threads share: who touched each cell last, and which barriers have passed since.
 
-use super::cell::{Cell, Content, Stamp};
+use super::array::{Array, Extent, MAX_BYTES};
+use super::cell::{BLOCK_BARRIERS, Cell, Content, Stamp};
 use super::mask::{Mask, WARP};
-use super::number::{Lanes, Number, Taint, UNKNOWN};
-use super::{Conflict, Event, Fit, Kind, Site};
+use super::number::{Lanes, Number, Reads, Taint, UNKNOWN};
+use super::{Conflict, Event, Fit, Operation, Site};
 use crate::name::Name;
-use crate::source::Span;
-
-/// The most that any GPU gives a block.
-const MAX_BYTES: i64 = 256 << 10;
-
-#[derive(Default)]
-struct Array {
-    name: Name,
-    /// `None` for the one array that all `extern __shared__` variables name.
-    declaration: Option<(Span, i64)>,
-    cell_bytes: i64,
-    cells: Vec<Cell>,
-    /// Whether it was written at a place that is not known.
-    blurred: bool,
-    taint: Taint,
-    /// The accesses since the last barrier whose index is input.
-    scattered: Vec<Stamp>,
-    /// The cells that were read since the last barrier before anything wrote them.
-    early_reads: Vec<usize>,
-}
 
 /// What the active threads do at one place in the source.
 pub(super) struct Touch<'t> {
     pub array: usize,
     pub offset: &'t Number,
     pub bytes: i64,
-    pub kind: Kind,
+    pub operation: Operation,
     pub value: Option<&'t Number>,
-    pub site: u32,
+    pub site: u16,
     pub threads: Mask,
     pub unsure: Mask,
     /// What the unsure threads depend on.
@@ -42,11 +23,22 @@ pub(super) struct Touch<'t> {
 
 pub(super) struct Shared {
     arrays: Vec<Array>,
-    /// How many block barriers each thread has passed, and how many warp barriers each warp.
+    blocks: u32,
+    /// How many block barriers each thread has passed.
     barriers: Vec<u32>,
-    warp_barriers: Vec<u16>,
+    /// How many warp barriers each warp has passed, and how many of those, shuffles and votes.
+    warp_barriers: Vec<[u16; 2]>,
     pub sites: Vec<Site>,
-    pub conflicts: Vec<Conflict>,
+    clock: usize,
+    /// How many statements have written, and how many block barriers there have been.
+    pub writes: usize,
+    pub intervals: usize,
+    /// A hash of all accesses and barriers since it was last reset.
+    pub signature: u64,
+    /// Each with all the threads that write in such a pair.
+    conflicts: Vec<(Conflict, Mask)>,
+    /// For each bit of [`Reads`], the threads that have made use of what they read.
+    used: Vec<Mask>,
     pub out_of_bounds: bool,
     uninitialized: bool,
 }
@@ -55,26 +47,41 @@ impl Shared {
     pub fn new(threads: usize) -> Self {
         Self {
             arrays: Vec::new(),
+            blocks: 0,
             barriers: vec![0; threads],
-            warp_barriers: vec![0; threads.div_ceil(WARP)],
+            warp_barriers: vec![[0; 2]; threads.div_ceil(WARP)],
             sites: Vec::new(),
+            clock: 0,
+            writes: 0,
+            intervals: 0,
+            signature: 0,
             conflicts: Vec::new(),
+            used: vec![Mask::default(); Reads::BITS],
             out_of_bounds: false,
             uninitialized: false,
         }
     }
 
+    pub fn begin_block(&mut self) {
+        self.barriers.fill(self.blocks * BLOCK_BARRIERS);
+        self.blocks += 1;
+    }
+
     /// The array of a declaration, which is the same each time that it is run.
-    pub fn declare(&mut self, name: Name, declaration: Option<(Span, i64)>, scalar_bytes: i64) -> usize {
-        let is_same = |array: &Array| array.declaration == declaration && (declaration.is_none() || array.name == name);
+    pub fn declare(&mut self, name: Name, extent: Extent) -> usize {
+        let is_same = |array: &Array| array.extent == extent && (array.bytes().is_none() || array.name == name);
         self.arrays.iter().position(is_same).unwrap_or_else(|| {
-            self.arrays.push(Array { name, declaration, cell_bytes: scalar_bytes.min(4), ..Array::default() });
+            self.arrays.push(Array::new(name, extent));
             self.arrays.len() - 1
         })
     }
 
+    pub fn name(&self, array: usize) -> Name {
+        self.arrays[array].name
+    }
+
     pub fn bytes(&self, array: usize) -> Option<i64> {
-        self.arrays[array].declaration.map(|(_, bytes)| bytes)
+        self.arrays[array].bytes()
     }
 
     /// Notes a write that was not followed: to one array, or to any.
@@ -84,31 +91,49 @@ impl Shared {
         }
     }
 
+    /// Notes that these threads store a value, branch on it, or hand it to what is not followed.
+    #[inline]
+    pub fn consume(&mut self, reads: Reads, threads: Mask) {
+        reads.bits().for_each(|bit| self.used[bit] |= threads);
+    }
+
     /// A barrier that only these threads reach. It pairs with the next one that the others reach.
     pub fn partial_barrier(&mut self, threads: Mask) {
+        self.intervals += 1;
         self.arrays.iter_mut().for_each(|array| array.scattered.clear());
         threads.threads().for_each(|thread| self.barriers[thread] += 1);
     }
 
     pub fn barrier(&mut self) {
         self.close_interval();
+        self.sign(1);
+        self.intervals += 1;
         let next = self.barriers.iter().max().map_or(0, |count| count + 1);
         self.barriers.fill(next);
     }
 
-    pub fn warp_barrier(&mut self, threads: Mask) {
-        for (warp, count) in self.warp_barriers.iter_mut().enumerate() {
-            *count = count.wrapping_add(threads.has_warp(warp).into());
+    /// A shuffle or a vote, or with `orders` a barrier, for the warps of these threads.
+    pub fn meet(&mut self, threads: Mask, orders: bool) {
+        for (warp, counts) in self.warp_barriers.iter_mut().enumerate() {
+            let meets = threads.has_warp(warp);
+            *counts = [counts[0].wrapping_add((meets && orders).into()), counts[1].wrapping_add(meets.into())];
         }
     }
 
+    fn sign(&mut self, word: u64) {
+        self.signature = (self.signature ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23);
+    }
+
+    #[inline]
     fn stamp(&self, touch: &Touch, thread: usize) -> Stamp {
+        let [warp_barriers, meetings] = self.warp_barriers[thread / WARP];
         Stamp {
             site: touch.site,
             barriers: self.barriers[thread],
-            warp_barriers: self.warp_barriers[thread / WARP],
+            warp_barriers,
+            meetings,
             thread: thread as u16,
-            kind: touch.kind,
+            operation: touch.operation,
             unsure: touch.unsure.has(thread),
             guessed: touch.offset.taint.has(Taint::GUESS),
         }
@@ -116,17 +141,29 @@ impl Shared {
 
     /// Returns the work done, in cells.
     pub fn touch(&mut self, touch: &Touch) -> usize {
-        let array = &mut self.arrays[touch.array];
+        self.clock += 1;
+        self.writes += usize::from(touch.operation != Operation::Read);
+        let times = &mut self.sites[usize::from(touch.site)].times;
+        *times = [times[0].min(self.clock), self.clock];
+        self.sign(touch.site.into());
+        let (array, writes) = (&mut self.arrays[touch.array], touch.operation != Operation::Read);
         array.taint |= touch.value.map_or(Taint::NONE, |value| value.taint) | touch.offset.taint;
-        array.taint |= if touch.kind != Kind::Read { touch.doubt } else { Taint::NONE };
-        if touch.offset.is_unknown() || touch.bytes % array.cell_bytes != 0 || touch.bytes > MAX_BYTES {
-            array.blurred |= touch.kind != Kind::Read;
+        array.taint |= if writes { touch.doubt } else { Taint::NONE };
+        if touch.offset.is_unknown() || touch.bytes > MAX_BYTES {
+            array.blurred |= writes;
             self.scatter(touch);
             return 1;
         }
-        let cells = (touch.bytes / array.cell_bytes) as usize;
+        let (mut bits, mut sum) = (touch.bytes, 0u64);
+        for offset in touch.threads.threads().map(|thread| touch.offset.lanes.at(thread)) {
+            bits |= if offset == UNKNOWN { 0 } else { offset };
+            sum = sum.wrapping_mul(31).wrapping_add((offset as u64).wrapping_add(1));
+        }
+        array.align(bits);
+        let cells = (touch.bytes >> array.cell_shift) as usize;
+        self.sign(sum);
         // When all read one cell, the first and the last thread stand for the rest.
-        if touch.kind == Kind::Read && !touch.offset.varies() {
+        if !writes && !touch.offset.varies() {
             let ends = touch.threads.threads().next().into_iter().chain(touch.threads.last());
             ends.for_each(|thread| self.touch_as(touch, thread, cells));
             return cells;
@@ -138,30 +175,29 @@ impl Shared {
     #[inline]
     fn touch_as(&mut self, touch: &Touch, thread: usize, cells: usize) {
         let (stamp, offset) = (self.stamp(touch, thread), touch.offset.lanes.at(thread));
-        let array = &mut self.arrays[touch.array];
-        if !(0..=array.declaration.map_or(MAX_BYTES, |(_, bytes)| bytes.min(MAX_BYTES)) - touch.bytes).contains(&offset)
-        {
-            array.blurred |= offset == UNKNOWN && touch.kind != Kind::Read;
+        let (array, writes) = (&mut self.arrays[touch.array], touch.operation != Operation::Read);
+        if !(0..=array.bytes().unwrap_or(MAX_BYTES).min(MAX_BYTES) - touch.bytes).contains(&offset) {
+            array.blurred |= offset == UNKNOWN && writes;
             self.out_of_bounds |= offset != UNKNOWN && !stamp.unsure;
             return;
         }
-        let first = (offset >> array.cell_bytes.trailing_zeros()) as usize;
+        let first = (offset >> array.cell_shift) as usize;
         if array.cells.len() < first + cells {
             array.cells.resize(first + cells, Cell::default());
         }
         let content = match touch.value.map(|value| (value.lanes.at(thread), &value.origin)) {
             Some((UNKNOWN, Some(origin))) if origin.at(thread) != UNKNOWN => Content::From(origin.at(thread)),
             Some((UNKNOWN, _)) | None => Content::Unknown,
-            Some((word, _)) => Content::Known(word),
+            Some((word, _)) => Content::Known(word, touch.bytes as u8),
         };
-        if touch.kind != Kind::Write && !stamp.unsure && !array.cells[first].is_written() {
-            array.early_reads.push(first);
+        if touch.operation != Operation::Write && !stamp.unsure && !array.cells[first].is_written() {
+            array.early_reads.push(offset);
         }
         let mut earlier = None;
         for cell in &mut array.cells[first..first + cells] {
             if !(stamp.unsure && touch.doubt.has(Taint::OPAQUE)) {
                 earlier = earlier.or(cell.touch(stamp, content));
-            } else if touch.kind != Kind::Read {
+            } else if writes {
                 cell.blur();
             }
         }
@@ -173,12 +209,12 @@ impl Shared {
     /// The integers that a read yields.
     pub fn values(&self, array: usize, offset: &Number, bytes: i64) -> (Lanes, Taint) {
         let array = &self.arrays[array];
-        let cell = |offset: i64| array.cells.get((offset >> array.cell_bytes.trailing_zeros()) as usize);
-        let at = |offset| cell(offset).and_then(Cell::value).unwrap_or(UNKNOWN);
+        let at = |offset: i64| {
+            let cell = array.cell(offset).filter(|_| offset % bytes == 0);
+            cell.and_then(|cell| cell.value(bytes)).unwrap_or(UNKNOWN)
+        };
         let lanes = match &offset.lanes {
-            _ if array.blurred || array.declaration.is_none() || bytes.min(4) != array.cell_bytes => {
-                Lanes::Same(UNKNOWN)
-            }
+            _ if array.blurred => Lanes::Same(UNKNOWN),
             Lanes::Same(offset) => Lanes::Same(at(*offset)),
             Lanes::Each(offsets) => Lanes::of(offsets.iter().map(|&offset| at(offset))),
         };
@@ -196,7 +232,7 @@ impl Shared {
         let Some(thread) = touch.threads.last().filter(|_| touch.is_by_input()) else { return };
         let stamp = self.stamp(touch, thread);
         let scattered = &mut self.arrays[touch.array].scattered;
-        if scattered.iter().all(|other| (other.site, other.kind) != (stamp.site, stamp.kind)) {
+        if scattered.iter().all(|other| (other.site, other.operation) != (stamp.site, stamp.operation)) {
             scattered.push(stamp);
         }
     }
@@ -220,7 +256,8 @@ impl Shared {
                 let rival = |cell: &Cell| cell.rival(stamp).or(cell.rival(neighbour));
                 let rivals: Option<Vec<_>> = array.cells.iter().map(rival).collect();
                 let other = rivals.into_iter().flatten().find(|other| other.thread != stamp.thread);
-                if let Some(other) = other.filter(|_| array.is_spanned()) {
+                let is_whole = array.is_spanned() && !matches!(array.extent, Extent::Parameter(_));
+                if let Some(other) = other.filter(|_| is_whole) {
                     let (earlier, later) = if other.site < stamp.site { (other, stamp) } else { (stamp, other) };
                     self.report(index, earlier, later);
                 }
@@ -228,32 +265,55 @@ impl Shared {
         }
     }
 
+    #[cold]
     fn report(&mut self, array: usize, earlier: Stamp, later: Stamp) {
-        let guessed = earlier.guessed || later.guessed;
-        let event = |stamp: Stamp| Event { site: stamp.site as usize, thread: stamp.thread.into(), kind: stamp.kind };
-        let (earlier, later) = (event(earlier), event(later));
-        let is_same = |known: &&mut Conflict| known.events.map(|event| event.site) == [earlier.site, later.site];
-        match self.conflicts.iter_mut().find(is_same) {
-            Some(known) => {
-                known.guessed &= guessed;
-                if known.is_within_warp() && earlier.thread / WARP != later.thread / WARP {
-                    known.events = [earlier, later];
-                }
+        let event = |stamp: Stamp| {
+            let (site, thread) = (stamp.site.into(), stamp.thread.into());
+            Event { site, block: stamp.block(), thread, operation: stamp.operation }
+        };
+        let (events, guessed) = ([earlier, later].map(event), earlier.guessed || later.guessed);
+        let conflict = Conflict { array: self.arrays[array].name, events, guessed };
+        let key = |conflict: &Conflict| (conflict.events.map(|event| event.site), conflict.is_within_warp());
+        let index = self.conflicts.iter().rposition(|known| key(&known.0) == key(&conflict)).unwrap_or_else(|| {
+            self.conflicts.push((conflict, Mask::default()));
+            self.conflicts.len() - 1
+        });
+        let (known, writers) = &mut self.conflicts[index];
+        known.guessed &= guessed;
+        writers.add(if earlier.operation == Operation::Read { later.thread } else { earlier.thread }.into());
+    }
+
+    /// A read races only if a thread that it is not ordered with makes use of the value. Of two conflicts between the
+    /// same places, the one across warps is kept.
+    pub fn conflicts(&self, is_cut_short: bool) -> Vec<Conflict> {
+        let matters = |(conflict, writers): &&(Conflict, Mask)| {
+            let Some(read) = conflict.events.iter().find(|event| event.operation == Operation::Read) else {
+                return true;
+            };
+            let users = self.used[read.site % Reads::BITS];
+            let reach = if conflict.is_within_warp() { 1 } else { WARP };
+            let is_apart = |user: usize| writers.threads().any(|writer| writer / reach != user / reach);
+            is_cut_short || users.threads().any(|user| !conflict.is_within_block() || is_apart(user))
+        };
+        let mut kept: Vec<Conflict> = Vec::new();
+        for (conflict, _) in self.conflicts.iter().filter(matters) {
+            let sites = |conflict: &Conflict| conflict.events.map(|event| event.site);
+            match kept.iter_mut().find(|known| sites(known) == sites(conflict)) {
+                Some(known) if known.is_within_warp() => *known = conflict.clone(),
+                Some(_) => {}
+                None => kept.push(conflict.clone()),
             }
-            None => self.conflicts.push(Conflict {
-                array: self.arrays[array].name.to_string(),
-                events: [earlier, later],
-                guessed,
-            }),
         }
+        kept
     }
 
     /// Checks what can be judged only once all threads have come to a barrier, or to the end.
     fn close_interval(&mut self) {
         self.check_scattered();
         for array in &mut self.arrays {
-            let never_written = array.early_reads.drain(..).any(|cell| !array.cells[cell].is_written());
-            self.uninitialized |= never_written && !array.blurred;
+            let never_written = |&offset: &i64| !array.cell(offset).is_some_and(Cell::is_written);
+            self.uninitialized |= !array.blurred && array.early_reads.iter().any(never_written);
+            array.early_reads.clear();
         }
     }
 
@@ -262,7 +322,8 @@ impl Shared {
         if is_complete {
             self.close_interval();
         }
-        let collides = |Conflict { events: [a, b], .. }: &Conflict| (a.site, a.kind) == (b.site, b.kind);
+        let collides =
+            |(Conflict { events: [a, b], .. }, _): &(Conflict, Mask)| (a.site, a.operation) == (b.site, b.operation);
         let is_written = |array: &Array| array.cells.iter().all(Cell::is_written);
         Fit {
             in_bounds: !self.out_of_bounds,
@@ -274,20 +335,9 @@ impl Shared {
     }
 }
 
-impl Array {
-    fn unknown_taint(&self) -> Taint {
-        if self.blurred || !self.taint.has(Taint::DATA) { self.taint | Taint::OPAQUE } else { self.taint }
-    }
-
-    /// Whether accesses have reached its end.
-    fn is_spanned(&self) -> bool {
-        self.declaration.is_none_or(|(_, bytes)| self.cells.len() as i64 * self.cell_bytes == bytes)
-    }
-}
-
 impl Touch<'_> {
     /// Whether each thread takes the index from its own element of the input.
-    fn is_by_input(&self) -> bool {
+    pub fn is_by_input(&self) -> bool {
         let is_followed = !(self.doubt | self.offset.taint).has(Taint::OPAQUE);
         is_followed && self.offset.is_unknown() && matches!(self.offset.origin, Some(Lanes::Each(_)))
     }

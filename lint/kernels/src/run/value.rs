@@ -1,13 +1,15 @@
 //! Types, values and places, as a run sees them.
 
-use std::ops::Range;
 use std::rc::Rc;
 
+use super::Scope;
+use super::groups::Group;
+use super::library::LibraryType;
 use super::mask::Mask;
 use super::number::{Number, Taint};
 use crate::builtin_types::Scalar;
 use crate::name::Name;
-use crate::syntax::Function;
+use crate::syntax::{Expr, Function, Operator};
 
 #[derive(Clone)]
 pub(super) enum Ty<'a> {
@@ -15,30 +17,50 @@ pub(super) enum Ty<'a> {
     Pointer(Rc<Ty<'a>>),
     Array(Rc<Ty<'a>>, Option<i64>),
     Record(Rc<Layout<'a>>),
+    Library(LibraryType),
+    /// A type whose definition was not found. It is given one byte, so that no array of it reaches too far.
+    Opaque(Name),
+    /// `auto` or `void`.
     Unknown,
 }
 
+/// The fields and methods of base classes and of anonymous members are among a record's own.
 #[derive(Default)]
 pub(super) struct Layout<'a> {
+    pub name: Name,
+    pub namespace: Option<Name>,
+    pub arguments: Vec<Value<'a>>,
     pub fields: Vec<Field<'a>>,
     /// `None` if the fields' offsets are not known.
     pub bytes: Option<i64>,
-    pub smallest_scalar: i64,
     pub alignment: i64,
-    pub is_union: bool,
     pub has_constructor: bool,
+    /// Whether a part of it is [`Ty::Opaque`].
+    pub is_partly_opaque: bool,
     /// Template arguments, constants and nested types.
     pub statics: Vec<(Name, Value<'a>)>,
-    pub methods: &'a [Function],
+    pub methods: Vec<&'a Function>,
 }
 
+#[derive(Clone)]
 pub(super) struct Field<'a> {
     pub name: Name,
     pub ty: Ty<'a>,
     pub offset: i64,
+    /// Whether it is a member of a union.
+    pub overlaps: bool,
+    pub default: Option<&'a Expr>,
+}
+
+impl<'a> Layout<'a> {
+    pub fn member(&self, name: Name) -> Option<&Value<'a>> {
+        self.statics.iter().find(|known| known.0 == name).map(|known| &known.1)
+    }
 }
 
 impl Ty<'_> {
+    pub const BYTE: Self = Self::Scalar(Scalar::Int { bytes: 1, signed: false });
+
     /// The type of an element or a field.
     pub fn part(&self, index: usize) -> Self {
         match self {
@@ -52,8 +74,12 @@ impl Ty<'_> {
     pub fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Scalar(a), Self::Scalar(b)) => a == b,
-            (Self::Pointer(a), Self::Pointer(b) | Self::Array(b, _)) => a.is_same(b),
-            (Self::Record(a), Self::Record(b)) => Rc::ptr_eq(a, b),
+            (Self::Pointer(a) | Self::Array(a, _), Self::Pointer(b) | Self::Array(b, _)) => a.is_same(b),
+            (Self::Record(a), Self::Record(b)) => {
+                Rc::ptr_eq(a, b) || a.name == b.name && !a.name.is_empty() && all_same(&a.arguments, &b.arguments)
+            }
+            (Self::Opaque(a), Self::Opaque(b)) => a == b,
+            (Self::Library(a), Self::Library(b)) => a == b,
             _ => false,
         }
     }
@@ -64,16 +90,26 @@ impl Ty<'_> {
             Self::Pointer(_) => Some(8),
             Self::Array(element, length) => element.bytes()?.checked_mul((*length)?),
             Self::Record(layout) => layout.bytes,
+            Self::Library(library) => library.bytes(),
+            Self::Opaque(_) => Some(1),
             Self::Unknown => None,
         }
     }
 
-    /// The sizes of the smallest and the largest scalar in it.
-    pub fn scalar_bytes(&self) -> (i64, i64) {
+    pub fn alignment(&self) -> i64 {
         match self {
-            Self::Array(element, _) => element.scalar_bytes(),
-            Self::Record(layout) => (layout.smallest_scalar, layout.alignment),
-            _ => self.bytes().map_or((1, 1), |bytes| (bytes, bytes)),
+            Self::Array(element, _) => element.alignment(),
+            Self::Record(layout) => layout.alignment,
+            _ => self.bytes().unwrap_or(1).clamp(1, 8),
+        }
+    }
+
+    /// Whether its size is made up.
+    pub fn is_opaque(&self) -> bool {
+        match self {
+            Self::Array(element, _) => element.is_opaque(),
+            Self::Record(layout) => layout.is_partly_opaque,
+            _ => matches!(self, Self::Opaque(_)),
         }
     }
 }
@@ -81,16 +117,17 @@ impl Ty<'_> {
 #[derive(Clone)]
 pub(super) enum Value<'a> {
     Number(Number),
+    /// An address that is kept in an integer is a pointer to bytes.
     Pointer(Pointer<'a>),
     /// A local array's elements or a record's fields. Parts past the end of the list are not known.
     Aggregate(Ty<'a>, Rc<Vec<Value<'a>>>),
     /// What a C++ reference or the name of a `__shared__` variable stands for.
     Reference(Box<Place<'a>>),
     Type(Ty<'a>),
-    /// A lambda, with the variables that it can see.
-    Lambda(&'a Function, Range<usize>),
-    /// A cooperative group: the block, or a tile of so many threads.
-    Group(Option<i64>),
+    Lambda(&'a Function, Rc<Scope<'a>>),
+    /// The functions or kernels of a name, with the template arguments that are given.
+    Function(Name, Rc<[Value<'a>]>),
+    Group(Group),
     Unknown,
 }
 
@@ -129,6 +166,31 @@ impl<'a> Pointer<'a> {
     pub fn somewhere(region: Region, pointee: Ty<'a>) -> Self {
         Self { region, offset: Number::unknown(Scalar::LONG, Taint::OPAQUE), pointee }
     }
+
+    /// The same address, as that of so many bytes.
+    pub fn into_bytes(self, bytes: Option<i64>) -> Self {
+        self.cast(&Ty::Array(Rc::new(Ty::BYTE), bytes))
+    }
+
+    pub fn cast(self, pointee: &Ty<'a>) -> Self {
+        let mut element = &self.pointee;
+        while let Ty::Array(inner, _) = element {
+            element = inner;
+        }
+        match self.pointee.is_opaque() && !pointee.is_opaque() && !element.is_same(pointee) {
+            true => Self::somewhere(self.region, pointee.clone()),
+            false => Self { pointee: pointee.clone(), ..self },
+        }
+    }
+
+    /// Moved by a number of bytes.
+    pub fn moved(&self, bytes: &Number) -> Self {
+        Self { offset: self.offset.binary(Operator::Add, bytes), ..self.clone() }
+    }
+}
+
+pub(super) fn all_same<'a>(a: &[Value<'a>], b: &[Value<'a>]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is_same(b))
 }
 
 impl<'a> Value<'a> {
@@ -137,8 +199,33 @@ impl<'a> Value<'a> {
         match ty {
             Ty::Scalar(scalar) => Self::Number(Number::unknown(*scalar, taint)),
             Ty::Pointer(pointee) => Self::Pointer(Pointer::somewhere(Region::Unknown, Ty::clone(pointee))),
-            Ty::Array(..) | Ty::Record(_) => Self::Aggregate(ty.clone(), Rc::default()),
-            Ty::Unknown => Self::Unknown,
+            Ty::Array(..) | Ty::Record(_) | Ty::Library(_) => Self::Aggregate(ty.clone(), Rc::default()),
+            Ty::Opaque(_) | Ty::Unknown => Self::Unknown,
+        }
+    }
+
+    pub fn integer(value: i64) -> Self {
+        Self::Number(Number::constant(value, Scalar::INT))
+    }
+
+    pub fn known(&self) -> Option<i64> {
+        if let Self::Number(number) = self { number.known() } else { None }
+    }
+
+    /// Whether it can be a template's argument.
+    pub fn is_definite(&self) -> bool {
+        self.known().is_some() || matches!(self, Self::Type(_) | Self::Function(..))
+    }
+
+    /// Whether the two hold the same, or are both not known.
+    pub fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Number(a), Value::Number(b)) => a.lanes == b.lanes,
+            (Self::Pointer(a), Value::Pointer(b)) => a.region == b.region && a.offset.lanes == b.offset.lanes,
+            (Self::Aggregate(_, a), Value::Aggregate(_, b)) => all_same(a, b),
+            (Self::Type(a), Value::Type(b)) => a.is_same(b),
+            (Self::Function(a, _), Value::Function(b, _)) => a == b,
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
         }
     }
 
@@ -167,15 +254,23 @@ impl<'a> Value<'a> {
 
     pub fn convert(self, ty: &Ty<'a>) -> Self {
         match (self, ty) {
-            (value, Ty::Scalar(scalar)) => Self::Number(value.number().convert(*scalar)),
-            (Self::Pointer(pointer), Ty::Pointer(pointee)) => {
-                Self::Pointer(Pointer { pointee: Ty::clone(pointee), ..pointer })
+            (Self::Pointer(pointer), Ty::Scalar(Scalar::Int { bytes: 4.., .. })) => {
+                Self::Pointer(pointer.cast(&Ty::BYTE))
             }
-            (Self::Aggregate(_, parts), Ty::Array(..) | Ty::Record(_)) => {
+            (value, Ty::Scalar(scalar)) => Self::Number(value.number().convert(*scalar)),
+            (Self::Pointer(pointer), Ty::Pointer(pointee)) => Self::Pointer(pointer.cast(pointee)),
+            // A null pointer, or an address that the host has passed as an integer.
+            (Self::Number(number), Ty::Pointer(pointee)) if number.known().is_some() => {
+                Self::Pointer(Pointer::somewhere(Region::Global(None), Ty::clone(pointee)))
+            }
+            (Self::Aggregate(from, parts), Ty::Record(_) | Ty::Library(_)) if from.is_same(ty) => {
+                Self::Aggregate(from, parts)
+            }
+            (Self::Aggregate(_, parts), Ty::Array(..) | Ty::Record(_) | Ty::Library(_)) => {
                 let convert = |(index, part): (usize, &Self)| part.clone().convert(&ty.part(index));
                 Self::Aggregate(ty.clone(), Rc::new(parts.iter().enumerate().map(convert).collect()))
             }
-            (value, Ty::Unknown) => value,
+            (value @ (Self::Function(..) | Self::Lambda(..)), _) | (value, Ty::Unknown | Ty::Opaque(_)) => value,
             _ => Self::unknown(ty, Taint::OPAQUE),
         }
     }
@@ -202,6 +297,12 @@ impl<'a> Value<'a> {
             (Self::Pointer(old), Self::Pointer(new)) if old.region == new.region => {
                 Self::Pointer(Pointer { offset: old.offset.blend(&new.offset, sure, unsure, threads), ..new.clone() })
             }
+            (Self::Pointer(Pointer { region: Region::Global(_), .. }), Self::Pointer(new))
+                if matches!(new.region, Region::Global(_)) =>
+            {
+                Self::Pointer(Pointer::somewhere(Region::Global(None), new.pointee.clone()))
+            }
+            (Self::Function(..), Self::Function(..)) => new.clone(),
             _ => Self::unknown(&new.ty(), Taint::OPAQUE),
         }
     }

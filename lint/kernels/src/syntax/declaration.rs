@@ -21,7 +21,7 @@ impl Parser<'_> {
         }
         let mut specifiers = self.specifiers()?;
         if let Some(head) = self.attempt(|parser| parser.function_head(&specifiers)) {
-            return self.function(head, template)?.map(Definition::Function);
+            return self.function(head, template)?.map(Box::new).map(Definition::Function);
         }
         self.declarators(&mut specifiers, &mut declarations)?;
         template.pattern = specifiers.pattern;
@@ -90,8 +90,27 @@ impl Parser<'_> {
         } else if !is_instantiation {
             return Some(None);
         }
-        let template = Template { pattern, ..template };
-        Some(Some(Function { name, scope: self.scope, template, parameters, is_variadic, returns, body }))
+        let (template, most_threads) = (Template { pattern, ..template }, self.launch_bounds());
+        Some(Some(Function {
+            name,
+            scope: self.scope,
+            template,
+            parameters,
+            is_variadic,
+            returns,
+            most_threads,
+            body,
+            usage: Default::default(),
+        }))
+    }
+
+    fn launch_bounds(&mut self) -> Option<Expr> {
+        let mut head = (0..).take_while(|&at| !matches!(self.text.word(at), "{" | ""));
+        let open = head.find(|&at| self.text.word(at) == "__launch_bounds__")? + 1;
+        self.within(open..self.text.after(open), Self::list).and_then(|list| match list.kind {
+            ExprKind::List(parts) => parts.into_iter().next(),
+            _ => None,
+        })
     }
 
     /// What stands between the parameters and the body.

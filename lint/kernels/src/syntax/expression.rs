@@ -252,7 +252,17 @@ impl Parser<'_> {
         let (mut returns, name, template) = (Type::Unknown, Name::default(), Template::default());
         self.function_tail(&mut returns, &mut body)?;
         body.extend(self.block()?);
-        let function = Function { name, scope: self.scope, template, parameters, is_variadic, returns, body };
+        let function = Function {
+            name,
+            scope: self.scope,
+            template,
+            parameters,
+            is_variadic,
+            returns,
+            most_threads: None,
+            body,
+            usage: Default::default(),
+        };
         Some(ExprKind::Lambda(Box::new(function)))
     }
 

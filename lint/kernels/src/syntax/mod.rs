@@ -7,12 +7,14 @@ mod parser;
 mod record;
 mod statement;
 mod types;
+mod usage;
 mod walk;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use self::operator::Operator;
 pub(crate) use self::parser::parse;
+pub(crate) use self::usage::{Change, Usage};
 pub(crate) use self::walk::any_expr;
 use crate::name::Name;
 use crate::source::Span;
@@ -22,7 +24,7 @@ pub(crate) const CONSTRUCTOR: &str = "{constructor}";
 pub(crate) const CONVERSION: &str = "{conversion}";
 
 pub(crate) enum Definition {
-    Function(Function),
+    Function(Box<Function>),
     /// Types, constants and variables.
     Declarations(Template, Vec<Stmt>),
 }
@@ -35,6 +37,13 @@ pub(crate) struct Template {
     pub pattern: Vec<Argument>,
 }
 
+impl Template {
+    pub fn none() -> &'static Self {
+        static NONE: Template = Template { generics: Vec::new(), pattern: Vec::new() };
+        &NONE
+    }
+}
+
 pub(crate) struct Function {
     pub name: Name,
     /// As in [`Item::scope`](crate::unit::Item::scope).
@@ -44,7 +53,10 @@ pub(crate) struct Function {
     /// Whether the last parameter is a pack or `...`.
     pub is_variadic: bool,
     pub returns: Type,
+    /// The first operand of `__launch_bounds__`.
+    pub most_threads: Option<Expr>,
     pub body: Vec<Stmt>,
+    pub usage: OnceLock<Usage>,
 }
 
 impl Function {
@@ -190,6 +202,13 @@ pub(crate) struct Loop {
     pub body: Vec<Stmt>,
     /// False for `do`.
     pub tests_first: bool,
+    pub usage: OnceLock<Usage>,
+}
+
+impl Loop {
+    fn new(condition: Option<Expr>, step: Option<Expr>, body: Vec<Stmt>, tests_first: bool) -> Self {
+        Self { condition, step, body, tests_first, usage: OnceLock::new() }
+    }
 }
 
 pub(crate) struct Expr {

@@ -124,18 +124,18 @@ impl Parser<'_> {
             "switch" => Stmt::Switch(self.condition(&mut block)?, self.inside("{", Self::cases)?),
             "while" => {
                 let condition = Some(self.condition(&mut block)?);
-                Stmt::Loop(Loop { condition, step: None, body: self.body(), tests_first: true })
+                Stmt::Loop(Loop::new(condition, None, self.body(), true))
             }
             "do" => {
                 let body = self.body();
                 self.expect("while")?;
                 let condition = Some(self.condition(&mut block)?);
                 self.eat(";");
-                Stmt::Loop(Loop { condition, step: None, body, tests_first: false })
+                Stmt::Loop(Loop::new(condition, None, body, false))
             }
             "for" => {
                 let (condition, step) = self.inside("(", |parser| parser.loop_header(&mut block))?;
-                Stmt::Loop(Loop { condition, step, body: self.body(), tests_first: true })
+                Stmt::Loop(Loop::new(condition, step, self.body(), true))
             }
             _ => {
                 let tried = self.block()?;

@@ -86,7 +86,12 @@ impl Parser<'_> {
                 word if fundamental.is_empty() && (word == "::" || self.is_at_word() && !is_keyword(word)) => {
                     // A name before the real type is a macro from a header that was not found.
                     let is_macro = |ty: &Type| ty.core().is_some_and(|name| !name.contains(char::is_lowercase));
-                    let is_real = || matches!(self.ahead(1), "*" | "&") || self.names_variable(1);
+                    let is_long = found.ty.as_ref().and_then(Type::core).is_some_and(|name| name.contains('_'));
+                    let is_real = || {
+                        matches!(self.ahead(1), "*" | "&")
+                            || self.names_variable(1)
+                            || is_long && matches!(self.ahead(1), "<" | "::")
+                    };
                     if !found.ty.as_ref().is_none_or(|ty| is_macro(ty) && is_real()) {
                         break;
                     }
@@ -159,6 +164,8 @@ impl Parser<'_> {
                     "&" | "&&" => ty = parser.deepen().map(|()| Type::Reference(Box::new(ty)))?,
                     "..." => is_pack = true,
                     "const" => {}
+                    // A macro for `__restrict__`, from a header that was not found.
+                    word if parser.is_at_word() && !word.contains(char::is_lowercase) && parser.names_variable(1) => {}
                     _ => break,
                 }
                 parser.skip();

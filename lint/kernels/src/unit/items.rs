@@ -86,7 +86,12 @@ pub(crate) fn split_items(tokens: &[Token]) -> Result<Vec<Arc<Item>>, Refusal> {
                 while !matches!((text.word(end), &head.function), (";" | "}" | "", _) | ("{", Some(_))) {
                     end = head.read(&text, end);
                 }
-                let end = if text.word(end) == "}" { end } else { text.after(end).min(tokens.len()) };
+                let end = match text.word(end) {
+                    "}" => end,
+                    // A body that is never closed.
+                    "{" if text.after(end) == end + 1 => tokens.len(),
+                    _ => text.after(end).min(tokens.len()),
+                };
                 items.extend(head.into_item(&text, at..end, namespace).map(Arc::new));
                 end
             }
@@ -150,7 +155,7 @@ impl Head {
         let is_instantiation = text.word(range.start) == "template" && text.word(range.start + 1) != "<";
         let (kind, names) = match self.function {
             Some(name) if is_instantiation => (ItemKind::Instantiation, vec![name.start]),
-            Some(_) if text.word(range.end - 1) != "}" => return None,
+            Some(_) if !range.clone().rev().any(|at| text.word(at) == "{") => return None,
             Some(name) => (if self.is_kernel { ItemKind::Kernel } else { ItemKind::Function }, vec![name.start]),
             None if self.is_type && !self.has_body && !self.is_alias => return None,
             None => (if self.is_type { ItemKind::Type } else { ItemKind::Variable }, self.names),

@@ -2,10 +2,10 @@
 
 use inflight_kernels::{Launch, Module};
 
-use crate::{module, module_at};
+use crate::{module, module_at, races_of};
 
 fn ask_everything(module: &Module) {
-    module.races(&|_| Vec::new());
+    races_of(module, &|_| Vec::new());
     for kernel in module.kernels() {
         module.parameters(kernel);
         module.touches(kernel, 0, false, &Launch::default(), 0..4);
@@ -25,7 +25,9 @@ fn text_over_a_limit_is_refused_by_name() {
         (doubling + "M39", "macros"),
     ];
     for (text, cause) in cases {
-        assert!(module(&text).refusal().unwrap().contains(cause));
+        let module = module(&text);
+        ask_everything(&module);
+        assert!(module.refusal().unwrap().contains(cause));
     }
     let folder = tempfile::tempdir().unwrap();
     let (path, text) = (folder.path().join("self.cu"), "#include \"self.cu\"\n");

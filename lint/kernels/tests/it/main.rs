@@ -1,4 +1,5 @@
 mod access;
+mod gaps;
 mod host;
 mod limits;
 mod races;
@@ -6,7 +7,12 @@ mod source;
 
 use std::path::Path;
 
-use inflight_kernels::{Compiler, Module, Options, Source};
+use inflight_kernels::{Compiler, KernelRace, KnownLaunch, Launch, Module, Options, Source};
+
+fn races_of(module: &Module, launches: &dyn Fn(&str) -> Vec<Launch>) -> Vec<KernelRace> {
+    let of_kernel = |kernel| launches(kernel).into_iter().map(move |facts| KnownLaunch { module: 0, kernel, facts });
+    inflight_kernels::check(&[module], &module.kernels().into_iter().flat_map(of_kernel).collect::<Vec<_>>()).races
+}
 
 fn module(text: &str) -> Module {
     module_at(Path::new("test.cu"), text)

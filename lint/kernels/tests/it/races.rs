@@ -8,9 +8,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use inflight_kernels::{Launch, Race};
+use inflight_kernels::{KernelRace, Launch};
 
-use crate::{module, module_at};
+use crate::{module, module_at, races_of};
 
 fn files() -> Vec<(PathBuf, String)> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/races");
@@ -23,14 +23,17 @@ fn heading<'t>(text: &'t str, kernel: &str) -> &'t str {
     text.lines().find(|line| line.contains(&format!(" {kernel}(")) && line.contains("//~ block")).unwrap_or_default()
 }
 
-fn races(path: &Path, text: &str, with_launches: bool) -> Vec<Race> {
-    module_at(path, text).races(&|kernel| {
+fn races(path: &Path, text: &str, with_launches: bool) -> Vec<KernelRace> {
+    races_of(&module_at(path, text), &|kernel| {
         let Some((_, shape)) = heading(text, kernel).split_once("//~ block ").filter(|_| with_launches) else {
             return Vec::new();
         };
         let mut lengths = shape.split(' ').map_while(|length| length.parse().ok());
         vec![Launch { block: Some([(); 3].map(|()| lengths.next().unwrap_or(1))), ..Launch::default() }]
     })
+    .into_iter()
+    .filter(|race| race.finding.message.contains("shared variable"))
+    .collect()
 }
 
 fn marked(text: &str, mark: &str) -> BTreeSet<u32> {
@@ -96,14 +99,14 @@ __global__ void sums(const float *in, float *out, int tiles) {
 #[test]
 fn known_arguments_decide_and_the_launch_is_named() {
     let launch = |tiles| Launch { block: Some([64, 1, 1]), grid: None, arguments: vec![None, None, Some(tiles)] };
-    assert!(module(TILES).races(&|_| vec![launch(1)]).is_empty());
-    let races = module(TILES).races(&|_| vec![launch(1), launch(2)]);
+    assert!(races_of(&module(TILES), &|_| vec![launch(1)]).is_empty());
+    let races = races_of(&module(TILES), &|_| vec![launch(1), launch(2)]);
     assert_eq!(races.iter().map(|race| race.launch).collect::<Vec<_>>(), [Some(1)]);
 }
 
 #[test]
 fn a_finding_names_both_threads_and_the_cure() {
-    let finding = module(TILES).races(&|_| Vec::new()).remove(0).finding;
+    let finding = races_of(&module(TILES), &|_| Vec::new()).remove(0).finding;
     let places: Vec<_> = finding.locations.iter().map(|place| (place.line, place.column, &*place.label)).collect();
     assert_eq!(finding.message, "threads of `sums` race on the shared variable `tile`");
     assert_eq!(

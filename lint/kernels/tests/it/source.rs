@@ -4,14 +4,14 @@ use std::path::Path;
 
 use inflight_kernels::{Compiler, Module, Options, Source};
 
-use crate::{module, module_at};
+use crate::{module, module_at, races_of};
 
 const BODY: &str = "__shared__ int s[64]; s[threadIdx.x] = 1; out[threadIdx.x] = s[63 - threadIdx.x];";
 
 /// The text at the primary place of the only finding.
 #[track_caller]
 fn blamed(module: &Module, file: &str) -> String {
-    let races = module.races(&|_| Vec::new());
+    let races = races_of(module, &|_| Vec::new());
     assert_eq!(races.len(), 1);
     let place = &races[0].finding.locations[0];
     let line = file.trim_start_matches('\u{feff}').lines().nth(place.line as usize - 1).unwrap();
@@ -63,7 +63,23 @@ fn headers_and_defines() {
     let options =
         Options { defines: vec!["SAFE=2".into()], include_dirs: vec![folder.path().into()], ..Options::default() };
     let safe = Module::new(Source::default().file(Path::new("k.cu"), text.into()), Compiler::new(options));
-    assert!(safe.races(&|_| Vec::new()).is_empty());
+    assert!(races_of(&safe, &|_| Vec::new()).is_empty());
+}
+
+#[test]
+fn a_header_is_found_by_its_name_and_means_what_each_file_makes_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let header = folder.path().join("include/util/wait.cuh");
+    std::fs::create_dir_all(header.parent().unwrap()).unwrap();
+    std::fs::write(&header, "__device__ void pause() { WAIT; }").unwrap();
+    let compiler = Compiler::new(Options { headers: vec![header], ..Options::default() });
+    let races = |wait: &str| {
+        let body = BODY.replace("1; ", "1; pause(); ");
+        let text = format!("#define WAIT {wait}\n#include <util/wait.cuh>\n__global__ void k(int *out) {{ {body} }}");
+        let source = Source::default().file(&folder.path().join("src/k.cu"), text.into());
+        races_of(&Module::new(source, compiler.clone()), &|_| Vec::new()).len()
+    };
+    assert_eq!(["__syncthreads()", "__threadfence()", "__syncthreads()"].map(races), [0, 1, 0]);
 }
 
 #[test]

@@ -20,7 +20,7 @@ extern "C" __global__ void heat(const float *__restrict__ u, float *__restrict__
     v[j * grid.nx + i] = grid.dt * (tile[y][x - 1] + tile[y][x + 1] + tile[y - 1][x] + tile[y + 1][x]);
 }
 
-__global__ void planes(const double *in, double *out, int nz) { //~ block 8 8 //~ needs launch
+__global__ void planes(const double *in, double *out, int nz) { //~ block 8 8
     extern __shared__ double plane[];
     const int at = threadIdx.y * blockDim.x + threadIdx.x, area = blockDim.x * blockDim.y;
     for (int z = 1; z < nz - 1; ++z) {
