@@ -1,5 +1,6 @@
 //! What a call's name says about it. A wrong guess costs a buffer's name or a check, never the program's meaning.
 
+use inflight_effects::{Action, Arg, Role, Row, Wrapper, find_declared, wrappers};
 use proc_macro2::Span;
 use syn::{
     Expr, Token,
@@ -73,61 +74,38 @@ impl<'a> Call<'a> {
         ["alloc", "clone", "htod_"].iter().any(|word| self.name.contains(word)) || self.name == "memcpy_stod"
     }
 
-    /// What the call does with each argument: `r` reads, `w` writes, `b` both, and `-` is no buffer.
-    pub fn buffer_modes(&self) -> Option<String> {
-        let name = self.name.trim_end_matches("_with_tags").trim_end_matches("_with_tag").trim_end_matches("_v2");
-        let modes = match name.strip_prefix("immediate_") {
-            Some(blocking) => format!("-{}", rsmpi_modes(blocking)?),
-            None => rsmpi_modes(name).or_else(|| self.cuda_modes(name)).or_else(|| c_mpi_modes(name))?.to_owned(),
+    /// What the call may do with the memory of each argument, by the argument's position.
+    pub fn roles(&self) -> Vec<(usize, Role)> {
+        if self.name == "drop" {
+            return vec![(0, Role::Write)];
+        }
+        if let Some(row) = find_declared(&self.name) {
+            return uses(row).map(|(parameter, role)| (parameter.0, role)).collect();
+        }
+        let receivers = usize::from(self.receiver.is_some());
+        let fits = |it: &&Wrapper| it.name == self.name && it.arguments.len() <= receivers + self.arguments.len();
+        let Some(wrapper) = wrappers().iter().filter(fits).min_by_key(|it| it.is_method() != self.receiver.is_some())
+        else {
+            return Vec::new();
         };
-        (modes.len() <= self.arguments.len()).then_some(modes)
-    }
-
-    fn cuda_modes(&self, name: &str) -> Option<&'static str> {
-        let is_raw_copy = name.starts_with("cuMemcpy") || name.starts_with("memcpy_") && name.ends_with("sync");
-        Some(match name {
-            _ if is_raw_copy => "wr",
-            _ if name.starts_with("cuMemset") || name.starts_with("memset_") => "w",
-            _ if name.starts_with("cuMemFree") || name.starts_with("free_") || name == "drop" => "w",
-            "memcpy_htod" | "memcpy_dtoh" | "memcpy_dtod" | "dtod_copy" | "dtoh_sync_copy_into" => "rw",
-            "htod_copy_into" | "htod_sync_copy_into" | "all_reduce" | "all_gather" | "reduce_scatter" => "rw",
-            "clone_htod" | "clone_dtoh" | "clone_dtod" | "memcpy_stod" | "memcpy_dtov" | "dtoh_sync_copy" => "r",
-            "gemm" | "gemm_strided_batched" | "gemv" | "matmul" => "-rrb",
-            "asum" => "-r",
-            "recv" | "fill_with_uniform" | "fill_with_normal" => "w",
-            "all_reduce_in_place" | "broadcast_in_place" | "reduce_in_place" => "b",
-            _ => return None,
-        })
+        let supplied =
+            |call| uses(call).filter_map(move |(parameter, role)| Some((wrapper.supplier(call, parameter)?, role)));
+        // A method of the user's own that is named like a function takes the same arguments.
+        let skipped = if wrapper.is_method() { receivers } else { 0 };
+        wrapper
+            .calls
+            .iter()
+            .copied()
+            .flat_map(supplied)
+            .filter_map(|(at, role)| Some((at.checked_sub(skipped)?, role)))
+            .collect()
     }
 }
 
-fn rsmpi_modes(name: &str) -> Option<&'static str> {
-    let name = name.trim_end_matches("_root").replace("_varcount", "");
-    Some(match name.as_str() {
-        "send" | "buffered_send" | "synchronous_send" | "ready_send" | "send_receive" => "r",
-        "receive_into" | "matched_receive_into" => "w",
-        "send_receive_into" => "r-w",
-        "send_receive_replace_into" | "broadcast_into" => "b",
-        "all_reduce_into" | "scan_into" | "exclusive_scan_into" | "reduce_scatter_block_into" => "rw",
-        "all_gather_into" | "all_to_all_into" | "reduce_local_into" => "rw",
-        // These have one buffer, or two on the root. A shared borrow tells the one that is read.
-        "gather_into" | "reduce_into" | "scatter_into" => "b",
-        _ => return None,
-    })
-}
-
-fn c_mpi_modes(name: &str) -> Option<&'static str> {
-    let name = name.strip_prefix("MPI_")?.to_lowercase();
-    Some(match name.trim_start_matches('i').trim_end_matches("_init") {
-        "send" | "bsend" | "ssend" | "rsend" | "put" | "accumulate" => "r",
-        "recv" | "mrecv" | "get" => "w",
-        "bcast" | "sendrecv_replace" => "b",
-        "reduce" | "allreduce" | "scan" | "exscan" | "reduce_scatter" | "reduce_scatter_block" => "rb",
-        "gather" | "gatherv" | "allgather" | "allgatherv" | "alltoall" | "scatter" => "r--b",
-        "alltoallv" | "scatterv" => "r---b",
-        "sendrecv" => "r----w",
-        _ => return None,
-    })
+/// A free counts as a write.
+fn uses(row: &Row) -> impl Iterator<Item = (Arg, Role)> {
+    let freed = if let Action::Free { address, .. } = row.action { Some((address, Role::Write)) } else { None };
+    row.operands.iter().map(|operand| (operand.address, operand.role)).chain(freed)
 }
 
 /// Finds calls that [may matter](Call::may_matter).

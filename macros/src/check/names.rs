@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use inflight_effects::Role;
 use proc_macro2::LineColumn;
 use syn::{Expr, Ident, Member, Pat, UnOp};
 
@@ -188,25 +189,23 @@ impl Namer {
             }
             // The user's own method, whatever it is called.
             (_, Some(receiver)) if variable(receiver).is_some_and(|name| name == "self") => Names::default(),
-            _ => self.by_modes(call),
+            _ => self.by_roles(call),
         };
         names.binds = self.bound.get(&call.span.start()).cloned();
         names
     }
 
-    fn by_modes(&self, call: &Call) -> Names {
+    fn by_roles(&self, call: &Call) -> Names {
         let mut names = Names::default();
-        let mut modes = call.buffer_modes().unwrap_or_default();
-        if modes.ends_with('b') && call.name.contains("_root") {
-            modes = modes.replace('b', "rw");
-        }
-        for (mode, argument) in modes.chars().zip(call.arguments) {
+        let mut roles = call.roles();
+        roles.sort_by_key(|(position, role)| (*position, *role == Role::Write));
+        roles.dedup();
+        for (role, argument) in roles.into_iter().filter_map(|(at, role)| Some((role, call.arguments.get(at)?))) {
             // A wrapper of any name, made just for this call, most likely takes its buffer first.
             let wrapped =
                 || Call::of(core(viewed(argument).unwrap_or(argument))).filter(|call| call.receiver.is_none());
             let name = self.name(argument).or_else(|| self.name(wrapped()?.arguments.first()?));
-            names.reads.extend(name.clone().filter(|_| matches!(mode, 'r' | 'b')));
-            names.writes.extend(name.filter(|_| matches!(mode, 'w' | 'b')));
+            if role == Role::Read { &mut names.reads } else { &mut names.writes }.extend(name);
         }
         names
     }

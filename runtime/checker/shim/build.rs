@@ -7,7 +7,7 @@ use inflight_effects::{Action, Api, Row, rows};
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let libraries = [Api::Blas, Api::Rand, Api::Fft, Api::Nccl, Api::OtherLibrary];
+    let libraries = [Api::Blas, Api::Rand, Api::Fft, Api::Solver, Api::Sparse, Api::Dnn, Api::Nccl, Api::OtherLibrary];
     for (file, apis) in [("mpi.rs", &[Api::Mpi][..]), ("libraries.rs", &libraries)] {
         fs::write(out.join(file), hooks(apis.iter().flat_map(|&api| rows(api)).filter(|row| is_generated(row)))?)?;
     }
@@ -20,6 +20,8 @@ fn is_generated(row: &Row) -> bool {
     row.parameters.is_some()
         && match row.api {
             Api::Mpi => !matches!(row.action, Rank { .. } | CountRanks { .. } | MakeDatatype { .. }),
+            // These are asked for their streams and descriptors.
+            Api::Solver | Api::Sparse | Api::Dnn => row.action == Compute,
             Api::OtherLibrary => row.action == Unmodelled,
             // cuBLAS is asked for the mode.
             _ => !matches!(row.action, SetPointerMode { .. }),

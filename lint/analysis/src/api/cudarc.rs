@@ -24,6 +24,7 @@ pub(super) fn kind_named(name: &str) -> Option<K> {
         "LaunchArgs" | "PushKernelArg" => K::Builder,
         "CudaGraph" => K::Graph,
         "CudaBlas" | "CudaBlasLT" | "CudaRng" | "Comm" | "Gemm" | "Gemv" | "Asum" | "Matmul" => K::Handle,
+        "CudaFft" | "DnHandle" | "SpHandle" => K::Handle,
         "Group" => K::Group,
         _ => return None,
     })
@@ -116,11 +117,12 @@ pub(super) const OLD: &[Row] = &[
     method(K::Function, "launch_on_stream", &[Subject, On, Detail, Parameters], &[Launch]),
 ];
 
-/// cuBLAS, cuBLASLt, cuRAND and NCCL.
+/// The handles of the libraries.
 pub(super) const LIBRARIES: &[Row] = &[
     method(K::Handle, "new from_rank", &[Detail, Detail], &[NewHandle]),
+    method(K::Handle, "plan_1d plan_2d plan_3d plan_many", &[Detail; 10], &[NewHandle]),
     method(K::Handle, "set_stream", &[Subject, Detail], &[SetStream]),
-    method(K::Handle, "handle", &[Subject], &[RawHandle]).plain(),
+    method(K::Handle, "handle cu", &[Subject], &[RawHandle]).plain(),
     method(K::Handle, "stream device", &[On], &[StreamOf]).plain(),
     method(K::Handle, "group", &[On], &[GroupStart]).plain(),
 ];

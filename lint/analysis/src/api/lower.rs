@@ -105,11 +105,14 @@ fn lower(call: &table::Row, wrapper: Option<&Wrapper>) -> Option<Lowered> {
         On::LaunchConfig(_) => return None,
         On::Host | On::Default => {}
     }
-    if matches!(call.blocking, Blocking::Device | Blocking::DeviceInPractice) {
+    // The lint has no edge between a copy and all streams, so it takes the host's waits before and after it instead.
+    let orders_all_streams = matches!(call.action, Action::Copy { is_between_contexts: true, .. });
+    if orders_all_streams || matches!(call.blocking, Blocking::Device | Blocking::DeviceInPractice) {
         it.effects.push(Effect::AwaitDevice);
     }
     let it = lower_action(it, call, wrapper)?;
     Some(match call.blocking {
+        _ if orders_all_streams => it.add(Effect::SyncStream, []),
         Blocking::Stream => it.add(Effect::SyncStream, []),
         Blocking::UnlessScalarsOnDevice => it.add(Effect::ScalarResult, []),
         _ => it,
@@ -183,6 +186,10 @@ fn lower_action(it: Lowered, call: &table::Row, wrapper: Option<&Wrapper>) -> Op
 
         A::CreateHandle { out } => it.add(E::NewHandle, [(out, Out)]),
         A::SetStream { handle, stream } => it.add(E::SetStream, [(handle, Subject), (stream, Detail)]),
+        A::MakePlan(ref plan) if plan.is_new => it.add(E::NewHandle, [(plan.handle, Out)]),
+        A::MakePlan(_) => it,
+        A::Describe { out, values } => it.add(E::Wrap, [(out, Out), (values, Subject)]),
+        A::Redescribe { descriptor, values } => it.add(E::Rewrap, [(descriptor, Subject), (values, Detail)]),
         A::GroupStart => it.add(E::GroupStart, []),
         A::GroupEnd => it.add(E::GroupEnd, []),
         A::GroupDiscard => it.add(E::GroupDiscard, []),

@@ -63,7 +63,7 @@ pub enum Kind {
     Function,
     Builder,
     Graph,
-    /// A cuBLAS, cuBLASLt or cuRAND handle, or an NCCL communicator: something that is bound to a stream.
+    /// A library's handle or plan, or an NCCL communicator: something that is bound to a stream.
     Handle,
     Group,
     /// A universe, communicator, process or message.

@@ -195,7 +195,9 @@ pub enum Effect {
     Process,
     /// Gives a wrapper of the buffer.
     Wrap,
-    /// The same with a count and a datatype. One that the lint does not know may have gaps, unless it `is_plain`.
+    /// Makes the subject a wrapper of another buffer.
+    Rewrap,
+    /// As `Wrap`, with a count and a datatype. One that the lint does not know may have gaps, unless it `is_plain`.
     WrapTyped {
         is_plain: bool,
     },

@@ -163,6 +163,16 @@ pub enum Action {
         handle: Arg,
         mode: Arg,
     },
+    MakePlan(Plan),
+    /// It gives a descriptor that stands for the memory of these values.
+    Describe {
+        out: Arg,
+        values: Arg,
+    },
+    Redescribe {
+        descriptor: Arg,
+        values: Arg,
+    },
     GroupStart,
     GroupEnd,
     /// It ends an NCCL group, and queues none of its calls.
@@ -243,6 +253,29 @@ pub enum CopyForm {
     PeerVolume(Arg),
     /// Arrays of destinations, sources and sizes.
     Batch,
+}
+
+/// A call that sets a plan of cuFFT up.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub handle: Arg,
+    /// Whether the call creates the handle, and stores it where that argument points.
+    pub is_new: bool,
+    pub lengths: Lengths,
+    pub batch: Option<Arg>,
+}
+
+/// The lengths of a transform's axes, from the slowest to the fastest.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Lengths {
+    Given(Vec<Arg>),
+    /// Each side has an array of the lengths that it is stored in, a stride, and a distance between its batches.
+    Advanced {
+        rank: Arg,
+        lengths: Arg,
+        input: [Arg; 3],
+        output: [Arg; 3],
+    },
 }
 
 /// An MPI call that uses buffers, or makes a request.

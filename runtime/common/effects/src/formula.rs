@@ -52,6 +52,8 @@ pub enum Constant {
     NotTransposed,
     /// `CUBLAS_SIDE_LEFT`.
     LeftSide,
+    /// A `char`.
+    Letter(u8),
 }
 
 /// Something that may hold for a call.

@@ -16,12 +16,13 @@ mod wrappers;
 
 pub use self::{
     action::{
-        Action, Awaited, CopyForm, Derived, Ending, Memory, Message, Remote, Reported, Space, Transfer, WindowCall,
+        Action, Awaited, CopyForm, Derived, Ending, Lengths, Memory, Message, Plan, Remote, Reported, Space, Transfer,
+        WindowCall,
     },
     blocking::{Blocking, CopyCall, HostWait, Residence},
     element::{Element, ElementSize},
     formula::{Arg, Condition, Constant, Size},
-    operand::{Batch, Blocks, Extent, Layout, Operand, Peers, Role},
+    operand::{Batch, Blocks, Descriptor, Extent, Layout, Operand, Peers, Role},
     row::{Api, On, Parameter, Row},
     table::{find, find_declared, rows},
     wrappers::{Crate, Wrapper, wrappers},

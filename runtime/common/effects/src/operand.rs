@@ -34,8 +34,25 @@ pub enum Extent {
     Triangle { order: Size, step: Size, fill: Arg, diagonal: Option<Arg> },
     /// Some blocks of an MPI buffer.
     Blocks(Blocks),
-    /// As this descriptor or plan says.
-    Described(Arg),
+    /// As the descriptor or plan in this argument says.
+    Described(Descriptor, Arg),
+}
+
+/// An object of a library that holds an operand's layout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Descriptor {
+    /// cuBLASLt's.
+    MatrixLayout,
+    PlanInput,
+    PlanOutput,
+    // cuSPARSE's, which hold the addresses too. Of a sparse operand that is written, the indices are only read.
+    DenseVector,
+    DenseMatrix,
+    SparseVector,
+    SparseMatrix,
+    // cuDNN's.
+    Tensor,
+    Filter,
 }
 
 /// An MPI buffer with one block for each peer, and the blocks that are used.
@@ -113,6 +130,14 @@ impl Operand {
     ) -> Self {
         let extent = Extent::Strided { len: width.into(), step: pitch.into(), count: height.into() };
         Self::new(role, address, Element::Fixed(ElementSize::BYTE), extent)
+    }
+
+    pub(crate) fn described(role: Role, address: Arg, kind: Descriptor, descriptor: Arg) -> Self {
+        Self::new(role, address, Element::Fixed(ElementSize::BYTE), Extent::Described(kind, descriptor))
+    }
+
+    pub(crate) fn of(self, element: ElementSize) -> Self {
+        Self { element: Element::Fixed(element), ..self }
     }
 
     pub(crate) fn when(self, condition: Condition) -> Self {

@@ -12,15 +12,29 @@ pub enum Api {
     Blas,
     Rand,
     Fft,
+    Solver,
+    Sparse,
+    Dnn,
     Nccl,
-    /// cuSPARSE, cuSOLVER, cuDNN, cuTENSOR, cuFile, NVRTC and the profiling interfaces.
+    /// cuTENSOR, cuFile, NVRTC and the profiling interfaces.
     OtherLibrary,
     Mpi,
 }
 
 impl Api {
-    pub const ALL: [Self; 8] =
-        [Self::Driver, Self::Runtime, Self::Blas, Self::Rand, Self::Fft, Self::Nccl, Self::OtherLibrary, Self::Mpi];
+    pub const ALL: [Self; 11] = [
+        Self::Driver,
+        Self::Runtime,
+        Self::Blas,
+        Self::Rand,
+        Self::Fft,
+        Self::Solver,
+        Self::Sparse,
+        Self::Dnn,
+        Self::Nccl,
+        Self::OtherLibrary,
+        Self::Mpi,
+    ];
 
     /// The family that a function is named after.
     pub fn of(name: &str) -> Option<Self> {
@@ -35,7 +49,10 @@ impl Api {
             "curand" => Self::Rand,
             "cufft" => Self::Fft,
             "nccl" => Self::Nccl,
-            "cusparse" | "cusolver" | "cudnn" | "cutensor" | "cupti" | "nvrtc" | "nvtx" => Self::OtherLibrary,
+            "cusolver" => Self::Solver,
+            "cusparse" => Self::Sparse,
+            "cudnn" => Self::Dnn,
+            "cutensor" | "cupti" | "nvrtc" | "nvtx" => Self::OtherLibrary,
             _ => return None,
         })
     }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::{Arg, Role, Row, find, table::expand};
+use crate::{Arg, Row, find, table::expand};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Crate {
@@ -34,12 +34,6 @@ impl Wrapper {
     pub fn supplier(&self, call: &Row, parameter: Arg) -> Option<usize> {
         let name = call.parameters.as_ref()?.get(parameter.0)?.name;
         self.arguments.iter().position(|argument| argument.split('+').any(|supplied| supplied == name))
-    }
-
-    /// What its calls may do with the memory of the argument at this position.
-    pub fn roles(&self, position: usize) -> impl Iterator<Item = Role> {
-        let operands = self.calls.iter().flat_map(|call| call.operands.iter().map(move |operand| (call, operand)));
-        operands.filter(move |(call, it)| self.supplier(call, it.address) == Some(position)).map(|(_, it)| it.role)
     }
 }
 
@@ -88,6 +82,12 @@ const CUDARC: &[Line] = &[
     // The last is the bias, which a descriptor holds.
     ("CudaBlasLT", "matmul", "stream _ a b d c", "cublasLtMatmul"),
     ("CudaRng", "fill_with_{uniform,normal,log_normal}", "handle output", "curandGenerate"),
+    ("CudaFft", "exec_r2c", "handle input output", "cufftExecR2C"),
+    ("CudaFft", "exec_c2r", "handle input output", "cufftExecC2R"),
+    ("CudaFft", "exec_c2c", "handle input output", "cufftExecC2C"),
+    ("CudaFft", "exec_d2z", "handle input output", "cufftExecD2Z"),
+    ("CudaFft", "exec_z2d", "handle input output", "cufftExecZ2D"),
+    ("CudaFft", "exec_z2z", "handle input output", "cufftExecZ2Z"),
     ("Comm", "send", "comm+stream buffer", "ncclSend"),
     ("Comm", "recv", "comm+stream buffer", "ncclRecv"),
     ("Comm", "all_reduce", "comm+stream send recv", "ncclAllReduce"),
@@ -133,6 +133,7 @@ const CUDARC: &[Line] = &[
     ("", "memcpy_peer_async", "to_context to from_context from bytes stream", "cuMemcpyPeerAsync"),
     ("", "launch_kernel launch_cooperative_kernel", "function _ _ _ stream arguments", "cuLaunchKernel"),
     ("", "create_handle create_generator create_generator_kind", "", "cublasCreate_v2"),
+    ("", "plan_{1d,2d,3d,many}", "", "cufftCreate"),
     ("", "set_stream", "handle stream", "cublasSetStream_v2"),
     ("", "uniform_{f32,u32} {,log_}normal_f32 poisson_u32", "handle output count", "curandGenerate"),
     ("", "uniform_{f64,u64} {,log_}normal_f64", "handle output count", "curandGenerateLongLong"),
@@ -147,6 +148,10 @@ const CUDARC_ALIASES: &[(&str, &str)] = &[
     ("{h,s,d}gemm_strided_batched", "cublas{H,S,D}gemmStridedBatched"),
     ("gemm_ex gemm_strided_batched_ex matmul", "cublasGemmEx cublasGemmStridedBatchedEx cublasLtMatmul"),
     ("{s,d}asum", "cublas{S,D}asum_v2"),
+    ("exec_{r2c,c2r,c2c,d2z,z2d,z2z}", "cufftExec{R2C,C2R,C2C,D2Z,Z2D,Z2Z}"),
+    ("convolution_{forward,backward_data,backward_filter}", "cudnnConvolution{Forward,BackwardData,BackwardFilter}"),
+    ("convolution_bias_activation_forward reduce_tensor", "cudnnConvolutionBiasActivationForward cudnnReduceTensor"),
+    ("{pooling,activation,softmax}_forward", "cudnn{Pooling,Activation,Softmax}Forward"),
     ("send recv all_gather all_reduce", "nccl{Send,Recv,AllGather,AllReduce}"),
     ("broadcast reduce reduce_scatter", "nccl{Broadcast,Reduce,ReduceScatter}"),
 ];

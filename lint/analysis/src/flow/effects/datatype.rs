@@ -1,4 +1,4 @@
-//! MPI's datatypes, and the wrappers with which rsmpi gives a buffer another count or layout.
+//! MPI's datatypes, and the wrappers with which rsmpi and cuSPARSE give a buffer a count or a layout.
 
 use inflight_effects::{Action, Derived, ElementSize};
 
@@ -95,6 +95,17 @@ impl Machine<'_> {
         let buffer = call.subjects.first().map(|buffer| ("buffer", buffer.clone()));
         parts.into_iter().chain(buffer).for_each(|(key, value)| self.attach(object, key, value));
         object.into()
+    }
+
+    pub(super) fn rewrap(&mut self, call: &Invocation) -> Value {
+        self.each_target(call.subject(), &mut |this, _, descriptor| {
+            if let Value::Object(descriptor) = descriptor {
+                this.heap[descriptor].ty = Ty::api(Kind::Wrapper);
+                let buffer = this.part(descriptor, "buffer".into(), &Ty::Unknown);
+                this.set(buffer, call.detail());
+            }
+            Value::Unit
+        })
     }
 
     fn vector(&mut self, call: &Invocation) -> Option<Vec<(&'static str, Value)>> {

@@ -25,13 +25,11 @@ use crate::{
 pub(super) struct Supplied {
     binding: &'static Binding,
     arguments: Rc<[Value]>,
-    /// What stands for the number of ranks.
-    ranks: Option<Poly>,
 }
 
 impl Supplied {
     pub fn new(binding: &'static Binding, arguments: &[Value]) -> Self {
-        Self { binding, arguments: arguments.into(), ranks: None }
+        Self { binding, arguments: arguments.into() }
     }
 
     pub fn row(&self) -> &'static table::Row {
@@ -105,7 +103,7 @@ impl Machine<'_> {
                 self.grid(call, &datatype, [len, step, count], batch)
             }
             (table::Extent::Blocks(blocks), _) => self.blocks(call, &datatype, blocks),
-            (table::Extent::Triangle { .. } | table::Extent::Described(_), _) => None,
+            (table::Extent::Triangle { .. } | table::Extent::Described(..), _) => None,
         };
         used.unwrap_or(Used::AsGiven)
     }
@@ -130,31 +128,36 @@ impl Machine<'_> {
         Some(known.unwrap_or_else(|| Datatype::Plain(region.element.clone())))
     }
 
-    /// A length that grows with the number of ranks is tried for one rank and for two, since trials draw larger numbers.
-    fn for_ranks(&mut self, mut runs: impl FnMut(&mut Self, Poly) -> Option<Vec<Run>>) -> Option<Used> {
-        let size = self.size();
-        let size = self.number(&size);
-        let has_two = self.symbols.less(&1.into(), &size);
-        let mut all = Vec::new();
-        for (paths, ranks) in [(Cond::ALWAYS, 1.into()), (has_two, 2.into()), (Cond::ALWAYS, size)] {
-            all.extend(runs(self, ranks)?.into_iter().map(|run| (paths, run)));
+    /// The blocks of `count` elements of the first two ranks, this one and the last, where they are among the `peers`.
+    fn equal_blocks(&mut self, datatype: &Datatype, peers: Peers, count: &Poly) -> Used {
+        let [rank, size] = [self.rank(), self.size()].map(|number| self.number(&number));
+        let (has_two, last) = (self.symbols.less(&1.into(), &size), &size - &1.into());
+        let mut runs = Vec::new();
+        for (exists, peer) in
+            [(Cond::ALWAYS, 0.into()), (has_two, 1.into()), (Cond::ALWAYS, rank), (Cond::ALWAYS, last)]
+        {
+            let paths = exists & self.is_among(peers, &peer);
+            runs.extend(datatype.array(&(&peer * count), count).into_iter().map(|run| (paths, run)));
         }
-        Some(Used::Runs(all))
+        Used::Runs(runs)
     }
 
     fn run_of(&mut self, call: &Supplied, datatype: &Datatype, first: &Size, len: &Size) -> Option<Used> {
-        if matches!(first, Size::Pointee(position) if call.get(*position).is_none()) {
-            return None;
+        let first = self.amount(call, first)?;
+        if let Size::Product(parts) = len
+            && let [count, Size::Ranks(_)] = &**parts
+        {
+            let count = self.amount(call, count)?;
+            return Some(self.equal_blocks(datatype, Peers::All, &count));
         }
-        let runs = |this: &mut Self, ranks| {
-            let call = Supplied { ranks, ..call.clone() };
-            Some(datatype.array(&this.amount(&call, first)?, &this.amount(&call, len)?))
-        };
-        match runs(self, None) {
-            Some(runs) => Some(Used::always(runs)),
-            None if matches!(len, Size::Product(parts) if matches!(parts[1], Size::Ranks(_))) => {
-                self.for_ranks(|this, ranks| runs(this, Some(ranks)))
-            }
+        if let Size::OwnCount { counts, .. } = len
+            && let Some(counts) = call.get(*counts).and_then(|counts| self.known_numbers(counts))
+        {
+            let parts = counts.into_iter().map(|count| (first.clone(), count)).collect();
+            return Some(self.of_peers(datatype, Peers::Own, parts));
+        }
+        match self.amount(call, len) {
+            Some(len) => Some(Used::always(datatype.array(&first, &len))),
             // A Rust function takes the length from its slice.
             None => (call.row().api == Api::Mpi).then_some(Used::Start),
         }
@@ -172,60 +175,41 @@ impl Machine<'_> {
         }
         // A library most likely uses the slice that was cut for it, which tells more than two columns do.
         let is_guess = runs.iter().any(|run| self.symbols.has_guess(&run.start) || self.symbols.has_guess(&run.len));
-        (call.row().api != Api::Blas || !is_vague && !is_guess).then(|| Used::always(runs))
+        (!matches!(call.row().api, Api::Blas | Api::Solver) || !is_vague && !is_guess).then(|| Used::always(runs))
     }
 
     fn blocks(&mut self, call: &Supplied, datatype: &Datatype, blocks: &Blocks) -> Option<Used> {
-        let rank = self.rank();
-        let (rank, zero) = (self.number(&rank), Poly::from(0));
-        let count = match blocks.layout {
-            Layout::Shared { count } => {
-                return Some(Used::always(datatype.array(&zero, &self.number(call.get(count)?))));
+        let first_block = |count| Used::always(datatype.array(&0.into(), count));
+        Some(match (blocks.layout, blocks.peers) {
+            (Layout::Shared { count }, _) | (Layout::Equal { count }, Peers::Sources | Peers::Destinations) => {
+                first_block(&self.number(call.get(count)?))
             }
-            Layout::Equal { count } => self.number(call.get(count)?),
-            Layout::Varying { counts, displacements } => {
-                let Some(parts) = self.known_parts(call.get(counts)?, call.get(displacements)?) else {
-                    return Some(Used::Start);
-                };
-                let mut runs = Vec::new();
-                for (peer, (first, count)) in (0..).zip(parts) {
-                    let paths = self.is_among(blocks.peers, peer, &rank);
-                    runs.extend(datatype.array(&first, &count).into_iter().map(|run| (paths, run)));
-                }
-                return Some(Used::Runs(runs));
+            (Layout::Equal { count }, peers) => {
+                let count = self.number(call.get(count)?);
+                self.equal_blocks(datatype, peers, &count)
             }
-            Layout::Typed { .. } => return Some(Used::Start),
-        };
-        let block = |peer: &Poly| datatype.array(&(peer * &count), &count);
-        Some(match blocks.peers {
-            Peers::Own => Used::always(block(&rank)),
-            Peers::Sources | Peers::Destinations => Used::always(block(&zero)),
-            Peers::Others => {
-                let size = self.size();
-                let size = self.number(&size);
-                let mut runs = Vec::new();
-                for peer in 0..2 {
-                    let paths = self.is_among(Peers::Others, peer, &rank) & self.symbols.less(&peer.into(), &size);
-                    runs.extend(block(&peer.into()).into_iter().map(|run| (paths, run)));
-                }
-                Used::Runs(runs)
+            (Layout::Varying { counts, displacements }, peers) => {
+                let parts = self.known_parts(call.get(counts)?, call.get(displacements)?);
+                parts.map_or(Used::Start, |parts| self.of_peers(datatype, peers, parts))
             }
-            Peers::All => {
-                let Used::Runs(mut runs) =
-                    self.for_ranks(|_, ranks| Some(datatype.array(&zero, &(&ranks * &count))))?
-                else {
-                    return None;
-                };
-                runs.extend(block(&rank).into_iter().map(|run| (Cond::ALWAYS, run)));
-                Used::Runs(runs)
-            }
+            (Layout::Typed { .. }, _) => Used::Start,
         })
     }
 
-    fn is_among(&mut self, peers: Peers, peer: i64, rank: &Poly) -> Cond {
+    /// `parts` are the first element and the count of each rank's block.
+    fn of_peers(&mut self, datatype: &Datatype, peers: Peers, parts: Vec<(Poly, Poly)>) -> Used {
+        let mut runs = Vec::new();
+        for (peer, (first, count)) in (0..).zip(parts) {
+            let paths = self.is_among(peers, &Poly::from(peer));
+            runs.extend(datatype.array(&first, &count).into_iter().map(|run| (paths, run)));
+        }
+        Used::Runs(runs)
+    }
+
+    fn is_among(&mut self, peers: Peers, peer: &Poly) -> Cond {
         match peers {
-            Peers::Own => self.symbols.equal(rank, &peer.into()),
-            Peers::Others => !self.symbols.equal(rank, &peer.into()),
+            Peers::Own => self.is_this_rank(&peer.clone().into()),
+            Peers::Others => !self.is_this_rank(&peer.clone().into()),
             _ => Cond::ALWAYS,
         }
     }
@@ -235,14 +219,7 @@ impl Machine<'_> {
         Some(match size {
             Size::Fixed(number) => (*number).into(),
             Size::Count(number) | Size::Long(number) | Size::Pointee(number) => self.number(call.get(*number)?),
-            Size::Ranks(_) => call.ranks.clone()?,
-            Size::OwnCount { counts, .. } => {
-                let rank = self.rank();
-                let (rank, counts) = (self.number(&rank), self.known_numbers(call.get(*counts)?)?);
-                let cases =
-                    (0..).zip(counts).map(|(peer, count)| (self.symbols.equal(&rank, &peer.into()), count)).collect();
-                self.symbols.select(cases)
-            }
+            Size::Ranks(_) | Size::OwnCount { .. } => return None,
             Size::TotalCount { counts, .. } => {
                 self.known_numbers(call.get(*counts)?)?.iter().fold(0.into(), |total, count| &total + count)
             }
@@ -287,7 +264,10 @@ impl Machine<'_> {
                 self.amount(call, size).and_then(|it| it.as_constant()).is_none_or(|it| it > 0).into()
             }
             // A Rust function without a root is for one role alone.
-            Condition::IsOwnRank { rank, .. } => call.get(*rank).map_or(Cond::ALWAYS, |rank| self.is_this_rank(rank)),
+            Condition::IsOwnRank { rank, .. } => call.get(*rank).map_or(Cond::ALWAYS, |rank| {
+                let is_constant = matches!(self.peeled(rank), Value::Record(it) if it.shape.name.contains("MPI_"));
+                if is_constant { Cond::NEVER } else { self.is_this_rank(rank) }
+            }),
             Condition::IsFirstRank { .. } => self.is_this_rank(&Value::int(0)),
             Condition::Not(condition) => !self.holds(call, condition),
             Condition::Both(parts) => self.holds(call, &parts[0]) & self.holds(call, &parts[1]),
@@ -303,6 +283,9 @@ impl Machine<'_> {
             Constant::NoOp => "NO_OP",
             Constant::NotTransposed => "OP_N",
             Constant::LeftSide => "SIDE_LEFT",
+            Constant::Letter(letter) => {
+                return value.as_constant().map_or_else(|| Cond::fresh(true), |it| (it == i64::from(letter)).into());
+            }
         };
         match (value, value.as_constant(), constant) {
             (Value::Record(named), ..) => named.shape.name.ends_with(name).into(),

@@ -339,6 +339,7 @@ impl Machine<'_> {
                 self.await_device(call.subjects.first(), call.span);
                 None
             }
+            Rewrap => Some(self.rewrap(call)),
             WrapTyped { .. } | WrapParts | PlainDatatype(_) | MakeDatatype => Some(self.datatype_effect(effect, call)),
             Queue(_) | ScalarResult | BeginCapture | EndCapture | Replay | GroupStart | GroupEnd | GroupDiscard => {
                 self.queue_effect(effect, call)

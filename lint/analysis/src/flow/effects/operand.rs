@@ -90,7 +90,10 @@ impl Machine<'_> {
     pub(super) fn store_answer(&mut self, place: &Value, row: &Row) {
         if let Value::Ref(_, true) = place {
             // A stream that it gives may be one that the lint knows under another name.
-            self.scramble(place, row.binding.is_some_and(|it| it.call.api == Api::Blas));
+            self.scramble(
+                place,
+                row.binding.is_some_and(|it| !matches!(it.call.api, Api::Driver | Api::Runtime | Api::Mpi)),
+            );
         }
     }
 

@@ -1,21 +1,25 @@
-//! The CUDA libraries that queue work on a stream: cuBLAS, cuBLASLt, cuRAND and NCCL.
+//! The CUDA libraries that queue work on a stream: cuBLAS, cuBLASLt, cuRAND, cuFFT, cuSOLVER, cuSPARSE, cuDNN and
+//! NCCL.
 //!
 //! Their kernels come without PTX, so what a call touches is taken from its row, and the driver calls that it makes are
 //! not looked at.
 
-mod blas;
 mod blas_lt;
+mod copies;
+mod dnn;
+mod fft;
 mod handles;
 mod nccl;
 mod operation;
+mod sparse;
 
-use inflight_effects::{Action, Api, On};
+use inflight_effects::{Action, Api, Blocking, On};
 
-use self::operation::Operation;
+use self::{handles::Handle, operation::Operation};
 use crate::{
     call::Call,
     log,
-    table::{Arguments, Symbol, Word, export, symbol},
+    table::{Arguments, Library, Symbol, Word, export, symbol},
 };
 
 /// Exports the hook of a function that takes floating-point numbers, or gives more than an `int`.
@@ -88,11 +92,13 @@ unsafe fn perform(function: &'static Symbol, words: &[Word], forward: &dyn Fn() 
 /// `words` are those of `arguments`.
 unsafe fn describe(call: &Call, arguments: &Arguments, words: &[Word]) -> Option<Operation> {
     let row = arguments.row;
-    match (row.api, row.on) {
-        _ if row.action != Action::Compute => Some(blas::copy(call, arguments)),
-        (Api::Blas, On::Handle(handle)) => blas::routine(call, arguments, handle),
-        (_, On::Handle(handle)) => {
-            Some(Operation::on(handles::stream_of(row.api, arguments[handle])?).with_row(call, arguments))
+    match row.on {
+        _ if row.action != Action::Compute => Some(copies::copy(call, arguments)),
+        On::Handle(handle) => {
+            let handle = Handle::of(row.api, arguments[handle])?;
+            let mut operation = Operation::on(handle.stream).with_row(call, &arguments.asking(&handle));
+            operation.blocks = row.blocking == Blocking::UnlessScalarsOnDevice && !handle.has_scalars_on_device();
+            Some(operation)
         }
         // SAFETY: the caller's promise.
         _ if row.name == "cublasLtMatmul" => unsafe { blas_lt::product(call, words) },

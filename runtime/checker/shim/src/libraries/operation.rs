@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use inflight_effects::{Batch, Operand};
+use inflight_effects::{Batch, Descriptor, Extent, Operand};
 use inflight_order::{Access, Mode};
 use smallvec::SmallVec;
 
+use super::{dnn, fft, sparse};
 use crate::{
     call::Call,
     fault::contain,
@@ -72,6 +73,18 @@ impl Operation {
 
     pub fn touch_operand(&mut self, call: &Call, arguments: &Arguments, operand: &Operand) {
         let (mode, address) = (mode_of(operand.role), arguments[operand.address]);
+        if let Extent::Described(kind, descriptor) = operand.extent {
+            let described = match kind {
+                Descriptor::PlanInput | Descriptor::PlanOutput => {
+                    fft::shape(arguments[descriptor].int(), arguments, operand).map(|it| self.touch(mode, address, it))
+                }
+                Descriptor::Tensor | Descriptor::Filter => {
+                    dnn::shape(kind, arguments[descriptor]).map(|shape| self.touch(mode, address, shape))
+                }
+                _ => sparse::touch(self, mode, kind, address),
+            };
+            return described.unwrap_or_else(|| self.incomplete("the layout of an operand is not modelled"));
+        }
         let mut touch = |arguments: &Arguments, listed: Option<Range<i64>>| match (arguments.shape(operand), listed) {
             (None, _) => self.incomplete("an operand has an unknown type"),
             (Some(shape), None) => self.touch(mode, address, shape),

@@ -57,7 +57,7 @@ impl Library for Mpi {
             Constant::InterRoot => argument.int() == self.0.root,
             Constant::InPlace => argument == self.0.in_place,
             Constant::NoOp => self.0.handle(argument) == self.0.no_op,
-            Constant::NotTransposed | Constant::LeftSide => false,
+            Constant::NotTransposed | Constant::LeftSide | Constant::Letter(_) => false,
         }
     }
 

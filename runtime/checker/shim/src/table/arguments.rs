@@ -14,8 +14,8 @@ const DIAG_UNIT: i32 = 1;
 /// What a row may ask that only the called library can tell.
 pub trait Library {
     /// cuBLAS's constants are both zero.
-    fn is(&self, argument: Word, _: Constant) -> bool {
-        argument.int() == 0
+    fn is(&self, argument: Word, constant: Constant) -> bool {
+        if let Constant::Letter(letter) = constant { argument.0 as u8 == letter } else { argument.int() == 0 }
     }
 
     fn rank(&self, _comm: Word) -> Option<i32> {
@@ -174,7 +174,7 @@ impl<'a> Arguments<'a> {
                 };
                 (0..order).map(column).collect()
             }
-            Extent::Blocks(_) | Extent::Described(_) => return None,
+            Extent::Blocks(_) | Extent::Described(..) => return None,
         };
         Some(match &operand.batch {
             Batch::Strided { count, stride } => one.repeat(self.size(count), bytes(stride)),

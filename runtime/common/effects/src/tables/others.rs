@@ -8,12 +8,8 @@ use crate::{
 const DIRECT: &str = "the memory that it reads or writes is not checked";
 
 pub fn fill(table: &mut Table) {
-    table.section = "The references of cuSPARSE, cuSOLVER, cuDNN and cuTENSOR, on streams";
-    declare! { Table::add, table, |r|
-        "{cusparse,cusolverDn,cusolverSp,cudnn}Create" (out) => r.does(CreateHandle { out });
-        "{cusparse,cusolverDn,cusolverSp,cudnn}SetStream" (handle, stream) => r.does(SetStream { handle, stream });
-    }
-    table.state(ThroughDriver, "cusparse* cusolver* cudnn* cutensor*");
+    table.section = "cuTENSOR, API Reference";
+    table.state(ThroughDriver, "cutensor*");
 
     table.section = "cuFile API Reference, cuFile IO API Functional Specification";
     declare! { Table::add, table, |r|

@@ -134,6 +134,11 @@ fn cublas_uses_exactly_its_cells() {
     assert_exact_cells(&build("mpicc.openmpi", "blas"), "device");
 }
 
+#[test]
+fn the_other_libraries_use_exactly_their_cells() {
+    assert_exact_cells(&build_with("mpicc.openmpi", "libraries", "libstand_in.so"), "device");
+}
+
 fn assert_newer_calls(compiler: &str) {
     let late = build(compiler, "late");
     let library = late.library(compiler, "liblate.so");

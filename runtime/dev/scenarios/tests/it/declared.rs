@@ -79,7 +79,8 @@ fn needs_hook(row: &Row) -> bool {
         // The shim asks the library for what these set.
         Rank { .. } | CountRanks { .. } | MakeDatatype { .. } | SetPointerMode { .. } | CreateEvent { .. } => false,
         Alias { .. } | CreateContext { .. } | SetContextFlags { .. } | SetPointerAttribute { .. } => false,
-        CreateHandle { .. } | SetStream { .. } => row.api != Api::OtherLibrary,
+        Describe { .. } | Redescribe { .. } => false,
+        CreateHandle { .. } | SetStream { .. } => !matches!(row.api, Api::Solver | Api::Sparse | Api::Dnn),
         Nothing | Setup | ThroughDriver => false,
         _ => true,
     }

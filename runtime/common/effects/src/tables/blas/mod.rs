@@ -1,11 +1,10 @@
 //! cuBLAS and cuBLASLt. Each routine and each copy also has a form with 64-bit counts, `_64`.
 
-mod routine;
 mod routines;
 
 use crate::{
     Action::*,
-    Arg, Blocking, Element, ElementSize, Extent, On, Operand, Parameter,
+    Arg, Blocking, Descriptor, On, Operand, Parameter,
     Role::{self, Read, Write},
     Row, Size, Space,
     table::{Table, declare, expand},
@@ -59,7 +58,7 @@ fn helpers(table: &mut Table) {
 }
 
 fn laid_out(role: Role, address: Arg, layout: Arg) -> Operand {
-    Operand::new(role, address, Element::Fixed(ElementSize::BYTE), Extent::Described(layout))
+    Operand::described(role, address, Descriptor::MatrixLayout, layout)
 }
 
 fn light(table: &mut Table) {

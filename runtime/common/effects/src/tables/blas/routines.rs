@@ -1,11 +1,17 @@
 //! The routines of cuBLAS: one row for each signature, with the type letters that share it.
 
-use super::routine::{add, at, on_side};
+use super::push_with_wide;
 use crate::{
+    Parameter,
     Role::{Read, Write},
     Size,
     table::{Table, declare},
+    tables::dense::{Routine, at, on_side, routines},
 };
+
+fn add(table: &mut Table, names: &str, parameters: &[Parameter], describe: fn(&mut Routine)) {
+    routines(table, "cublas", names, parameters, describe).into_iter().for_each(|row| push_with_wide(table, row));
+}
 
 pub fn fill(table: &mut Table) {
     level1(table);

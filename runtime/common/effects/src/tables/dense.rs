@@ -1,6 +1,5 @@
-//! The words that the rows of cuBLAS's routines are written in.
+//! The words that the rows of cuBLAS's and cuSOLVER's routines are written in.
 
-use super::push_with_wide;
 use crate::{
     Action, Arg, Batch, Blocking,
     Condition::{self, ScalarsOnDevice},
@@ -11,16 +10,23 @@ use crate::{
     table::{Table, expand},
 };
 
-/// Adds routines by their names after `cublas`. Their handle comes first.
-pub fn add(table: &mut Table, names: &str, parameters: &[Parameter], describe: fn(&mut Routine)) {
-    for name in expand(names) {
-        let mut row = table.blank(format!("cublas{name}"), Some(parameters));
+/// The rows of routines, by their names after `prefix`. Their handle comes first.
+pub fn routines(
+    table: &Table,
+    prefix: &str,
+    names: &str,
+    parameters: &[Parameter],
+    describe: fn(&mut Routine),
+) -> Vec<Row> {
+    let row = |name: String| {
+        let mut row = table.blank(format!("{prefix}{name}"), Some(parameters));
         row.does(Action::Compute).on = On::Handle(Arg(0));
         let [input, scalar, output] = types(&name).map(Element::Fixed);
         let mut routine = Routine { row, input, scalar, output, batch: Batch::Once };
         describe(&mut routine);
-        push_with_wide(table, routine.row);
-    }
+        routine.row
+    };
+    expand(names).into_iter().map(row).collect()
 }
 
 /// The types of inputs, scalars and outputs, for the letters that start a routine's name.
@@ -146,6 +152,18 @@ impl Routine {
     /// An optional device array of `int`.
     pub fn integers(&mut self, role: Role, address: Arg, len: impl Into<Size>) -> &mut Self {
         self.row.uses(Operand::run(role, address, Element::Fixed(ElementSize::real(32)), len));
+        self
+    }
+
+    /// An output of real numbers, whatever the routine's type.
+    pub fn reals(&mut self, address: Arg, len: impl Into<Size>) -> &mut Self {
+        let element = self.real().scalar;
+        self.row.uses(Operand::run(Write, address, element, len));
+        self
+    }
+
+    pub fn workspace(&mut self, address: Arg, bytes: Arg) -> &mut Self {
+        self.row.uses(Operand::bytes(Write, address, bytes));
         self
     }
 

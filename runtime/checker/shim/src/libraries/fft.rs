@@ -1,0 +1,81 @@
+//! cuFFT: the layout of a transform's arrays, as its plan was given it.
+
+use std::{collections::BTreeMap, sync::Mutex};
+
+use inflight_effects::{Arg, Descriptor, Element, ElementSize, Extent, Lengths, Operand};
+
+use crate::{
+    lock,
+    table::{Arguments, Shape, Word},
+};
+
+static PLANS: Mutex<BTreeMap<i32, Plan>> = Mutex::new(BTreeMap::new());
+
+struct Plan {
+    lengths: Vec<i64>,
+    batch: i64,
+    /// Of the input and the output. `None` if both are packed.
+    storage: Option<[Storage; 2]>,
+}
+
+/// In elements.
+struct Storage {
+    lengths: Vec<i64>,
+    stride: i64,
+    distance: i64,
+}
+
+/// cuFFT has accepted these arguments, so there are at most three axes.
+pub fn remember(handle: i32, described: &inflight_effects::Plan, arguments: &Arguments) {
+    let (lengths, storage) = match described.lengths {
+        Lengths::Given(ref lengths) => (lengths.iter().map(|&length| arguments.count(length)).collect(), None),
+        Lengths::Advanced { rank, lengths, input, output } => {
+            let array =
+                |array| (0..arguments[rank].int() as usize).map(|axis| arguments.count_at(array, axis)).collect();
+            let storage = |[lengths, stride, distance]: [Arg; 3]| Storage {
+                lengths: array(lengths),
+                stride: arguments.count(stride),
+                distance: arguments.count(distance),
+            };
+            let is_packed = [input, output].iter().any(|side| arguments[side[0]] == Word::NULL);
+            (array(lengths), (!is_packed).then(|| [input, output].map(storage)))
+        }
+    };
+    let batch = described.batch.map_or(1, |batch| arguments.count(batch));
+    lock(&PLANS).insert(handle, Plan { lengths, batch, storage });
+}
+
+pub fn forget(handle: i32) {
+    lock(&PLANS).remove(&handle);
+}
+
+fn element(operand: &Operand) -> Option<ElementSize> {
+    if let Element::Fixed(size) = operand.element { Some(size) } else { None }
+}
+
+/// The bytes of one side of a transform. `None` for a plan that a call without a row has set up.
+pub fn shape(handle: i32, arguments: &Arguments, operand: &Operand) -> Option<Shape> {
+    let [input, output] = &arguments.row.operands[..] else { return None };
+    let is_real = |side| element(side).is_some_and(|size| size == size.real_part());
+    let (plans, size) = (lock(&PLANS), element(operand)?);
+    let plan = plans.get(&handle)?;
+    let mut lengths = plan.lengths.clone();
+    let mut packed = lengths.clone();
+    // The spectrum of real data is symmetric, so only half of it is kept. In place, the real rows are padded to its size.
+    if is_real(input) || is_real(output) {
+        let half = lengths.last()? / 2 + 1;
+        if !is_real(operand) {
+            (*lengths.last_mut()?, *packed.last_mut()?) = (half, half);
+        } else if arguments[input.address] == arguments[output.address] {
+            *packed.last_mut()? = 2 * half;
+        }
+    }
+    let packed = Storage { distance: packed.iter().product(), lengths: packed, stride: 1 };
+    let is_output = matches!(operand.extent, Extent::Described(Descriptor::PlanOutput, _));
+    let storage = plan.storage.as_ref().map_or(&packed, |sides| &sides[usize::from(is_output)]);
+    let (mut shape, mut step) = (Shape::block(size.bytes(1)), size.bytes(storage.stride));
+    for (&length, &stored) in lengths.iter().zip(&storage.lengths).rev() {
+        (shape, step) = (shape.repeat(length, step), step.saturating_mul(stored));
+    }
+    Some(shape.repeat(plan.batch, size.bytes(storage.distance)))
+}
