@@ -153,7 +153,7 @@ pub(crate) fn attach(
         .collect();
 
     let lint = &|patch: &Patch| lint(&patch.input(input)).0.into_iter().map(|(finding, _)| finding).collect();
-    for (fix, cured) in (Search { tasks: &tasks, original, lint, referee }).run(open) {
+    for (fix, cured) in (Search { tasks: &tasks, original, lint, referee, compiles_each: false }).run(&open) {
         let fixed = wanted.iter_mut().zip(&identities).filter(|(_, identity)| cured.contains(identity));
         fixed.for_each(|(finding, _)| finding.fix = Some(fix.clone()));
     }

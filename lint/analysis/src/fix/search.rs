@@ -33,11 +33,24 @@ pub(super) struct Search<'a> {
     pub original: Patch,
     pub lint: &'a dyn Fn(&Patch) -> Vec<Finding>,
     pub referee: &'a mut dyn Referee,
+    /// Whether each candidate is compiled before it is accepted.
+    pub compiles_each: bool,
 }
 
 impl Search<'_> {
     /// Each fix with the findings that it removes. `open` has all findings of the program, also those without a task.
-    pub fn run(&mut self, mut open: Vec<Identity>) -> Vec<(Fix, Vec<Identity>)> {
+    pub fn run(&mut self, open: &[Identity]) -> Vec<(Fix, Vec<Identity>)> {
+        // A build is slow and most edits compile, so they are first compiled all at once.
+        let mut accepted = self.choose(open.to_vec());
+        let whole = self.patch(accepted.iter(), &[]);
+        if !whole.is_some_and(|patch| self.referee.compiles(&patch.changed_texts())) {
+            self.compiles_each = true;
+            accepted = self.choose(open.to_vec());
+        }
+        accepted.into_iter().map(|it| (it.candidate.fix, it.cured)).collect()
+    }
+
+    fn choose(&mut self, mut open: Vec<Identity>) -> Vec<Accepted> {
         let mut accepted = Vec::new();
         for task in self.tasks {
             if open.contains(&task.identity)
@@ -48,7 +61,7 @@ impl Search<'_> {
             }
         }
         self.drop_superseded(&mut accepted, &open);
-        accepted.into_iter().map(|it| (it.candidate.fix, it.cured)).collect()
+        accepted
     }
 
     /// The first candidate that passes, unless one that is no wider also removes other findings.
@@ -103,7 +116,7 @@ impl Search<'_> {
         let fallback = Some(unwrapping).filter(|it| it.fix != candidate.fix);
         [candidate.clone()].into_iter().chain(fallback).find(|variant| {
             let patch = self.patch(accepted.iter(), &variant.fix.edits);
-            patch.is_some_and(|patch| self.referee.compiles(&patch.changed_texts()))
+            patch.is_some_and(|patch| self.compiles(&patch))
         })
     }
 
@@ -117,11 +130,15 @@ impl Search<'_> {
             };
             let others = accepted[..index].iter().chain(&accepted[index + 1..]);
             let Some(patch) = self.patch(others, &[]).filter(|_| self.referee.allows_a_trial()) else { continue };
-            if self.cured_by(&patch, open).is_some() && self.referee.compiles(&patch.changed_texts()) {
+            if self.cured_by(&patch, open).is_some() && self.compiles(&patch) {
                 let cured = accepted.remove(index).cured;
                 accepted[heir - 1].cured.extend(cured);
             }
         }
+    }
+
+    fn compiles(&mut self, patch: &Patch) -> bool {
+        !self.compiles_each || self.referee.compiles(&patch.changed_texts())
     }
 
     fn patch<'e>(&self, accepted: impl Iterator<Item = &'e Accepted>, more: &'e [Edit]) -> Option<Patch> {
