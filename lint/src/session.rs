@@ -93,6 +93,11 @@ impl Session {
     /// Takes over all that runs have to say but their findings.
     pub fn take_troubles(&mut self, merged: &Merged) {
         merged.warnings.iter().for_each(|warning| self.shell.warn(warning));
+        let mut launches = merged.reached.values().flat_map(|reached| &reached.kernels);
+        if launches.any(|launch| !launch.racechecked) && (!self.is_wrapper || inflight_launch::own_rank() == Some(0)) {
+            self.shell
+                .note("on a GPU, races inside a kernel are found only by `--racecheck`; the simulator always looks");
+        }
         self.report.device = merged.report.device.or(self.report.device);
         self.report.checked.runs = merged.report.checked.runs;
         self.report.unmodelled.merge(&merged.report.unmodelled);

@@ -54,6 +54,11 @@ fn scope(session: &mut Session, flags: &Check) -> Result<(Option<Project>, Vec<I
         }
         project => project?,
     };
+    if flags.selection.package.is_empty() {
+        for dir in project.excluded_gpu_packages() {
+            session.shell.note(format_args!("`{dir}` has CUDA or MPI code and is no member; `check {dir}` checks it"));
+        }
+    }
     let inputs = lint::inputs_of_project(session, &project, Purpose::Check, |project| project.units(Purpose::Check))?;
     Ok((Some(project), inputs))
 }

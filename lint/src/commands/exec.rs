@@ -42,6 +42,10 @@ pub fn exec(session: &mut Session, flags: &Exec) -> Result<u8> {
     runs.program(&executable, &flags.command[1..], flags.ranks)?;
     let Runs { mut logs, exit_code: own_code, .. } = runs;
 
+    if session.is_wrapper && session.kept_logs.is_none() && logs.have_windows() {
+        let reason = "its races show only in the logs of all ranks; keep them with `--log-dir`, and run `report`";
+        session.report.unmodelled.add("one-sided MPI", reason);
+    }
     let merged = session.merge(&mut logs, &Sources::built_in(&here));
     session.conclude_runs(merged, None)?;
     Ok(exit_code(session, own_code))

@@ -59,10 +59,21 @@ impl Plan<'_> {
         for executable in executables.iter_mut().filter(|executable| starts_ranks(&executable.runner)) {
             let runner = std::mem::take(&mut executable.runner);
             let count = runner.windows(2).find(|pair| ["-n", "-np", "--np", "--ntasks"].iter().any(|n| pair[0] == *n));
+            if runner.len() > 1 + count.map_or(0, <[_]>::len) {
+                session
+                    .shell
+                    .note("cargo's runner gives only the number of ranks; put its other flags in `--launcher`");
+            }
             usual = count.and_then(|pair| pair[1].to_str()?.parse().ok()).or(usual);
         }
         let counts = if self.ranks.is_empty() { vec![usual] } else { self.ranks.iter().copied().map(Some).collect() };
 
+        if self.purpose == Purpose::Test && self.project.selects_doctests(self.units) {
+            session
+                .report
+                .unmodelled
+                .add("doctests", "rustdoc runs them, without the runtime; `--tests` leaves them out");
+        }
         let mut runs = Runs::new(session, &self.flags.runtime, settings)?;
         runs.suspects = suspects;
         let args = self.flags.all_args();

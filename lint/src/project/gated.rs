@@ -29,7 +29,7 @@ fn mentions_gpu(text: &str) -> bool {
     code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_')).any(is_gpu_name)
 }
 
-fn rust_files(dir: &Path) -> impl Iterator<Item = PathBuf> {
+pub(super) fn rust_files(dir: &Path) -> impl Iterator<Item = PathBuf> {
     let is_source = |entry: &walkdir::DirEntry| {
         let is_other_tree =
             || ["Cargo.toml", "CACHEDIR.TAG", "HEAD"].iter().any(|name| entry.path().join(name).exists());
@@ -79,8 +79,11 @@ impl File<'_> {
                     ([.., mark], [name, TokenTree::Group(condition)])
                         if is(name, "cfg") && group.delimiter() == Delimiter::Bracket =>
                     {
-                        let is_gpu_code =
-                            if is(mark, "!") { self.has_gpu_code } else { self.is_gpu_code(gated(&tokens[at + 1..])) };
+                        let is_gpu_code = if is(mark, "!") {
+                            self.has_gpu_code
+                        } else {
+                            self.is_gpu_code(gated(&tokens[at + 1..]), &tokens)
+                        };
                         (required(condition.stream()), is_gpu_code)
                     }
                     ([.., name, mark], _) if is(name, "cfg") && is(mark, "!") => {
@@ -97,14 +100,18 @@ impl File<'_> {
         gating
     }
 
-    fn is_gpu_code(&self, code: &[TokenTree]) -> bool {
-        const ITEMS: [&str; 12] =
-            ["#", "pub", "use", "mod", "fn", "impl", "struct", "enum", "trait", "type", "const", "static"];
+    /// A statement counts if the block around it does such work, whatever its own words are.
+    fn is_gpu_code(&self, code: &[TokenTree], block: &[TokenTree]) -> bool {
+        const ITEMS: [&str; 14] = [
+            "#", "pub", "use", "mod", "fn", "impl", "struct", "enum", "trait", "type", "const", "static", "extern",
+            "async",
+        ];
         let is_statement = code.first().is_some_and(|first| !ITEMS.iter().any(|item| is(first, item)))
             && code.last().is_some_and(|last| !is(last, ","))
             && !code.iter().take(4).any(|token| is(token, "!"));
         let speaks_of_gpu = |name: &String| is_gpu_name(name) || self.has_gpu_code && is_work(name);
-        self.has_gpu_code && is_statement || names(code).iter().any(speaks_of_gpu) || self.is_gpu_module(code)
+        names(if is_statement && self.has_gpu_code { block } else { code }).iter().any(speaks_of_gpu)
+            || self.is_gpu_module(code)
     }
 
     fn is_gpu_module(&self, code: &[TokenTree]) -> bool {

@@ -14,6 +14,7 @@ use super::{
     gated::{self, is_gpu_name},
     key,
 };
+use crate::files::{lookup, read_toml};
 
 /// A package's place among the project's, and one of its features.
 pub(super) type Feature = (usize, String);
@@ -48,19 +49,30 @@ impl Project {
         Ok(configurations)
     }
 
-    /// The features that no flag asked for, as `--features` would name them.
-    pub fn features_turned_on(&self) -> Vec<String> {
-        let name = |(package, feature): &Feature| match self.members {
-            1 => feature.clone(),
-            _ => format!("{}/{feature}", self.packages[*package].name),
-        };
+    /// The names of the features that no flag asked for.
+    pub fn features_turned_on(&self) -> Vec<&str> {
         // An optional dependency is a feature too, which the feature that users know turns on.
         let is_implied = |(package, feature): &&Feature| {
             let declared = &self.packages[*package].features;
-            self.turned_on.iter().any(|(of, other)| of == package && declared[other].contains(feature))
+            declared[feature] == [format!("dep:{feature}")]
+                && self.turned_on.iter().any(|(of, other)| of == package && declared[other].contains(feature))
         };
-        let named: Vec<String> = self.turned_on.iter().filter(|feature| !is_implied(feature)).map(name).collect();
-        if named.is_empty() { self.turned_on.iter().map(name).collect() } else { named }
+        let named = self.turned_on.iter().filter(|feature| !is_implied(feature));
+        named.map(|(_, name)| name.as_str()).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The packages that the workspace excludes, and that have such code which no member can call.
+    pub fn excluded_gpu_packages(&self) -> Vec<String> {
+        let manifest = read_toml(&self.root.join("Cargo.toml")).unwrap_or_default();
+        let excluded = lookup(&manifest, &["workspace", "exclude"]).and_then(toml::Value::as_array);
+        let is_left_out = |name: &&str| {
+            let dir = self.root.join(name);
+            let mut dependencies = self.packages.iter().flat_map(|package| &package.dependencies);
+            dir.join("Cargo.toml").is_file()
+                && dependencies.all(|dependency| dependency.path.as_ref().is_none_or(|path| *path != dir))
+                && gated::has_gpu_code(&dir.join("src/main.rs"))
+        };
+        excluded.into_iter().flatten().filter_map(toml::Value::as_str).filter(is_left_out).map(str::to_owned).collect()
     }
 
     /// The features of the units' packages that are off and could add code.

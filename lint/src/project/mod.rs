@@ -1,6 +1,7 @@
 //! The cargo workspace, as far as it can be known with no build, no lock file and no network.
 
 mod crates;
+mod doctests;
 mod features;
 mod gated;
 mod gates;

@@ -3,7 +3,7 @@
 use std::{ffi::OsString, fmt::Write, fs, process::Command, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use inflight_launch::{Launch, Logs, Outcome, Output};
+use inflight_launch::{Launch, Logs, Outcome, Output, Sources};
 use inflight_report::text::counted;
 use memchr::memmem;
 
@@ -103,6 +103,9 @@ impl Runs<'_> {
         let (failure, output) = (outcome.failure(), transcript(name, &outcome));
         let is_rejected = self.session.rejects(&mut outcome.logs)?;
         if let Some(why) = &failure {
+            // The logs add where each rank stood.
+            let told = outcome.logs.merge(&Sources::built_in(&self.session.root)).failures;
+            let why = told.first().unwrap_or(why);
             outcome.logs.excuse_failures();
             self.session.report.failures.push(format!("test `{name}` failed: {why}"));
         }

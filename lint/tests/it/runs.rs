@@ -157,3 +157,13 @@ fn the_launcher_and_the_number_of_ranks_come_from_the_settings() {
     folder.write("start.sh", "echo \"$1\"; shift; exec \"$@\"");
     folder.call("exec -n 5 -- echo ran").ends(2, "ranks 1-4 left no log").prints("--ntasks=5\nran\n");
 }
+
+#[test]
+fn doctests_and_a_runners_flags_are_not_dropped_in_silence() {
+    let library = "/// ```\n/// ```\npub fn solve() {}\n#[test] fn solves() {}";
+    let folder = Folder::with(&[("Cargo.toml", "[package]\nname = \"a\"\n[workspace]"), ("src/lib.rs", library)]);
+    let runner = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", std::env::consts::ARCH.to_uppercase());
+    let call = Call::of(folder.command("test").env(runner, "mpirun --hostfile hosts"));
+    call.ends(0, "`doctests` is not checked").ends(0, "put its other flags in `--launcher`");
+    folder.call("test --tests -D warnings").closes(0, "no findings; checked 1 rank");
+}

@@ -115,3 +115,11 @@ fn a_feature_that_adds_a_wait_hides_no_race() {
         assert_eq!((files(&folder, ""), files(&folder, "--all-features")), ("src/main.rs".into(), String::new()));
     }
 }
+
+#[test]
+fn such_code_in_a_package_that_the_workspace_excludes_is_named() {
+    let files = [("src/lib.rs", ""), ("halo/Cargo.toml", &manifest("halo", "")), ("halo/src/lib.rs", RACY)];
+    let folder = package("[workspace]\nexclude = [\"halo\"]", &files);
+    folder.call("").ends(0, "`check halo` checks it").closes(0, "met no CUDA or MPI call");
+    folder.call("check halo").ends(1, "halo/src/lib.rs");
+}

@@ -209,6 +209,11 @@ impl Logs {
         devices.max_by_key(|&device| device == Device::Sim)
     }
 
+    /// Whether any rank has logged a one-sided transfer, or device work that one may race with.
+    pub fn have_windows(&self) -> bool {
+        self.logs.iter().flat_map(|log| &log.records).any(|record| matches!(**record, Record::Window(_)))
+    }
+
     /// Accepts that these ranks have left no log.
     pub fn exclude_ranks(&mut self, ranks: &[RangeInclusive<u32>]) {
         self.excluded_ranks.extend_from_slice(ranks);

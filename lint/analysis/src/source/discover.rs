@@ -8,13 +8,13 @@ use std::{
 use rustc_hash::FxHashMap;
 use toml::{Table, Value};
 
-use super::{downloads::Downloads, real_path, walk};
+use super::{downloads::Downloads, real_path, walk_all};
 use crate::{Crate, Dependency, Version};
 
-/// The Rust files that `paths` name or hold.
+/// The Rust files that `paths` name or hold, and the folders that cannot be read, whose loading records that.
 pub fn rust_files(paths: &[PathBuf]) -> Vec<PathBuf> {
     let files = |path: &PathBuf| match path.is_dir() {
-        true => walk(path, &["rs"]),
+        true => walk_all(path, &["rs"]).concat(),
         false if crate::kernels::is_cuda_file(path) => Vec::new(),
         false => vec![path.clone()],
     };

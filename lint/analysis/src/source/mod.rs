@@ -153,6 +153,9 @@ impl Sources {
 
 fn read(path: &Path) -> Result<String, String> {
     let metadata = fs::metadata(path).map_err(|error| format!("cannot be read: {error}"))?;
+    if let Some(Err(error)) = metadata.is_dir().then(|| fs::read_dir(path)) {
+        return Err(format!("cannot be read: {error}"));
+    }
     if !metadata.is_file() {
         return Err("is not a regular file".into());
     }
@@ -183,13 +186,23 @@ fn tidy(path: &Path, real: &Path) -> PathBuf {
 
 /// The files under `root` with one of the extensions, sorted. Hidden folders and cargo's build folders are left out.
 pub fn walk(root: &Path, extensions: &[&str]) -> Vec<PathBuf> {
-    let (mut found, mut folders) = (Vec::new(), vec![root.to_owned()]);
+    let [found, _] = walk_all(root, extensions);
+    found
+}
+
+/// The same, and the folders that cannot be read.
+pub fn walk_all(root: &Path, extensions: &[&str]) -> [Vec<PathBuf>; 2] {
+    let (mut found, mut unreadable, mut folders) = (Vec::new(), Vec::new(), vec![root.to_owned()]);
     let mut visited = rustc_hash::FxHashSet::default();
     while let Some(folder) = folders.pop() {
         if !visited.insert(real_path(&folder)) {
             continue;
         }
-        let mut entries: Vec<_> = fs::read_dir(&folder).into_iter().flatten().flatten().map(|e| e.path()).collect();
+        let Ok(entries) = fs::read_dir(&folder) else {
+            unreadable.push(folder);
+            continue;
+        };
+        let mut entries: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
         entries.sort();
         for path in entries {
             if path.is_dir() {
@@ -205,5 +218,5 @@ pub fn walk(root: &Path, extensions: &[&str]) -> Vec<PathBuf> {
         }
     }
     found.sort();
-    found
+    [found, unreadable]
 }
