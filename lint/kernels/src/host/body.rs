@@ -1,7 +1,7 @@
 //! Reads the statements of a host function once, in order, keeping track of where its values came from.
 
 use super::summary::{Effect, Event, Summary, condense};
-use super::value::{Part, Root, Value};
+use super::value::{Holds, Part, Root, Value};
 use super::{Action, HostCode};
 use crate::builtin_types;
 use crate::name::Name;
@@ -116,15 +116,11 @@ impl<'a> Body<'a, '_> {
     }
 
     fn static_variable(&self, variable: &Variable) -> Value {
-        let mut ty = &variable.ty;
-        while let Type::Array(element, _) = ty {
-            ty = element;
-        }
-        let is_pointer = matches!(ty, Type::Pointer(_)) || ty.core().is_some_and(|name| name == "CUdeviceptr");
-        if !is_pointer && ty.core().is_some_and(|name| builtin_types::is_known(&name)) {
+        let holds = Holds::of(&variable.ty);
+        if holds == Holds::Object && variable.ty.core().is_some_and(|name| builtin_types::is_known(&name)) {
             return Value::default();
         }
-        Value::of(Root::Static { name: variable.name, declared: variable.span, is_pointer })
+        Value::of(Root::Static { name: variable.name, declared: variable.span, holds })
     }
 
     /// A braced list or a constructor's arguments, or any other value, as a value of a type.
@@ -147,14 +143,7 @@ impl<'a> Body<'a, '_> {
     }
 
     pub fn record(&self, name: Name) -> Option<&'a Record> {
-        let definitions = self.unit.named(name).filter_map(|item| match self.unit.definition(item)? {
-            Definition::Declarations(_, declarations) if item.kind == ItemKind::Type => Some(declarations),
-            _ => None,
-        });
-        definitions.flatten().find_map(|declaration| match declaration {
-            Stmt::Alias(_, Type::Record(record)) => Some(&**record),
-            _ => None,
-        })
+        self.unit.named(name).find_map(|item| self.unit.record(item))
     }
 
     fn global(&self, path: &Path) -> Option<&'a Variable> {

@@ -4,16 +4,16 @@ use inflight_report::{Location, Role};
 
 use super::body::is_stream_type;
 use super::summary::{Effect, Summary};
-use super::value::{Part, Root, Trace, Value};
+use super::value::{Holds, Part, Root, Trace, Value};
 use super::{Action, Launcher, Origin, Step, WorkKind};
-use crate::compiler::Compiler;
 use crate::source::Span;
 use crate::syntax::{Function, Type};
+use crate::unit::{ItemKind, Unit};
 use crate::{Access, builtin_types};
 
-pub(super) fn launcher(compiler: &Compiler, function: &Function, summary: &Summary) -> Launcher {
+pub(super) fn launcher(unit: &Unit, function: &Function, summary: &Summary) -> Launcher {
     let made = std::cell::RefCell::default();
-    let export = Export { compiler, function, made };
+    let export = Export { unit, function, made };
     let (mut steps, mut bound) = (Vec::<Step>::new(), Vec::new());
     for event in &summary.events {
         let mut action = match &event.effect {
@@ -23,13 +23,16 @@ pub(super) fn launcher(compiler: &Compiler, function: &Function, summary: &Summa
             }
             Effect::Act(action) => action.map(|value| export.one(value), |value| export.memory(value)),
         };
-        if let (Effect::Act(Action::Work { on: handle, .. }), Action::Work { kind, on, uses }) =
+        if let (Effect::Act(Action::Work { on: handle, uses: traced, .. }), Action::Work { kind, on, uses }) =
             (&event.effect, &mut action)
         {
             if *kind == WorkKind::Library {
                 *on = export.stream_of_handle(handle, &bound);
             }
-            *uses = export.merged(std::mem::take(uses));
+            // A library that gets typed memory of the C code's own may only read it, as with a table of constants.
+            let traces = traced.iter().flat_map(|used| &used.0.0);
+            let tables = traces.filter(|trace| export.holds(trace) == Some(Holds::Elements));
+            *uses = export.merged(std::mem::take(uses), &Vec::from_iter(tables.map(|trace| export.origin(trace))));
         }
         let is_idle = matches!(&action, Action::Unseen { given, .. } if given.is_empty());
         if !is_idle && !matches!(action, Action::SetDevice(Origin::Unknown)) {
@@ -45,7 +48,7 @@ pub(super) fn launcher(compiler: &Compiler, function: &Function, summary: &Summa
 }
 
 struct Export<'a> {
-    compiler: &'a Compiler,
+    unit: &'a Unit,
     function: &'a Function,
     /// The calls that have made something, by [`Origin::New`]'s number.
     made: std::cell::RefCell<Vec<Span>>,
@@ -53,7 +56,7 @@ struct Export<'a> {
 
 impl Export<'_> {
     fn place(&self, span: Span) -> Option<Location> {
-        self.compiler.locate(span, Role::Related, String::new())
+        self.unit.compiler.locate(span, Role::Related, String::new())
     }
 
     fn origin(&self, trace: &Trace) -> Origin {
@@ -73,7 +76,7 @@ impl Export<'_> {
                 });
                 Origin::New { id, resource }
             }
-            Root::Null if self.compiler.options.per_thread_stream => Origin::PerThread,
+            Root::Null if self.unit.compiler.options.per_thread_stream => Origin::PerThread,
             Root::Null | Root::Legacy => Origin::Legacy,
             Root::PerThread => Origin::PerThread,
             Root::New(_, None) | Root::Function(_) | Root::Lambda(_) => Origin::Unknown,
@@ -122,13 +125,22 @@ impl Export<'_> {
         builtin_types::is_known(&path.name) && !may_be_address
     }
 
+    /// For a static variable or a part of one. A field is known by its name alone.
+    fn holds(&self, trace: &Trace) -> Option<Holds> {
+        let Root::Static { holds, .. } = trace.root else { return None };
+        let Part::Field(name) = trace.taken else { return Some(holds) };
+        let types = self.unit.items.iter().filter(|item| item.kind == ItemKind::Type && item.words().contains(&name));
+        let fields = types.filter_map(|item| self.unit.record(item)).flat_map(|record| &record.fields);
+        fields.filter(|field| field.name == name).map(|field| Holds::of(&field.ty)).max().or(Some(Holds::Object))
+    }
+
     fn memory(&self, value: &Value) -> Vec<Origin> {
         let is_memory = |trace: &&Trace| match trace.root {
             Root::Parameter(position) => {
                 let is_stream = self.parameter_type(position).and_then(Type::core).is_some_and(is_stream_type);
                 !self.is_number(position) && !is_stream
             }
-            Root::Static { is_pointer, .. } => is_pointer || trace.taken != Part::Whole,
+            Root::Static { .. } => self.holds(trace) != Some(Holds::Object),
             Root::New(_, resource) => resource.is_some(),
             _ => false,
         };
@@ -140,11 +152,12 @@ impl Export<'_> {
     }
 
     /// One entry for each piece of memory. A pointer to `const` that goes out of sight is only read.
-    fn merged(&self, uses: Vec<(Origin, Access)>) -> Vec<(Origin, Access)> {
+    fn merged(&self, uses: Vec<(Origin, Access)>, tables: &[Origin]) -> Vec<(Origin, Access)> {
         let mut merged: Vec<(Origin, Access)> = Vec::new();
         for (memory, access) in uses {
             let is_const = matches!(memory, Origin::Parameter(at) if self.function.parameters.get(at).is_some_and(|it| it.is_const));
-            let access = if is_const && access == Access::Unknown { Access::Read } else { access };
+            let access =
+                if (is_const || tables.contains(&memory)) && access == Access::Unknown { Access::Read } else { access };
             match merged.iter_mut().find(|known| known.0 == memory) {
                 Some(known) => known.1 = known.1.and(access),
                 None => merged.push((memory, access)),

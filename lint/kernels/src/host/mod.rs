@@ -66,7 +66,7 @@ impl HostCode {
         let (unit, item) = *definitions.first()?;
         let function = unit.function(item)?;
         let summary = self.summary(&Callee { unit, function, class: None }, &mut Vec::new());
-        Some(export::launcher(&unit.compiler, function, &summary))
+        Some(export::launcher(unit, function, &summary))
     }
 
     fn definers(&self) -> &FxHashMap<Name, Vec<usize>> {

@@ -3,6 +3,7 @@
 use super::Resource;
 use crate::name::Name;
 use crate::source::Span;
+use crate::syntax::Type;
 
 /// More sources than this are not remembered.
 const MOST_SOURCES: usize = 128;
@@ -14,7 +15,7 @@ pub(super) enum Root {
     Static {
         name: Name,
         declared: Span,
-        is_pointer: bool,
+        holds: Holds,
     },
     /// By the call that made it. A library's handle is no resource.
     New(Span, Option<Resource>),
@@ -25,6 +26,29 @@ pub(super) enum Root {
     Function(Name),
     /// By its number in the function that is being read.
     Lambda(usize),
+}
+
+/// What a variable's or a field's type says of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Holds {
+    /// A handle, a descriptor or a container.
+    Object,
+    Elements,
+    /// Memory without a type, as a workspace is.
+    Bytes,
+}
+
+impl Holds {
+    pub fn of(ty: &Type) -> Self {
+        let core = ty.core().map_or("", Name::as_str);
+        match ty {
+            Type::Array(element, _) => Self::of(element),
+            Type::Pointer(_) if matches!(core, "void" | "char" | "unsigned char" | "int8_t" | "uint8_t") => Self::Bytes,
+            Type::Pointer(_) => Self::Elements,
+            _ if core == "CUdeviceptr" => Self::Bytes,
+            _ => Self::Object,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::finding::describe;
-use self::routes::Route;
+use self::routes::{Callers, Route};
 use self::search::Search;
 use crate::run::{Instance, Loss, instances};
 use crate::syntax::Function;
@@ -56,13 +56,17 @@ struct Job<'a> {
     traits: Traits,
     /// Each with its index, and each unlike the others.
     launches: Vec<(usize, &'a Launch)>,
-    routes: Vec<Route<'a>>,
+    /// For each host function that names it, the ways there.
+    routes: Vec<Vec<Route<'a>>>,
 }
 
 pub fn check(modules: &[&Module], launches: &[KnownLaunch]) -> Verdict {
     let mut jobs: Vec<_> = modules.par_iter().enumerate().flat_map_iter(|(at, it)| jobs(at, it, launches)).collect();
     // A header's kernel is checked where most is known of its launches.
-    jobs.sort_by_key(|job| (job.launches.is_empty(), job.routes.is_empty()));
+    jobs.sort_by_cached_key(|job| {
+        let user = job.routes.iter().flatten().next().and_then(|route| route.last());
+        (job.launches.is_empty(), !user.is_some_and(|user| routes::launches(user)), user.is_none())
+    });
     let mut seen = FxHashSet::default();
     jobs.retain(|job| {
         let key = (std::ptr::from_ref(&*job.unit.compiler).addr(), job.item.span, job.item.names[0]);
@@ -104,7 +108,7 @@ fn jobs<'a>(index: usize, module: &'a Module, launches: &'a [KnownLaunch]) -> Ve
     let Some(unit) = (has_shared || !launches.is_empty()).then(|| module.unit().ok()).flatten() else {
         return Vec::new();
     };
-    let mut routes: Option<FxHashMap<_, _>> = None;
+    let mut callers = None;
     let job = |item: &'a Item| {
         let mut own: Vec<(usize, &Launch)> = Vec::new();
         for (at, launch) in launches.iter().filter(|(_, launch)| item.names[0] == launch.kernel) {
@@ -112,10 +116,10 @@ fn jobs<'a>(index: usize, module: &'a Module, launches: &'a [KnownLaunch]) -> Ve
         }
         let traits = (has_shared || !own.is_empty()).then(|| unit.traits(item))?;
         let routes = match traits.uses_shared {
-            true => routes.get_or_insert_with(|| routes::routes(unit)).get(&item.names[0]).cloned(),
-            false => None,
+            true => callers.get_or_insert_with(|| Callers::new(unit)).routes(item.names[0]),
+            false => Vec::new(),
         };
-        let job = Job { unit, item, traits, launches: own, routes: routes.unwrap_or_default() };
+        let job = Job { unit, item, traits, launches: own, routes };
         (traits.uses_shared || !job.launches.is_empty()).then_some(job)
     };
     let own = unit.items[unit.first_own..].iter().map(|item| &**item);
@@ -135,10 +139,8 @@ impl<'a> Job<'a> {
     /// The launches to run, each with its index if Rust code makes it.
     fn instances(&self) -> Vec<(Option<usize>, Instance<'a>)> {
         let mut in_host_code: Vec<Instance> = Vec::new();
-        for route in &self.routes {
-            for instance in instances(self.unit, self.item.names[0], route) {
-                in_host_code.extend((!in_host_code.iter().any(|known| known.is_like(&instance))).then_some(instance));
-            }
+        for instance in instances(self.unit, self.item.names[0], &self.routes) {
+            in_host_code.extend((!in_host_code.iter().any(|known| known.is_like(&instance))).then_some(instance));
         }
         if self.launches.is_empty() {
             in_host_code.extend(in_host_code.is_empty().then(Instance::default));

@@ -19,7 +19,7 @@ const MOST_HINTS: usize = 3;
 pub(super) struct Witness {
     pub block: [u32; 3],
     pub outcome: Outcome,
-    /// Whether it took smaller arguments to fit. They leave threads idle, and then any shape fits.
+    /// Whether it took smaller arguments to fit or to be clean. They leave threads idle, and then any shape fits.
     is_small: bool,
 }
 
@@ -86,14 +86,17 @@ impl<'a> Search<'a> {
         };
         let mut best = attempt(4 * size.max(64));
         for guess in [size, 4] {
-            if !best.outcome.used_guess || best.is_settled() {
+            let is_too_wide = best.outcome.stride.is_some_and(|stride| i64::from(stride) < size);
+            if !best.outcome.used_guess || is_too_wide || best.is_settled() {
                 break;
             }
             let next = attempt(guess);
             if next.outcome.fit.rank() > best.outcome.fit.rank() {
                 best = next;
             } else if next.outcome.fit.rank() == best.outcome.fit.rank() {
+                let before = best.outcome.conflicts.len();
                 best.retain(|own, conflict| !conflict.guessed || !next.refutes(own, conflict));
+                best.is_small |= before > 0 && best.outcome.conflicts.is_empty();
             }
         }
         // Where no guess fits, the guesses are to blame.
@@ -124,6 +127,8 @@ impl<'a> Search<'a> {
             }
             if witnesses.is_empty() {
                 shapes.add_from_lengths(&witness.outcome.lengths);
+                let line = witness.outcome.stride.filter(|_| traits.dimensions == 1);
+                line.into_iter().for_each(|threads| shapes.promote([threads, 1, 1], 1));
             }
             let is_promising = |it: &Witness| it.outcome.fit.is_plausible() && !it.outcome.conflicts.is_empty();
             let is_quiet = witnesses.len() >= 2

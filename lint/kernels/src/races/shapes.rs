@@ -59,15 +59,18 @@ impl Shapes {
     /// Adds the shapes that the lengths of the shared arrays suggest, outermost length first.
     pub fn add_from_lengths(&mut self, lengths: &[u32]) {
         const MOST_LENGTHS: usize = 6;
-        const LIKELIEST: usize = 2;
         for window in lengths[..lengths.len().min(MOST_LENGTHS)].windows(self.dimensions) {
             let mut shape = [1; 3];
             shape.iter_mut().zip(window.iter().rev()).for_each(|(axis, &length)| *axis = length);
-            self.add(shape);
-            // They go after the likeliest of the usual ones.
-            if let Some(at) = self.list.iter().position(|known| *known == shape).filter(|&at| at > LIKELIEST) {
-                self.list[LIKELIEST..=at].rotate_right(1);
-            }
+            self.promote(shape, 2);
+        }
+    }
+
+    /// Puts a shape at a place in the list, unless it comes sooner.
+    pub fn promote(&mut self, shape: [u32; 3], place: usize) {
+        self.add(shape);
+        if let Some(at) = self.list.iter().position(|known| *known == shape).filter(|&at| at > place) {
+            self.list[place..=at].rotate_right(1);
         }
     }
 }

@@ -22,6 +22,8 @@ pub(super) enum Extent {
 pub(super) struct Array {
     pub name: Name,
     pub extent: Extent,
+    /// The guessed offsets at which the kernel divides it into parts.
+    pub borders: Vec<u32>,
     /// The cells are as large as all accesses so far allow.
     pub cell_shift: u32,
     pub cells: Vec<Cell>,
@@ -36,12 +38,18 @@ pub(super) struct Array {
 
 impl Array {
     pub fn new(name: Name, extent: Extent) -> Self {
-        let (cells, blurred, taint, scattered, early_reads) = Default::default();
-        Self { name, extent, cell_shift: LARGEST_CELL.ilog2(), cells, blurred, taint, scattered, early_reads }
+        let (borders, cells, blurred, taint, scattered, early_reads) = Default::default();
+        Self { name, extent, borders, cell_shift: LARGEST_CELL.ilog2(), cells, blurred, taint, scattered, early_reads }
     }
 
     pub fn bytes(&self) -> Option<i64> {
         if let Extent::Declared(_, bytes) = self.extent { Some(bytes) } else { None }
+    }
+
+    /// Where the part ends that begins at an offset. An access past that shows that a guess was too small.
+    pub fn end_of(&self, part: Option<u32>) -> i64 {
+        let later = self.borders.iter().filter(|&&border| part.is_some_and(|start| border > start));
+        later.min().map(|&border| border.into()).or(self.bytes()).unwrap_or(MAX_BYTES).min(MAX_BYTES)
     }
 
     /// Splits the cells until they divide each of the numbers whose bits are joined in `bits`.

@@ -53,6 +53,7 @@ impl<'a> Block<'a> {
         for Copy { target, array, site, threads, .. } in &self.copies.pending {
             cells += self.shared.touch(&Touch {
                 array: *array,
+                part: target.part,
                 offset: &target.offset,
                 bytes: target.pointee.bytes().unwrap_or(1),
                 operation: Operation::Write,

@@ -77,10 +77,25 @@ impl Host<'_> {
     }
 }
 
-/// The launches of `kernel` that the first item of a route makes through the others. Its own arguments are not known.
-pub(crate) fn instances<'a>(unit: &'a Unit, kernel: Name, route: &[&'a Item]) -> Vec<Instance<'a>> {
+/// The launches of `kernel` on the first route of each group that leads to any. Failing those, its mentions.
+pub(crate) fn instances<'a>(unit: &'a Unit, kernel: Name, groups: &[Vec<Vec<&'a Item>>]) -> Vec<Instance<'a>> {
+    let (mut launched, mut named) = (Vec::new(), Vec::new());
+    for routes in groups {
+        for host in routes.iter().map(|route| follow(unit, kernel, route)) {
+            named.extend(host.named);
+            if !host.launched.is_empty() {
+                launched.extend(host.launched);
+                break;
+            }
+        }
+    }
+    if launched.is_empty() { named } else { launched }
+}
+
+/// Runs the first item of a route, and through it the others. Its own arguments are not known.
+fn follow<'a>(unit: &'a Unit, kernel: Name, route: &[&'a Item]) -> Host<'a> {
     let Some((root, function)) = route.first().and_then(|root| Some((root, unit.function(root)?))) else {
-        return Vec::new();
+        return Host::default();
     };
     let mut block = Block::for_host(unit);
     block.host = Host { kernel, route: route.iter().map(|item| item.names[0]).collect(), ..Host::default() };
@@ -89,7 +104,7 @@ pub(crate) fn instances<'a>(unit: &'a Unit, kernel: Name, route: &[&'a Item]) ->
     if root.kind == ItemKind::Instantiation {
         let generics: Vec<_> = function.template.pattern.iter().map(|argument| block.argument(argument)).collect();
         let Some(template) = route.get(1).and_then(|item| unit.function(item)) else {
-            return vec![Instance { generics, ..Instance::default() }];
+            return Host { named: vec![Instance { generics, ..Instance::default() }], ..Host::default() };
         };
         block.bind_generics(&template.template.generics, generics);
         function = template;
@@ -102,7 +117,7 @@ pub(crate) fn instances<'a>(unit: &'a Unit, kernel: Name, route: &[&'a Item]) ->
         block.bind(parameter.name, value);
     }
     block.statements(&function.body);
-    if block.host.launched.is_empty() { block.host.named } else { block.host.launched }
+    block.host
 }
 
 fn add<'a>(known: &mut Vec<Instance<'a>>, instance: Instance<'a>) {

@@ -33,9 +33,15 @@ struct Tally {
 impl<'a> Block<'a> {
     pub(super) fn repeat(&mut self, repeated: &'a Loop) {
         let usage = self.usage_of_loop(repeated);
-        if self.skip_loop(usage) {
-            return;
+        self.note_stride(repeated);
+        if !self.skip_loop(usage) {
+            self.loops += 1;
+            self.passes(repeated, usage);
+            self.loops -= 1;
         }
+    }
+
+    fn passes(&mut self, repeated: &'a Loop, usage: &Usage) {
         let (before, outer, signature) = (self.doubt, self.exits, self.shared.signature);
         let (start, events) = (self.tally(), self.events);
         let (mut done, mut unsure_passes, mut history) = (Mask::default(), 0, Vec::new());

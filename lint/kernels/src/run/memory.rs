@@ -47,7 +47,7 @@ impl<'a> Block<'a> {
             return Value::Pointer(Pointer { pointee: Ty::clone(element), ..pointer });
         }
         let reads = self.access(&pointer, Operation::Read, None, span);
-        let Pointer { region, offset, pointee } = pointer;
+        let Pointer { region, offset, pointee, .. } = pointer;
         let is_uniform = offset.is_shared_by_all() && matches!(region, Region::Global(_) | Region::Shared(_));
         let value = match (region, &pointee) {
             (Region::Shared(array), &Ty::Scalar(ty)) if !ty.is_float() && self.aim != Aim::GlobalRaces => {
@@ -231,7 +231,7 @@ impl<'a> Block<'a> {
     fn in_parameter(&mut self, pointer: &Pointer<'a>, parameter: usize) -> Pointer<'a> {
         let array = self.shared.declare(self.parameters[parameter], Extent::Parameter(parameter));
         let offset = pointer.offset.map(|offset| offset.wrapping_sub(base_address(parameter)));
-        Pointer { region: Region::Shared(array), offset, pointee: pointer.pointee.clone() }
+        Pointer { region: Region::Shared(array), offset, ..pointer.clone() }
     }
 
     fn add_to_footprint(&mut self, pointer: &Pointer<'a>, parameter: usize) {
@@ -288,7 +288,7 @@ impl<'a> Block<'a> {
         let (threads, unsure) = (self.active, self.doubt.threads & self.active);
         let doubt = if unsure.is_empty() { Taint::NONE } else { self.doubt.taint };
         let (offset, site) = (&pointer.offset, self.site(span)?);
-        Some(Touch { array, offset, bytes, operation, value: None, site, threads, unsure, doubt })
+        Some(Touch { array, part: pointer.part, offset, bytes, operation, value: None, site, threads, unsure, doubt })
     }
 
     fn site(&mut self, span: Span) -> Option<u16> {

@@ -95,9 +95,9 @@ pub(crate) fn run<'a>(unit: &'a Unit, kernel: &'a Function, scenario: Scenario<'
     block.footprint.is_exact &= !block.halted;
     let fit = block.shared.finish(!block.halted);
     let conflicts = if block.synchronizes_by_hand { Vec::new() } else { block.shared.conflicts(block.halted) };
-    let Block { shared, footprint, used_guess, lengths, loss, hints, fuel, .. } = block;
+    let Block { shared, footprint, used_guess, lengths, stride, loss, hints, fuel, .. } = block;
     let fuel_spent = scenario.fuel - fuel;
-    Outcome { conflicts, sites: shared.sites, fit, footprint, used_guess, lengths, loss, hints, fuel_spent }
+    Outcome { conflicts, sites: shared.sites, fit, footprint, used_guess, lengths, stride, loss, hints, fuel_spent }
 }
 
 /// Where the memory behind a parameter is taken to begin.
@@ -170,6 +170,9 @@ struct Block<'a> {
     /// Counts the accesses that the run is for, and barriers.
     events: usize,
     lengths: Vec<u32>,
+    stride: Option<u32>,
+    /// How many loops are running.
+    loops: usize,
     /// The one constant without a definition that is taken for the block's width.
     width_constant: Option<Name>,
     in_shared_type: bool,
@@ -232,6 +235,8 @@ impl<'a> Block<'a> {
             footprint: Footprint { ranges: Vec::new(), is_exact: true },
             events: 0,
             lengths: Vec::new(),
+            stride: None,
+            loops: 0,
             width_constant: None,
             in_shared_type: false,
             used_guess: false,

@@ -39,7 +39,13 @@ impl<'a> Block<'a> {
     pub(super) fn declare(&mut self, declaration: &'a Stmt) {
         match declaration {
             Stmt::Variable(variable) => {
-                let value = self.initial_value(variable);
+                let mut value = self.initial_value(variable);
+                if let Value::Pointer(Pointer { region: Region::Shared(array), offset, part, .. }) = &mut value
+                    && self.callers.is_empty()
+                    && self.loops == 0
+                {
+                    *part = self.shared.divide(*array, offset).or(*part);
+                }
                 self.bind(variable.name, value);
             }
             Stmt::Alias(name, ty) => {

@@ -15,6 +15,8 @@ pub(crate) struct Outcome {
     pub used_guess: bool,
     /// The lengths of the shared arrays, a hint at the block's shape.
     pub lengths: Vec<u32>,
+    /// By how much a loop steps that shares out work among the threads, a better hint.
+    pub stride: Option<u32>,
     pub loss: Option<Loss>,
     /// Values that the kernel tests its guessed parameters for, by position.
     pub hints: Vec<(usize, i64)>,

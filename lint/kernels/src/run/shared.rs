@@ -10,6 +10,8 @@ use crate::name::Name;
 /// What the active threads do at one place in the source.
 pub(super) struct Touch<'t> {
     pub array: usize,
+    /// As in [`Pointer::part`](super::value::Pointer::part).
+    pub part: Option<u32>,
     pub offset: &'t Number,
     pub bytes: i64,
     pub operation: Operation,
@@ -74,6 +76,14 @@ impl Shared {
             self.arrays.push(Array::new(name, extent));
             self.arrays.len() - 1
         })
+    }
+
+    /// Notes that a part of dynamic shared memory begins at an offset, and returns that.
+    pub fn divide(&mut self, array: usize, offset: &Number) -> Option<u32> {
+        let array = Some(&mut self.arrays[array]).filter(|array| array.extent == Extent::Dynamic)?;
+        let start = u32::try_from(offset.known()?).ok()?;
+        array.borders.extend(offset.taint.has(Taint::GUESS).then_some(start));
+        Some(start)
     }
 
     pub fn name(&self, array: usize) -> Name {
@@ -160,23 +170,24 @@ impl Shared {
             sum = sum.wrapping_mul(31).wrapping_add((offset as u64).wrapping_add(1));
         }
         array.align(bits);
+        let last = array.end_of(touch.part) - touch.bytes;
         let cells = (touch.bytes >> array.cell_shift) as usize;
         self.sign(sum);
         // When all read one cell, the first and the last thread stand for the rest.
         if !writes && !touch.offset.varies() {
             let ends = touch.threads.threads().next().into_iter().chain(touch.threads.last());
-            ends.for_each(|thread| self.touch_as(touch, thread, cells));
+            ends.for_each(|thread| self.touch_as(touch, thread, cells, last));
             return cells;
         }
-        touch.threads.threads().for_each(|thread| self.touch_as(touch, thread, cells));
+        touch.threads.threads().for_each(|thread| self.touch_as(touch, thread, cells, last));
         cells * touch.threads.count()
     }
 
     #[inline]
-    fn touch_as(&mut self, touch: &Touch, thread: usize, cells: usize) {
+    fn touch_as(&mut self, touch: &Touch, thread: usize, cells: usize, last: i64) {
         let (stamp, offset) = (self.stamp(touch, thread), touch.offset.lanes.at(thread));
         let (array, writes) = (&mut self.arrays[touch.array], touch.operation != Operation::Read);
-        if !(0..=array.bytes().unwrap_or(MAX_BYTES).min(MAX_BYTES) - touch.bytes).contains(&offset) {
+        if !(0..=last).contains(&offset) {
             array.blurred |= offset == UNKNOWN && writes;
             self.out_of_bounds |= offset != UNKNOWN && !stamp.unsure;
             return;

@@ -1,8 +1,8 @@
 //! Leaves out the middle passes of a counted loop, and works out what its variables hold after them.
 
-use super::Block;
-use super::number::Number;
+use super::number::{Number, Taint};
 use super::value::{Pointer, Value};
+use super::{Block, WARP};
 use crate::builtin_types::Scalar;
 use crate::syntax::{Expr, ExprKind, Loop, Operator, Usage};
 
@@ -35,6 +35,26 @@ fn stride(before: &Value, after: &Value) -> Option<i64> {
 }
 
 impl<'a> Block<'a> {
+    /// A counter that starts at each thread's rank and steps by a constant tells how many threads there are at most.
+    pub(super) fn note_stride(&mut self, repeated: &'a Loop) {
+        let step = repeated.step.as_ref().filter(|_| self.shape_is_guess).map(|step| &step.kind);
+        let Some(ExprKind::Assign { operator: Some(Operator::Add), sides, .. }) = step else { return };
+        let counter = sides[0].name().and_then(|name| self.slot(name)).map(|slot| &self.slots[slot].value);
+        let is_rank = |it: &Number| [0, 1, self.threads - 1].iter().all(|&thread| it.lanes.at(thread) == thread as i64);
+        if self.active.count() == self.threads
+            && counter.and_then(number_in).is_some_and(is_rank)
+            && matches!(sides[1].kind, ExprKind::Integer { .. } | ExprKind::Path(_))
+            && let Value::Number(step) = self.value(&sides[1])
+            && let Some(step) = step.known().filter(|_| step.taint == Taint::NONE).and_then(|it| u32::try_from(it).ok())
+            && step > 0
+            && step.is_multiple_of(WARP as u32)
+        {
+            self.stride = Some(self.stride.map_or(step, |known| known.min(step)));
+            self.shared.out_of_bounds |= (step as usize) < self.threads;
+            self.halted |= self.shared.out_of_bounds;
+        }
+    }
+
     pub(super) fn changed_variables(&self, usage: &Usage) -> Vec<Value<'a>> {
         let value = |name| self.slot(name).map_or(Value::Unknown, |slot| self.slots[slot].value.clone());
         usage.changes.iter().map(|change| value(change.name)).collect()

@@ -137,6 +137,8 @@ pub(super) struct Pointer<'a> {
     /// In bytes, from the start of the region.
     pub offset: Number,
     pub pointee: Ty<'a>,
+    /// Where the kernel's variable points that this address was computed from, if that is in dynamic shared memory.
+    pub part: Option<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -160,11 +162,11 @@ pub(super) enum Place<'a> {
 
 impl<'a> Pointer<'a> {
     pub fn new(region: Region, offset: i64, pointee: Ty<'a>) -> Self {
-        Self { region, offset: Number::constant(offset, Scalar::LONG), pointee }
+        Self { region, offset: Number::constant(offset, Scalar::LONG), pointee, part: None }
     }
 
     pub fn somewhere(region: Region, pointee: Ty<'a>) -> Self {
-        Self { region, offset: Number::unknown(Scalar::LONG, Taint::OPAQUE), pointee }
+        Self { region, offset: Number::unknown(Scalar::LONG, Taint::OPAQUE), pointee, part: None }
     }
 
     /// The same address, as that of so many bytes.

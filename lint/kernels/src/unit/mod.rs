@@ -14,7 +14,7 @@ use crate::compiler::Compiler;
 use crate::limits::Refusal;
 use crate::name::Name;
 use crate::preprocess::Selection;
-use crate::syntax::{self, Definition, Function};
+use crate::syntax::{self, Definition, Function, Record, Stmt, Type};
 
 /// What the words of an item, and of all that it may refer to, give away without parsing.
 #[derive(Clone, Copy, Default)]
@@ -99,6 +99,15 @@ impl Unit {
             Definition::Function(function) => Some(function),
             Definition::Declarations(..) => None,
         }
+    }
+
+    pub fn record<'a>(&self, item: &'a Item) -> Option<&'a Record> {
+        let definition = Some(item).filter(|item| item.kind == ItemKind::Type).and_then(|item| self.definition(item));
+        let Definition::Declarations(_, declarations) = definition? else { return None };
+        declarations.iter().find_map(|declaration| match declaration {
+            Stmt::Alias(_, Type::Record(record)) => Some(&**record),
+            _ => None,
+        })
     }
 
     /// An item and all that it may refer to, by name alone.

@@ -105,6 +105,9 @@ fn static_scratch_is_named_with_its_declaration() {
     let keyed = "std::map<cudaStream_t, float *> pool;
         void f(float *a, cudaStream_t s) { scale<<<1, 1, 0, s>>>(pool[s], a, 1); }";
     check(keyed, &["Kernel on 1: Read 0"]);
+    let plan = "struct Plan { cublasLtMatmulDesc_t op; float *ones; void *room; }; static Plan plan;
+        void f(cublasLtHandle_t h, cudaStream_t s) { cublasLtMatmul(h, plan.op, plan.ones, plan.room, s); }";
+    check(plan, &["Library on 1: Read plan.ones@3 Unknown plan.room@3"]);
 }
 
 #[test]

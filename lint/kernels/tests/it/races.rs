@@ -115,3 +115,23 @@ fn a_finding_names_both_threads_and_the_cure() {
     );
     assert_eq!(finding.help, "put `__syncthreads()` at the end of the loop's body, where every thread reaches it");
 }
+
+#[test]
+fn host_code_gives_the_launch_that_can_be_reached() {
+    let text = "
+        template <class T, int N> __global__ void turn(T *p, int n) {
+            extern __shared__ T s[];
+            s[threadIdx.x] = p[threadIdx.x];
+            p[threadIdx.x] = s[N - 1 - threadIdx.x];
+        }
+        template <class T> void ask() { cudaFuncSetCacheConfig(turn<T, 8>, 0); }
+        template <class T, int N> void go(T *p, int n) {
+            if (sizeof(T) != 8) abort();
+            turn<T, N><<<1, n>>>(p, n);
+        }
+        template <class T> void choose(T *p, int n) { switch (n) { case 96: go<T, 96>(p, n); } }
+        void narrow(int *p, int n) { ask<int>(); choose<int>(p, n); }
+        void wide(long *p, int n) { choose<long>(p, n); }";
+    let notes: Vec<_> = races_of(&module(text), &|_| Vec::new()).into_iter().flat_map(|it| it.finding.notes).collect();
+    assert_eq!(notes, ["in a block of 96 threads, no barrier separates the two"]);
+}

@@ -157,3 +157,20 @@ __global__ void alone(float *data) { //~ block 1
     for (int i = 0; i < 8; i++) total += data[i];
     *data = total;
 }
+
+// Right for the 128 threads that its stride names, and for no more.
+__global__ void a_stride_that_is_a_constant(float *data, int n) { //~ block 128
+    extern __shared__ float kept[];
+    for (int i = threadIdx.x; i < 512; i += 128) kept[i] = data[i] + kept[i + 512];
+    for (int i = threadIdx.x; i < 512; i += 128) kept[i] *= 2;
+    for (int i = threadIdx.x; i < 512; i += 128) data[i] = kept[i];
+}
+
+// Only a small `levels` fits, and a `length` as small would lay the two parts over each other.
+__global__ void parts_of_a_guessed_size(unsigned *data, int length, int levels) { //~ block 64
+    extern __shared__ unsigned all[];
+    unsigned *first = all, *second = first + length;
+    first[threadIdx.x] = data[threadIdx.x] + (1u << levels);
+    second[threadIdx.x] = first[threadIdx.x];
+    data[threadIdx.x] = second[threadIdx.x];
+}
