@@ -18,6 +18,10 @@ mod runs;
 mod session;
 mod shell;
 
+/// Parsing and the flow analysis spend a fifth of their time in the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     commands::main().into()
 }

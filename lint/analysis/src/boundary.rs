@@ -7,13 +7,14 @@ use crate::{
     api::{Kind, Work},
     facts::Holder,
     flow::{self, Analyses, World},
-    observed::{Assumption, Race, StreamField},
+    observed::{Assumption, PredictedRace, StreamField},
     program::{AdtId, FunctionId, Ty},
     summary::{Party, Summary, Term, TermId, Use},
     syntax::Name,
 };
 
-/// The streams that users are meant to order themselves: a public function that is in use does that and nothing else.
+/// The streams that users are meant to order themselves: a public function that is in use orders one, and
+/// queues nothing on it.
 #[derive(Default)]
 pub struct Protocols {
     /// Those that such a function makes wait, and those that it waits for.
@@ -26,19 +27,20 @@ impl Protocols {
         let mut protocols = Self::default();
         for &id in exposed {
             let summary = &Analyses::of(world, id).summary;
-            if !only_orders(summary) || world.reach.callers(world.program, id).is_empty() {
+            if summary.waits.len() + summary.edges.len() == 0 || !world.reach.is_named_elsewhere(world.program, id) {
                 continue;
             }
             let field =
-                |party: &Party| if let Party::Term(term) = party { field_of(world, id, summary, *term) } else { None };
-            protocols.forked.extend(summary.edges.iter().filter_map(|edge| field(&edge.0)));
-            protocols.joined.extend(awaited(summary).filter_map(|party| field(&party)));
+                |party: Party| if let Party::Term(term) = party { field_of(world, id, summary, term) } else { None };
+            let is_idle = |field: &StreamField| !Analyses::of(world, id).observed.busy_fields.contains(field);
+            protocols.forked.extend(summary.edges.iter().filter_map(|edge| field(edge.0)).filter(is_idle));
+            protocols.joined.extend(awaited(summary).filter_map(field).filter(is_idle));
         }
         protocols
     }
 
     /// Whether the callers can supply the edge that a race lacks.
-    pub fn explain(&self, race: &Race) -> bool {
+    pub fn explain(&self, race: &PredictedRace) -> bool {
         let fields = if race.later.work == Work::Caller { &self.joined } else { &self.forked };
         matches!(&race.assumption, Some(Assumption::LentBuffer(Some(field))) if fields.contains(field))
     }
@@ -75,7 +77,7 @@ fn receiver(world: World, id: FunctionId) -> Option<AdtId> {
 type Method<'p> = (FunctionId, &'p Summary);
 
 /// The races that come of calling one public method of a type after another, where a caller has no way to wait.
-pub fn races_between_methods(world: World, exposed: &[FunctionId]) -> Vec<Race> {
+pub fn races_between_methods(world: World, exposed: &[FunctionId]) -> Vec<PredictedRace> {
     let mut types: FxHashMap<AdtId, Vec<Method>> = FxHashMap::default();
     for &id in exposed {
         receiver(world, id)
@@ -90,7 +92,7 @@ pub fn races_between_methods(world: World, exposed: &[FunctionId]) -> Vec<Race> 
         let assumption = Assumption::MethodsInTurn { first: first_name, second: second_name, has_waiting_method };
         flow::races_in_turn(world, first, second)
             .into_iter()
-            .map(move |race| Race { assumption: Some(assumption.clone()), ..race })
+            .map(move |race| PredictedRace { assumption: Some(assumption.clone()), ..race })
     });
     races.collect()
 }
@@ -149,7 +151,7 @@ fn waiters<'p>(world: World<'p>, adt: AdtId, path: &[Name], is_request: bool) ->
             Party::AllRequests => is_request,
             // An event of the receiver's may stand for the stream.
             Party::Term(term) => {
-                let is_event = matches!(&summary.terms[term], Term::Field(.., ty) if matches!(ty.innermost(), Ty::Api(Kind::Event, _)));
+                let is_event = matches!(&summary.terms[term], Term::Field(.., ty) if ty.innermost().is_event());
                 is_request || is_event || summary.receiver_path(term).is_some_and(|own| path.starts_with(&own))
             }
             _ => false,

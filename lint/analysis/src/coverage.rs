@@ -3,7 +3,12 @@
 use inflight_report::{Role, Unmodelled};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Coverage, Stats, api::Work, program::Program, schedule::Outcome};
+use crate::{
+    api::Work,
+    output::{Coverage, Stats},
+    program::Program,
+    schedule::Outcome,
+};
 
 /// Also adds each loss in the selected code to `unmodelled`.
 pub fn measure(outcome: &Outcome, program: &Program, unmodelled: &mut Unmodelled) -> Stats {

@@ -9,8 +9,9 @@ use rustc_hash::FxHashSet;
 use crate::{
     boundary::{self, Protocols},
     flow::{Analyses, World},
-    observed::{Needs, Observed, Race},
+    observed::{Needs, Observed, PredictedRace},
     program::{Forest, FunctionId},
+    risk,
 };
 
 /// The analyses that count.
@@ -19,13 +20,13 @@ pub struct Outcome<'p> {
     /// Each with whether its callers are out of sight.
     pub functions: Vec<(FunctionId, &'p Observed, bool)>,
     /// The races at the edges of libraries.
-    pub at_boundary: Vec<Race>,
+    pub at_boundary: Vec<PredictedRace>,
     /// The functions of the selected code that one of those analyses has covered.
     pub covered: usize,
 }
 
 impl Outcome<'_> {
-    pub fn races(&self) -> Vec<&Race> {
+    pub fn races(&self) -> Vec<&PredictedRace> {
         let own = self.functions.iter().flat_map(|(_, observed, is_root)| {
             observed
                 .races
@@ -50,13 +51,17 @@ pub fn analyse_all<'p>(world: World<'p>, forest: &'p Forest) -> Outcome<'p> {
     let mut it = Scheduler { world, forest, outcome, counted, reached };
     let (program, distance) = (world.program, |id: &FunctionId| world.reach.distance(*id));
     let mut candidates: Vec<_> = program.functions().filter(|&id| it.is_candidate(id)).collect();
+    it.outcome.covered = candidates.len();
+    let at_risk = risk::functions_at_risk(world, &candidates);
+    candidates.retain(|id| at_risk.contains(id));
     candidates.sort_by_key(distance);
     let (programs, others): (Vec<_>, Vec<_>) = candidates.iter().partition(|&&id| program.is_main(id));
     let (roots, mut private): (Vec<_>, Vec<_>) = others.into_iter().partition(|&id| it.is_root(id));
 
-    // Callees come first, so that few analyses wait for others.
-    let first: Vec<_> = roots.iter().chain(&programs).copied().collect();
-    first.into_iter().par_bridge().for_each(|id| _ = Analyses::of(world, id));
+    // Neighbours share their callees, so the threads start far apart and seldom analyse the same one twice.
+    let mut first: Vec<_> = roots.iter().chain(&programs).copied().collect();
+    first.sort_unstable();
+    first.par_iter().with_max_len(1).for_each(|&id| _ = Analyses::of(world, id));
     it.count(&programs);
     let in_programs = it.reached.clone();
     it.count(&roots.iter().copied().filter(|id| !in_programs.contains(id)).collect::<Vec<_>>());
@@ -76,12 +81,12 @@ pub fn analyse_all<'p>(world: World<'p>, forest: &'p Forest) -> Outcome<'p> {
         exposed.extend(wave.into_iter().filter(|&id| program[id].syntax.is_public && !program.is_test(id)));
     }
 
+    exposed.extend(it.siblings(&exposed));
     let protocols = Protocols::of(world, &exposed);
     let lent = exposed.iter().flat_map(|&id| &Analyses::of(world, id).observed.boundary_races);
     it.outcome.at_boundary.extend(lent.filter(|race| !protocols.explain(race)).cloned());
     exposed.retain(|id| !in_programs.contains(id));
     it.outcome.at_boundary.extend(boundary::races_between_methods(world, &exposed));
-    it.outcome.covered = candidates.len();
     it.outcome
 }
 
@@ -103,6 +108,22 @@ impl Scheduler<'_> {
         }
     }
 
+    /// The other public methods of the types that let callers have a race.
+    fn siblings(&self, exposed: &[FunctionId]) -> Vec<FunctionId> {
+        let (program, known) = (self.world.program, exposed.iter().collect::<FxHashSet<_>>());
+        let is_risky = |id: &&FunctionId| {
+            let analysis = Analyses::of(self.world, **id);
+            risk::is_risky(&analysis.summary) || !analysis.observed.boundary_races.is_empty()
+        };
+        let owners = exposed.iter().filter(is_risky).filter_map(|&id| program[id].scope.owner);
+        let types: FxHashSet<_> = owners.map(|owner| &program[owner].name).collect();
+        let methods = types.into_iter().flat_map(|name| self.world.facts.methods_of(name)).copied();
+        let is_public = |id: FunctionId| program[id].syntax.is_public && !program.is_test(id) && self.is_candidate(id);
+        let mut siblings: Vec<_> = methods.filter(|id| !known.contains(id) && is_public(*id)).collect();
+        siblings.sort_unstable();
+        siblings
+    }
+
     fn is_selected(&self, id: FunctionId) -> bool {
         let (program, function) = (self.world.program, &self.world.program[id]);
         let krate = program.crate_of(function.scope);
@@ -116,6 +137,7 @@ impl Scheduler<'_> {
             && self.is_selected(id)
             && function.syntax.body.is_some()
             && function.attributes.effects.is_none()
+            && !function.attributes.should_panic
             && (program.crates[program.crate_of(function.scope)].target.test || !function.attributes.is_test)
             && !program.is_library(function.scope.module)
     }

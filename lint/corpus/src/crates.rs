@@ -32,6 +32,7 @@ impl Crate {
             paths: vec![self.checked.clone()],
             features: self.features.clone(),
             overlay,
+            cargo_home: cargo_home().ok(),
             ..Input::default()
         })
     }
@@ -48,6 +49,11 @@ pub fn workspace() -> &'static Path {
 
 pub fn cargo() -> Command {
     Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()))
+}
+
+fn cargo_home() -> Result<PathBuf> {
+    let given = std::env::var_os("CARGO_HOME").map(PathBuf::from);
+    given.or_else(|| Some(std::env::home_dir()?.join(".cargo"))).context("there is no CARGO_HOME")
 }
 
 /// The crates of these names, or all.
@@ -88,9 +94,7 @@ fn fetch(name: &str, version: &str) -> Result<PathBuf> {
         .current_dir(std::env::temp_dir())
         .stdout(Stdio::null());
     ensure!(info.status()?.success(), "`cargo info` failed");
-    let cargo_home =
-        std::env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cargo")));
-    let caches = fs::read_dir(cargo_home.context("there is no CARGO_HOME")?.join("registry/cache"))?;
+    let caches = fs::read_dir(cargo_home()?.join("registry/cache"))?;
     let mut archives = caches.flatten().map(|cache| cache.path().join(format!("{release}.crate")));
     let archive = archives.find(|archive| archive.is_file()).context("it is not in cargo's cache")?;
     fs::create_dir_all(&root)?;

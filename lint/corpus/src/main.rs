@@ -22,6 +22,10 @@ const USAGE: &str = "usage: cargo run --release -p inflight-corpus -- COMMAND
   measure parse|lint FOLDER...
                        print one run's CPU time in hundredths of a second, and its peak memory in kB";
 
+/// The same as in the tool, for the lint and for syn alone.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> Result<ExitCode> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();

@@ -50,6 +50,7 @@ pub(super) const SAFE: &[Row] = &[
     method(K::Context, "new new_non_primary new_cig from_raw_context", &[Detail], &[NewContext]),
     method(K::Context, "disable_event_tracking", &[Subject], &[SetTracking(false)]).plain(),
     method(K::Context, "enable_event_tracking", &[Subject], &[SetTracking(true)]).plain(),
+    method(K::Context, "bind_to_thread", &[Subject], &[SetDevice]),
     method(K::Context, "default_stream", &[Subject], &[DefaultStream]).plain(),
     method(K::Context, "per_thread_stream", &[Subject], &[PerThreadStream]).plain(),
     method(K::Context, "wrap_borrowed_stream", &[Subject, On], &[StreamOf]).plain(),

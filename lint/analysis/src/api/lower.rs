@@ -23,7 +23,20 @@ struct Lowered {
 }
 
 pub(super) fn c_function(call: &'static table::Row) -> Option<Row> {
-    let Lowered { effects, parts } = lower(call, None)?;
+    if call.name == "cudaSetDevice" {
+        let (arguments, effects) = (&[Detail], &[Effect::SetDevice]);
+        return Some(Row {
+            owner: Owner::C,
+            names: &call.name,
+            arguments,
+            effects,
+            returns: Returns::Status,
+            binding: None,
+        });
+    }
+    let Lowered { mut effects, parts } = lower(call, None)?;
+    let changes_device = ["cuCtxSetCurrent", "cuCtxPushCurrent", "cuCtxPopCurrent", "cuCtxCreate"];
+    effects.extend(changes_device.iter().any(|start| call.name.starts_with(start)).then_some(Effect::SetDevice));
     let count = call.parameters.as_ref().map_or(0, Vec::len);
     let is_operand = |at| call.operands.iter().any(|operand| operand.address == Arg(at));
     let part = |at| parts.iter().rev().find(|part| part.0 == Arg(at)).map(|part| part.1);

@@ -5,6 +5,7 @@
 
 mod c;
 mod cudarc;
+mod external;
 mod lower;
 mod mpi;
 mod row;
@@ -16,11 +17,11 @@ use rustc_hash::FxHashMap;
 
 pub use self::{
     c::{c_function, is_c_name},
+    external::External,
     lower::Binding,
     row::{Argument, Effect, Memory, Owner, Returns, Row, Work},
     version::Release,
 };
-use crate::program::External;
 
 /// A crate that the tables describe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -127,9 +128,21 @@ pub fn function(external: &External) -> Option<&'static Row> {
     in_module.or_else(|| c_function(external.name())).or_else(|| mpi::datatype_of(external))
 }
 
-/// Whether a type is the C interfaces' name for a stream.
-pub fn is_raw_stream(name: &str) -> bool {
-    matches!(name, "CUstream" | "cudaStream_t")
+/// Whether a function without a row is one of cudarc's thin wrappers that set something up, and so waits for nothing.
+pub fn is_inert(external: &External) -> bool {
+    let modules = ["ctx", "primary_ctx", "device", "event", "stream", "module", "function", "occupancy"];
+    external.libraries.contains(&Library::Cudarc)
+        && external.path.iter().any(|segment| segment == "result")
+        && (modules.contains(&external.owner()) || external.name().starts_with("comm_"))
+}
+
+/// What a type is the C interfaces' name for, if that is a stream or an event.
+pub fn raw_kind(name: &str) -> Option<Kind> {
+    match name {
+        "CUstream" | "cudaStream_t" => Some(Kind::Stream),
+        "CUevent" | "cudaEvent_t" => Some(Kind::Event),
+        _ => None,
+    }
 }
 
 /// Whether a method of cudarc's that has no row is known to leave streams and memory alone.
@@ -156,6 +169,13 @@ pub fn has_waiting_method(name: &str) -> bool {
     rows(name).any(|row| matches!(row.owner, Owner::Type(_)) && row.effects.iter().any(waits)) && name != "try_into"
 }
 
+/// Whether all calls of this name do nothing but make the host wait.
+pub fn only_waits(name: &str) -> bool {
+    let waits =
+        |effect: &Effect| matches!(effect, Effect::Sync | Effect::SyncStream | Effect::SyncAll | Effect::Barrier);
+    rows(name).all(|row| row.effects.iter().all(waits))
+}
+
 /// The type that a method's name gives away, where nothing else tells the receiver's.
 pub fn kind_with_method(name: &str) -> Option<Kind> {
     match name {
@@ -174,8 +194,22 @@ pub fn telling_names() -> Vec<&'static str> {
 }
 
 /// Too common in other code to mean anything.
-const COMMON_NAMES: [&str; 14] = [
-    "new", "clone", "from", "try_from", "try_into", "join", "add", "get", "test", "create", "reduce", "matmul", "null",
+const COMMON_NAMES: [&str; 16] = [
+    "new",
+    "clone",
+    "from",
+    "into",
+    "from_file",
+    "try_from",
+    "try_into",
+    "join",
+    "add",
+    "get",
+    "test",
+    "create",
+    "reduce",
+    "matmul",
+    "null",
     "scope",
 ];
 

@@ -3,10 +3,9 @@
 use super::{
     Argument::{self, *},
     Effect::{self, *},
-    Kind as K, Library, Owner, Returns, Row,
+    External, Kind as K, Library, Owner, Returns, Row,
     row::method,
 };
-use crate::program::External;
 
 pub(super) fn kind_named(name: &str) -> Option<K> {
     Some(match name {

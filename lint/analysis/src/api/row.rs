@@ -95,6 +95,8 @@ pub enum Effect {
         has_own_stream: bool,
     },
     SetTracking(bool),
+    /// Makes the subject's device the current one, or the one whose number is the detail, or else an unknown one.
+    SetDevice,
     DefaultStream,
     PerThreadStream,
     NewStream,
@@ -233,6 +235,7 @@ impl Effect {
         !matches!(
             self,
             RawHandle
+                | SetDevice
                 | Same
                 | StreamOf
                 | ContextOf

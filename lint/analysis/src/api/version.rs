@@ -1,6 +1,6 @@
 //! How releases of cudarc differ in what they order.
 
-use crate::Version;
+use crate::input::Version;
 
 #[derive(Clone, Copy)]
 pub struct Release(Version);

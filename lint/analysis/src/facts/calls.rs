@@ -93,3 +93,9 @@ pub fn stores_its_argument(method: &str) -> bool {
     matches!(method, "set" | "replace" | "store" | "swap" | "insert" | "push" | "push_back" | "push_front" | "extend")
         || ["get_or_", "or_insert", "fetch_", "compare_exchange"].iter().any(|start| method.starts_with(start))
 }
+
+/// Whether a method on a value of unknown type is far more likely the standard library's than the program's.
+pub fn is_standard(method: &str) -> bool {
+    crate::program::is_ubiquitous(method)
+        || matches!(method, "unwrap" | "expect" | "ok" | "ok_or" | "map_err" | "as_mut" | "lock" | "borrow" | "cast")
+}

@@ -17,9 +17,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::{outline::Outline, trace::Tracer};
 use crate::{
-    kernels::Piece,
+    ir::Bodies,
     program::{AdtId, ConstantId, FunctionId, Program, Reach},
-    source::Span,
+    source::{Piece, Span},
     syntax::Name,
 };
 
@@ -64,7 +64,7 @@ impl Source {
 }
 
 /// All that a place can hold.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Held {
     pub sources: Vec<Source>,
     /// Whether a value could not be traced.
@@ -108,6 +108,7 @@ struct Inflow {
 
 pub struct Facts<'p> {
     program: &'p Program<'p>,
+    bodies: &'p Bodies<'p>,
     reach: &'p Reach,
     outlines: Vec<OnceLock<Option<Box<Outline<'p>>>>>,
     inflows: Memo<Place, Arc<Inflow>>,
@@ -121,9 +122,10 @@ pub struct Facts<'p> {
 }
 
 impl<'p> Facts<'p> {
-    pub fn new(program: &'p Program<'p>, reach: &'p Reach) -> Self {
+    pub fn new(program: &'p Program<'p>, bodies: &'p Bodies<'p>, reach: &'p Reach) -> Self {
         Self {
             program,
+            bodies,
             reach,
             outlines: program.functions().map(|_| OnceLock::new()).collect(),
             inflows: Memo::default(),
@@ -187,6 +189,6 @@ impl<'p> Facts<'p> {
     }
 
     fn outline(&self, id: FunctionId) -> Option<&Outline<'p>> {
-        self.outlines[id.index()].get_or_init(|| Some(Outline::of(self.program.body(id)?).into())).as_deref()
+        self.outlines[usize::from(id)].get_or_init(|| Some(Outline::of(self.bodies.function(id)?).into())).as_deref()
     }
 }

@@ -9,9 +9,8 @@ use super::{
 };
 use crate::{
     ir::{Expr, ExprKind, Shape, Slot, Target},
-    kernels::Piece,
     program::{AdtId, ConstantId, FunctionId, Ty},
-    source::scan::Mention,
+    source::{Piece, scan::Mention},
     syntax::{Name, position},
 };
 
@@ -61,7 +60,6 @@ impl<'f, 'p> Tracer<'f, 'p> {
     }
 
     pub fn inflow(mut self, (holder, path): &Place) -> Inflow {
-        let program = self.facts.program;
         match holder {
             Holder::Field(adt, key) | Holder::Assigned(adt, key) => {
                 let is_built = matches!(holder, Holder::Field(..));
@@ -73,7 +71,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
                 });
             }
             Holder::Static(id) => {
-                let first = program.initializer(*id).map(|body| &body.value);
+                let first = self.facts.bodies.initializer(*id).map(|body| &body.value);
                 first.into_iter().for_each(|value| self.start(Context { function: None, call: None }, value, path));
                 self.in_each(self.users_of_static(*id), &mut |this, function, outline| {
                     this.stores(Context::of(function), outline, &Root::Static(*id), path);
@@ -246,12 +244,12 @@ impl<'f, 'p> Tracer<'f, 'p> {
         let program = self.facts.program;
         match target {
             Target::Constant(id) if program[*id].syntax.is_static => self.copy(Holder::Static(*id), path),
-            Target::Constant(id) if program.initializer(*id).is_some() => {
-                let value = program.initializer(*id).map(|body| &body.value);
+            Target::Constant(id) if self.facts.bodies.initializer(*id).is_some() => {
+                let value = self.facts.bodies.initializer(*id).map(|body| &body.value);
                 value.into_iter().for_each(|value| self.trace(Context { function: None, ..context }, value, path));
             }
-            // `None`, or a function such as `Cell::get` that is handed to `with` or `map`.
-            Target::Constructor(_) => {}
+            // `None` and other values without fields.
+            Target::Constructor(shape) if shape.adt.is_none() || !shape.name.is_empty() => {}
             _ => self.found.held.is_open = true,
         }
     }
@@ -407,7 +405,11 @@ impl<'f, 'p> Tracer<'f, 'p> {
             }
             // A function such as `Cell::get` in place of a closure gives what the receiver holds.
             (Product::Argument(at), Some(first)) => {
-                let argument = arguments(call).nth(at).filter(|it| !matches!(it.target(), Some(Target::External(..))));
+                let passes_on = |it: &Expr| match it.target() {
+                    Some(Target::Constructor(shape)) => shape.adt.is_none(),
+                    target => matches!(target, Some(Target::External(..))),
+                };
+                let argument = arguments(call).nth(at).filter(|it| !passes_on(it));
                 self.trace(context, argument.unwrap_or(first), path);
             }
             _ => self.found.held.is_open = true,

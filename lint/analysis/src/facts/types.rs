@@ -159,7 +159,7 @@ impl Facts<'_> {
             Ty::Adt(..) | Ty::Bounded(_) => {
                 program.methods_of(receiver, name, &[viewer]).into_iter().map(|method| method.1).collect()
             }
-            Ty::Unknown if calls::of_method(name) == Product::Argument(0) && !crate::program::is_ubiquitous(name) => {
+            Ty::Unknown if calls::of_method(name) == Product::Argument(0) && !calls::is_standard(name) => {
                 Some(program.functions_named(name, viewer)).filter(|it| it.len() <= MAX_NAMESAKES).unwrap_or_default()
             }
             _ => Vec::new(),

@@ -15,7 +15,7 @@ use super::{
     Frame,
     definitions::{self, Definition, Function},
 };
-use crate::{Input, source::scan::scan};
+use crate::{input::Input, source::scan::scan};
 
 /// The Rust files that the lint has read.
 pub(super) struct Files {

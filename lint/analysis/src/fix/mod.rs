@@ -27,7 +27,10 @@ use self::{
     search::{Search, Task},
     wait::{Waits, Width},
 };
-use crate::Input;
+use crate::{
+    input::Input,
+    observed::{What, indirection},
+};
 
 /// What the search for fixes asks its caller.
 pub trait Referee: Send {
@@ -72,26 +75,6 @@ pub(crate) struct Frame {
 pub(crate) struct Name {
     pub text: String,
     pub what: What,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum What {
-    /// The `CudaStream` of the earlier access.
-    EarlierStream,
-    /// The same as a `CUstream`.
-    RawEarlierStream,
-    LaterStream,
-    /// A `CudaEvent` that was recorded behind the earlier access.
-    Event,
-    /// A `CudaContext`, or the `CudaDevice` of older releases.
-    Context,
-    /// The `CudaSlice` that both accesses touch.
-    Buffer,
-}
-
-/// Ranks the names of one value, the plainest lowest: by their number of fields, and then `self` before other owners.
-pub(crate) fn indirection(name: &str) -> (usize, bool) {
-    (name.matches(['.', '[']).count(), !name.starts_with("self."))
 }
 
 /// A name as source has to spell it, with `r#` before a keyword.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use inflight_report::{Edit, Finding, Location, Rule};
 
-use crate::Input;
+use crate::input::Input;
 
 /// A finding by its rule and its two call chains, as places in the unedited files.
 #[derive(Clone, PartialEq, Eq)]

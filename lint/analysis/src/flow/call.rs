@@ -5,9 +5,10 @@ use std::rc::Rc;
 use super::{
     Frame, Machine,
     effects::{EVERYTHING, Prototype},
+    paths::Paths,
     place::Purpose,
-    precision::Treatment,
     summaries::Application,
+    treatment::Treatment,
     value::{Closure, Value},
 };
 use crate::{
@@ -42,10 +43,13 @@ impl Machine<'_> {
             Value::Record(record) if record.shape.name == "AssertUnwindSafe" && !record.fields.is_empty() => {
                 this.call_value(Value::Ref(record.fields[0].1, true), arguments.clone(), span)
             }
+            Value::Object(pointer) if matches!(this.heap[pointer].ty, Ty::CFunction(_)) => {
+                this.effects().call_pointer(pointer, arguments.clone(), span)
+            }
             callee => {
                 // A caller's closure may hold any stream that the caller has.
-                let lanes = [this.outside_lanes(), this.reached_by(&[callee])].concat();
-                this.assume_wait(&lanes, span, Loss::Callback);
+                let lanes = [this.devices.outside_lanes(), this.effects().reached_by(&[callee])].concat();
+                this.effects().assume_wait(&lanes, span, Loss::Callback);
                 this.unfollowed_call("next", arguments.clone(), &Ty::Unknown, span, Loss::Callback)
             }
         })
@@ -60,14 +64,14 @@ impl Machine<'_> {
                 value
             }
             Value::Object(handle) if this.heap[handle].ty == Ty::Foreign("JoinHandle".into()) => {
-                this.join_thread(handle, span)
+                this.builtins().join_thread(handle, span)
             }
             Value::Record(ready) if ready.is("Ready") => this.take(ready.fields[0].1),
             value if !this.methods(&this.type_of(&value), "poll").is_empty() => this.poll_to_end(future, span),
             Value::Object(_) | Value::Record(_)
                 if !matches!(&future, Value::Ref(..)) && !matches!(&future, Value::Record(it) if it.is_fallible()) =>
             {
-                this.hand_over(std::slice::from_ref(&future), span, Loss::UnseenCall("poll".into()));
+                this.effects().hand_over(std::slice::from_ref(&future), span, Loss::UnseenCall("poll".into()));
                 future
             }
             _ => future,
@@ -150,12 +154,12 @@ impl Machine<'_> {
             *argument = self.coerce(std::mem::take(argument), ty);
         }
         let output = signature.output.substitute(&bindings);
-        if self.apply_declared(id, &arguments, span) {
+        if self.effects().apply_declared(id, &arguments, span) {
             return self.fresh(&output);
         }
         if function.is_foreign() {
             return match (api::c_function(function.name), program.exported(function.name, self.krate)) {
-                (Some(row), _) => self.apply_row(row, &[], arguments, span),
+                (Some(row), _) => self.effects().apply_row(row, &[], arguments, span),
                 (None, Some(definition)) => self.call_function(definition, Vec::new(), arguments, span),
                 (None, None) => {
                     let names = function.syntax.parameters.iter().map(|parameter| &parameter.0).collect();
@@ -166,12 +170,12 @@ impl Machine<'_> {
                         output: &output,
                         krate: program.crate_of(function.scope),
                     };
-                    self.call_foreign(&prototype, arguments, span)
+                    self.effects().call_foreign(&prototype, arguments, span)
                 }
             };
         }
         let loss = match self.treatment(id, &arguments, &output) {
-            Treatment::Follow { is_heavy, is_plain } => match program.body(id) {
+            Treatment::Follow { is_heavy, is_plain } => match self.world.bodies.function(id) {
                 Some(body) => {
                     self.observed.followed.insert(id);
                     let frame = Frame {
@@ -225,7 +229,7 @@ impl Machine<'_> {
 
     fn call_closure(&mut self, closure: &Closure, arguments: Vec<Value>, call: Span) -> Value {
         if self.frames.len() >= MAX_FRAMES {
-            self.assume_wait(&EVERYTHING, call, Loss::Recursion("a closure".into()));
+            self.effects().assume_wait(&EVERYTHING, call, Loss::Recursion("a closure".into()));
             return self.lost();
         }
         let mut slots = vec![None; closure.locals.len()];

@@ -1,6 +1,6 @@
 //! Blocks, branches and the ways to leave them, with the drops that each brings.
 
-use super::{Machine, place::Purpose, precision::Precision, value::Value};
+use super::{Machine, budget::Precision, paths::Paths, place::Purpose, value::Value};
 use crate::{
     ir::{Arm, Block, Expr, ExprKind, Label, Let, PatternKind, Statement},
     logic::Cond,
@@ -53,7 +53,7 @@ impl Machine<'_> {
                     Value::Record(it) if it.is("Err") || it.is("None") => {
                         this.leave(None, Some(value), span.last_byte())
                     }
-                    _ => this.payload(value),
+                    _ => this.builtins().payload(value),
                 })
             }
             ExprKind::Expansion(inner) => {
@@ -125,7 +125,7 @@ impl Machine<'_> {
     /// `return`, `break`, or `continue` if there is no value.
     fn leave(&mut self, label: Option<Label>, value: Option<Value>, span: Span) -> Value {
         let is_last_error = |value: &Value| self.frames.len() == 2 && self.path.implies(value.failure());
-        if self.precision != Precision::Exact && label.is_none() && value.as_ref().is_some_and(is_last_error) {
+        if self.budget.precision != Precision::Exact && label.is_none() && value.as_ref().is_some_and(is_last_error) {
             return self.fail();
         }
         if let Some(at) = self.exits.iter().rposition(|exit| exit.label == label) {
@@ -178,7 +178,7 @@ impl Machine<'_> {
             if let PatternKind::Bind(slot, None, None) = binding.pattern.kind {
                 let (value, ty) = (this.eval(source), this.concrete(&binding.ty));
                 let value = this.coerce(value, &ty);
-                this.name_buffer(&value, slot);
+                this.effects().name_buffer(&value, slot);
                 this.keep_extended();
                 return this.bind_value(&binding.pattern, value, end);
             }

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use super::{
     CellId, Machine,
     builtin::Receiver,
+    paths::Paths,
     place::{MAX_DEREFS, Purpose},
     value::{Form, Value},
 };
 use crate::{
-    api::{self, Kind, Memory},
+    api::{self, External, Kind, Memory},
     ir::{MethodCall, Target},
     observed::Loss,
-    program::{External, FunctionId, OwnerId, Ty},
+    program::{FunctionId, OwnerId, Ty},
     source::Span,
 };
 
@@ -160,7 +161,7 @@ impl Machine<'_> {
             if matches!(call.name, "leak" | "try_into") {
                 self.heap[cell].owns &= !self.path;
             }
-            return self.apply_row(row, call.types, arguments.collect(), call.span);
+            return self.effects().apply_row(row, call.types, arguments.collect(), call.span);
         }
         let is_own = matches!(ty, Ty::Adt(..) | Ty::Bounded(_) | Ty::Api(..));
         let mut methods = self.methods(&ty, call.name);
@@ -177,7 +178,7 @@ impl Machine<'_> {
         {
             return self.dispatch(target, Route { derefs: route.derefs + 1, ..route }, call);
         }
-        self.builtin_method(&receiver, call).unwrap_or_else(|| self.unknown_method(&receiver, &ty, call))
+        self.builtins().builtin_method(&receiver, call).unwrap_or_else(|| self.unknown_method(&receiver, &ty, call))
     }
 
     /// The type of the program's that has a method of this name, if only one has and that reaches the API.
@@ -203,18 +204,25 @@ impl Machine<'_> {
         let is_own = namesakes.into_iter().flatten().any(|id| self.world.reach.distance(id).is_some());
         if api::has_waiting_method(call.name) || is_own && !crate::program::is_ubiquitous(call.name) {
             match is_input {
-                true => self.assume_wait(&self.outside_lanes(), call.span, Loss::Callback),
-                false => {
-                    self.assume_wait(&super::effects::EVERYTHING, call.span, Loss::UnknownReceiver(call.name.into()))
-                }
+                true => self.effects().assume_outside_wait(call.span),
+                false => self.effects().assume_wait(
+                    &super::effects::EVERYTHING,
+                    call.span,
+                    Loss::UnknownReceiver(call.name.into()),
+                ),
             }
         }
     }
 
     fn unknown_method(&mut self, receiver: &Receiver, ty: &Ty, call: &Call) -> Value {
-        let own = if call.name.starts_with("into") { self.consume(receiver) } else { Value::Ref(receiver.cell, false) };
+        let own = if call.name.starts_with("into") {
+            self.builtins().consume(receiver)
+        } else {
+            Value::Ref(receiver.cell, false)
+        };
         let arguments: Vec<_> = std::iter::once(own).chain(call.arguments.iter().cloned()).collect();
-        if self.apply_described(&[self.type_name(ty), call.name.into()], &arguments, call.span) {
+        let path = [self.type_name(ty), call.name.into()];
+        if self.effects().apply_described(&path, &arguments, call.span) {
             return self.fresh(&Ty::Unknown);
         }
         match ty {
@@ -235,7 +243,17 @@ impl Machine<'_> {
                 {
                     self.heap[object].symbol = self.symbols.fresh(true);
                 }
-                if *ty == Ty::Unknown {
+                if super::builtin::only_keeps(call.name) {
+                    let lanes = self.effects().reached_by(call.arguments);
+                    self.effects().mislay(&lanes);
+                    return self.unknown_result(call.name, &arguments, &Ty::Unknown, !lanes.is_empty());
+                } else if matches!(ty, Ty::Map(_) | Ty::Option(_) | Ty::Result(_) | Ty::Pointer(..) | Ty::Tuple(_)) {
+                    // The standard library waits for nothing that these hold, but may hand it out.
+                    let lanes = self.effects().reached_by(&arguments[..1]);
+                    self.effects().mislay(&lanes);
+                    self.escape(call.arguments, call.span, Loss::UnseenCall(call.name.into()));
+                    return self.unknown_result(call.name, &arguments, &Ty::Unknown, !lanes.is_empty());
+                } else if *ty == Ty::Unknown {
                     self.assume_method_waits(receiver, call);
                 }
                 self.unknown_call(call.name, arguments, &Ty::Unknown, call.span)
@@ -380,7 +398,7 @@ impl Machine<'_> {
         if let Ty::Api(kind, _) = ty.peeled()
             && let Some(row) = api::method(*kind, name)
         {
-            return self.apply_row(row, types, arguments, span);
+            return self.effects().apply_row(row, types, arguments, span);
         }
         let is_exact = !matches!(ty, Ty::Bounded(_) | Ty::Parameter(..) | Ty::Unknown);
         let takes_self = methods.first().map_or(!arguments.is_empty(), |(_, id)| program[*id].syntax.has_receiver());
@@ -398,7 +416,7 @@ impl Machine<'_> {
             return self.call_function(id, bindings, arguments, span);
         }
         if methods.is_empty()
-            && let Some(value) = self.builtin_member(ty, name, types, &arguments, span)
+            && let Some(value) = self.builtins().builtin_member(ty, name, types, &arguments, span)
         {
             return value;
         }
@@ -411,7 +429,7 @@ impl Machine<'_> {
             return self.call_method(receiver, name, types, arguments, span);
         }
         if methods.iter().any(|(_, id)| self.world.reach.distance(*id).is_some()) {
-            self.assume_wait(&self.outside_lanes(), span, Loss::Callback);
+            self.effects().assume_outside_wait(span);
         }
         self.unknown_call(name, arguments, if matches!(name, "new" | "from") { ty } else { &Ty::Unknown }, span)
     }
@@ -435,13 +453,13 @@ impl Machine<'_> {
         span: Span,
     ) -> Value {
         let name = external.name();
-        if self.apply_described(&external.path, &arguments, span) {
+        if self.effects().apply_described(&external.path, &arguments, span) {
             return self.fresh(&Ty::Unknown);
         }
         if let Some(row) = api::function(external) {
-            return self.apply_row(row, types, arguments, span);
+            return self.effects().apply_row(row, types, arguments, span);
         }
-        if let Some(value) = self.builtin_function(external.owner(), name, types, &arguments, span) {
+        if let Some(value) = self.builtins().builtin_function(external.owner(), name, types, &arguments, span) {
             return value;
         }
         if api::is_c_name(name) || external.path.iter().any(|segment| segment == "ffi" || segment.ends_with("sys")) {
@@ -452,7 +470,12 @@ impl Machine<'_> {
                 output: &Ty::Unknown,
                 krate: self.viewers()[0],
             };
-            return self.call_foreign(&prototype, arguments, span);
+            return self.effects().call_foreign(&prototype, arguments, span);
+        }
+        if api::is_inert(external) {
+            self.devices.current = None;
+            arguments.iter().for_each(|argument| self.scramble(argument, false));
+            return self.unknown_result(&format!("{name} {}", external.owner()), &arguments, &Ty::Unknown, false);
         }
         let is_constructor =
             external.owner().starts_with(char::is_uppercase) && (name.starts_with("new") || name.starts_with("with"));

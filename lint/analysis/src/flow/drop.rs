@@ -2,6 +2,7 @@
 
 use super::{
     CellId, Machine, ObjectId,
+    paths::Paths,
     value::{Form, Value},
 };
 use crate::{api::Kind, logic::Cond, program::Ty, source::Span};
@@ -43,7 +44,7 @@ impl Machine<'_> {
         match value {
             Value::Record(record) => record.fields.iter().for_each(|field| self.drop_cell(field.1, span)),
             Value::Shared(inner) => self.release(*inner, span),
-            Value::Memory(region) if region.form == Form::Owner => self.drop_owner(region, span),
+            Value::Memory(region) if region.form == Form::Owner => self.effects().drop_owner(region, span),
             Value::Closure(closure) if closure.code.is_move => {
                 // A closure may have captured only some fields of a struct, so structs are left alone.
                 let captures = closure.captures.iter().map(|capture| capture.1);
@@ -59,8 +60,8 @@ impl Machine<'_> {
     fn destroy_object(&mut self, object: ObjectId, span: Span) {
         match self.heap[object].ty {
             Ty::Api(Kind::Raw | Kind::Builder | Kind::Wrapper | Kind::SafeBuffer, _) => return,
-            Ty::Api(kind, _) => self.drop_handle(object, kind, span),
-            Ty::Sequence(_) => self.drop_host_memory(object, span),
+            Ty::Api(kind, _) => self.effects().drop_handle(object, kind, span),
+            Ty::Sequence(_) => self.effects().drop_host_memory(object, span),
             Ty::Adt(..) => self.reveal_guards(object),
             _ => {}
         }
@@ -143,10 +144,11 @@ impl Machine<'_> {
 
     /// What a derived `Clone` gives.
     pub(super) fn duplicate(&mut self, value: Value, span: Span) -> Value {
-        if self.depth > super::expr::MAX_DEPTH || self.is_too_large {
+        if self.depth > super::expr::MAX_DEPTH || self.budget.is_spent() {
             return self.lost();
         }
-        (self.depth, self.steps) = (self.depth + 1, self.steps + 1);
+        self.depth += 1;
+        self.budget.spend(1);
         let copy = self.split(value, &mut |this, value| match value {
             Value::Shared(inner) => this.retain(inner),
             Value::Record(record) => {
@@ -155,7 +157,7 @@ impl Machine<'_> {
                 this.record(record.shape.clone(), fields)
             }
             Value::Object(object) => this.duplicate_object(object, span),
-            Value::Iter(iterator) => Value::Iter(this.fork_iterator(&iterator).into()),
+            Value::Iter(iterator) => Value::Iter(this.builtins().fork_iterator(&iterator).into()),
             value => value,
         });
         self.depth -= 1;

@@ -6,16 +6,16 @@ use super::{
     Machine,
     effects::EVERYTHING,
     inputs::Root,
+    paths::Paths,
     place::Purpose,
     value::{Closure, Form, Region, Value},
 };
 use crate::{
     ir::{self, Borrow, Expr, ExprKind, RecordLiteral, Shape, Target},
-    kernels::Piece,
     logic::{Cond, Operator},
     observed::Loss,
     program::{ConstantId, Ty},
-    source::Span,
+    source::{Piece, Span},
     summary::StoreKind,
     syntax::Name,
 };
@@ -25,15 +25,13 @@ pub(super) const MAX_DEPTH: usize = 2500;
 
 impl Machine<'_> {
     pub(super) fn eval(&mut self, expr: &Expr) -> Value {
-        self.steps += 1;
-        self.is_too_large = self.is_too_large || self.steps.is_multiple_of(16) && self.exceeds_capacity();
-        if self.is_too_large {
+        if !self.budget.step() {
             self.path = Cond::NEVER;
         }
         if !self.path.is_possible() {
             return Value::Unit;
         } else if self.depth > MAX_DEPTH {
-            self.assume_wait(&EVERYTHING, expr.span, Loss::Depth);
+            self.effects().assume_wait(&EVERYTHING, expr.span, Loss::Depth);
             return self.lost();
         }
         self.depth += 1;
@@ -82,11 +80,11 @@ impl Machine<'_> {
             ExprKind::Record(literal) => self.literal(literal),
             ExprKind::Array(elements) => {
                 let elements = self.eval_all(elements);
-                self.list(elements).into()
+                self.builtins().list(elements).into()
             }
             ExprKind::Repeat(operands) => {
                 let (element, count) = (self.eval(&operands[0]), self.eval(&operands[1]));
-                self.repeated(element, &count, span)
+                self.builtins().repeated(element, &count, span)
             }
             ExprKind::Closure(code) => self.closure(code),
             ExprKind::Await(future) => {
@@ -187,6 +185,12 @@ impl Machine<'_> {
             {
                 self.retyped(&self.whole(address), Some(*mutable), pointee).into()
             }
+            // What fits in half a word is no address.
+            (value, Ty::Number(..8)) if self.base_of(&value).is_some() => {
+                let number = self.number(&value);
+                self.heap.bases.remove(&number);
+                number.into()
+            }
             (Value::Ref(cell, was_mutable), _) => {
                 Value::Ref(cell, if let Ty::Pointer(mutable, _) = ty { *mutable } else { was_mutable })
             }
@@ -286,9 +290,7 @@ impl Machine<'_> {
                 let ty = self.concrete(ty);
                 self.associated_constant(&ty, name)
             }
-            Target::External(external, _) if external.name().starts_with(char::is_uppercase) => {
-                self.variant(external.name(), [])
-            }
+            Target::External(external, _) if external.is_constant() => self.variant(external.name(), []),
             _ => Value::Function(target.clone()),
         }
     }
@@ -321,7 +323,7 @@ impl Machine<'_> {
         let is_input = self.has_callers && program[id].syntax.is_static && self.world.facts.changes(id);
         if is_input {
             self.inputs.add_root(symbol, Root::Static(id), &ty);
-            if matches!(ty, Ty::Option(_)) && program[id].syntax.is_thread_local {
+            if matches!(ty, Ty::Option(_) | Ty::Map(_) | Ty::Sequence(_)) && program[id].syntax.is_thread_local {
                 self.statics_unset &= !self.symbols.is_set(symbol);
             }
         }
@@ -329,7 +331,7 @@ impl Machine<'_> {
         let cell = self.cell(unknown);
         self.heap[cell].path = self.inputs.of(symbol).map(|path| (path, StoreKind::Target));
         self.statics.insert(id, cell);
-        if let Some(body) = program.initializer(id).filter(|_| !is_input) {
+        if let Some(body) = self.world.bodies.initializer(id).filter(|_| !is_input) {
             let frame = self.frame_for(program.crate_of(program[id].scope), body, Vec::new(), body.value.span);
             let value = self.run_body(frame, body, Vec::new());
             self.set(cell, value);

@@ -3,7 +3,7 @@
 //! Nothing is reported on the way to an error. Following every check that could fail would only make the conditions of all
 //! later code larger. So what the checks rule out is kept apart, and asked for when a race is reported.
 
-use super::{Machine, precision::Precision, value::Value};
+use super::{Machine, value::Value};
 use crate::{
     ir::{Expr, ExprKind, Statement, Target},
     logic::Cond,
@@ -37,7 +37,7 @@ impl Expr {
 impl Machine<'_> {
     /// Whether `branch`, which is taken where `condition` holds, can be left out.
     pub(super) fn avoids(&mut self, condition: Cond, branch: &Expr) -> bool {
-        self.precision != Precision::Exact && branch.fails() && self.rule_out(condition)
+        !self.follows_failures() && branch.fails() && self.rule_out(condition)
     }
 
     /// A value without its alternatives that `fail`.
@@ -47,7 +47,7 @@ impl Machine<'_> {
         let (failures, mut others): (Vec<_>, Vec<_>) = all.iter().cloned().partition(|it| is_failure(&it.1));
         let failing = failures.iter().fold(Cond::NEVER, |any, failure| any | failure.0);
         match others.last_mut() {
-            Some(last) if self.precision != Precision::Exact && !failures.is_empty() && self.rule_out(failing) => {
+            Some(last) if !self.follows_failures() && !failures.is_empty() && self.rule_out(failing) => {
                 last.0 |= failing;
                 self.choice(others)
             }
@@ -67,7 +67,7 @@ impl Machine<'_> {
 
     /// Ends the present paths, as a panic does.
     pub(super) fn fail(&mut self) -> Value {
-        if self.precision != Precision::Exact {
+        if !self.follows_failures() {
             self.failed |= self.path;
         }
         self.diverge()

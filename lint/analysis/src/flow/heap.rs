@@ -2,6 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
+use rustc_hash::FxHashMap;
+
 use super::{
     Machine,
     inputs::PathId,
@@ -80,6 +82,8 @@ pub enum Change {
 pub struct Heap {
     cells: Vec<Cell>,
     objects: Vec<Object>,
+    /// For each sum that may be an address, the word that it starts from.
+    pub bases: FxHashMap<Poly, ObjectId>,
     /// Kept while a loop is open.
     pub journal: Vec<Change>,
     /// The inputs that were written, each with its first value, and those whose elements have changed.
@@ -217,8 +221,8 @@ impl Machine<'_> {
             0 | 1 => merged.pop().map(|(_, only)| only).unwrap_or_default(),
             count if !is_bounded => {
                 if numbers < count {
-                    let lanes = self.reached_by(&[Value::Choice(merged.into())]);
-                    self.mislay(&lanes);
+                    let lanes = self.effects().reached_by(&[Value::Choice(merged.into())]);
+                    self.effects().mislay(&lanes);
                 }
                 self.lost()
             }

@@ -61,6 +61,16 @@ impl Inputs {
         self.add(symbol, || AccessPath { root, step: Step::Start, ty: ty.clone() });
     }
 
+    /// The path of a value whose type has become known. One that had none counts as made.
+    pub fn typed(&mut self, symbol: Symbol, ty: &Ty) -> PathId {
+        let id = self.add(symbol, || AccessPath { root: Root::Made, step: Step::Start, ty: ty.clone() });
+        let path = &mut self.paths[id.0 as usize];
+        if path.ty == Ty::Unknown {
+            path.ty = ty.clone();
+        }
+        id
+    }
+
     /// Notes that `symbol` lies one step beyond a value, if that has a path.
     pub fn add_step(&mut self, symbol: Symbol, base: Option<PathId>, step: impl FnOnce(PathId) -> Step, ty: &Ty) {
         if let Some((base, root)) = base.map(|base| (base, self[base].root)) {
@@ -68,14 +78,14 @@ impl Inputs {
         }
     }
 
-    fn add(&mut self, symbol: Symbol, path: impl FnOnce() -> AccessPath) {
+    fn add(&mut self, symbol: Symbol, path: impl FnOnce() -> AccessPath) -> PathId {
         if self.of_symbols.len() <= symbol.index() {
             self.of_symbols.resize(symbol.index() + 1, None);
         }
-        if self.of_symbols[symbol.index()].is_none() {
-            self.of_symbols[symbol.index()] = Some(PathId(self.paths.len() as u32));
+        *self.of_symbols[symbol.index()].get_or_insert_with(|| {
             self.paths.push(path());
-        }
+            PathId(self.paths.len() as u32 - 1)
+        })
     }
 
     /// Whether the value was there before the function began.
@@ -88,6 +98,23 @@ impl Inputs {
             Step::Start => None,
             Step::Part(base, _) | Step::Length(base) => Some(base),
         }
+    }
+
+    /// Whether a path leads through a collection.
+    pub fn has_element(&self, path: PathId) -> bool {
+        let mut steps = std::iter::successors(Some(path), |&path| self.parent(path));
+        steps.any(|path| matches!(self[path].step, Step::Part(_, Key::Index(_))))
+    }
+
+    /// The enums that a path leads into, each with the variant that it takes.
+    pub fn variants(&self, path: PathId) -> Vec<(PathId, Name)> {
+        let steps = std::iter::successors(Some(path), |&path| self.parent(path));
+        let variants = steps.filter_map(|path| match &self[path].step {
+            Step::Part(base, Key::Field(name)) if name.starts_with(Key::DOWNCAST) => Some((*base, name.clone())),
+            Step::Part(base, Key::Field(name)) => Some((*base, name.split_once('.')?.0.into())),
+            _ => None,
+        });
+        variants.collect()
     }
 
     /// The named fields on a path from its root on, each with the program's type that it belongs to.

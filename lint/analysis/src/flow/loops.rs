@@ -8,7 +8,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{CellId, Machine, ObjectId, effects::EVERYTHING, heap::Change, precision::Precision, value::Value};
+use super::{CellId, Machine, ObjectId, budget::Precision, effects::EVERYTHING, heap::Change, value::Value};
 use crate::{
     ir::{Calls, ExprKind, Head, Loop},
     logic::{Cond, Poly},
@@ -120,9 +120,9 @@ impl Machine<'_> {
         };
         if let Head::For(pattern, source) = &repeated.head {
             let value = self.eval(source);
-            let iterator = self.iterator(value, source.span);
+            let iterator = self.builtins().iterator(value, source.span);
             return self.leavable(Some(repeated.label), |this| {
-                this.run_through(&iterator, is_busy, Some(span), &mut |this, item| {
+                this.builtins().run_through(&iterator, is_busy, Some(span), &mut |this, item| {
                     body(this, &mut |this| this.bind_value(pattern, item.clone(), end));
                 });
                 Value::Unit
@@ -193,7 +193,7 @@ impl Machine<'_> {
             }
         }
         self.path = run.ended;
-        if self.precision != Precision::Exact && run.plan.count.is_none() {
+        if self.budget.precision != Precision::Exact && run.plan.count.is_none() {
             self.forget_cells(run.first_change, run.first_own.0);
         }
         self.loops.open.pop();
@@ -210,7 +210,7 @@ impl Machine<'_> {
     /// Decides whether another pass follows, and what becomes of the paths that would need one.
     fn goes_on(&mut self, run: &mut Run) -> bool {
         let (ring, modulus) = self.loops.open.last().map_or((0, 0), |open| (open.ring, open.modulus));
-        let may_extend = run.jumped_at.is_none() && !self.is_too_large;
+        let may_extend = run.jumped_at.is_none() && !self.budget.is_spent();
         if run.done < run.limit || may_extend && run.outer <= MAX_FULL && run.done < ring + 2 {
             return true;
         }
@@ -219,7 +219,7 @@ impl Machine<'_> {
         let was_idle = self.was_idle(run, run.first_change);
         // A program's outermost loops are worth their late steps, unless a jump would lose a list that they build.
         let is_central = run.outer == 1
-            && self.precision == Precision::Exact
+            && self.budget.precision == Precision::Exact
             && !self.has_callers
             && !was_idle
             && !self.has_changed_lists(run);
@@ -232,7 +232,7 @@ impl Machine<'_> {
         if !can_end || was_idle && self.timeline.pending().is_empty() {
             // A pass that was not reached may wait.
             if !can_end && run.plan.is_busy && run.plan.is_written {
-                self.assume_wait(&EVERYTHING, run.plan.span, Loss::Loop);
+                self.effects().assume_wait(&EVERYTHING, run.plan.span, Loss::Loop);
             }
             self.skip_rest(run);
         }
@@ -263,9 +263,9 @@ impl Machine<'_> {
             open.pass = self.loops.passes;
             let is_last = run.done + 1 >= run.limit
                 && (run.jumped_at.is_some() || run.done > open.ring && open.modulus <= run.done);
-            open.is_assumed_to_end = (self.precision != Precision::Exact).then_some(is_last);
+            open.is_assumed_to_end = (self.budget.precision != Precision::Exact).then_some(is_last);
         }
-        self.steps += 1;
+        self.budget.spend(1);
         let (breaks, ending) = (self.breaks(), pass(self));
         if run.jumped_at == Some(run.done) {
             // Paths that end right after a jump have jumped past the end, which no run does.
@@ -287,11 +287,11 @@ impl Machine<'_> {
     fn passes_for(&self, plan: &Plan, outer: usize) -> (usize, bool) {
         let (longest, heaviest) = if plan.is_busy { (MAX_FULL, MAX_WEIGHT) } else { (MAX_FULL / 2, MAX_WEIGHT / 4) };
         match plan.count {
-            _ if self.precision == Precision::Coarse => (2, false),
-            Some(count) if self.precision == Precision::Summaries && count.saturating_mul(outer) <= longest => {
+            _ if self.budget.precision == Precision::Coarse => (2, false),
+            Some(count) if self.budget.precision == Precision::Summaries && count.saturating_mul(outer) <= longest => {
                 (count + 1, true)
             }
-            _ if self.precision == Precision::Summaries => (if outer <= 3 { 3 } else { 2 }, false),
+            _ if self.budget.precision == Precision::Summaries => (if outer <= 3 { 3 } else { 2 }, false),
             // Host code that nothing can be waiting on is only followed for the numbers that it works out.
             _ if !plan.is_busy && self.has_callers && plan.count.is_some_and(|count| count > 2) => (4, false),
             Some(count) if count <= longest && count.saturating_mul(outer) <= heaviest => (count + 1, true),
@@ -346,7 +346,7 @@ impl Machine<'_> {
         }
         for change in run.first_change..self.heap.journal.len() {
             if let Change::List(list) = self.heap.journal[change] {
-                self.blur(list);
+                self.builtins().blur(list);
             }
         }
     }
@@ -355,7 +355,7 @@ impl Machine<'_> {
     fn forget_changes(&mut self, first_change: usize, first_own: CellId) {
         for change in first_change..self.heap.journal.len() {
             if let Change::List(list) = self.heap.journal[change] {
-                self.blur(list);
+                self.builtins().blur(list);
             }
         }
         self.forget_cells(first_change, first_own);

@@ -4,7 +4,11 @@
 //! write and every edge counts only on those paths. So a condition that guards both a launch and its wait needs no
 //! special care. Inputs stay symbolic, loops are unrolled a few times, and a call is followed into with its arguments
 //! or given the callee's summary.
+//!
+//! [`Machine`] holds the state and knows Rust. It hands calls of the standard library to `builtin::Builtins`, and those of
+//! CUDA and MPI to `effects::Effects`, which also finds the races. [`Budget`] says how much work an analysis may take.
 
+mod budget;
 mod builtin;
 mod call;
 mod control;
@@ -17,12 +21,14 @@ mod heap;
 mod inputs;
 mod loops;
 mod number;
+mod paths;
 mod pattern;
 mod place;
-mod precision;
+mod region;
 mod start;
 mod summaries;
 mod survey;
+mod treatment;
 mod unknown;
 mod value;
 
@@ -31,12 +37,12 @@ use std::{cell::RefCell, rc::Rc, sync::Arc};
 use rustc_hash::FxHashMap;
 
 use self::{
+    budget::Budget,
     control::Exit,
     effects::Devices,
     heap::{CellId, Heap},
     inputs::Inputs,
     loops::Loops,
-    precision::Precision,
     summaries::Search,
     value::Value,
 };
@@ -45,13 +51,13 @@ pub use self::{
     summaries::Analyses,
 };
 use crate::{
-    Input,
     facts::Facts,
-    ir::Slot,
+    input::Input,
+    ir::{Bodies, Slot},
     kernels::Kernels,
-    logic::{Cond, Symbols},
-    observed::Observed,
-    order::{ObjectId, Site, Timeline},
+    logic::{Cond, Symbol, Symbols},
+    observed::{Loss, Observed},
+    order::{Lane, ObjectId, Site, Timeline},
     program::{Bindings, ConstantId, FunctionId, Program, Reach},
     source::Span,
     syntax::Name,
@@ -62,6 +68,7 @@ use crate::{
 pub struct World<'p> {
     pub input: &'p Input,
     pub program: &'p Program<'p>,
+    pub bodies: &'p Bodies<'p>,
     pub reach: &'p Reach,
     pub kernels: &'p Kernels<'p>,
     pub facts: &'p Facts<'p>,
@@ -94,7 +101,7 @@ struct Machine<'p> {
     search: Rc<RefCell<Search>>,
     /// The function that is analysed.
     function: FunctionId,
-    precision: Precision,
+    budget: Budget,
     /// The paths that reach the present expression.
     path: Cond,
     /// Each check that is assumed not to fail: the paths that reach it, and where it would.
@@ -130,9 +137,6 @@ struct Machine<'p> {
     has_callers: bool,
     /// Whether the running function only computes, so that nothing it calls can reach the API.
     is_in_plain_code: bool,
-    steps: usize,
-    /// Whether the analysis has outgrown its precision, and ends.
-    is_too_large: bool,
     depth: usize,
 }
 
@@ -145,55 +149,14 @@ impl Machine<'_> {
         Rc::new(Site { span, caller: self.chain.clone() })
     }
 
-    /// Runs `action` on those of the present paths where `condition` holds. Paths that do not come back are gone.
-    fn only_on<R: Default>(&mut self, condition: Cond, action: impl FnOnce(&mut Self) -> R) -> R {
-        let (before, inside) = (self.path, self.path & condition);
-        if !inside.is_possible() {
-            return R::default();
-        }
-        self.path = inside;
-        let result = action(self);
-        self.path = if self.path == inside { before } else { self.path | before & !condition };
-        result
+    fn lose(&mut self, span: Span, loss: Loss) {
+        let span = Some(span).filter(|span| *span != Span::default());
+        self.observed.lose(span.unwrap_or(self.program[self.function].syntax.name_span), loss);
     }
 
-    /// Runs one action where `condition` holds and the other elsewhere.
-    fn branch(
-        &mut self,
-        condition: Cond,
-        then: impl FnOnce(&mut Self) -> Value,
-        otherwise: impl FnOnce(&mut Self) -> Value,
-    ) -> Value {
-        let (before, mut ends) = (self.path, Vec::new());
-        if !(before & condition).is_possible() {
-            return otherwise(self);
-        } else if before.implies(condition) {
-            return then(self);
-        }
-        self.path = before & condition;
-        let value = then(self);
-        ends.push((self.path, value));
-        self.path = before & !condition;
-        let value = otherwise(self);
-        ends.push((self.path, value));
-        self.join(ends)
-    }
-
-    /// Runs `action` for each alternative of `value`, on its paths.
-    fn split(&mut self, value: Value, action: &mut dyn FnMut(&mut Self, Value) -> Value) -> Value {
-        let Value::Choice(alternatives) = value else { return action(self, value) };
-        let (mut rest, mut ends) = (self.path, Vec::new());
-        for (at, (paths, value)) in alternatives.iter().enumerate() {
-            // Paths that are ruled out may have no alternative of their own.
-            self.path = if at + 1 == alternatives.len() && !self.ruled_out.is_empty() { rest } else { rest & *paths };
-            rest &= !*paths;
-            if self.path.is_possible() {
-                self.steps += 1;
-                let value = action(self, value.clone());
-                ends.push((self.path, value));
-            }
-        }
-        self.join(ends)
+    /// The lane of the per-thread stream of the thread that calls the function, if that was used.
+    fn own_per_thread_lane(&self) -> Option<Lane> {
+        self.symbols.find(("per-thread stream", None::<Symbol>)).map(Lane::Of)
     }
 
     /// Goes on along all of these paths, with the value that each brings.

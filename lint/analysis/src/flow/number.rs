@@ -3,15 +3,15 @@
 use super::{
     Machine,
     heap::Key,
+    paths::Paths,
     value::{Form, Record, Region, Value},
 };
 use crate::{
     ir::Comparison,
-    kernels::Piece,
     logic::{Cond, Operator, Poly},
-    order::Extent,
+    order::{Extent, ObjectId},
     program::Ty,
-    source::Span,
+    source::{Piece, Span},
 };
 
 /// How deep structs are compared.
@@ -46,19 +46,6 @@ impl Machine<'_> {
             None => return self.symbols.named(name, false).into(),
         }
         .into()
-    }
-
-    /// The paths on which `test` gives true for what a value refers to.
-    pub(super) fn test(&mut self, value: &Value, test: &mut dyn FnMut(&mut Self, Value) -> Cond) -> Cond {
-        let (before, mut holds) = (self.path, Cond::NEVER);
-        let value = self.peeled(value);
-        let Value::Choice(_) = value else { return test(self, value) };
-        self.each_target(value, &mut |this, _, value| {
-            holds |= this.path & test(this, value);
-            Value::Unit
-        });
-        self.path = before;
-        self.bounded(holds)
     }
 
     /// The same condition on the present paths, or a guess if it has grown too large.
@@ -122,6 +109,7 @@ impl Machine<'_> {
                 Region { form: Form::Address, ..moved(&region, &(&self.number(&offset) * &sign)) }.into()
             }
             (left, right) => {
+                let base = self.base_of(&left).filter(|_| matches!(operator, Operator::Add | Operator::Sub));
                 let (left, right) = (self.number(&left), self.number(&right));
                 if operator == Operator::Rem {
                     self.loops.note_modulus(&right);
@@ -129,8 +117,19 @@ impl Machine<'_> {
                         return self.turn(small, &right);
                     }
                 }
-                self.symbols.apply(operator, &left, &right).into()
+                let result = self.symbols.apply(operator, &left, &right);
+                self.heap.bases.extend(base.filter(|_| result.as_constant().is_none()).map(|it| (result.clone(), it)));
+                result.into()
             }
+        }
+    }
+
+    /// The unknown word that a number is or was counted from, which is a buffer if the number is used as an address.
+    pub(super) fn base_of(&self, value: &Value) -> Option<ObjectId> {
+        match value {
+            Value::Object(word) if self.heap[*word].ty == Ty::Number(8) => Some(*word),
+            Value::Int(number) => self.heap.bases.get(number).copied(),
+            _ => None,
         }
     }
 
@@ -211,7 +210,7 @@ impl Machine<'_> {
                     )
                 })
             }
-            (left, right) => self.compare_streams(&left, &right).unwrap_or_else(|| {
+            (left, right) => self.effects().compare_streams(&left, &right).unwrap_or_else(|| {
                 let (left, right) = (self.number(&left), self.number(&right));
                 self.symbols.equal(&left, &right)
             }),

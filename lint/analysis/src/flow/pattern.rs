@@ -1,6 +1,6 @@
 //! Matches places against patterns.
 
-use super::{CellId, Machine, ObjectId, heap::Key, place::Purpose, value::Value};
+use super::{CellId, Machine, ObjectId, heap::Key, paths::Paths, place::Purpose, value::Value};
 use crate::{
     ir::{Pattern, PatternKind, Shape},
     logic::{Cond, Operator},
@@ -52,7 +52,7 @@ impl Machine<'_> {
             }
             PatternKind::Range(range) => {
                 let range = self.eval(range);
-                self.range_contains(&range, place)
+                self.builtins().range_contains(&range, place)
             }
             PatternKind::Record(shape, fields) => self.test(place, &mut |this, value| {
                 let mut all = this.has_shape(&value, shape);
@@ -142,7 +142,7 @@ impl Machine<'_> {
                     }),
                     None => self.read(place.clone()),
                 };
-                self.name_buffer(&value, *slot);
+                self.effects().name_buffer(&value, *slot);
                 if let Some(cell) = self.frame().slots[*slot] {
                     self.set(cell, value);
                 }

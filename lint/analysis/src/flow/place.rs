@@ -3,6 +3,7 @@
 use super::{
     CellId, Machine,
     heap::Key,
+    paths::Paths,
     value::{Form, Region, Value},
 };
 use crate::{
@@ -103,45 +104,6 @@ impl Machine<'_> {
         });
     }
 
-    /// Runs `action` with each cell that a place may be, and each value that the cell may hold.
-    pub(super) fn each_cell(
-        &mut self,
-        place: Value,
-        action: &mut dyn FnMut(&mut Self, CellId, Value) -> Value,
-    ) -> Value {
-        self.depth += 1;
-        let result = self.split(place, &mut |this, place| {
-            let cell = if let Value::Ref(cell, _) = place { cell } else { this.cell(place) };
-            this.split(this.get(cell), &mut |this, value| action(this, cell, value))
-        });
-        self.depth -= 1;
-        result
-    }
-
-    /// The same, behind all references and `Arc`s.
-    pub(super) fn each_target(
-        &mut self,
-        place: Value,
-        action: &mut dyn FnMut(&mut Self, CellId, Value) -> Value,
-    ) -> Value {
-        self.each_target_within(place, MAX_DEREFS, action)
-    }
-
-    fn each_target_within(
-        &mut self,
-        place: Value,
-        derefs: usize,
-        action: &mut dyn FnMut(&mut Self, CellId, Value) -> Value,
-    ) -> Value {
-        self.each_cell(place, &mut |this, cell, value| match value {
-            Value::Ref(..) | Value::Shared(_) if derefs == 0 => this.lost(),
-            Value::Ref(inner, _) | Value::Shared(inner) => {
-                this.each_target_within(Value::Ref(inner, true), derefs - 1, action)
-            }
-            value => action(this, cell, value),
-        })
-    }
-
     /// The value behind all references, as far as that is the same on all paths.
     pub(super) fn peeled(&self, value: &Value) -> Value {
         let mut value = self.narrowed(value);
@@ -180,7 +142,7 @@ impl Machine<'_> {
                     }
                     // The raw handle of an old `CudaStream` is a public field.
                     Ty::Api(Kind::Stream, _) if name == "stream" => {
-                        let raw = this.raw_handle(*object);
+                        let raw = this.effects().raw_handle(*object);
                         Some(this.cell(raw))
                     }
                     _ => Some(this.part(*object, Key::Field(name.clone()), &Ty::Unknown)),
@@ -189,7 +151,7 @@ impl Machine<'_> {
             };
             match own {
                 Some(field) => Value::Ref(field, true),
-                None if this.is_too_large || this.depth > super::expr::MAX_DEPTH / 2 => this.lost_place(),
+                None if this.budget.is_spent() || this.depth > super::expr::MAX_DEPTH / 2 => this.lost_place(),
                 None => match this.user_deref(cell, &value, span) {
                     Some(target) => this.field(target, name, span),
                     None => this.lost_place(),
@@ -206,7 +168,7 @@ impl Machine<'_> {
             if let Value::Object(map) = sequence
                 && matches!(this.heap[map].ty, Ty::Map(_))
             {
-                return this.map_entry(map, &index).1;
+                return this.builtins().map_entry(map, &index).1;
             }
             this.split(index.clone(), &mut |this, index| match (&index, this.host_region(&sequence)) {
                 (_, None) => this.lost_place(),
@@ -239,10 +201,10 @@ impl Machine<'_> {
             return Region { form: Form::Pointer, extent: Extent::Open, ..element }.into();
         }
         if purpose != Purpose::Address {
-            self.host_access(&element, purpose == Purpose::Write, span);
+            self.effects().host_access(&element, purpose == Purpose::Write, span);
         }
         match element.start.divided_exactly(&region.element) {
-            Some(index) => self.element(region.buffer, &index),
+            Some(index) => self.builtins().element(region.buffer, &index),
             None => self.lost_place(),
         }
     }

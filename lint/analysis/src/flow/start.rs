@@ -8,16 +8,16 @@ use std::{
 
 use super::{
     Frame, Machine, World,
+    budget::{Budget, Precision},
     effects::Devices,
     inputs::Root,
-    precision::Precision,
     summaries::{Search, summarize},
     value::Value,
 };
 use crate::{
     api::Release,
     logic::{Cond, Symbols},
-    observed::{Loss, Observed, Race},
+    observed::{Loss, Observed, PredictedRace},
     program::FunctionId,
     source::Span,
     summary::Summary,
@@ -57,7 +57,7 @@ pub(super) fn analyse(world: World, search: &Rc<RefCell<Search>>, function: Func
 }
 
 /// The races between the work that one method leaves in flight and a second method on the same receiver.
-pub fn races_in_turn(world: World, first: FunctionId, second: FunctionId) -> Vec<Race> {
+pub fn races_in_turn(world: World, first: FunctionId, second: FunctionId) -> Vec<PredictedRace> {
     let search = Rc::default();
     Cond::scope(|| {
         let mut machine = Machine::new(world, &search, second, Precision::Summaries);
@@ -66,7 +66,7 @@ pub fn races_in_turn(world: World, first: FunctionId, second: FunctionId) -> Vec
         let result = machine.call_function(first, Vec::new(), earlier, Span::default());
         machine.path &= !result.failure();
         let known = machine.observed.races.len();
-        machine.assume_missing_waits();
+        machine.effects().assume_missing_waits();
         machine.call_function(second, Vec::new(), later, Span::default());
         let is_in_first = |span: &Span| world.program[first].syntax.body.is_some_and(|body| body.contains(*span));
         let mut races = machine.observed.races.split_off(known);
@@ -87,7 +87,7 @@ impl<'p> Machine<'p> {
             program,
             search: search.clone(),
             function,
-            precision,
+            budget: Budget::new(world, function, precision),
             path: Cond::ALWAYS,
             devices: Devices::new(Release::new(version), symbols.fresh(false), is_tracking_off),
             ruled_out: Vec::new(),
@@ -111,8 +111,6 @@ impl<'p> Machine<'p> {
             krate,
             has_callers,
             is_in_plain_code: world.reach.distance(function).is_none(),
-            steps: 0,
-            is_too_large: false,
             depth: 0,
         }
     }
@@ -125,14 +123,14 @@ impl<'p> Machine<'p> {
         if syntax.is_async {
             result = self.finish(result, Span::default());
         }
-        self.run_waiting();
-        if self.is_too_large || Cond::overflowed() {
+        self.builtins().run_waiting();
+        if self.budget.is_spent() || Cond::overflowed() {
             return (
                 Analysis { summary: Summary::waiting_for_all(), observed: self.observed, weight: usize::MAX },
                 false,
             );
         }
-        let weight = self.weight();
+        let weight = self.budget.weight();
         let succeeds = self.path & !result.failure();
         let returns = [succeeds & !self.loops.skipped.unwrap_or(Cond::NEVER), succeeds, Cond::ALWAYS]
             .into_iter()
@@ -141,7 +139,7 @@ impl<'p> Machine<'p> {
         if let Some((body, returns)) = syntax.body.zip(returns).filter(|_| self.has_callers) {
             self.path = returns;
             held.push(result.clone());
-            self.check_boundary(&held, body.last_byte());
+            self.effects().check_boundary(&held, body.last_byte());
             summary = summarize(&mut self, &result, returns);
         }
         (Analysis { summary, observed: self.observed, weight }, !Cond::overflowed())

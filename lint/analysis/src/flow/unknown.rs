@@ -6,6 +6,7 @@ use super::{
     CellId, Machine, ObjectId,
     heap::Key,
     inputs::Step,
+    paths::Paths,
     value::{Form, Region, Value},
 };
 use crate::{
@@ -96,6 +97,10 @@ impl Machine<'_> {
             return known;
         }
         let parent = self.heap[object].symbol;
+        // The facts know the fields of a struct by its type, wherever the value has come from.
+        if matches!(self.heap[object].ty, Ty::Adt(..)) {
+            self.heap[object].path = Some(self.inputs.typed(parent, &self.heap[object].ty));
+        }
         let (is_guess, is_distinct) = match &key {
             Key::Index(index) => (self.symbols.has_guess(index), index.as_constant().is_some()),
             Key::Field(_) => (false, true),
@@ -140,7 +145,7 @@ impl Machine<'_> {
         match (self.peeled(value), declared) {
             (_, Ty::Unknown | Ty::Foreign(_) | Ty::Tuple(_)) => {}
             (Value::Memory(region), Ty::Api(_, element) | Ty::Sequence(element)) => {
-                self.learn_element(&region, element)
+                self.effects().learn_element(&region, element)
             }
             (Value::Object(object), _) => match (&self.heap[object].ty, declared) {
                 (Ty::Unknown, _) | (Ty::Sequence(_), Ty::Map(_)) => self.heap[object].ty = declared.clone(),
@@ -246,25 +251,30 @@ impl Machine<'_> {
 
     /// Hands values to unseen code, which could call its closures and wait for its streams, events and requests.
     pub(super) fn escape(&mut self, values: &[Value], span: Span, loss: Loss) {
+        self.devices.current = None;
         let mut given = Vec::new();
         for value in values {
             match self.peeled(value) {
                 Value::Closure(closure) if self.holds_resources(value) => {
                     // It may run at any time or never, so nothing is known of its order with the work on what it holds.
                     let captures: Vec<_> = closure.captures.iter().map(|capture| Value::Ref(capture.1, true)).collect();
-                    self.hand_over(&captures, span, loss.clone());
+                    self.effects().hand_over(&captures, span, loss.clone());
                     let (arguments, first) =
                         (closure.code.parameters.iter().map(|_| self.lost()).collect(), self.timeline.now());
                     self.only_on(Cond::fresh(true), |this| this.call_value(value.clone(), arguments, span));
                     let paths = self.path;
                     self.timeline.settle(|it| if it.number >= first { paths } else { Cond::NEVER });
                 }
-                Value::Closure(_) | Value::Int(_) | Value::Bool(_) | Value::Text(_) | Value::Unit => {}
+                Value::Closure(closure) => {
+                    let assigned = closure.captures.iter().filter(|capture| closure.code.value.assigns(capture.0));
+                    assigned.for_each(|capture| self.scramble(&Value::Ref(capture.1, true), true));
+                }
+                Value::Int(_) | Value::Bool(_) | Value::Text(_) | Value::Unit => {}
                 _ => given.push(value.clone()),
             }
         }
         if !given.is_empty() {
-            self.hand_over(&given, span, loss);
+            self.effects().hand_over(&given, span, loss);
         }
     }
 

@@ -7,10 +7,10 @@ use smallvec::SmallVec;
 use super::{builtin::Iter, heap::CellId};
 use crate::{
     ir::{self, Shape, Slot, Target},
-    kernels::Piece,
     logic::{Cond, Poly},
     order::{Extent, ObjectId},
     program::Bindings,
+    source::Piece,
     syntax::Name,
 };
 

@@ -4,10 +4,9 @@ use syn::{BinOp, Lit, UnOp, punctuated::Punctuated};
 
 use super::{Borrow, Comparison, Expr, ExprKind, MethodCall, RecordLiteral, Shape, lower::Lowering};
 use crate::{
-    kernels::Piece,
     logic::{Operator, fingerprint},
     program::Ty,
-    source::{Span, scan::Mention},
+    source::{Piece, Span, scan::Mention},
     syntax::{Cfg, Name, Type, name, position},
 };
 

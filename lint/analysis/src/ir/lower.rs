@@ -8,7 +8,7 @@ use syn::{
 
 use super::{Body, Calls, Closure, Expr, ExprKind, Label, Pattern, PatternKind, Slot};
 use crate::{
-    Crate,
+    input::Crate,
     program::{ConstantId, FunctionId, Program, Scope, Ty},
     source::{Span, scan::Mention},
     syntax::{self, Name, Origin, Type},

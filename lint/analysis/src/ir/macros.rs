@@ -9,8 +9,7 @@ use syn::{
 
 use super::{Arm, Block, Borrow, Expr, ExprKind, Pattern, PatternKind, lower::Lowering};
 use crate::{
-    kernels::Piece,
-    source::Span,
+    source::{Piece, Span},
     syntax::{Cfg, Name, macro_rules, name, position},
 };
 

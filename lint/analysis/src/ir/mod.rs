@@ -1,5 +1,6 @@
 //! Function bodies as small owned trees, with paths resolved, locals numbered and macros expanded.
 
+mod bodies;
 mod control;
 mod expr;
 mod lower;
@@ -10,12 +11,12 @@ mod walk;
 
 use std::sync::Arc;
 
-pub use self::lower::{lower_constant, lower_function};
+pub use self::bodies::Bodies;
 use crate::{
-    kernels::Piece,
+    api::External,
     logic::Operator,
-    program::{AdtId, ConstantId, External, FunctionId, Ty},
-    source::{Span, scan::Mention},
+    program::{AdtId, ConstantId, FunctionId, Ty},
+    source::{Piece, Span, scan::Mention},
     syntax::Name,
 };
 

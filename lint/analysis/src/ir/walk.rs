@@ -1,8 +1,18 @@
 //! Visits the parts of an expression.
 
-use super::{Expr, ExprKind, Head, Statement};
+use super::{Expr, ExprKind, Head, Slot, Statement};
 
 impl Expr {
+    /// Whether it holds an assignment to this variable.
+    pub fn assigns(&self, slot: Slot) -> bool {
+        let mut is_assigned = false;
+        self.walk(&mut |expr| {
+            is_assigned |=
+                matches!(&expr.kind, ExprKind::Assign(_, it) if matches!(it[0].kind, ExprKind::Local(own) if own == slot));
+        });
+        is_assigned
+    }
+
     /// Calls `visit` with this expression and then with each one inside it, in the order of the text.
     pub fn walk<'e>(&'e self, visit: &mut dyn FnMut(&'e Self)) {
         visit(self);

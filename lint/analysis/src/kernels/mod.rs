@@ -16,38 +16,11 @@ use rustc_hash::FxHashMap;
 
 use self::package::{HEADERS, Package};
 use crate::{
-    Input,
+    input::Input,
     program::Forest,
-    source::{Sources, Span, real_path, walk},
+    source::{Piece, Sources, Span, Text, real_path, walk},
     syntax::Name,
 };
-
-/// A literal up to this long, without a kernel in it, is kept by its value.
-const MAX_PLAIN: usize = 120;
-
-/// A part of a string whose origin is known.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Piece {
-    Plain(Name),
-    Literal(Span),
-    File(Arc<Path>),
-    /// The template of a `format!`, and those of its arguments that are known.
-    Format(Span, Vec<(Name, Text)>),
-}
-
-type Text = Arc<[Piece]>;
-
-impl Piece {
-    pub fn literal(span: Span, value: impl FnOnce() -> String) -> Self {
-        let short = (span.range().len() <= MAX_PLAIN).then(value).filter(|text| !text.contains(['{', ';']));
-        short.map_or(Self::Literal(span), |text| Self::Plain(text.into()))
-    }
-
-    /// The string, if it is short and fully known.
-    pub fn join(pieces: &[Self]) -> Option<String> {
-        pieces.iter().map(|piece| if let Self::Plain(text) = piece { Some(text.as_str()) } else { None }).collect()
-    }
-}
 
 #[derive(Clone)]
 pub struct LaunchSite {
@@ -61,10 +34,6 @@ impl LaunchSite {
     pub fn is_of_same_kernel(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.module, &other.module) && self.kernel == other.kernel
     }
-}
-
-pub fn is_cuda_file(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "cu" || extension == "cuh")
 }
 
 pub struct Kernels<'a> {

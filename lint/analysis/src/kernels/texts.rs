@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
-use super::{Kernels, Piece, Text, is_cuda_file, package::files_beside_packages};
+use super::{Kernels, package::files_beside_packages};
 use crate::{
-    Input,
+    input::Input,
     program::Tree,
-    source::{Span, real_path, walk},
+    source::{Piece, Span, Text, is_cuda_file, real_path, walk},
 };
 
 /// Tells apart the places that texts come from.

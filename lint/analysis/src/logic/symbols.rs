@@ -287,8 +287,6 @@ impl Symbols {
 
 #[cfg(test)]
 mod tests {
-    use smol_str::SmolStr;
-
     use super::{Cond, Operator, Poly, Symbols};
 
     #[test]

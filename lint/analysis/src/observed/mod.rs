@@ -1,13 +1,15 @@
 //! What the analysis of a function finds, as plain data that outlives it.
 
 mod loss;
+mod names;
 mod race;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::{
     loss::Loss,
-    race::{Assumption, Needs, Race, Side, StreamField},
+    names::{What, indirection},
+    race::{Assumption, CStatic, Needs, PredictedRace, Side, StreamField, classify, mode},
 };
 use crate::{api::Work, kernels::LaunchSite, program::FunctionId, source::Span};
 
@@ -16,9 +18,11 @@ const MAX_LAUNCHES: usize = 4;
 
 #[derive(Default)]
 pub struct Observed {
-    pub races: Vec<Race>,
+    pub races: Vec<PredictedRace>,
     /// Races with what unseen callers do. They only count for a function that has such callers.
-    pub boundary_races: Vec<Race>,
+    pub boundary_races: Vec<PredictedRace>,
+    /// The receiver's side streams that work is queued on.
+    pub busy_fields: Vec<StreamField>,
     pub churns: Vec<ChurnReport>,
     /// For each explicit wait, the most that it was ever needed.
     pub waits: FxHashMap<Span, WaitUse>,

@@ -1,10 +1,14 @@
 //! Two accesses with no order between them.
 
+use inflight_protocol::{
+    log::Mode,
+    race::{Agent, rule_for},
+};
 use inflight_report::{Rule, wording::Miss};
 
+use super::What;
 use crate::{
     api::{Memory, Work},
-    fix::What,
     logic::fingerprint,
     order::Tracking,
     program::AdtId,
@@ -13,7 +17,7 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub struct Race {
+pub struct PredictedRace {
     pub rule: Rule,
     pub later: Side,
     pub earlier: Side,
@@ -22,7 +26,7 @@ pub struct Race {
     /// The chain of the allocation, if it is in sight.
     pub allocation: Vec<Span>,
     /// The variable of C code that is the buffer, if one is.
-    pub declaration: Option<crate::summary::CStatic>,
+    pub declaration: Option<CStatic>,
     pub nearest: Option<(Span, Miss)>,
     /// Whether a graph is being captured at the later access.
     pub is_capturing: bool,
@@ -52,6 +56,13 @@ pub struct Side {
     pub tracking: Tracking,
 }
 
+/// A `static` or global variable of C code.
+#[derive(Clone, PartialEq)]
+pub struct CStatic {
+    pub name: Name,
+    pub place: Option<inflight_report::Location>,
+}
+
 /// What must hold at the start of a function for its race to happen.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Needs {
@@ -79,7 +90,7 @@ pub enum Assumption {
     PageableDownload,
 }
 
-impl Race {
+impl PredictedRace {
     /// The two chains without the callers that they share, which tell nothing about the fault.
     pub fn core(&self) -> (&[Span], &[Span]) {
         let (mut later, mut earlier) = (&self.later.chain[..], &self.earlier.chain[..]);
@@ -96,5 +107,23 @@ impl Race {
     pub fn place_of_wait(&self) -> u64 {
         let (later, earlier) = self.core();
         fingerprint((later.last(), earlier.last()))
+    }
+}
+
+/// The first rule that fits, given who makes each access and whether it writes.
+pub fn classify(later: (Work, bool), earlier: (Work, bool), is_temporary: bool) -> Rule {
+    let side = |(work, writes), mpi| match work {
+        Work::Host => (Agent::Host, mode(work, writes)),
+        Work::Mpi => (mpi, mode(work, writes)),
+        _ => (Agent::Stream, mode(work, writes)),
+    };
+    rule_for(side(earlier, Agent::Request), side(later, Agent::MpiCall), is_temporary)
+}
+
+pub fn mode(work: Work, writes: bool) -> Mode {
+    match work {
+        Work::Free => Mode::Free,
+        _ if writes => Mode::Write,
+        _ => Mode::Read,
     }
 }

@@ -41,7 +41,7 @@ pub struct Operation {
     pub work: Work,
     /// The stream or request. `None` for what the host does at once.
     pub lane: Option<Lane>,
-    pub accesses: Vec<Access>,
+    pub accesses: Vec<SymbolicAccess>,
 }
 
 impl Operation {
@@ -50,7 +50,7 @@ impl Operation {
     }
 
     pub(super) fn is_repeated_by(&self, later: &Self) -> bool {
-        let is_covered = |access: &Access| later.accesses.iter().any(|other| access.is_like(other));
+        let is_covered = |access: &SymbolicAccess| later.accesses.iter().any(|other| access.is_like(other));
         self.lane == later.lane
             && (self.work == later.work || self.accesses.is_empty())
             && self.accesses.iter().all(is_covered)
@@ -58,7 +58,7 @@ impl Operation {
 }
 
 #[derive(Clone)]
-pub struct Access {
+pub struct SymbolicAccess {
     pub buffer: ObjectId,
     /// In bytes.
     pub start: Poly,
@@ -119,7 +119,7 @@ pub enum Extent {
     Open,
 }
 
-impl Access {
+impl SymbolicAccess {
     fn is_like(&self, other: &Self) -> bool {
         (self.buffer, &self.start, &self.extent, self.writes)
             == (other.buffer, &other.start, &other.extent, other.writes)

@@ -7,6 +7,8 @@ use crate::logic::Cond;
 
 /// How many points of one lane a clock tells apart. Earlier ones merge into later ones, which only adds order.
 const MAX_POINTS: usize = 6;
+/// How many points of all lanes the clock of a stream or an event tells apart.
+const MAX_TICKS: usize = 128;
 
 /// A point whose condition takes more nodes than this counts on all paths, which only adds order too.
 pub const MAX_NODES: usize = 96;
@@ -59,6 +61,15 @@ impl Clock {
                 let earliest = self.0.remove(end);
                 self.0[end - 1].paths |= earliest.paths;
             }
+        }
+    }
+
+    /// Makes one point of all streams out of too many single ones, which only adds order.
+    pub fn bound(&mut self) {
+        if self.0.len() > MAX_TICKS {
+            let end = self.0.iter().map(|tick| tick.end).max().unwrap_or(0);
+            self.0.retain(|tick| matches!(tick.lane, Lane::Requests | Lane::Missing(_)));
+            self.add(Tick { lane: Lane::Device, end, paths: Cond::ALWAYS });
         }
     }
 

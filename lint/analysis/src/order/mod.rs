@@ -9,7 +9,7 @@ mod clock;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-pub use self::access::{Access, Extent, KernelUse, Launch, ObjectId, Operation, Site, Tracking};
+pub use self::access::{Extent, KernelUse, Launch, ObjectId, Operation, Site, SymbolicAccess, Tracking};
 use self::clock::{Clock, Tick};
 use crate::logic::{Cond, Symbol};
 
@@ -84,6 +84,10 @@ impl Timeline {
         self.lanes.entry(lane).or_default().is_outside = true;
     }
 
+    pub fn has_work(&self, lane: Lane) -> bool {
+        self.lanes.get(&lane).is_some_and(|state| state.has_work)
+    }
+
     pub fn is_outside(&self, lane: Lane) -> bool {
         self.lanes.get(&lane).is_some_and(|state| state.is_outside)
     }
@@ -119,8 +123,12 @@ impl Timeline {
                 let is_idle = matches!(lane, Lane::Of(_))
                     && state.is_none_or(|it| !it.has_work && !it.is_outside && it.aliases.is_empty());
                 ticks.extend((!is_idle).then(|| now(lane)));
-                let alike = self.waiters.iter().filter(|other| self.may_be_same(lane, **other));
+                let is_alike = |other: &&Lane| {
+                    **other == lane || **other == Lane::Lost || state.is_some_and(|it| it.aliases.contains(other))
+                };
+                let alike = self.waiters.iter().filter(is_alike);
                 alike.for_each(|other| ticks.extend_from_slice(self.lanes[other].clock.ticks()));
+                merge_repeats(&mut ticks);
             }
             _ => ticks.extend_from_slice(state.map_or(&[], |state| state.clock.ticks())),
         }
@@ -166,7 +174,11 @@ impl Timeline {
         if matches!(waiter, Lane::Of(_) | Lane::Legacy(_) | Lane::Lost) && !self.waiters.contains(&waiter) {
             self.waiters.push(waiter);
         }
-        self.lanes.entry(waiter).or_default().clock.add(tick);
+        let clock = &mut self.lanes.entry(waiter).or_default().clock;
+        clock.add(tick);
+        if waiter != Lane::Host {
+            clock.bound();
+        }
     }
 
     /// Later work on `stream` follows what precedes `other`.
@@ -177,6 +189,16 @@ impl Timeline {
             if !is_routine || !self.may_be_same(stream, tick.lane) {
                 self.add(stream, Tick { paths: paths & tick.paths, ..tick });
             }
+        }
+    }
+
+    /// Each of `waiters` follows all of `others`.
+    pub fn wait_for_all(&mut self, paths: Cond, waiters: &[Lane], others: &[Lane]) {
+        let mut ticks = others.iter().flat_map(|other| self.ticks(*other)).collect();
+        merge_repeats(&mut ticks);
+        for &waiter in waiters {
+            let foreign = ticks.iter().filter(|tick| tick.lane != waiter);
+            foreign.for_each(|tick| self.add(waiter, Tick { paths: paths & tick.paths, ..*tick }));
         }
     }
 
@@ -207,8 +229,12 @@ impl Timeline {
         let forgotten = (self.pending.len() >= MAX_LIVE).then(|| self.pending.remove(0).operation);
         self.pending.push(Pending { number: self.count, operation, issued: paths, live: paths });
         self.count += 1;
-        self.lanes.entry(lane).or_default().has_work = true;
+        self.note_work(lane);
         forgotten
+    }
+
+    pub fn note_work(&mut self, lane: Lane) {
+        self.lanes.entry(lane).or_default().has_work = true;
     }
 
     /// Drops the accesses to a buffer that is freed on `paths`.
@@ -251,5 +277,16 @@ impl Timeline {
             live.is_possible() && is_traceable
         });
         has_changed
+    }
+}
+/// Makes one of the ticks that differ only in their paths.
+fn merge_repeats(ticks: &mut SmallVec<[Tick; 8]>) {
+    if ticks.spilled() {
+        ticks.sort_unstable_by_key(|tick| (tick.lane, std::cmp::Reverse(tick.end)));
+        ticks.dedup_by(|next, kept| {
+            let is_repeat = (next.lane, next.end) == (kept.lane, kept.end);
+            kept.paths |= if is_repeat { next.paths } else { Cond::NEVER };
+            is_repeat || next.lane == kept.lane && kept.paths == Cond::ALWAYS
+        });
     }
 }

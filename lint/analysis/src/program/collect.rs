@@ -9,8 +9,8 @@ use super::{
     ModuleId, Owner, OwnerId, Program, Scope, load::Tree,
 };
 use crate::{
-    Crate,
     api::Library,
+    input::Crate,
     source::Sources,
     syntax::{self, Item, ItemKind, Name, Type},
 };
@@ -35,13 +35,19 @@ impl<'a> Program<'a> {
             target.cudarc.is_some() || tree.iter().flat_map(Tree::all).any(|tree| tree.file.names_cudarc)
         };
         let names_cudarc: Vec<_> = forest.crates.iter().zip(&forest.trees).map(names_cudarc).collect();
+        let names_api = |(target, tree): (&Crate, &Option<Tree>)| {
+            target.dependencies.iter().any(|dependency| Library::of_package(&dependency.package).is_some())
+                || tree.iter().flat_map(Tree::all).any(|tree| tree.file.names_api_type)
+        };
+        let names_api: Vec<_> = forest.crates.iter().zip(&forest.trees).map(names_api).collect();
         for (krate, (target, tree)) in forest.crates.iter().zip(&forest.trees).enumerate() {
             let root = program.add_module(Module { name: target.name.as_str().into(), krate, ..Module::default() });
             let visible = visible_crates(&forest.crates, krate);
             let uses_cudarc = visible.iter().any(|&other| names_cudarc[other]);
+            let uses_api = uses_cudarc || visible.iter().any(|&other| names_api[other]);
             let is_test =
                 target.root.parent().is_some_and(|folder| folder.ends_with("tests") || folder.ends_with("benches"));
-            program.crates.push(CrateInfo { target, root, visible, uses_cudarc, is_test });
+            program.crates.push(CrateInfo { target, root, visible, uses_cudarc, uses_api, is_test });
             program.add_file(root, tree.as_ref());
         }
         program
@@ -135,7 +141,7 @@ impl<'a> Program<'a> {
                 return Some(Def::Alias(AliasId(self.aliases.len() - 1)));
             }
             ItemKind::Constant(syntax) => {
-                self.constants.push(Constant { name, syntax, scope, body: OnceLock::new() });
+                self.constants.push(Constant { name, syntax, scope });
                 return Some(Def::Constant(ConstantId(self.constants.len() - 1)));
             }
         }
@@ -164,7 +170,6 @@ impl<'a> Program<'a> {
             scope: Scope { generics: Some(&syntax.generics), ..scope },
             is_near_api: tree.file.is_near_api,
             signature: OnceLock::new(),
-            body: OnceLock::new(),
         });
         FunctionId(self.functions.len() - 1)
     }

@@ -12,8 +12,8 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    Crate, Input,
     api::Library,
+    input::{Crate, Input},
     source::{FileId, Sources, discover, options::cfg_options, real_path},
     syntax::{self, File, Item, ItemKind},
 };
@@ -63,6 +63,8 @@ impl Forest {
         }
         let mut trees: Vec<_> = crates.par_iter().map(|target| loader.root(target)).collect();
 
+        merge_test_builds(&mut crates, &mut trees, sources);
+
         let unreached = files.iter().filter(|file| !sources.is_loaded(file));
         let mut lone: Vec<_> = unreached.map(|file| discover::lone_file(file, &crates)).collect();
         let mut seen = FxHashSet::default();
@@ -77,6 +79,20 @@ impl Forest {
         let listed = files.iter().filter_map(|file| Some(sources.load(file)?.id)).chain(modules).collect();
         Self { crates, trees, listed }
     }
+}
+
+/// Keeps only the test build of a target, where that has all the code of the plain one.
+fn merge_test_builds(crates: &mut [Crate], trees: &mut [Option<Tree>], sources: &Sources) {
+    let adds_only = |tree: &Tree| tree.all().iter().all(|tree| !sources.file(tree.id).text.contains("not(test"));
+    let builds =
+        crates.iter().zip(&*trees).enumerate().filter(|(_, it)| it.0.test && it.1.as_ref().is_some_and(adds_only));
+    let builds: FxHashMap<_, _> = builds.map(|(at, (target, _))| ((&target.root, &target.features), at)).collect();
+    let twin = |target: &Crate| builds.get(&(&target.root, &target.features)).copied().filter(|_| !target.test);
+    let twins: Vec<_> = crates.iter().map(twin).collect();
+    for dependency in crates.iter_mut().flat_map(|target| &mut target.dependencies) {
+        dependency.index = dependency.index.map(|index| twins.get(index).copied().flatten().unwrap_or(index));
+    }
+    trees.iter_mut().zip(twins).filter(|it| it.1.is_some()).for_each(|it| *it.0 = None);
 }
 
 type Parsed = Arc<OnceLock<Option<Arc<File>>>>;

@@ -14,12 +14,11 @@ use rustc_hash::FxHashMap;
 pub use self::{
     load::{Forest, Tree},
     reach::{Reach, is_ubiquitous},
-    resolve::{Def, External, Namespace},
+    resolve::{Def, Namespace},
     ty::{Bindings, Ty},
 };
 use crate::{
-    Crate,
-    ir::{self, Body},
+    input::Crate,
     source::{Sources, Span, scan::Mention},
     syntax::{self, Attributes, Generics, Name, Type},
 };
@@ -28,6 +27,13 @@ macro_rules! ids {
     ($($id:ident => $table:ident: $entry:ident),*) => {$(
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $id(usize);
+
+        impl From<$id> for usize {
+            /// Items of one kind are numbered from 0 without gaps.
+            fn from(id: $id) -> Self {
+                id.0
+            }
+        }
 
         impl<'a> std::ops::Index<$id> for Program<'a> {
             type Output = $entry<'a>;
@@ -46,13 +52,6 @@ ids! {
     ConstantId => constants: Constant,
     AliasId => aliases: Alias,
     OwnerId => owners: Owner
-}
-
-impl FunctionId {
-    /// Its number, for tables. Functions are numbered from 0 without gaps.
-    pub fn index(self) -> usize {
-        self.0
-    }
 }
 
 pub struct Program<'a> {
@@ -80,6 +79,8 @@ pub struct CrateInfo<'a> {
     pub visible: Vec<usize>,
     /// Whether any of the visible crates uses cudarc.
     pub uses_cudarc: bool,
+    /// Whether any of them may use cudarc or rsmpi, so that a name of theirs can mean them.
+    uses_api: bool,
     /// Whether it is an integration test or a benchmark.
     is_test: bool,
 }
@@ -117,7 +118,6 @@ pub struct Function<'a> {
     /// Whether its file speaks of CUDA, streams or MPI at all.
     is_near_api: bool,
     signature: OnceLock<Signature>,
-    body: OnceLock<Option<Body>>,
 }
 
 pub struct Signature {
@@ -138,7 +138,6 @@ pub struct Constant<'a> {
     pub name: &'a Name,
     pub syntax: &'a syntax::Constant,
     pub scope: Scope<'a>,
-    body: OnceLock<Option<Body>>,
 }
 
 pub struct Alias<'a> {
@@ -168,6 +167,10 @@ pub struct Macro<'a> {
 impl<'a> Program<'a> {
     pub fn functions(&self) -> impl Iterator<Item = FunctionId> + use<> {
         (0..self.functions.len()).map(FunctionId)
+    }
+
+    pub fn constants(&self) -> impl Iterator<Item = ConstantId> + use<> {
+        (0..self.constants.len()).map(ConstantId)
     }
 
     pub fn crate_of(&self, scope: Scope) -> usize {
@@ -201,14 +204,6 @@ impl<'a> Program<'a> {
             parameters: syntax.parameters.iter().map(|(_, ty)| self.ty(*scope, ty)).collect(),
             output: syntax.output.as_ref().map_or(Ty::Tuple([].into()), |ty| self.ty(*scope, ty)),
         })
-    }
-
-    pub fn body(&self, id: FunctionId) -> Option<&Body> {
-        self[id].body.get_or_init(|| ir::lower_function(self, id)).as_ref()
-    }
-
-    pub fn initializer(&self, id: ConstantId) -> Option<&Body> {
-        self[id].body.get_or_init(|| ir::lower_constant(self, id)).as_ref()
     }
 
     /// The macro that `name!` at `place` means: the nearest one above it in its file, else its crate's, else another's.

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Function, FunctionId, Program};
-use crate::{ApiRow, api, source::scan::Mention};
+use crate::{api, input::ApiRow, source::scan::Mention};
 
 /// The most bytes of function bodies that reach the API in a small program.
 const SMALL_PROGRAM: usize = 64 << 10;
@@ -50,9 +50,14 @@ pub fn is_ubiquitous(method: &str) -> bool {
     UBIQUITOUS.contains(&method)
 }
 
+#[derive(Default)]
 pub struct Reach {
     /// For each function, through how many calls it reaches the API.
     distances: Vec<Option<u32>>,
+    /// The functions whose effects come from a prototype, an attribute or a row of the user's.
+    described: FxHashSet<FunctionId>,
+    /// Those, and the ones that call the API for more than a wait.
+    sources: FxHashSet<FunctionId>,
     /// The names of the API, and of the functions and macros that reach it.
     active: FxHashSet<Mention>,
     callers: FxHashMap<Mention, Vec<Caller>>,
@@ -70,8 +75,7 @@ enum Caller {
 impl Reach {
     pub fn new(program: &Program, rows: &[ApiRow]) -> Self {
         let distances = vec![None; program.functions.len()];
-        let mut reach =
-            Self { distances, active: FxHashSet::default(), callers: callers(program), small_programs: Vec::new() };
+        let mut reach = Self { distances, callers: callers(program), ..Self::default() };
         let mut queue = VecDeque::new();
         let described = rows.iter().filter_map(|row| row.function.rsplit("::").next());
         let described: FxHashSet<_> = described.collect();
@@ -79,7 +83,14 @@ impl Reach {
         let telling = api::telling_names();
         let words = telling.iter().filter(|name| !name.contains('_') && **name != "synchronize");
         let words: FxHashSet<_> = words.flat_map(|word| [Mention::plain(word), Mention::method(word)]).collect();
-        let may_mean_api = |id: FunctionId, mention| !words.contains(&mention) || program[id].is_near_api;
+        let waits = telling.iter().filter(|name| api::only_waits(name));
+        let waits: FxHashSet<_> = waits.flat_map(|name| [Mention::plain(name), Mention::method(name)]).collect();
+        let by_user: FxHashSet<_> = described.iter().flat_map(|it| [Mention::plain(it), Mention::method(it)]).collect();
+        let may_mean_api = |id: FunctionId, mention| match program.crates[program.crate_of(program[id].scope)].uses_api
+        {
+            true => !words.contains(&mention) || program[id].is_near_api,
+            false => mention == Mention::C_API || by_user.contains(&mention),
+        };
         for name in telling.iter().copied().chain(described.iter().copied()) {
             queue.extend([Mention::plain(name), Mention::method(name)].map(|mention| (mention, None, 0)));
         }
@@ -90,6 +101,8 @@ impl Reach {
             let is_near = function.is_near_api || program.crates[program.crate_of(function.scope)].uses_cudarc;
             if is_opaque && is_near || described.contains(function.name.as_str()) {
                 reach.distances[id.0] = Some(0);
+                reach.described.insert(id);
+                reach.sources.insert(id);
                 queue.extend(names(program, function).map(|mention| (mention, Some(id), 0)));
             }
         }
@@ -100,6 +113,12 @@ impl Reach {
                 continue;
             }
             for &caller in reach.callers.get(&mention).into_iter().flatten() {
+                if let (Caller::Function(id), None) = (caller, callee)
+                    && may_mean_api(id, mention)
+                    && !waits.contains(&mention)
+                {
+                    reach.sources.insert(id);
+                }
                 match caller {
                     Caller::Alias(name) => queue.push_front((name, callee, distance)),
                     Caller::Function(id) if callee.is_none() && !may_mean_api(id, mention) => {}
@@ -136,6 +155,19 @@ impl Reach {
         self.small_programs[krate].contains(&other)
     }
 
+    pub fn sees_only_a_small_program(&self, program: &Program, krate: usize) -> bool {
+        self.small_programs[krate].len() == program.crates[krate].visible.len()
+    }
+
+    /// The functions that may touch a buffer through the API themselves, or start a race otherwise.
+    pub fn sources(&self) -> impl Iterator<Item = FunctionId> {
+        self.sources.iter().copied()
+    }
+
+    pub fn is_described(&self, id: FunctionId) -> bool {
+        self.described.contains(&id)
+    }
+
     /// Through how many other functions this one reaches the API, if it may.
     pub fn distance(&self, id: FunctionId) -> Option<u32> {
         self.distances[id.0]
@@ -147,10 +179,25 @@ impl Reach {
         callers.filter_map(|caller| if let Caller::Function(id) = caller { Some(*id) } else { None })
     }
 
-    /// The functions that may call this one by its name.
+    /// The functions that may call this one by its name, or through macros and renaming imports.
     pub fn callers(&self, program: &Program, id: FunctionId) -> Vec<FunctionId> {
-        let named = names(program, &program[id]).flat_map(|mention| self.mentioning(mention));
-        named.filter(|&caller| caller != id && may_call(program, caller, Some(id))).collect()
+        let (mut mentions, mut found, mut next) = (names(program, &program[id]).collect::<Vec<_>>(), Vec::new(), 0);
+        while let Some(mention) = mentions.get(next) {
+            for &caller in self.callers.get(mention).into_iter().flatten() {
+                match caller {
+                    Caller::Alias(name) => mentions.extend((!mentions.contains(&name)).then_some(name)),
+                    Caller::Function(caller) => found.push(caller),
+                }
+            }
+            next += 1;
+        }
+        found.retain(|&caller| caller != id && may_call(program, caller, Some(id)));
+        found
+    }
+
+    /// Whether any other function names this one, as a library does that calls its users through a trait.
+    pub fn is_named_elsewhere(&self, program: &Program, id: FunctionId) -> bool {
+        names(program, &program[id]).flat_map(|mention| self.mentioning(mention)).any(|other| other != id)
     }
 
     /// Whether a crate, or one that it sees, may drop a future before its end.

@@ -3,7 +3,10 @@
 use smallvec::SmallVec;
 
 use super::{AdtId, AliasId, ConstantId, FunctionId, ModuleId, OwnerId, Program};
-use crate::{api::Library, syntax::Name};
+use crate::{
+    api::{External, Library},
+    syntax::Name,
+};
 
 /// How many imports one name may lead through.
 const MAX_IMPORTS: usize = 32;
@@ -18,32 +21,6 @@ pub enum Def {
     Function(FunctionId),
     Constant(ConstantId),
     External(External),
-}
-
-/// An item whose source the lint does not read.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct External {
-    /// Which of the known libraries it may come from. A name that only a glob can explain may have several.
-    pub libraries: SmallVec<[Library; 4]>,
-    pub path: Vec<Name>,
-}
-
-impl External {
-    pub fn name(&self) -> &str {
-        self.path.last().map_or("", Name::as_str)
-    }
-
-    /// The type or module before the name.
-    pub fn owner(&self) -> &str {
-        self.path.iter().nth_back(1).map_or("", Name::as_str)
-    }
-
-    fn join(mut self, rest: &[Name]) -> Self {
-        // Crates such as candle export the cudarc that they use.
-        self.libraries.extend(rest.contains(&Name::new_static("cudarc")).then_some(Library::Cudarc));
-        self.path.extend_from_slice(rest);
-        self
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

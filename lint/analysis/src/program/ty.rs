@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{AdtId, ConstantId, Def, External, Namespace, OwnerId, Program, Scope};
+use super::{AdtId, ConstantId, Def, Namespace, OwnerId, Program, Scope};
 use crate::{
-    api::{self, Kind},
+    api::{self, External, Kind},
     syntax::{Generics, Name, Path, Type, Variant},
 };
 
@@ -42,6 +42,15 @@ pub enum Ty {
     /// The argument of a const parameter.
     Literal(i64),
     Constant(ConstantId),
+    /// A pointer to a C function, such as one from a library that is opened at run time.
+    CFunction(Arc<CFunction>),
+}
+
+#[derive(Debug, PartialEq)]
+pub struct CFunction {
+    pub names: Vec<Name>,
+    pub parameters: Vec<Ty>,
+    pub output: Ty,
 }
 
 /// What generic parameters stand for.
@@ -92,6 +101,11 @@ impl Ty {
     /// Whether it is `CUstream` or `cudaStream_t`.
     pub fn is_raw_stream(&self) -> bool {
         matches!(self, Self::Api(Kind::Raw, inner) if matches!(**inner, Self::Api(Kind::Stream, _)))
+    }
+
+    /// Whether it is `CudaEvent`, `CUevent` or `cudaEvent_t`.
+    pub fn is_event(&self) -> bool {
+        matches!(self, Self::Api(Kind::Event, _)) || matches!(self, Self::Api(Kind::Raw, inner) if inner.is_event())
     }
 
     /// Whether a value of it can be an address on the device.
@@ -253,6 +267,10 @@ impl<'a> Reader<'_, 'a> {
             Type::Tuple(parts) => Ty::Tuple(parts.iter().map(|part| self.ty(scope, part)).collect()),
             Type::Bounded(bounds) => self.bounded(scope, bounds),
             Type::Literal(number) => Ty::Literal(*number),
+            Type::CFunction(parameters, output) => {
+                let (names, parameters) = parameters.iter().map(|it| (it.0.clone(), self.ty(scope, &it.1))).unzip();
+                Ty::CFunction(CFunction { names, parameters, output: self.ty(scope, output) }.into())
+            }
             Type::Other => Ty::Unknown,
         };
         self.depth -= 1;
@@ -326,7 +344,7 @@ fn external_type(external: &External, arguments: Vec<Ty>) -> Ty {
     let mut arguments = arguments.into_iter();
     let first = arguments.next().unwrap_or_default();
     if let Some(kind) = api::kind_of(external) {
-        return Ty::Api(kind, if api::is_raw_stream(external.name()) { Ty::api(Kind::Stream) } else { first }.into());
+        return Ty::Api(kind, api::raw_kind(external.name()).map_or(first, Ty::api).into());
     }
     match external.name() {
         "bool" | "AtomicBool" => Ty::Bool,
@@ -343,6 +361,7 @@ fn external_type(external: &External, arguments: Vec<Ty>) -> Ty {
         "MutexGuard" | "RwLockReadGuard" | "RwLockWriteGuard" | "Ref" | "RefMut" => Ty::Reference(true, first.into()),
         "Box" | "Mutex" | "RwLock" | "RefCell" | "Cell" | "UnsafeCell" | "Pin" | "ManuallyDrop" | "MaybeUninit"
         | "LazyLock" | "Lazy" | "SmallVec" | "Cow" => first,
+        "Symbol" if matches!(first, Ty::CFunction(_)) => first,
         name => Ty::Foreign(name.into()),
     }
 }

@@ -3,14 +3,14 @@
 use inflight_report::{Role, wording::Wait};
 
 use crate::{
-    fix::{What, indirection, spelled},
-    observed::Race,
+    fix::spelled,
+    observed::{PredictedRace, What, indirection},
     source::Sources,
 };
 
 /// The narrowest wait in the first frame that can name one. The innermost frame that both accesses share comes first,
 /// since the two meet there; then those further out, then those further in.
-pub fn wait_in_scope(race: &Race, sources: &Sources) -> Option<Wait> {
+pub fn wait_in_scope(race: &PredictedRace, sources: &Sources) -> Option<Wait> {
     let outer_calls = race.frames.iter().skip(1).rev().take_while(|(call, _)| race.earlier.chain[1..].contains(call));
     let shared = race.frames.len().checked_sub(outer_calls.count() + 1)?;
     let mut frames = race.frames[shared..].iter().chain(race.frames[..shared].iter().rev());

@@ -3,45 +3,7 @@
 use inflight_report::{Finding, Role, Rule, Source};
 
 use super::callers;
-use crate::{
-    logic::{Cond, Poly},
-    observed::ChurnReport,
-    source::{Sources, Span},
-};
-
-/// The history of one allocation site.
-pub struct Churn {
-    /// The paths on which one of its buffers was freed and has not been replaced yet.
-    is_freed: Cond,
-    /// The paths on which one has been replaced.
-    was_replaced: Cond,
-    freed_size: Poly,
-    freed_at: Vec<Span>,
-}
-
-impl Default for Churn {
-    fn default() -> Self {
-        Self { is_freed: Cond::NEVER, was_replaced: Cond::NEVER, freed_size: Poly::default(), freed_at: Vec::new() }
-    }
-}
-
-impl Churn {
-    pub fn note_free(&mut self, paths: Cond, size: Poly, chain: Vec<Span>) {
-        (self.is_freed, self.freed_size, self.freed_at) = (self.is_freed | paths, size, chain);
-    }
-
-    /// MPI uses a new buffer of the site. Gives the place of the last free if this is the second replacement or later.
-    pub fn note_replacement(&mut self, paths: Cond, size: &Poly, follows_comparison: bool) -> Option<Vec<Span>> {
-        let replaces = paths & self.is_freed;
-        self.is_freed &= !paths;
-        if follows_comparison && *size != self.freed_size {
-            return None;
-        }
-        let is_churn = (replaces & self.was_replaced).is_certain_within(Cond::ALWAYS);
-        self.was_replaced |= replaces;
-        is_churn.then(|| self.freed_at.clone())
-    }
-}
+use crate::{observed::ChurnReport, source::Sources};
 
 /// Buffers that are freed together give one finding.
 pub fn findings(reports: &[&ChurnReport], sources: &Sources) -> impl Iterator<Item = Finding> {

@@ -8,16 +8,20 @@ mod wording;
 
 use inflight_report::{Finding, Location, Role};
 
-pub use self::{churn::Churn, race::classify};
 use crate::{
-    Input,
     fix::Clue,
-    observed::{Observed, Race},
+    input::Input,
+    observed::{Observed, PredictedRace},
     source::{Sources, Span},
 };
 
 /// Every finding of the flow analysis, each with what a fix needs.
-pub fn findings(races: &[&Race], observed: &[&Observed], input: &Input, sources: &Sources) -> Vec<(Finding, Clue)> {
+pub fn findings(
+    races: &[&PredictedRace],
+    observed: &[&Observed],
+    input: &Input,
+    sources: &Sources,
+) -> Vec<(Finding, Clue)> {
     let churns: Vec<_> = observed.iter().flat_map(|observed| &observed.churns).collect();
     let waits = input.redundant_sync.then(|| redundant::findings(observed, sources)).into_iter().flatten();
     let others = churn::findings(&churns, sources).chain(waits).map(|finding| (finding, Clue::default()));

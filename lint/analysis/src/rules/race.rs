@@ -1,46 +1,23 @@
-//! The rules for races: which one a race falls under, and which races are one finding.
+//! Decides which races are one finding.
 
-use inflight_protocol::{
-    log::Mode,
-    race::{Agent, rule_for},
-};
-use inflight_report::{Finding, Role, Rule};
+use inflight_report::{Finding, Role};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::wording;
 use crate::{
-    api::Work,
     fix::{Clue, Frame, Name, spelled},
     logic::fingerprint,
-    observed::Race,
+    observed::PredictedRace,
     source::{Sources, Span},
 };
 
 /// Two lines that race from this many places have their fault in themselves, and not in their callers.
 const MANY_CALLERS: usize = 4;
 
-/// The first rule that fits, given who makes each access and whether it writes.
-pub fn classify(later: (Work, bool), earlier: (Work, bool), is_temporary: bool) -> Rule {
-    let side = |(work, writes), mpi| match work {
-        Work::Host => (Agent::Host, mode(work, writes)),
-        Work::Mpi => (mpi, mode(work, writes)),
-        _ => (Agent::Stream, mode(work, writes)),
-    };
-    rule_for(side(earlier, Agent::Request), side(later, Agent::MpiCall), is_temporary)
-}
-
-pub fn mode(work: Work, writes: bool) -> Mode {
-    match work {
-        Work::Free => Mode::Free,
-        _ if writes => Mode::Write,
-        _ => Mode::Read,
-    }
-}
-
 /// One finding for each cause. The other races of that cause are folded into it, and listed.
-pub fn findings(races: &[&Race], sources: &Sources) -> Vec<(Finding, Clue)> {
+pub fn findings(races: &[&PredictedRace], sources: &Sources) -> Vec<(Finding, Clue)> {
     let findings = by_cause(distinct(races)).into_iter().filter_map(|mut group| {
-        let place = |race: &Race| sources.locate(race.later.chain[0], Role::Primary, "");
+        let place = |race: &PredictedRace| sources.locate(race.later.chain[0], Role::Primary, "");
         group.sort_by_cached_key(|race| (race.is_consequence, race.assumption.is_some(), place(race)));
         let mut finding = Finding::fold(group.iter().map(|race| wording::finding(race, sources)).collect())?;
         for (later, earlier) in group[1..].iter().map(|race| race.core()) {
@@ -58,11 +35,11 @@ pub fn findings(races: &[&Race], sources: &Sources) -> Vec<(Finding, Clue)> {
 }
 
 /// One race for each later access and rule. A function's fault is not reported again without its callers.
-fn distinct<'r>(races: &[&'r Race]) -> Vec<&'r Race> {
-    let mut by_core: FxHashMap<_, Vec<&Race>> = FxHashMap::default();
+fn distinct<'r>(races: &[&'r PredictedRace]) -> Vec<&'r PredictedRace> {
+    let mut by_core: FxHashMap<_, Vec<&PredictedRace>> = FxHashMap::default();
     races.iter().for_each(|race| by_core.entry(race.core()).or_default().push(race));
-    let has_longer = |race: &Race| {
-        let extends = |other: &&Race| {
+    let has_longer = |race: &PredictedRace| {
+        let extends = |other: &&PredictedRace| {
             other.later.chain.len() > race.later.chain.len() && other.later.chain.starts_with(&race.later.chain)
         };
         by_core[&race.core()].iter().any(extends)
@@ -72,8 +49,8 @@ fn distinct<'r>(races: &[&'r Race]) -> Vec<&'r Race> {
 }
 
 /// Joins the races that share a mark of their cause, in the order of their first members.
-fn by_cause(races: Vec<&Race>) -> Vec<Vec<&Race>> {
-    let lines = |race: &Race| fingerprint((race.later.chain[0], race.earlier.chain[0], race.rule));
+fn by_cause(races: Vec<&PredictedRace>) -> Vec<Vec<&PredictedRace>> {
+    let lines = |race: &PredictedRace| fingerprint((race.later.chain[0], race.earlier.chain[0], race.rule));
     let mut callers: FxHashMap<_, FxHashSet<_>> = FxHashMap::default();
     races.iter().for_each(|race| _ = callers.entry(lines(race)).or_default().insert(race.place_of_wait()));
 
@@ -94,7 +71,7 @@ fn by_cause(races: Vec<&Race>) -> Vec<Vec<&Race>> {
     groups
 }
 
-fn clue(race: &Race, sources: &Sources) -> Clue {
+fn clue(race: &PredictedRace, sources: &Sources) -> Clue {
     let frame = |span: &Span, names| Frame { file: sources.file(span.file).path.clone(), range: span.range(), names };
     let plain = |chain: &[Span]| chain.iter().map(|span| frame(span, Vec::new())).collect();
     let later = race.frames.iter().map(|(span, names)| {

@@ -5,10 +5,10 @@ use inflight_report::{
     wording::{ALLOCATION, Actor, EARLIER_CALLER, LATER_CALLER, Party, RaceWords, StreamWork, buffer_phrase},
 };
 
-use super::{advice, callers, race::mode};
+use super::{advice, callers};
 use crate::{
     api::{Memory, Work},
-    observed::{Assumption, Race, Side},
+    observed::{Assumption, PredictedRace, Side, mode},
     order::Tracking,
     source::Sources,
 };
@@ -27,7 +27,7 @@ const NCCL_METHODS: [&str; 10] = [
     "reduce_scatter",
 ];
 
-pub fn finding(race: &Race, sources: &Sources) -> Finding {
+pub fn finding(race: &PredictedRace, sources: &Sources) -> Finding {
     let words = RaceWords {
         rule: race.rule,
         buffer: buffer_phrase(
@@ -120,7 +120,7 @@ impl Side {
 }
 
 /// Why cudarc's own events do not order the two.
-fn tracking_note(race: &Race) -> Option<&'static str> {
+fn tracking_note(race: &PredictedRace) -> Option<&'static str> {
     let sides = [&race.earlier, &race.later].into_iter().filter(|side| side.is_queued && side.work != Work::Free);
     let has = |tracking| sides.clone().any(|side| side.tracking == tracking);
     Some(match race.earlier.work {
@@ -152,7 +152,7 @@ fn tracking_note(race: &Race) -> Option<&'static str> {
     })
 }
 
-fn locations(race: &Race, words: &RaceWords, sources: &Sources) -> Vec<Location> {
+fn locations(race: &PredictedRace, words: &RaceWords, sources: &Sources) -> Vec<Location> {
     let (later, earlier) = (&race.later, &race.earlier);
     let mut places = vec![
         sources.locate(later.chain[0], Role::Primary, words.later.label()),

@@ -9,13 +9,13 @@ use rustc_hash::FxHashMap;
 use toml::{Table, Value};
 
 use super::{downloads::Downloads, real_path, walk_all};
-use crate::{Crate, Dependency, Version};
+use crate::input::{Crate, Dependency, Version};
 
 /// The Rust files that `paths` name or hold, and the folders that cannot be read, whose loading records that.
 pub fn rust_files(paths: &[PathBuf]) -> Vec<PathBuf> {
     let files = |path: &PathBuf| match path.is_dir() {
         true => walk_all(path, &["rs"]).concat(),
-        false if crate::kernels::is_cuda_file(path) => Vec::new(),
+        false if super::is_cuda_file(path) => Vec::new(),
         false => vec![path.clone()],
     };
     paths.iter().flat_map(files).collect()

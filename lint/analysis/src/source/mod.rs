@@ -4,6 +4,7 @@ pub mod discover;
 mod downloads;
 pub mod options;
 pub mod scan;
+mod text;
 
 use std::{
     collections::HashMap,
@@ -14,6 +15,8 @@ use std::{
 
 use inflight_report::{Location, Role, Unmodelled};
 use rustc_hash::FxHashMap;
+
+pub use self::text::{Piece, Text};
 
 /// The largest file that is read.
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -169,6 +172,10 @@ fn read(path: &Path) -> Result<String, String> {
 /// The path with links resolved, by which two spellings of one file are told to be the same.
 pub fn real_path(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+}
+
+pub fn is_cuda_file(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "cu" || extension == "cuh")
 }
 
 /// Removes `.` and `..` from a path, unless a link makes that another file.

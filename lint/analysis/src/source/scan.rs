@@ -1,7 +1,8 @@
 //! One pass over a Rust file's bytes, ahead of syn.
 //!
 //! It refuses nesting that would overflow the parser's stack, blanks comments (syn would make attributes of the doc
-//! comments, which is slow), and notes which names are called, also inside macros.
+//! comments, which is slow), and notes which names are called, also inside macros. In a large file it blanks the bodies
+//! of functions too, unless they declare items: those that matter are parsed when they are first called.
 
 use std::hash::{Hash, Hasher};
 
@@ -11,6 +12,9 @@ use rustc_hash::FxHasher;
 pub const MAX_NESTING: usize = 256;
 /// The most tokens in one expression, type or pattern, less those in brackets that have closed.
 pub const MAX_CHAIN: usize = 8192;
+
+/// Up to this many bytes a file is parsed whole.
+const SMALL_FILE: usize = 4 << 10;
 
 /// A way to name a function or type, hashed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -56,6 +60,16 @@ struct Level {
     chain: usize,
     /// Generics and closure heads still open, which a comma does not end.
     open: usize,
+    is_in_macro: bool,
+    /// Whether the head of a function has begun, so that the next brace opens its body.
+    has_head: bool,
+}
+
+/// The body of a function that is being scanned.
+struct OpenBody {
+    start: usize,
+    /// How many levels lie around it.
+    depth: usize,
 }
 
 struct Scanner<'t> {
@@ -66,6 +80,8 @@ struct Scanner<'t> {
     kernels: Vec<std::ops::Range<u32>>,
     level: Level,
     outer: Vec<Level>,
+    /// `None` once it has declared an item.
+    body: Option<OpenBody>,
     /// The last two tokens, the latest first.
     previous: [&'t str; 2],
 }
@@ -80,6 +96,7 @@ pub fn scan(text: &str) -> Result<Scan, (usize, String)> {
         kernels: Vec::new(),
         level: Level::default(),
         outer: Vec::new(),
+        body: None,
         previous: [""; 2],
     };
     scanner.preamble();
@@ -170,9 +187,32 @@ impl<'t> Scanner<'t> {
         } else if is_word(first) && !first.is_ascii_digit() {
             self.mention(start, token);
         }
+        if self.text.len() > SMALL_FILE {
+            self.skip_body(start, token);
+        }
         self.nest(token, first)?;
         self.previous = [token, self.previous[0]];
         Ok(())
+    }
+
+    fn skip_body(&mut self, start: usize, token: &str) {
+        match token {
+            "const" | "static" if matches!(self.previous[0], "*" | "'" | "raw") => {}
+            "fn" | "use" | "const" | "static" | "struct" | "enum" | "union" | "type" | "trait" | "impl" | "mod"
+            | "extern" | "macro_rules" => {
+                self.body = None;
+                self.level.has_head |= token == "fn" && self.rest().starts_with(b" ") && !self.level.is_in_macro;
+            }
+            ";" => self.level.has_head = false,
+            "{" if self.level.has_head && self.level.open == 0 => {
+                (self.level.has_head, self.body) = (false, Some(OpenBody { start: self.at, depth: self.outer.len() }));
+            }
+            "}" => {
+                let body = self.body.take_if(|body| body.depth + 1 == self.outer.len());
+                body.into_iter().for_each(|body| self.code[body.start..start].fill(b' '));
+            }
+            _ => {}
+        }
     }
 
     fn mention(&mut self, start: usize, name: &str) {
@@ -209,7 +249,8 @@ impl<'t> Scanner<'t> {
             ">" => level.open = level.open.saturating_sub(1),
             "(" | "[" | "{" => {
                 self.outer.push(*level);
-                *level = Level { outer: level.outer + level.chain + level.open, chain: 0, open: 0 };
+                let is_in_macro = level.is_in_macro || self.previous.contains(&"!");
+                *level = Level { outer: level.outer + level.chain + level.open, is_in_macro, ..Level::default() };
             }
             ")" | "]" | "}" => *level = self.outer.pop().unwrap_or_default(),
             _ => {}

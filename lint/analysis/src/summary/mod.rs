@@ -12,7 +12,7 @@ use inflight_kernels::Module;
 use crate::{
     api::{Memory, Work},
     logic::Operator,
-    observed::Race,
+    observed::{CStatic, PredictedRace},
     order::Tracking,
     program::{ConstantId, Ty},
     source::Span,
@@ -39,6 +39,8 @@ pub struct Summary {
     pub latent: Vec<LatentRace>,
     /// Whether it leaves a graph capture or an NCCL group open, or closes one, so that it must be followed.
     pub is_unbalanced: bool,
+    /// Whether cudarc tracks nothing in the contexts that it is given.
+    pub is_untracked: bool,
 }
 
 /// A place in [`Summary::terms`].
@@ -61,13 +63,6 @@ pub enum Term {
     /// The size of an element of the buffer at hand.
     ElementSize,
     Unknown,
-}
-
-/// A `static` or global variable of C code.
-#[derive(Clone, PartialEq)]
-pub struct CStatic {
-    pub name: Name,
-    pub place: Option<inflight_report::Location>,
 }
 
 /// A constant, plus products of terms with their coefficients.
@@ -184,9 +179,9 @@ pub struct Link {
 
 pub struct LatentRace {
     pub guard: Guard,
-    /// The two streams of a race between streams. It needs them to differ.
-    pub streams: Option<[Party; 2]>,
-    pub race: Race,
+    /// The two streams of a race between streams. It needs them to differ. One that the function makes is `None`.
+    pub streams: Option<[Option<Party>; 2]>,
+    pub race: PredictedRace,
 }
 
 impl Summary {

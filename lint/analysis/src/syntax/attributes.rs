@@ -5,7 +5,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use syn::{Attribute, Expr, Member, Meta};
 
 use super::{Name, Origin, name, position};
-use crate::{Crate, source::Span};
+use crate::{input::Crate, source::Span};
 
 #[derive(Default)]
 pub struct Attributes {
@@ -13,6 +13,8 @@ pub struct Attributes {
     /// The value of `#[path]`, with the condition of a `cfg_attr` around it.
     pub paths: Vec<(Cfg, String)>,
     pub is_test: bool,
+    /// Whether it is a test that must panic, and so does something wrong on purpose.
+    pub should_panic: bool,
     pub is_copy: bool,
     /// The name under which C code can call it. It is empty for `#[no_mangle]`.
     pub export_name: Option<Name>,
@@ -121,6 +123,7 @@ impl Attributes {
             "no_mangle" => self.export_name = Some(Name::default()),
             "export_name" => self.export_name = text_value(meta).map(Name::from),
             "test" | "bench" => self.is_test = true,
+            "should_panic" => self.should_panic = true,
             "derive" => {
                 self.is_copy |= tokens().into_iter().any(|it| matches!(it, TokenTree::Ident(it) if it == "Copy"))
             }

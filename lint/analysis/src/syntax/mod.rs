@@ -28,6 +28,8 @@ pub struct File {
     pub attributes: Attributes,
     /// Whether the word `cudarc` occurs.
     pub names_cudarc: bool,
+    /// Whether it names a type of cudarc's or rsmpi's, which another crate may have exported again.
+    pub names_api_type: bool,
     /// Whether it speaks of CUDA, streams or MPI at all.
     pub is_near_api: bool,
     /// The string literals that hold a kernel.
@@ -145,9 +147,10 @@ pub fn parse(file: &SourceFile) -> Result<File, String> {
     Ok(File {
         items,
         attributes,
+        names_api_type: ["Cuda", "cuda_", "mpi::", "Communicator", "_at_rank"].iter().any(|it| file.text.contains(it)),
         is_near_api: ["cuda", "Cuda", "stream", "mpi::", "Communicator", "_at_rank"]
             .iter()
-            .any(|word| scan.code.contains(word)),
+            .any(|word| file.text.contains(word)),
         names_cudarc: scan.mentions.iter().any(|(_, mention)| *mention == cudarc),
         kernels: scan.kernels.iter().map(|range| Span { file: file.id, start: range.start, end: range.end }).collect(),
     })

@@ -22,6 +22,8 @@ pub enum Type {
     Bounded(Vec<Path>),
     /// The argument of a const parameter.
     Literal(i64),
+    /// `extern "C" fn(..)`, with its parameters and its result.
+    CFunction(Vec<(Name, Type)>, Box<Type>),
     Other,
 }
 
@@ -56,6 +58,17 @@ impl Type {
             syn::Type::Tuple(ty) => Self::Tuple(ty.elems.iter().map(Self::read).collect()),
             syn::Type::ImplTrait(ty) => Self::Bounded(bounds(&ty.bounds)),
             syn::Type::TraitObject(ty) => Self::Bounded(bounds(&ty.bounds)),
+            syn::Type::FnPtr(ty) if ty.abi.is_some() => {
+                let parameters = ty
+                    .inputs
+                    .iter()
+                    .map(|it| (it.name.as_ref().map(|(ident, _)| name(ident)).unwrap_or_default(), Self::read(&it.ty)));
+                let output = match &ty.output {
+                    syn::ReturnType::Type(_, output) => Self::read(output),
+                    syn::ReturnType::Default => Self::Tuple(Vec::new()),
+                };
+                Self::CFunction(parameters.collect(), output.into())
+            }
             _ => Self::Other,
         }
     }

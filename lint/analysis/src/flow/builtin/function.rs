@@ -1,10 +1,11 @@
 //! The standard library's functions, by the last two words of their paths.
 
-use super::{Iter, iter::Adapter, slice::size_of};
+use super::{Builtins, Iter, iter::Adapter};
 use crate::{
     api::{self, Kind},
     flow::{
-        Machine,
+        paths::Paths,
+        region::size_of,
         value::{Form, Region, Value},
     },
     ir::Shape,
@@ -19,7 +20,7 @@ const WRAPPERS: [&str; 9] =
 const LISTS: [&str; 4] = ["Vec", "VecDeque", "SmallVec", "LinkedList"];
 const MAPS: [&str; 4] = ["HashMap", "BTreeMap", "FxHashMap", "IndexMap"];
 
-impl Machine<'_> {
+impl Builtins<'_, '_> {
     pub(in crate::flow) fn builtin_function(
         &mut self,
         owner: &str,
@@ -62,15 +63,16 @@ impl Machine<'_> {
         let first = arguments.first().cloned().unwrap_or_default();
         let is_new = matches!(name, "new" | "with_capacity" | "default");
         Some(match (owner, name) {
-            ("Arc" | "Rc", "new" | "from" | "pin") => self.shared(first),
-            ("Mutex" | "RwLock" | "RefCell" | "Cell" | "UnsafeCell", "new") => self.variant("Lock", [first]),
-            ("ManuallyDrop", "new") | ("Box", "leak" | "into_raw") => self.leaked(first),
-            ("LazyLock" | "Lazy" | "LazyCell", "new") => self.call_value(first, Vec::new(), span),
-            ("OnceLock" | "OnceCell", "new") => self.none(),
-            ("MaybeUninit", "uninit" | "zeroed") | ("mem", "zeroed") => self.variant("Uninit", []),
+            ("Arc" | "Rc", "new" | "from" | "pin") => self.machine.shared(first),
+            ("Mutex" | "RwLock" | "RefCell" | "Cell" | "UnsafeCell", "new") => self.machine.variant("Lock", [first]),
+            ("ManuallyDrop", "new") | ("Box", "leak" | "into_raw") => self.machine.leaked(first),
+            ("LazyLock" | "Lazy" | "LazyCell", "new") => self.machine.call_value(first, Vec::new(), span),
+            ("OnceLock" | "OnceCell", "new") => self.machine.none(),
+            ("MaybeUninit", "uninit" | "zeroed") | ("mem", "zeroed") => self.machine.variant("Uninit", []),
             ("ptr", "null" | "null_mut") | ("", "null_mut") => Value::int(0),
             (_, "new" | "from" | "pin" | "new_unchecked") if WRAPPERS.contains(&owner) && arguments.len() == 1 => first,
-            ("NonNull", "new" | "new_unchecked" | "from") => first,
+            ("NonNull", "new") => self.machine.some(first),
+            ("NonNull", "new_unchecked" | "from") => first,
             _ if is_new && LISTS.contains(&owner) => self.list(Vec::new()).into(),
             _ if is_new && MAPS.contains(&owner) => self.new_map(),
             (_, "from" | "from_iter") if MAPS.contains(&owner) || name == "from_iter" => {
@@ -89,18 +91,19 @@ impl Machine<'_> {
                 }
                 array
             }
-            (_, "default") => self.lost(),
+            (_, "default") => self.machine.lost(),
             ("LaunchConfig", "for_num_elems") => self.launch_config(&first),
             _ => return None,
         })
     }
 
     fn launch_config(&mut self, count: &Value) -> Value {
-        let raised = self.arithmetic(Operator::Add, count, &Value::int(1023));
-        let blocks = self.arithmetic(Operator::Div, &raised, &Value::int(1024));
-        let [grid, block] = [blocks, Value::int(1024)].map(|x| self.variant("", [x, Value::int(1), Value::int(1)]));
+        let raised = self.machine.arithmetic(Operator::Add, count, &Value::int(1023));
+        let blocks = self.machine.arithmetic(Operator::Div, &raised, &Value::int(1024));
+        let [grid, block] =
+            [blocks, Value::int(1024)].map(|x| self.machine.variant("", [x, Value::int(1), Value::int(1)]));
         let shape = Shape { name: "LaunchConfig".into(), ..Shape::default() };
-        self.record(
+        self.machine.record(
             shape,
             [("grid_dim".into(), grid), ("block_dim".into(), block), ("shared_mem_bytes".into(), Value::int(0))],
         )
@@ -116,24 +119,28 @@ impl Machine<'_> {
     ) -> Option<Value> {
         let argument = |at: usize| arguments.get(at).cloned().unwrap_or_default();
         match (owner, name) {
-            ("mem" | "", "drop") => self.discard(argument(0), span),
+            ("mem" | "", "drop") => self.machine.discard(argument(0), span),
             ("mem" | "", "forget") => {}
             ("ManuallyDrop", "drop") | ("ptr", "drop_in_place") => {
                 drop(self.each_target(argument(0), &mut |this, cell, _| {
-                    this.drop_cell(cell, span);
+                    this.machine.drop_cell(cell, span);
                     Value::Unit
                 }))
             }
             ("mem" | "ptr" | "", "swap") => self.swap(argument(0), argument(1)),
             ("mem" | "ptr" | "", "replace") => return Some(self.exchange(argument(0), argument(1))),
             ("mem" | "", "take") => {
-                let ty =
-                    self.narrowed(&self.peeled(&argument(0))).alternatives().next().map(|(_, old)| self.type_of(old));
+                let ty = self
+                    .machine
+                    .narrowed(&self.machine.peeled(&argument(0)))
+                    .alternatives()
+                    .next()
+                    .map(|(_, old)| self.machine.type_of(old));
                 let empty = self.default_of(&ty.unwrap_or_default(), 4, span);
                 return Some(self.exchange(argument(0), empty));
             }
             ("ManuallyDrop", "take" | "into_inner") | ("Box", "from_raw") => {
-                return Some(self.each_target(argument(0), &mut |this, cell, _| this.take(cell)));
+                return Some(self.each_target(argument(0), &mut |this, cell, _| this.machine.take(cell)));
             }
             (_, "size_of") => return Some(size_of(types.first().unwrap_or(&Ty::Unknown)).into()),
             (_, "size_of_val") => return Some(self.size_of_value(&argument(0))),
@@ -151,11 +158,11 @@ impl Machine<'_> {
                 self.touch_elements(&argument(1), &argument(2), true, span);
             }
             ("ptr", "read" | "read_volatile" | "read_unaligned") if matches!(argument(0), Value::Ref(..)) => {
-                return Some(self.read(argument(0)));
+                return Some(self.machine.read(argument(0)));
             }
-            ("ptr", "write") if matches!(argument(0), Value::Ref(..)) => self.write(argument(0), argument(1)),
+            ("ptr", "write") if matches!(argument(0), Value::Ref(..)) => self.machine.write(argument(0), argument(1)),
             ("ptr", _) if name.starts_with("read") || name.starts_with("write") => {
-                return Some(self.call_method(argument(0), name, types, arguments.get(1..)?.to_vec(), span));
+                return Some(self.machine.call_method(argument(0), name, types, arguments.get(1..)?.to_vec(), span));
             }
             _ => return None,
         }
@@ -167,19 +174,19 @@ impl Machine<'_> {
         let is_number =
             owner.starts_with(['u', 'i', 'f']) && (owner.ends_with("size") || owner.ends_with(char::is_numeric));
         Some(match (owner, name) {
-            ("Vec", "try_from") if matches!(self.type_of(first), Ty::Api(Kind::Slice, _)) => {
-                let slice = self.temporary(first.clone());
-                self.apply_row(api::method(Kind::Slice, "try_into")?, &[], vec![slice], span)
+            ("Vec", "try_from") if matches!(self.machine.type_of(first), Ty::Api(Kind::Slice, _)) => {
+                let slice = self.machine.temporary(first.clone());
+                self.machine.effects().apply_row(api::method(Kind::Slice, "try_into")?, &[], vec![slice], span)
             }
             ("Vec" | "VecDeque", "from") if matches!(first, Value::Ref(..) | Value::Memory(_)) => {
-                self.call_method(first.clone(), "to_vec", &[], Vec::new(), span)
+                self.machine.call_method(first.clone(), "to_vec", &[], Vec::new(), span)
             }
             ("Vec" | "VecDeque", "from")
             | (_, "black_box" | "identity" | "transmute" | "cast_slice" | "cast_slice_mut") => first.clone(),
             ("ptr", "from_ref" | "from_mut") => first.clone(),
             ("slice", "from_ref" | "from_mut") => {
                 let list = self.list(vec![first.clone()]).into();
-                self.leaked(list)
+                self.machine.leaked(list)
             }
             (
                 "ptr",
@@ -192,41 +199,41 @@ impl Machine<'_> {
                 other => other.clone(),
             },
             (_, "from") if is_number && !owner.starts_with('f') => {
-                self.arithmetic(Operator::Add, first, &Value::int(0))
+                self.machine.arithmetic(Operator::Add, first, &Value::int(0))
             }
-            (_, "try_from") if is_number => self.ok(first.clone()),
+            (_, "try_from") if is_number => self.machine.ok(first.clone()),
             ("From" | "Into", "from" | "into") => self.convert(first.clone(), span),
             ("cmp" | "", "min" | "max")
             | ("Arc" | "Rc" | "Clone", "clone")
             | ("Cell", "get" | "take")
             | ("Option" | "Result" | "Iterator" | "IntoIterator", _) => {
-                let receiver = self.temporary(first.clone());
-                self.call_method(receiver, name, &[], rest.to_vec(), span)
+                let receiver = self.machine.temporary(first.clone());
+                self.machine.call_method(receiver, name, &[], rest.to_vec(), span)
             }
             ("Arc" | "Rc", "get_mut" | "make_mut" | "as_ref" | "as_ptr") => {
                 self.each_target(first.clone(), &mut |_, cell, _| Value::Ref(cell, true))
             }
             ("Arc" | "Rc", "try_unwrap" | "into_inner" | "unwrap_or_clone") => {
-                self.each_target(first.clone(), &mut |this, cell, _| this.take(cell))
+                self.each_target(first.clone(), &mut |this, cell, _| this.machine.take(cell))
             }
-            ("Arc" | "Rc", "ptr_eq") | ("ptr", "eq") => self.equal(first, rest.first()?).into(),
-            ("Arc" | "Rc", _) => self.lost(),
+            ("Arc" | "Rc", "ptr_eq") | ("ptr", "eq") => self.machine.equal(first, rest.first()?).into(),
+            ("Arc" | "Rc", _) => self.machine.lost(),
             _ => return None,
         })
     }
 
     /// `value.into()`. The target type is not known, so the value stays, unless the program converts its type.
     pub(super) fn convert(&mut self, value: Value, span: Span) -> Value {
-        let (program, ty) = (self.program, self.type_of(&self.peeled(&value)));
+        let (program, ty) = (self.machine.program, self.machine.type_of(&self.machine.peeled(&value)));
         if !matches!(ty, Ty::Adt(..) | Ty::Api(..)) || !program.has_member("from") {
             return value;
         }
-        let mut conversions = program.functions_named("from", self.viewers()[0]);
+        let mut conversions = program.functions_named("from", self.machine.viewers()[0]);
         conversions.retain(|id| program.signature(*id).parameters.first().is_some_and(|it| it.peeled().is_like(&ty)));
         match conversions[..] {
             [] => value,
-            [only] => self.call_function(only, Vec::new(), vec![value], span),
-            _ => self.lost(),
+            [only] => self.machine.call_function(only, Vec::new(), vec![value], span),
+            _ => self.machine.lost(),
         }
     }
 
@@ -234,14 +241,14 @@ impl Machine<'_> {
         match ty {
             Ty::Number(_) => Value::int(0),
             Ty::Bool => Cond::NEVER.into(),
-            Ty::Option(_) => self.none(),
+            Ty::Option(_) => self.machine.none(),
             Ty::Sequence(_) => self.list(Vec::new()).into(),
             Ty::Map(_) => self.new_map(),
-            Ty::Adt(..) if !self.methods(ty, "default").is_empty() => {
-                self.call_member(ty, "default", &[], Vec::new(), span)
+            Ty::Adt(..) if !self.machine.methods(ty, "default").is_empty() => {
+                self.machine.call_member(ty, "default", &[], Vec::new(), span)
             }
-            Ty::Adt(adt, arguments) if depth > 0 && self.program[*adt].syntax.variant("").is_some() => {
-                let (program, mut fields) = (self.program, Vec::new());
+            Ty::Adt(adt, arguments) if depth > 0 && self.machine.program[*adt].syntax.variant("").is_some() => {
+                let (program, mut fields) = (self.machine.program, Vec::new());
                 for (name, _) in program[*adt].syntax.variants.iter().flat_map(|variant| &variant.fields) {
                     let ty = program.field_type(*adt, arguments, "", name).unwrap_or_default();
                     // An array has its length, which the type here does not keep.
@@ -249,12 +256,12 @@ impl Machine<'_> {
                         matches!(&ty, Ty::Sequence(element) if matches!(**element, Ty::Option(_) | Ty::Bool));
                     fields.push((
                         name.clone(),
-                        if is_array { self.lost() } else { self.default_of(&ty, depth - 1, span) },
+                        if is_array { self.machine.lost() } else { self.default_of(&ty, depth - 1, span) },
                     ));
                 }
-                self.record(Shape { adt: Some(*adt), ..Shape::default() }, fields)
+                self.machine.record(Shape { adt: Some(*adt), ..Shape::default() }, fields)
             }
-            _ => self.lost(),
+            _ => self.machine.lost(),
         }
     }
 }

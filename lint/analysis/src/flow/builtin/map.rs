@@ -1,38 +1,41 @@
 //! Maps, as lists of pairs.
 
-use super::Receiver;
+use super::{Builtins, Receiver};
 use crate::{
     flow::{
-        CellId, Machine, ObjectId,
+        CellId, ObjectId,
         dispatch::Call,
         heap::Key,
+        paths::Paths,
         value::{Record, Value},
     },
     logic::{Cond, Poly},
     program::Ty,
 };
 
-impl Machine<'_> {
+impl Builtins<'_, '_> {
     pub(super) fn new_map(&mut self) -> Value {
         let map = self.list(Vec::new());
-        self.heap[map].ty = Ty::Map(Ty::Unknown.into());
+        self.machine.heap[map].ty = Ty::Map(Ty::Unknown.into());
         map.into()
     }
 
     /// Each pair with the paths on which it is there: its own cell, its key's and its value's.
     fn pairs(&self, map: ObjectId) -> Vec<(Cond, [CellId; 3])> {
-        let pairs = self.heap[map].entries.iter().flatten().filter_map(|&(paths, cell)| match &self.heap[cell].value {
-            Value::Record(pair) => Some((paths, [cell, pair.field("0")?, pair.field("1")?])),
-            _ => None,
+        let pairs = self.machine.heap[map].entries.iter().flatten().filter_map(|&(paths, cell)| {
+            match &self.machine.heap[cell].value {
+                Value::Record(pair) => Some((paths, [cell, pair.field("0")?, pair.field("1")?])),
+                _ => None,
+            }
         });
         pairs.collect()
     }
 
     fn matching_pairs(&mut self, map: ObjectId, key: &Value) -> Vec<(Cond, [CellId; 3])> {
-        let mut missing = self.path;
+        let mut missing = self.machine.path;
         let pairs = self.pairs(map).into_iter().rev().map(|(paths, cells)| {
-            let is_key = paths & self.equal(&Value::Ref(cells[1], false), key);
-            let hit = missing & self.bounded(is_key);
+            let is_key = paths & self.machine.equal(&Value::Ref(cells[1], false), key);
+            let hit = missing & self.machine.bounded(is_key);
             missing &= !hit;
             (hit, cells)
         });
@@ -45,36 +48,36 @@ impl Machine<'_> {
         let matching = self.matching_pairs(map, key).into_iter();
         let mut places: Vec<_> = matching.map(|(hit, cells)| (hit, Value::Ref(cells[2], true))).collect();
         let mut has = places.iter().fold(Cond::NEVER, |any, place| any | place.0);
-        let missing = self.path & !has;
-        if self.heap[map].entries.is_none() || self.heap[map].is_vague {
-            let name = self.unknown_result("key", std::slice::from_ref(key), &Ty::Unknown, false);
-            let (index, ty): (Poly, _) = (self.number(&name), self.heap[map].ty.inner());
-            let is_there = self.symbols.named((self.heap[map].symbol, &index), true);
-            has |= self.symbols.is_set(is_there);
-            places.push((missing, Value::Ref(self.part(map, Key::Index(index), &ty), true)));
+        let missing = self.machine.path & !has;
+        if self.machine.heap[map].entries.is_none() || self.machine.heap[map].is_vague {
+            let name = self.machine.unknown_result("key", std::slice::from_ref(key), &Ty::Unknown, false);
+            let (index, ty): (Poly, _) = (self.machine.number(&name), self.machine.heap[map].ty.inner());
+            let is_there = self.machine.symbols.named((self.machine.heap[map].symbol, &index), true);
+            has |= self.machine.symbols.is_set(is_there);
+            places.push((missing, Value::Ref(self.machine.part(map, Key::Index(index), &ty), true)));
         } else if missing.is_possible() {
-            places.push((missing, self.lost_place()));
+            places.push((missing, self.machine.lost_place()));
         }
-        (self.bounded(has), self.choice(places))
+        (self.machine.bounded(has), self.machine.choice(places))
     }
 
     fn remove_key(&mut self, map: ObjectId, key: &Value) -> Value {
         let (has, place) = self.map_entry(map, key);
-        let (value, matching) = (self.only_on(has, |this| this.read(place)), self.matching_pairs(map, key));
+        let (value, matching) = (self.only_on(has, |this| this.machine.read(place)), self.matching_pairs(map, key));
         self.remove_entries(map, |cell| matching.iter().find(|it| it.1[0] == cell).map_or(Cond::NEVER, |it| it.0));
         // What was taken out of an unknown map is not there to be found again.
-        if self.heap[map].parts.iter().any(|part| matches!(part.0, Key::Index(_))) {
-            self.heap[map].parts.clear();
-            self.heap[map].symbol = self.symbols.fresh(true);
+        if self.machine.heap[map].parts.iter().any(|part| matches!(part.0, Key::Index(_))) {
+            self.machine.heap[map].parts.clear();
+            self.machine.heap[map].symbol = self.machine.symbols.fresh(true);
         }
-        self.some_on(has, value)
+        self.machine.some_on(has, value)
     }
 
     fn insert_pair(&mut self, map: ObjectId, key: Value, value: Value) -> Value {
-        let pair = self.pair(key, value);
-        let place = self.leaked(pair.clone());
+        let pair = self.machine.pair(key, value);
+        let place = self.machine.leaked(pair.clone());
         self.push(map, pair);
-        self.field(place, &"1".into(), Default::default())
+        self.machine.field(place, &"1".into(), Default::default())
     }
 
     pub(super) fn map_method(&mut self, map: ObjectId, receiver: &Receiver, call: &Call) -> Option<Value> {
@@ -82,7 +85,7 @@ impl Machine<'_> {
         Some(match call.name {
             "get" | "get_mut" if !call.arguments.is_empty() => {
                 let (has, place) = self.map_entry(map, &key);
-                self.some_on(has, place)
+                self.machine.some_on(has, place)
             }
             "contains_key" => self.map_entry(map, &key).0.into(),
             "remove" => self.remove_key(map, &key),
@@ -91,15 +94,15 @@ impl Machine<'_> {
                 self.insert_pair(map, key, call.argument(1));
                 old
             }
-            "entry" => self.variant("Entry", [Value::Ref(receiver.cell, true), key]),
-            "values" | "values_mut" | "keys" | "into_values" if self.heap[map].entries.is_some() => {
+            "entry" => self.machine.variant("Entry", [Value::Ref(receiver.cell, true), key]),
+            "values" | "values_mut" | "keys" | "into_values" if self.machine.heap[map].entries.is_some() => {
                 let side = if call.name == "keys" { 1 } else { 2 };
                 self.over_entries(
                     self.pairs(map).into_iter().map(|(paths, cells)| (paths, Value::Ref(cells[side], true))).collect(),
                 )
             }
             "values" | "values_mut" => Value::Iter(self.iterator(Value::Ref(receiver.cell, true), call.span)),
-            "len" | "is_empty" | "iter" | "iter_mut" | "into_iter" if self.heap[map].entries.is_some() => {
+            "len" | "is_empty" | "iter" | "iter_mut" | "into_iter" if self.machine.heap[map].entries.is_some() => {
                 return self.slice_method(receiver, call);
             }
             "clear" | "drain" | "extend" => return self.list_method(map, receiver, call),
@@ -109,7 +112,7 @@ impl Machine<'_> {
 
     pub(super) fn entry_method(&mut self, entry: &Record, call: &Call) -> Option<Value> {
         let (Value::Object(map), key) =
-            (self.peeled(&Value::Ref(entry.field("0")?, true)), self.get(entry.field("1")?))
+            (self.machine.peeled(&Value::Ref(entry.field("0")?, true)), self.machine.get(entry.field("1")?))
         else {
             return None;
         };
@@ -117,8 +120,8 @@ impl Machine<'_> {
         let insert = |this: &mut Self| {
             let value = match call.name {
                 "or_insert" => call.argument(0),
-                "or_insert_with" => this.call_value(call.argument(0), Vec::new(), call.span),
-                _ => this.lost(),
+                "or_insert_with" => this.machine.call_value(call.argument(0), Vec::new(), call.span),
+                _ => this.machine.lost(),
             };
             this.insert_pair(map, key, value)
         };

@@ -10,8 +10,8 @@ mod scalar;
 mod slice;
 mod thread;
 
-pub(super) use self::{iter::Iter, slice::size_of, thread::Threads};
-use super::{CellId, Machine, dispatch::Call, value::Value};
+pub(super) use self::{iter::Iter, thread::Threads};
+use super::{CellId, Machine, dispatch::Call, paths::Paths, value::Value};
 use crate::{api::Kind, program::Ty};
 
 /// What a method is called on, behind all references.
@@ -33,6 +33,12 @@ pub(super) fn is_for_wrappers(name: &str) -> bool {
     matches!(name, "lock" | "try_lock" | "borrow" | "borrow_mut" | "into_inner" | "clone" | "into" | "read" | "write")
 }
 
+/// Whether a method of an unread type only fills or measures a collection, a channel or a text, and waits for nothing.
+pub(super) fn only_keeps(name: &str) -> bool {
+    matches!(name, "push" | "push_back" | "insert" | "try_send" | "to_string" | "contains" | "contains_key")
+        || matches!(name, "is_null" | "len" | "is_empty")
+}
+
 /// Whether a name means the standard library's method wherever the receiver's type is not known.
 pub(super) fn is_common(name: &str) -> bool {
     is_for_wrappers(name)
@@ -43,12 +49,29 @@ pub(super) fn is_common(name: &str) -> bool {
         || matches!(name, "into_iter" | "min" | "max" | "is_some" | "is_none" | "take" | "as_ptr" | "as_mut_ptr")
 }
 
-impl Machine<'_> {
+/// The model of the standard library, at work on the state of one analysis.
+pub(super) struct Builtins<'m, 'p> {
+    machine: &'m mut Machine<'p>,
+}
+
+impl<'p> Machine<'p> {
+    pub(super) fn builtins(&mut self) -> Builtins<'_, 'p> {
+        Builtins { machine: self }
+    }
+}
+
+impl<'p> Paths<'p> for Builtins<'_, 'p> {
+    fn machine(&mut self) -> &mut Machine<'p> {
+        self.machine
+    }
+}
+
+impl Builtins<'_, '_> {
     pub(super) fn builtin_method(&mut self, receiver: &Receiver, call: &Call) -> Option<Value> {
-        let by_type = match (&receiver.value, self.type_of(&receiver.value)) {
+        let by_type = match (&receiver.value, self.machine.type_of(&receiver.value)) {
             (Value::Closure(future), _) if future.code.is_future && call.name == "poll" => {
-                let output = self.finish(receiver.value.clone(), call.span);
-                Some(self.variant("Ready", [output]))
+                let output = self.machine.finish(receiver.value.clone(), call.span);
+                Some(self.machine.variant("Ready", [output]))
             }
             (Value::Iter(_), _) => self.iterator_method(receiver, call),
             (Value::Record(range), _) if range.is("Range") => self.range_method(receiver, call),
@@ -62,7 +85,7 @@ impl Machine<'_> {
             (Value::Record(lock), _) if lock.is("Lock") => self.lock_method(lock.field("0")?, call),
             (Value::Record(entry), _) if entry.is("Entry") => self.entry_method(entry, call),
             (Value::Object(object), Ty::Foreign(name)) => self.thread_method(*object, &name, call),
-            (_, ty @ Ty::Adt(..)) if call.name != "clone" && !self.methods(&ty, "next").is_empty() => {
+            (_, ty @ Ty::Adt(..)) if call.name != "clone" && !self.machine.methods(&ty, "next").is_empty() => {
                 self.iterator_method(receiver, call)
             }
             _ => None,
@@ -72,12 +95,14 @@ impl Machine<'_> {
 
     /// The methods of locks and cells. One that is only known by its type stands for what it holds.
     fn lock_method(&mut self, inner: CellId, call: &Call) -> Option<Value> {
-        let receiver = Receiver { cell: inner, value: self.get(inner), is_owned: true, is_mutable: true };
+        let receiver = Receiver { cell: inner, value: self.machine.get(inner), is_owned: true, is_mutable: true };
         match call.name {
             "clone" => None,
-            "get" | "as_ptr" => {
-                Some(if self.holds_resources(&receiver.value) { Value::Ref(inner, true) } else { receiver.value })
-            }
+            "get" | "as_ptr" => Some(if self.machine.holds_resources(&receiver.value) {
+                Value::Ref(inner, true)
+            } else {
+                receiver.value
+            }),
             "take" => self.builtin_function("mem", "take", &[], &[Value::Ref(inner, true)], call.span),
             "set" | "replace" => Some(self.exchange(Value::Ref(inner, true), call.argument(0))),
             _ => self.universal_method(&receiver, call),
@@ -88,16 +113,16 @@ impl Machine<'_> {
     fn universal_method(&mut self, receiver: &Receiver, call: &Call) -> Option<Value> {
         let (cell, borrowed) = (receiver.cell, Value::Ref(receiver.cell, receiver.is_mutable));
         Some(match (call.name, call.arguments) {
-            ("clone" | "to_owned", []) => self.duplicate(receiver.value.clone(), call.span),
+            ("clone" | "to_owned", []) => self.machine.duplicate(receiver.value.clone(), call.span),
             ("clone_from", [source]) => {
-                let copy = self.call_method(source.clone(), "clone", &[], Vec::new(), call.span);
-                self.replace_at(borrowed, copy, call.span);
+                let copy = self.machine.call_method(source.clone(), "clone", &[], Vec::new(), call.span);
+                self.machine.replace_at(borrowed, copy, call.span);
                 Value::Unit
             }
             // The guard of a standard lock comes in a `Result`, and taking a value out of no `Result` does nothing.
             ("lock" | "try_lock" | "read" | "write" | "get_mut", []) if self.is_parking_lot() => Value::Ref(cell, true),
             ("lock" | "try_lock" | "read" | "write" | "try_borrow" | "try_borrow_mut", []) => {
-                self.ok(Value::Ref(cell, true))
+                self.machine.ok(Value::Ref(cell, true))
             }
             ("borrow_mut" | "get_mut" | "as_mut" | "deref_mut" | "assume_init_mut", []) => Value::Ref(cell, true),
             ("borrow" | "as_ref" | "deref" | "assume_init_ref" | "as_str" | "as_c_str" | "as_raw", []) => {
@@ -105,7 +130,7 @@ impl Machine<'_> {
             }
             ("by_ref", []) => borrowed,
             // An `UnsafeCell` that is only known by its type.
-            ("get", []) if matches!(self.type_of(&receiver.value), Ty::Api(kind, _) if kind.is_memory()) => {
+            ("get", []) if matches!(self.machine.type_of(&receiver.value), Ty::Api(kind, _) if kind.is_memory()) => {
                 Value::Ref(cell, true)
             }
             ("into", []) => {
@@ -113,17 +138,17 @@ impl Machine<'_> {
                 self.convert(value, call.span)
             }
             ("into_inner" | "assume_init" | "into_boxed_slice" | "into_vec" | "into_owned" | "into_future", []) => {
-                self.take(cell)
+                self.machine.take(cell)
             }
             ("try_into", []) => {
                 let value = self.consume(receiver);
-                self.ok(value)
+                self.machine.ok(value)
             }
             ("to_string" | "as_ptr", []) if matches!(receiver.value, Value::Text(_)) => receiver.value.clone(),
-            ("eq", [other]) => self.equal(&borrowed, other).into(),
-            ("ne", [other]) => (!self.equal(&borrowed, other)).into(),
+            ("eq", [other]) => self.machine.equal(&borrowed, other).into(),
+            ("ne", [other]) => (!self.machine.equal(&borrowed, other)).into(),
             ("set" | "store" | "write", [value, ..]) if !self.is_unknown(&receiver.value) => {
-                self.set(cell, value.clone());
+                self.machine.set(cell, value.clone());
                 Value::Ref(cell, true)
             }
             ("replace" | "swap", [value, ..]) if !self.is_unknown(&receiver.value) => {
@@ -134,17 +159,17 @@ impl Machine<'_> {
     }
 
     fn is_parking_lot(&self) -> bool {
-        let dependencies = &self.program.crates[self.viewers()[0]].target.dependencies;
+        let dependencies = &self.machine.program.crates[self.machine.viewers()[0]].target.dependencies;
         dependencies.iter().any(|dependency| matches!(dependency.package.as_str(), "parking_lot" | "tokio"))
     }
 
     fn is_unknown(&self, value: &Value) -> bool {
-        matches!(value, Value::Object(object) if matches!(self.heap[*object].ty, Ty::Unknown | Ty::Foreign(_)))
+        matches!(value, Value::Object(object) if matches!(self.machine.heap[*object].ty, Ty::Unknown | Ty::Foreign(_)))
     }
 
     /// For receivers whose type does not say which methods they have.
     fn fallback_method(&mut self, receiver: &Receiver, call: &Call) -> Option<Value> {
-        match (&receiver.value, self.type_of(&receiver.value)) {
+        match (&receiver.value, self.machine.type_of(&receiver.value)) {
             (Value::Int(_) | Value::Bool(_) | Value::Text(_), _) | (_, Ty::Number(_)) => {
                 Some(self.scalar_method(receiver, call))
             }
@@ -152,7 +177,7 @@ impl Machine<'_> {
             (_, Ty::Option(_) | Ty::Result(_)) => self.iterator_method(receiver, call),
             (Value::Record(status), _) if call.name == "result" => {
                 let (success, ok, error) = (status.shape.name.to_ascii_lowercase().ends_with("success"), "Ok", "Err");
-                Some(self.variant(if success { ok } else { error }, [receiver.value.clone()]))
+                Some(self.machine.variant(if success { ok } else { error }, [receiver.value.clone()]))
             }
             (_, ty) => match call.name {
                 "unwrap" | "expect" | "unwrap_or_else" | "map_err" => Some(self.consume(receiver)),
@@ -189,7 +214,7 @@ impl Machine<'_> {
     /// The receiver of a method that takes it by value.
     pub(super) fn consume(&mut self, receiver: &Receiver) -> Value {
         match receiver.value {
-            _ if receiver.is_owned => self.take(receiver.cell),
+            _ if receiver.is_owned => self.machine.take(receiver.cell),
             Value::Int(_) | Value::Bool(_) | Value::Text(_) | Value::Iter(_) => receiver.value.clone(),
             _ => Value::Ref(receiver.cell, receiver.is_mutable),
         }
@@ -197,8 +222,8 @@ impl Machine<'_> {
 
     /// Puts a value in a place, and gives the one that was there.
     pub(super) fn exchange(&mut self, place: Value, new: Value) -> Value {
-        let old = self.read(place.clone());
-        self.write(place, new);
+        let old = self.machine.read(place.clone());
+        self.machine.write(place, new);
         old
     }
 }

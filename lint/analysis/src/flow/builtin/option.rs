@@ -1,8 +1,8 @@
 //! `Option` and `Result`.
 
-use super::Receiver;
+use super::{Builtins, Receiver};
 use crate::{
-    flow::{CellId, Machine, dispatch::Call, value::Value},
+    flow::{CellId, dispatch::Call, paths::Paths, value::Value},
     ir::Shape,
     logic::Cond,
     program::Ty,
@@ -17,15 +17,15 @@ struct Opened {
     is_result: bool,
 }
 
-impl Machine<'_> {
+impl Builtins<'_, '_> {
     /// What a value holds that is taken to be `Some` or `Ok`.
     pub(in crate::flow) fn payload(&mut self, value: Value) -> Value {
         match &value {
-            Value::Record(record) if record.is("None") || record.is("Err") => self.fail(),
+            Value::Record(record) if record.is("None") || record.is("Err") => self.machine.fail(),
             Value::Record(record) if !record.is_fallible() => value,
             Value::Record(_) | Value::Object(_) => {
                 let payload = self.payload_cell(&value);
-                self.take(payload)
+                self.machine.take(payload)
             }
             _ => value,
         }
@@ -33,7 +33,7 @@ impl Machine<'_> {
 
     fn payload_cell(&mut self, value: &Value) -> CellId {
         let name = if let Value::Record(record) = value { record.shape.name.clone() } else { Name::new_static("Some") };
-        self.variant_field(None, value, &Shape { name, ..Shape::default() }, &position(0))
+        self.machine.variant_field(None, value, &Shape { name, ..Shape::default() }, &position(0))
     }
 
     /// The paths on which a value is `Some` or `Ok`, and the cell of what it then holds.
@@ -41,7 +41,7 @@ impl Machine<'_> {
         let is_full = match value {
             Value::Record(record) => (!record.is("None") && !record.is("Err")).into(),
             Value::Object(object) => {
-                self.is_variant(*object, &Shape { name: Name::new_static("Some"), ..Shape::default() })
+                self.machine.is_variant(*object, &Shape { name: Name::new_static("Some"), ..Shape::default() })
             }
             _ => Cond::ALWAYS,
         };
@@ -54,22 +54,22 @@ impl Machine<'_> {
             "map_err" | "inspect_err" | "context" | "with_context" | "wrap_err" | "ok_or" | "ok_or_else"
                 if matches!(receiver.value, Value::Object(_)) =>
             {
-                return Some(self.take(receiver.cell));
+                return Some(self.machine.take(receiver.cell));
             }
             // An input with a default is just another input.
             "unwrap_or" if matches!((&receiver.value, call.argument(0)), (Value::Object(_), Value::Int(_))) => {
                 let arguments = [receiver.value.clone(), call.argument(0)];
-                return Some(self.unknown_result(call.name, &arguments, &Ty::Number(4), false));
+                return Some(self.machine.unknown_result(call.name, &arguments, &Ty::Number(4), false));
             }
             "ok" | "and_then" | "map" if self.is_plain_input(receiver, call) => {
                 let arguments = [receiver.value.clone(), Value::int(call.span.start.into())];
-                return Some(self.unknown_result(call.name, &arguments, &Ty::Unknown, false));
+                return Some(self.machine.unknown_result(call.name, &arguments, &Ty::Unknown, false));
             }
-            "as_ref" | "as_mut" if self.type_of(&receiver.value) == Ty::Unknown => return None,
+            "as_ref" | "as_mut" if self.machine.type_of(&receiver.value) == Ty::Unknown => return None,
             _ => {}
         }
         let (is_full, payload) = self.open_option(&receiver.value);
-        let it = Opened { is_full, payload, is_result: matches!(self.type_of(&receiver.value), Ty::Result(_)) };
+        let it = Opened { is_full, payload, is_result: matches!(self.machine.type_of(&receiver.value), Ty::Result(_)) };
         self.option_query(&it, call)
             .or_else(|| self.option_combinator(&it, receiver, call))
             .or_else(|| self.option_update(&it, receiver, call))
@@ -78,21 +78,20 @@ impl Machine<'_> {
     /// Whether a call only turns one unknown value into another, as when an environment variable is parsed.
     fn is_plain_input(&self, receiver: &Receiver, call: &Call) -> bool {
         matches!(receiver.value, Value::Object(_))
-            && self.type_of(&receiver.value) == Ty::Unknown
-            && !self.holds_resources(&receiver.value)
-            && call
-                .arguments
-                .iter()
-                .all(|it| matches!(it, Value::Closure(it) if it.captures.is_empty()) && !self.holds_resources(it))
+            && self.machine.type_of(&receiver.value) == Ty::Unknown
+            && !self.machine.holds_resources(&receiver.value)
+            && call.arguments.iter().all(|it| {
+                matches!(it, Value::Closure(it) if it.captures.is_empty()) && !self.machine.holds_resources(it)
+            })
     }
 
     fn option_query(&mut self, it: &Opened, call: &Call) -> Option<Value> {
         let holds = |this: &mut Self| {
             let answer = this.only_on(it.is_full, |this| {
-                let payload = this.take(it.payload);
-                this.call_value(call.argument(0), vec![payload], call.span)
+                let payload = this.machine.take(it.payload);
+                this.machine.call_value(call.argument(0), vec![payload], call.span)
             });
-            this.truth(&answer)
+            this.machine.truth(&answer)
         };
         Some(Value::Bool(match call.name {
             "is_some" | "is_ok" => it.is_full,
@@ -105,10 +104,10 @@ impl Machine<'_> {
 
     fn option_combinator(&mut self, it: &Opened, receiver: &Receiver, call: &Call) -> Option<Value> {
         let (span, full_name) = (call.span, if it.is_result { "Ok" } else { "Some" });
-        let wrap = |this: &mut Self, value| this.variant(full_name, [value]);
+        let wrap = |this: &mut Self, value| this.machine.variant(full_name, [value]);
         let apply = |this: &mut Self, at| {
-            let payload = this.take(it.payload);
-            this.call_value(call.argument(at), vec![payload], span)
+            let payload = this.machine.take(it.payload);
+            this.machine.call_value(call.argument(at), vec![payload], span)
         };
         let full: &dyn Fn(&mut Self) -> Value = match call.name {
             "map" => &|this| {
@@ -118,27 +117,27 @@ impl Machine<'_> {
             "and_then" => &|this| apply(this, 0),
             "map_or" | "map_or_else" => &|this| apply(this, 1),
             "and" => &|_| call.argument(0),
-            "unwrap_or" | "unwrap_or_else" | "unwrap_or_default" | "flatten" => &|this| this.take(it.payload),
-            "or" | "or_else" | "map_err" | "inspect_err" | "err" => &|this| this.take(receiver.cell),
+            "unwrap_or" | "unwrap_or_else" | "unwrap_or_default" | "flatten" => &|this| this.machine.take(it.payload),
+            "or" | "or_else" | "map_err" | "inspect_err" | "err" => &|this| this.machine.take(receiver.cell),
             "ok" | "ok_or" | "ok_or_else" | "context" | "with_context" | "wrap_err" => &|this| {
-                let payload = this.take(it.payload);
-                this.variant(if call.name == "ok" { "Some" } else { "Ok" }, [payload])
+                let payload = this.machine.take(it.payload);
+                this.machine.variant(if call.name == "ok" { "Some" } else { "Ok" }, [payload])
             },
             "as_ref" | "as_mut" | "as_deref" | "as_deref_mut" => {
                 &|this| wrap(this, Value::Ref(it.payload, call.name.ends_with("mut")))
             }
             "get" | "get_mut" if call.arguments.is_empty() => &|this| wrap(this, Value::Ref(it.payload, true)),
             "cloned" | "copied" => &|this| {
-                let copy = this.call_method(this.get(it.payload), "clone", &[], Vec::new(), span);
+                let copy = this.machine.call_method(this.machine.get(it.payload), "clone", &[], Vec::new(), span);
                 wrap(this, copy)
             },
             "inspect" | "filter" => &|this| {
-                let verdict = this.call_value(call.argument(0), vec![Value::Ref(it.payload, false)], span);
-                let keeps = if call.name == "filter" { this.truth(&verdict) } else { Cond::ALWAYS };
-                this.branch(keeps, |this| this.take(receiver.cell), Self::none)
+                let verdict = this.machine.call_value(call.argument(0), vec![Value::Ref(it.payload, false)], span);
+                let keeps = if call.name == "filter" { this.machine.truth(&verdict) } else { Cond::ALWAYS };
+                this.branch(keeps, |this| this.machine.take(receiver.cell), |this| this.machine.none())
             },
             "transpose" => &|this| {
-                let inner = this.take(it.payload);
+                let inner = this.machine.take(it.payload);
                 this.split(inner, &mut |this, inner| this.transposed(inner, it.is_result))
             },
             _ => return None,
@@ -149,8 +148,9 @@ impl Machine<'_> {
     fn transposed(&mut self, inner: Value, was_result: bool) -> Value {
         let (is_full, payload) = self.open_option(&inner);
         let names = if was_result { ["Ok", "Some"] } else { ["Some", "Ok"] };
-        let swapped =
-            |this: &mut Self| names.into_iter().fold(this.take(payload), |value, name| this.variant(name, [value]));
+        let swapped = |this: &mut Self| {
+            names.into_iter().fold(this.machine.take(payload), |value, name| this.machine.variant(name, [value]))
+        };
         self.branch(is_full, swapped, |_| inner)
     }
 
@@ -158,46 +158,48 @@ impl Machine<'_> {
     fn when_empty(&mut self, it: &Opened, call: &Call) -> Value {
         match call.name {
             "unwrap_or" | "map_or" | "or" => call.argument(0),
-            "unwrap_or_else" | "map_or_else" | "or_else" => self.call_value(call.argument(0), Vec::new(), call.span),
-            "unwrap_or_default" => self.lost(),
+            "unwrap_or_else" | "map_or_else" | "or_else" => {
+                self.machine.call_value(call.argument(0), Vec::new(), call.span)
+            }
+            "unwrap_or_default" => self.machine.lost(),
             "transpose" if !it.is_result => {
-                let none = self.none();
-                self.ok(none)
+                let none = self.machine.none();
+                self.machine.ok(none)
             }
-            "ok" => self.none(),
+            "ok" => self.machine.none(),
             name if it.is_result || name.starts_with("ok_or") || name.contains("context") => {
-                let error = self.lost();
-                self.variant("Err", [error])
+                let error = self.machine.lost();
+                self.machine.variant("Err", [error])
             }
-            _ => self.none(),
+            _ => self.machine.none(),
         }
     }
 
     fn option_update(&mut self, it: &Opened, receiver: &Receiver, call: &Call) -> Option<Value> {
         let place = Value::Ref(receiver.cell, true);
         let fill = |this: &mut Self, value: Value| {
-            let some = this.some(value);
+            let some = this.machine.some(value);
             let payload = this.payload_cell(&some);
-            this.replace_at(place.clone(), some, call.span);
+            this.machine.replace_at(place.clone(), some, call.span);
             Value::Ref(payload, true)
         };
         let present = |_: &mut Self| Value::Ref(it.payload, true);
         Some(match call.name {
             "take" => {
-                let none = self.none();
+                let none = self.machine.none();
                 self.exchange(place, none)
             }
             "replace" => {
                 // A `Cell` of an `Option` is given the whole `Option`.
-                let is_whole = matches!(self.type_of(&call.argument(0)), Ty::Option(_));
-                let some = if is_whole { call.argument(0) } else { self.some(call.argument(0)) };
+                let is_whole = matches!(self.machine.type_of(&call.argument(0)), Ty::Option(_));
+                let some = if is_whole { call.argument(0) } else { self.machine.some(call.argument(0)) };
                 self.exchange(place, some)
             }
             "insert" => fill(self, call.argument(0)),
-            "set" if !matches!(self.type_of(&call.argument(0)), Ty::Option(_)) => fill(self, call.argument(0)),
+            "set" if !matches!(self.machine.type_of(&call.argument(0)), Ty::Option(_)) => fill(self, call.argument(0)),
             "get_or_insert" => self.branch(it.is_full, present, |this| fill(this, call.argument(0))),
             "get_or_insert_with" | "get_or_init" | "get_or_try_init" => self.branch(it.is_full, present, |this| {
-                let mut value = this.call_value(call.argument(0), Vec::new(), call.span);
+                let mut value = this.machine.call_value(call.argument(0), Vec::new(), call.span);
                 if call.name == "get_or_try_init" {
                     value = this.split(value, &mut Self::payload);
                 }

@@ -1,44 +1,48 @@
 //! The methods of numbers, truth values and text.
 
-use super::Receiver;
+use super::{Builtins, Receiver};
 use crate::{
-    flow::{Machine, dispatch::Call, value::Value},
+    flow::{dispatch::Call, paths::Paths, value::Value},
     logic::Operator,
+    observed::Loss,
     program::Ty,
 };
 
-impl Machine<'_> {
+impl Builtins<'_, '_> {
     pub(super) fn scalar_method(&mut self, receiver: &Receiver, call: &Call) -> Value {
         let (value, place) = (receiver.value.clone(), Value::Ref(receiver.cell, true));
         match call.name {
             "get" | "load" | "unwrap" | "expect" | "trim" | "into_bytes" | "as_bytes" | "cast" | "cast_mut" => value,
-            "is_null" => self.equal(&value, &Value::int(0)).into(),
+            "is_null" => self.machine.equal(&value, &Value::int(0)).into(),
             "then" | "then_some" => {
-                let holds = self.truth(&value);
+                let holds = self.machine.truth(&value);
                 let result = match call.name {
-                    "then" => self.only_on(holds, |this| this.call_value(call.argument(0), Vec::new(), call.span)),
+                    "then" => {
+                        self.only_on(holds, |this| this.machine.call_value(call.argument(0), Vec::new(), call.span))
+                    }
                     _ => call.argument(0),
                 };
-                self.some_on(holds, result)
+                self.machine.some_on(holds, result)
             }
             "fetch_add" | "fetch_sub" => {
                 let operator = if call.name == "fetch_add" { Operator::Add } else { Operator::Sub };
-                let new = self.arithmetic(operator, &value, &call.argument(0));
+                let new = self.machine.arithmetic(operator, &value, &call.argument(0));
                 self.exchange(place, new)
             }
             "push_str" => {
-                let joined = self.arithmetic(Operator::Add, &value, &call.argument(0));
+                let joined = self.machine.arithmetic(Operator::Add, &value, &call.argument(0));
                 self.exchange(place, joined)
             }
             name if name.starts_with("fetch_") || name.starts_with("compare_exchange") || name == "take" => {
-                self.scramble(&place, true);
-                self.lost()
+                self.machine.scramble(&place, true);
+                self.machine.escape(call.arguments, call.span, Loss::UnseenCall(name.into()));
+                self.machine.lost()
             }
             _ => self.integer_method(&value, call).unwrap_or_else(|| {
                 // What comes of constants is not an input, only unknown to the lint.
                 let is_guess = value.as_constant().is_some() || matches!(value, Value::Text(_));
                 let arguments: Vec<_> = [value].into_iter().chain(call.arguments.iter().cloned()).collect();
-                self.unknown_result(call.name, &arguments, &Ty::Unknown, is_guess)
+                self.machine.unknown_result(call.name, &arguments, &Ty::Unknown, is_guess)
             }),
         }
     }
@@ -49,7 +53,7 @@ impl Machine<'_> {
             Some((mode @ ("checked" | "wrapping" | "saturating"), name)) => (mode, name),
             _ => ("", call.name),
         };
-        let mut apply = |operator, a: &Value, b: &Value| self.arithmetic(operator, a, b);
+        let mut apply = |operator, a: &Value, b: &Value| self.machine.arithmetic(operator, a, b);
         let result = match name {
             "min" => apply(Operator::Min, value, other),
             "max" => apply(Operator::Max, value, other),
@@ -66,7 +70,7 @@ impl Machine<'_> {
             }
             "is_multiple_of" => {
                 let remainder = apply(Operator::Rem, value, other);
-                self.equal(&remainder, &Value::int(0)).into()
+                self.machine.equal(&remainder, &Value::int(0)).into()
             }
             "div_ceil" | "next_multiple_of" => {
                 let raised = apply(Operator::Add, value, other);
@@ -83,7 +87,7 @@ impl Machine<'_> {
         if mode != "checked" {
             return Some(result);
         }
-        let fits = !self.less(&result, &Value::int(0));
-        Some(self.some_on(fits, result))
+        let fits = !self.machine.less(&result, &Value::int(0));
+        Some(self.machine.some_on(fits, result))
     }
 }

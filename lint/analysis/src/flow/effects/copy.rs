@@ -2,11 +2,11 @@
 
 use inflight_effects::{CopyCall, HostWait, Residence, Space};
 
-use super::{Invocation, operand::Operand, waits::WaitKind};
+use super::{Effects, Invocation, operand::Operand, waits::WaitKind};
 use crate::{
     api::{Effect, Memory, Work},
     flow::{
-        Machine,
+        paths::Paths,
         value::{Form, Region, Value},
     },
     logic::Cond,
@@ -22,7 +22,7 @@ const POINTER_ATTRIBUTE: i64 = 6;
 /// Where a side of a copy is on which paths.
 type Residences = Vec<(Cond, Residence)>;
 
-impl Machine<'_> {
+impl Effects<'_, '_> {
     pub(super) fn copy_effect(&mut self, effect: Effect, call: &mut Invocation) -> Option<Value> {
         match effect {
             Effect::Transfer { to, from, is_async, is_sized } => {
@@ -33,7 +33,7 @@ impl Machine<'_> {
                 return self.copy(spaces, is_async, call);
             }
             Effect::Memset { is_async } => {
-                self.observed.count(Work::Memset, call.span, self.followed(&call.operands));
+                self.machine.observed.count(Work::Memset, call.span, self.followed(&call.operands));
                 let to = self.residences(call.operands.first(), Space::Device, is_async);
                 let [_, blocks] = self.host_waits(&call.operands, is_async, &to, None);
                 self.enqueue(Work::Memset, call.stream, &call.operands, call.span);
@@ -41,14 +41,14 @@ impl Machine<'_> {
             }
             Effect::ContextFlags { is_explicit } => {
                 let is_set = self.names_sync_memops(&call.detail(), |flags| flags & CONTEXT_FLAG != 0);
-                self.devices.syncs_memops |= self.path & is_set.unwrap_or(is_explicit).into();
+                self.machine.devices.syncs_memops |= self.machine.path & is_set.unwrap_or(is_explicit).into();
             }
             _ => {
                 let [value, attribute] = &call.details[..] else { return None };
                 if self.names_sync_memops(attribute, |attribute| attribute == POINTER_ATTRIBUTE) != Some(false) {
-                    let is_set = Cond::from(self.peeled(value).as_constant() != Some(0));
+                    let is_set = Cond::from(self.machine.peeled(value).as_constant() != Some(0));
                     for (paths, region) in self.regions(&call.subject()) {
-                        let (paths, buffer) = (self.path & paths, self.buffer(region.buffer, Memory::Device));
+                        let (paths, buffer) = (self.machine.path & paths, self.buffer(region.buffer, Memory::Device));
                         buffer.syncs_memops = paths.select(is_set, buffer.syncs_memops);
                     }
                 }
@@ -59,7 +59,7 @@ impl Machine<'_> {
 
     /// `None` if the lint cannot read the value.
     fn names_sync_memops(&self, value: &Value, is_code: impl Fn(i64) -> bool) -> Option<bool> {
-        match self.peeled(value) {
+        match self.machine.peeled(value) {
             Value::Record(it) => Some(it.shape.name.contains("SYNC_MEMOPS") || it.shape.name.contains("SyncMemops")),
             value => value.as_constant().map(is_code),
         }
@@ -69,7 +69,7 @@ impl Machine<'_> {
     fn space(&self, space: Space, is_target: bool, call: &Invocation) -> Space {
         let Space::ByKind(_) = space else { return space };
         let names = ["HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice"];
-        let code = match self.peeled(&call.detail()) {
+        let code = match self.machine.peeled(&call.detail()) {
             Value::Record(kind) => {
                 names.iter().position(|name| kind.shape.name.ends_with(name)).map(|code| code as i64)
             }
@@ -84,8 +84,9 @@ impl Machine<'_> {
 
     /// Host memory that came from out of sight counts as the kind with which the call waits for more.
     fn residence(&self, region: Option<&Region>, space: Space, is_async: bool) -> Residence {
-        let is_vector = |it: &Region| it.form == Form::Slice || matches!(self.heap[it.buffer].ty, Ty::Sequence(_));
-        match region.map(|region| self.devices.memory(region.buffer)) {
+        let is_vector =
+            |it: &Region| it.form == Form::Slice || matches!(self.machine.heap[it.buffer].ty, Ty::Sequence(_));
+        match region.map(|region| self.machine.devices.memory(region.buffer)) {
             Some(Memory::Device) => Residence::Device,
             Some(Memory::Unified) => Residence::Managed,
             Some(Memory::Pinned | Memory::Registered) => Residence::Pinned,
@@ -101,7 +102,7 @@ impl Machine<'_> {
         let regions = operand.into_iter().flat_map(|operand| &operand.regions);
         let mut all: Residences =
             regions.map(|(paths, it)| (*paths, self.residence(Some(it), space, is_async))).collect();
-        let rest = all.iter().fold(self.path, |rest, known| rest & !known.0);
+        let rest = all.iter().fold(self.machine.path, |rest, known| rest & !known.0);
         all.push((rest, self.residence(None, space, is_async)));
         all
     }
@@ -116,8 +117,8 @@ impl Machine<'_> {
     ) -> [Cond; 2] {
         let regions = operands.iter().flat_map(|operand| &operand.regions);
         let marked =
-            regions.filter_map(|(paths, it)| Some(*paths & self.devices.buffers.get(&it.buffer)?.syncs_memops));
-        let is_marked = marked.fold(self.devices.syncs_memops, |any, paths| any | paths);
+            regions.filter_map(|(paths, it)| Some(*paths & self.machine.devices.buffers.get(&it.buffer)?.syncs_memops));
+        let is_marked = marked.fold(self.machine.devices.syncs_memops, |any, paths| any | paths);
         let sources: Vec<_> =
             from.map_or(vec![(Cond::ALWAYS, None)], |all| all.iter().map(|it| (it.0, Some(it.1))).collect());
         let (mut earlier, mut own) = (Cond::NEVER, Cond::NEVER);
@@ -137,7 +138,7 @@ impl Machine<'_> {
 
     /// The driver stages pageable memory: it is done with that when the call returns.
     fn copy(&mut self, [to, from]: [Space; 2], is_async: bool, call: &mut Invocation) -> Option<Value> {
-        self.observed.count(Work::Copy, call.span, self.followed(&call.operands));
+        self.machine.observed.count(Work::Copy, call.span, self.followed(&call.operands));
         let side = |is_target| call.operands.iter().find(|operand| operand.is_mutable == is_target);
         let (targets, sources) =
             (self.residences(side(true), to, is_async), self.residences(side(false), from, is_async));
@@ -147,13 +148,13 @@ impl Machine<'_> {
             let space = if operand.is_mutable { to } else { from };
             // A value that the lint does not know to be a pointer may be a slice that cudarc tracks.
             let is_staged = |region: &Region| {
-                self.devices.memory(region.buffer) == Memory::Host
+                self.machine.devices.memory(region.buffer) == Memory::Host
                     && (region.form == Form::Slice
                         || self.residence(Some(region), space, is_async) != Residence::Device)
             };
             staged.extend(operand.regions.extract_if(.., |(_, it)| is_staged(it)).map(|it| (it, operand.is_mutable)));
         }
-        if !staged.is_empty() && self.devices.release.syncs_pageable_copies() {
+        if !staged.is_empty() && self.machine.devices.release.syncs_pageable_copies() {
             own = Cond::ALWAYS;
         }
         self.only_on(earlier, |this| this.sync_stream(call.stream, WaitKind::Download, call.span));
@@ -165,10 +166,11 @@ impl Machine<'_> {
         call.operands
             .iter()
             .filter(|operand| operand.is_mutable)
-            .for_each(|operand| self.scramble(&operand.value, false));
+            .for_each(|operand| self.machine.scramble(&operand.value, false));
         let [source] = &call.operands[..] else { return None };
-        let length = source.regions.first().map(|(_, region)| region.clone()).map(|region| self.region_length(&region));
-        Some(self.data(length).into())
+        let length =
+            source.regions.first().map(|(_, region)| region.clone()).map(|region| self.machine.region_length(&region));
+        Some(self.machine.builtins().data(length).into())
     }
 
     /// A copy moves as many bytes as its host side has, or else its source, and may leave the rest of the other alone.
@@ -177,20 +179,22 @@ impl Machine<'_> {
             operand
                 .regions
                 .iter()
-                .any(|(_, it)| self.devices.memory(it.buffer) != Memory::Device && it.form != Form::Address)
+                .any(|(_, it)| self.machine.devices.memory(it.buffer) != Memory::Device && it.form != Form::Address)
         };
         let Some(ruler) = operands.iter().position(is_host).or(operands.iter().position(|it| !it.is_mutable)) else {
             return;
         };
         let [(_, measured)] = &operands[ruler].regions[..] else { return };
-        let (length, is_open) = (self.region_length(measured), measured.extent == Extent::Open);
+        let (length, is_open) = (self.machine.region_length(measured), measured.extent == Extent::Open);
+        let element = measured.element.clone();
         operands[ruler].regions[0].1.is_open_ended = false;
-        if is_open || self.symbols.has_guess(&length) {
+        if is_open || self.machine.symbols.has_guess(&length) {
             return;
         }
         for (_, region) in operands.iter_mut().enumerate().filter(|it| it.0 != ruler).flat_map(|it| &mut it.1.regions) {
-            let bytes = &length * &region.element;
-            if region.extent == Extent::Open || self.region_bytes(region) != bytes {
+            // A plain address has no elements of its own.
+            let bytes = &length * if region.element.as_constant().is_some() { &region.element } else { &element };
+            if region.extent == Extent::Open || self.machine.region_bytes(region) != bytes {
                 (region.extent, region.is_open_ended) = (Extent::Bytes(bytes), false);
             }
         }

@@ -2,11 +2,12 @@
 
 use inflight_effects::{Action, Derived, ElementSize};
 
-use super::Invocation;
+use super::{Effects, Invocation};
 use crate::{
     api::{Effect, Kind},
     flow::{
-        Machine, ObjectId,
+        ObjectId,
+        paths::Paths,
         value::{Region, Value},
     },
     logic::{Cond, Poly},
@@ -72,7 +73,7 @@ impl Datatype {
     }
 }
 
-impl Machine<'_> {
+impl Effects<'_, '_> {
     pub(super) fn datatype_effect(&mut self, effect: Effect, call: &Invocation) -> Value {
         let (kind, parts) = match (effect, &call.details[..]) {
             (Effect::PlainDatatype(size), _) => (Kind::Mpi, vec![("datatype size", Value::int(size))]),
@@ -91,18 +92,18 @@ impl Machine<'_> {
             ),
             _ => (Kind::Wrapper, Vec::new()),
         };
-        let object = self.new_object(Ty::api(kind));
+        let object = self.machine.new_object(Ty::api(kind));
         let buffer = call.subjects.first().map(|buffer| ("buffer", buffer.clone()));
-        parts.into_iter().chain(buffer).for_each(|(key, value)| self.attach(object, key, value));
+        parts.into_iter().chain(buffer).for_each(|(key, value)| self.machine.attach(object, key, value));
         object.into()
     }
 
     pub(super) fn rewrap(&mut self, call: &Invocation) -> Value {
         self.each_target(call.subject(), &mut |this, _, descriptor| {
             if let Value::Object(descriptor) = descriptor {
-                this.heap[descriptor].ty = Ty::api(Kind::Wrapper);
-                let buffer = this.part(descriptor, "buffer".into(), &Ty::Unknown);
-                this.set(buffer, call.detail());
+                this.machine.heap[descriptor].ty = Ty::api(Kind::Wrapper);
+                let buffer = this.machine.part(descriptor, "buffer".into(), &Ty::Unknown);
+                this.machine.set(buffer, call.detail());
             }
             Value::Unit
         })
@@ -123,7 +124,7 @@ impl Machine<'_> {
 
     /// A datatype that the lint has seen being made. A type without a known size in it is that of `buffer`'s elements.
     pub(super) fn datatype(&mut self, value: &Value, buffer: &Region) -> Option<Datatype> {
-        let object = match self.peeled(value) {
+        let object = match self.machine.peeled(value) {
             Value::Record(constant) => {
                 return Some(Datatype::Plain(ElementSize::of_name(&constant.shape.name)?.bytes(1).into()));
             }
@@ -131,9 +132,11 @@ impl Machine<'_> {
             _ => return None,
         };
         let [size, count, len, stride] = ["datatype size", "blocks", "block length", "stride"]
-            .map(|key| self.attached(object, key).map(|number| self.number(&number)));
-        let Some(old) = self.attached(object, "old datatype") else {
-            return size.map(Datatype::Plain).or(self.attached(object, "irregular").map(|_| Datatype::Irregular));
+            .map(|key| self.machine.attached(object, key).map(|number| self.machine.number(&number)));
+        let Some(old) = self.machine.attached(object, "old datatype") else {
+            return size
+                .map(Datatype::Plain)
+                .or(self.machine.attached(object, "irregular").map(|_| Datatype::Irregular));
         };
         let Datatype::Plain(unit) =
             self.datatype(&old, buffer).unwrap_or_else(|| Datatype::Plain(buffer.element.clone()))
@@ -147,13 +150,14 @@ impl Machine<'_> {
     /// The parts of its buffer that a wrapper hands to MPI.
     pub(super) fn wrapped_parts(&mut self, wrapper: ObjectId, buffer: Region) -> Vec<Region> {
         let [count, datatype, plain, counts, displacements] =
-            ["count", "datatype", "plain datatype", "counts", "displacements"].map(|key| self.attached(wrapper, key));
+            ["count", "datatype", "plain datatype", "counts", "displacements"]
+                .map(|key| self.machine.attached(wrapper, key));
         let own = Datatype::Plain(buffer.element.clone());
         let runs = match (count, counts.zip(displacements)) {
             (Some(count), _) => {
                 let known = datatype.iter().chain(&plain).find_map(|datatype| self.datatype(datatype, &buffer));
                 let regular = known.or(plain.map(|_| own)).filter(|it| !matches!(it, Datatype::Irregular));
-                regular.map(|datatype| datatype.array(&0.into(), &self.number(&count)))
+                regular.map(|datatype| datatype.array(&0.into(), &self.machine.number(&count)))
             }
             (_, Some((counts, displacements))) => self
                 .known_parts(&counts, &displacements)
@@ -174,15 +178,17 @@ impl Machine<'_> {
 
     /// The numbers of a short list that is the same on all present paths.
     pub(super) fn known_numbers(&mut self, list: &Value) -> Option<Vec<Poly>> {
-        let list = match self.peeled(list) {
+        let list = match self.machine.peeled(list) {
             Value::Object(list) => list,
             Value::Memory(region) if region.start.as_constant() == Some(0) => region.buffer,
             _ => return None,
         };
-        let entries: Vec<(Cond, _)> = self.heap[list].entries.clone().filter(|_| !self.heap[list].is_vague)?;
-        let is_known = entries.len() as i64 <= MAX_BLOCKS && entries.iter().all(|entry| self.path.implies(entry.0));
+        let entries: Vec<(Cond, _)> =
+            self.machine.heap[list].entries.clone().filter(|_| !self.machine.heap[list].is_vague)?;
+        let is_known =
+            entries.len() as i64 <= MAX_BLOCKS && entries.iter().all(|entry| self.machine.path.implies(entry.0));
         let numbers: Vec<_> =
-            is_known.then(|| entries.iter().map(|it| self.number(&Value::Ref(it.1, false))).collect())?;
-        (!numbers.is_empty() && !numbers.iter().any(|number| self.symbols.has_guess(number))).then_some(numbers)
+            is_known.then(|| entries.iter().map(|it| self.machine.number(&Value::Ref(it.1, false))).collect())?;
+        (!numbers.is_empty() && !numbers.iter().any(|number| self.machine.symbols.has_guess(number))).then_some(numbers)
     }
 }

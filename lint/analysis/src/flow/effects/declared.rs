@@ -1,9 +1,9 @@
 //! Functions that the user has described.
 
-use super::operand::Operand;
+use super::{Effects, operand::Operand};
 use crate::{
     api::{Memory, Work},
-    flow::{Machine, value::Value},
+    flow::value::Value,
     program::FunctionId,
     source::Span,
     syntax::Name,
@@ -18,20 +18,20 @@ struct Declaration {
     syncs: Vec<Value>,
 }
 
-impl Machine<'_> {
+impl Effects<'_, '_> {
     /// Carries out a function's `#[inflight::effects]` or its row in the configuration. Returns whether it has either.
     pub(in crate::flow) fn apply_declared(&mut self, id: FunctionId, arguments: &[Value], span: Span) -> bool {
-        let function = &self.program[id];
+        let function = &self.machine.program[id];
         let Some(effects) = &function.attributes.effects else {
-            return !self.world.input.api.is_empty()
-                && self.apply_described(&self.program.path_of(id), arguments, span);
+            return !self.machine.world.input.api.is_empty()
+                && self.apply_described(&self.machine.program.path_of(id), arguments, span);
         };
         let mut place = |path: &Vec<Name>| {
             let at = function.syntax.parameters.iter().position(|(name, _)| Some(name) == path.first());
-            let whole = at.and_then(|at| arguments.get(at).cloned()).unwrap_or_else(|| self.lost());
+            let whole = at.and_then(|at| arguments.get(at).cloned()).unwrap_or_else(|| self.machine.lost());
             path.iter().skip(1).fold(whole, |base, name| match name.strip_suffix("()") {
-                Some(method) => self.call_method(base, method, &[], Vec::new(), span),
-                None => self.field(base, name, span),
+                Some(method) => self.machine.call_method(base, method, &[], Vec::new(), span),
+                None => self.machine.field(base, name, span),
             })
         };
         let [reads, writes, syncs] =
@@ -46,9 +46,9 @@ impl Machine<'_> {
         let is_named = |name: &str| {
             name.rsplit("::").zip(path.iter().rev()).all(|(wanted, found)| found == wanted || found == "_")
         };
-        let Some(row) = self.world.input.api.iter().find(|row| is_named(&row.function)) else { return false };
+        let Some(row) = self.machine.world.input.api.iter().find(|row| is_named(&row.function)) else { return false };
         let pick = |places: &[usize]| places.iter().filter_map(|at| arguments.get(*at).cloned()).collect();
-        let on = row.on.map(|at| arguments.get(at).cloned().unwrap_or_else(|| self.lost()));
+        let on = row.on.map(|at| arguments.get(at).cloned().unwrap_or_else(|| self.machine.lost()));
         self.apply_declaration(
             Declaration { reads: pick(&row.reads), writes: pick(&row.writes), on, syncs: pick(&row.syncs) },
             span,
@@ -68,17 +68,22 @@ impl Machine<'_> {
                 // It may well wait before it touches anything.
                 declaration.syncs.iter().for_each(|it| self.sync_value(it.clone(), span));
                 let accesses = operands.iter().flat_map(Operand::accesses).collect();
-                self.check(&crate::order::Operation { site: self.site(span), work: Work::Host, lane: None, accesses });
+                self.check(&crate::order::Operation {
+                    site: self.machine.site(span),
+                    work: Work::Host,
+                    lane: None,
+                    accesses,
+                });
             }
         }
         declaration.syncs.into_iter().for_each(|it| self.sync_value(it, span));
     }
 
     pub(super) fn queue_library_call(&mut self, on: Value, mut operands: Vec<Operand>, span: Span) {
-        self.observed.count(Work::Library, span, self.followed(&operands));
+        self.machine.observed.count(Work::Library, span, self.followed(&operands));
         for operand in &mut operands {
             operand.regions.retain(|(_, it)| {
-                self.devices.memory(it.buffer) != Memory::Host || self.heap[it.buffer].ty.is_address()
+                self.machine.devices.memory(it.buffer) != Memory::Host || self.machine.heap[it.buffer].ty.is_address()
             });
         }
         self.with_stream(on, &mut |this, stream| {

@@ -1,10 +1,10 @@
 //! The accesses that a function makes to memory from outside, and what each of them is ordered after.
 
+use super::Effects;
 use crate::{
     api::Work,
-    flow::Machine,
     logic::Cond,
-    order::{Access, Lane, Operation},
+    order::{Lane, Operation, SymbolicAccess},
 };
 
 /// How many unlike ranges or orders are kept for one buffer on one lane.
@@ -20,24 +20,24 @@ pub(in crate::flow) struct Exposed {
     pub follows_a_wait: bool,
 }
 
-impl Machine<'_> {
+impl Effects<'_, '_> {
     /// `after` is what a callee has ordered the operation after.
     pub(super) fn note_exposure(&mut self, operation: &Operation, after: &[Lane]) {
-        if !self.has_callers || operation.work == Work::Caller {
+        if !self.machine.has_callers || operation.work == Work::Caller {
             return;
         }
         for access in &operation.accesses {
-            if self.devices.size(access.buffer).is_none() {
+            if self.machine.devices.size(access.buffer).is_none() {
                 self.expose(operation, access, after);
             }
         }
     }
 
-    fn expose(&mut self, operation: &Operation, access: &Access, given: &[Lane]) {
-        let (paths, stream) = (self.path & access.when, operation.lane.filter(|_| !operation.is_request()));
+    fn expose(&mut self, operation: &Operation, access: &SymbolicAccess, given: &[Lane]) {
+        let (paths, stream) = (self.machine.path & access.when, operation.lane.filter(|_| !operation.is_request()));
         let key = (access.buffer, stream, access.writes, operation.work == Work::Free);
-        let variants = self.devices.exposed_by_buffer.entry(key).or_default();
-        let exposed = &mut self.devices.exposed;
+        let variants = self.machine.devices.exposed_by_buffer.entry(key).or_default();
+        let exposed = &mut self.machine.devices.exposed;
         let is_alike = |known: &Exposed| {
             let other = &known.operation.accesses[0];
             (&other.start, &other.extent) == (&access.start, &access.extent)
@@ -45,8 +45,10 @@ impl Machine<'_> {
         if variants.iter().any(|&at| is_alike(&exposed[at]) && paths.implies(exposed[at].paths)) {
             return;
         }
-        let (by_host, by_stream) =
-            (self.timeline.awaited_by(Lane::Host), stream.into_iter().flat_map(|it| self.timeline.awaited_by(it)));
+        let (by_host, by_stream) = (
+            self.machine.timeline.awaited_by(Lane::Host),
+            stream.into_iter().flat_map(|it| self.machine.timeline.awaited_by(it)),
+        );
         let awaited =
             by_host.chain(by_stream).filter(|it| !matches!(it.0, Lane::Missing(_)) && (it.1 & paths).is_possible());
         let mut after: Vec<_> = awaited.map(|it| it.0).chain(given.iter().copied()).collect();
@@ -55,7 +57,8 @@ impl Machine<'_> {
         if let Some(&at) = variants.iter().find(|&&at| is_alike(&exposed[at]) && exposed[at].after == after) {
             exposed[at].paths |= paths;
         } else if variants.len() < MAX_VARIANTS {
-            let has_waited = |lane, test: &dyn Fn(Cond) -> bool| self.timeline.awaited_by(lane).any(|it| test(it.1));
+            let has_waited =
+                |lane, test: &dyn Fn(Cond) -> bool| self.machine.timeline.awaited_by(lane).any(|it| test(it.1));
             let follows_a_wait = !given.is_empty()
                 || stream.is_some_and(|stream| has_waited(stream, &|on| (on & paths).is_possible()))
                 || has_waited(Lane::Host, &|on| !(paths & !on).is_certain_within(paths));

@@ -8,11 +8,14 @@ use inflight_effects::{
     self as table, Api, Arg, Batch, Blocks, Condition, Constant, Element, ElementSize, Layout, Peers, Size,
 };
 
-use super::datatype::{Datatype, Run};
+use super::{
+    Effects,
+    datatype::{Datatype, Run},
+};
 use crate::{
     api::{Binding, Memory},
     flow::{
-        Machine,
+        paths::Paths,
         value::{Region, Value},
     },
     logic::{Cond, Operator, Poly},
@@ -68,7 +71,7 @@ impl Used {
     }
 }
 
-impl Machine<'_> {
+impl Effects<'_, '_> {
     /// The parts of the `given` regions that an operand uses, each with its paths.
     pub(super) fn used_regions(
         &mut self,
@@ -79,7 +82,7 @@ impl Machine<'_> {
         let (when, mut used) = (self.holds(call, &operand.when), Vec::new());
         for (paths, region) in given {
             // A scalar in device memory shows the pointer mode.
-            let is_on_host = self.devices.memory(region.buffer) != Memory::Device;
+            let is_on_host = self.machine.devices.memory(region.buffer) != Memory::Device;
             if operand.when == Condition::ScalarsOnDevice && is_on_host {
                 continue;
             }
@@ -119,7 +122,7 @@ impl Machine<'_> {
             Element::Nccl(datatype) => (datatype, ElementSize::of_nccl_type),
         };
         let value = call.get(argument)?;
-        let size = match self.peeled(value) {
+        let size = match self.machine.peeled(value) {
             Value::Record(constant) => ElementSize::of_name(&constant.shape.name),
             code => code.as_constant().and_then(|code| of_code(code as i32)),
         };
@@ -130,8 +133,8 @@ impl Machine<'_> {
 
     /// The blocks of `count` elements of the first two ranks, this one and the last, where they are among the `peers`.
     fn equal_blocks(&mut self, datatype: &Datatype, peers: Peers, count: &Poly) -> Used {
-        let [rank, size] = [self.rank(), self.size()].map(|number| self.number(&number));
-        let (has_two, last) = (self.symbols.less(&1.into(), &size), &size - &1.into());
+        let [rank, size] = [self.rank(), self.size()].map(|number| self.machine.number(&number));
+        let (has_two, last) = (self.machine.symbols.less(&1.into(), &size), &size - &1.into());
         let mut runs = Vec::new();
         for (exists, peer) in
             [(Cond::ALWAYS, 0.into()), (has_two, 1.into()), (Cond::ALWAYS, rank), (Cond::ALWAYS, last)]
@@ -174,7 +177,9 @@ impl Machine<'_> {
             runs = runs.iter().flat_map(|run| run.repeat(&count, &stride)).collect();
         }
         // A library most likely uses the slice that was cut for it, which tells more than two columns do.
-        let is_guess = runs.iter().any(|run| self.symbols.has_guess(&run.start) || self.symbols.has_guess(&run.len));
+        let is_guess = runs
+            .iter()
+            .any(|run| self.machine.symbols.has_guess(&run.start) || self.machine.symbols.has_guess(&run.len));
         (!matches!(call.row().api, Api::Blas | Api::Solver) || !is_vague && !is_guess).then(|| Used::always(runs))
     }
 
@@ -182,10 +187,10 @@ impl Machine<'_> {
         let first_block = |count| Used::always(datatype.array(&0.into(), count));
         Some(match (blocks.layout, blocks.peers) {
             (Layout::Shared { count }, _) | (Layout::Equal { count }, Peers::Sources | Peers::Destinations) => {
-                first_block(&self.number(call.get(count)?))
+                first_block(&self.machine.number(call.get(count)?))
             }
             (Layout::Equal { count }, peers) => {
-                let count = self.number(call.get(count)?);
+                let count = self.machine.number(call.get(count)?);
                 self.equal_blocks(datatype, peers, &count)
             }
             (Layout::Varying { counts, displacements }, peers) => {
@@ -218,12 +223,12 @@ impl Machine<'_> {
     pub(super) fn amount(&mut self, call: &Supplied, size: &Size) -> Option<Poly> {
         Some(match size {
             Size::Fixed(number) => (*number).into(),
-            Size::Count(number) | Size::Long(number) | Size::Pointee(number) => self.number(call.get(*number)?),
+            Size::Count(number) | Size::Long(number) | Size::Pointee(number) => self.machine.number(call.get(*number)?),
             Size::Ranks(_) | Size::OwnCount { .. } => return None,
             Size::TotalCount { counts, .. } => {
                 self.known_numbers(call.get(*counts)?)?.iter().fold(0.into(), |total, count| &total + count)
             }
-            Size::PackedSize(datatype) => match self.peeled(call.get(*datatype)?) {
+            Size::PackedSize(datatype) => match self.machine.peeled(call.get(*datatype)?) {
                 Value::Record(constant) => ElementSize::of_name(&constant.shape.name)?.bytes(1).into(),
                 _ => return None,
             },
@@ -231,7 +236,7 @@ impl Machine<'_> {
             Size::Product(parts) => &self.amount(call, &parts[0])? * &self.amount(call, &parts[1])?,
             Size::Least(parts) => {
                 let (first, second) = (self.amount(call, &parts[0])?, self.amount(call, &parts[1])?);
-                self.symbols.apply(Operator::Min, &first, &second)
+                self.machine.symbols.apply(Operator::Min, &first, &second)
             }
             Size::Magnitude(number) => {
                 let number = self.amount(call, number)?;
@@ -239,7 +244,7 @@ impl Machine<'_> {
             }
             Size::Triangular(order) => {
                 let order = self.amount(call, order)?;
-                self.symbols.apply(Operator::Div, &(&order * &(&order + &1.into())), &2.into())
+                self.machine.symbols.apply(Operator::Div, &(&order * &(&order + &1.into())), &2.into())
             }
             Size::Choice(condition, choices) => match self.holds(call, condition) {
                 Cond::ALWAYS => self.amount(call, &choices[0])?,
@@ -257,7 +262,7 @@ impl Machine<'_> {
                 .get(argument)
                 .map_or(Cond::NEVER, |value| self.test(value, &mut |this, value| this.is_constant(&value, constant))),
             Condition::Same(first, second) => {
-                let mut address = |argument| Some(self.number(call.get(argument)?));
+                let mut address = |argument| Some(self.machine.number(call.get(argument)?));
                 (address(*first) == address(*second)).into()
             }
             Condition::Positive(size) => {
@@ -265,7 +270,8 @@ impl Machine<'_> {
             }
             // A Rust function without a root is for one role alone.
             Condition::IsOwnRank { rank, .. } => call.get(*rank).map_or(Cond::ALWAYS, |rank| {
-                let is_constant = matches!(self.peeled(rank), Value::Record(it) if it.shape.name.contains("MPI_"));
+                let is_constant =
+                    matches!(self.machine.peeled(rank), Value::Record(it) if it.shape.name.contains("MPI_"));
                 if is_constant { Cond::NEVER } else { self.is_this_rank(rank) }
             }),
             Condition::IsFirstRank { .. } => self.is_this_rank(&Value::int(0)),
@@ -295,9 +301,9 @@ impl Machine<'_> {
             (_, Some(address), Constant::InPlace) => (address.abs() == 1).into(),
             // As the program's own test for the edge of a grid has it. A peer that the lint has lost is a process.
             (Value::Int(_) | Value::Object(_), None, Constant::ProcNull) if !self.is_process(value) => {
-                let null = self.variant("RSMPI_PROC_NULL", []);
-                let is_null = self.equal(value, &null);
-                if (!is_null).is_certain_within(self.path) { is_null } else { Cond::NEVER }
+                let null = self.machine.variant("RSMPI_PROC_NULL", []);
+                let is_null = self.machine.equal(value, &null);
+                if (!is_null).is_certain_within(self.machine.path) { is_null } else { Cond::NEVER }
             }
             _ => Cond::NEVER,
         }
@@ -306,8 +312,8 @@ impl Machine<'_> {
     /// Whether a peer is one of rsmpi's processes, or a number such as a loop's counter.
     fn is_process(&mut self, peer: &Value) -> bool {
         match peer {
-            Value::Int(number) => !self.symbols.is_plain(number),
-            _ => !matches!(self.type_of(peer), Ty::Unknown | Ty::Number(_)),
+            Value::Int(number) => !self.machine.symbols.is_plain(number),
+            _ => !matches!(self.machine.type_of(peer), Ty::Unknown | Ty::Number(_)),
         }
     }
 }

@@ -1,9 +1,9 @@
 //! C functions that no table describes.
 
-use super::operand::Operand;
+use super::{Effects, operand::Operand};
 use crate::{
     api::{Memory, Work},
-    flow::{Machine, value::Value},
+    flow::{ObjectId, paths::Paths, value::Value},
     logic::Cond,
     observed::{Assumption, Loss},
     order::Lane,
@@ -22,16 +22,21 @@ pub(in crate::flow) struct Prototype<'a> {
     pub krate: usize,
 }
 
-impl Machine<'_> {
+impl Effects<'_, '_> {
     /// Its source says what it does, if that is at hand, and else its prototype.
     pub(in crate::flow) fn call_foreign(&mut self, prototype: &Prototype, arguments: Vec<Value>, span: Span) -> Value {
-        let mut result = self.fresh(prototype.output);
-        let launcher =
-            self.world.kernels.launcher(prototype.name, prototype.krate).filter(|it| it.parameters == arguments.len());
+        self.machine.devices.current = None;
+        let mut result = self.machine.fresh(prototype.output);
+        let launcher = self
+            .machine
+            .world
+            .kernels
+            .launcher(prototype.name, prototype.krate)
+            .filter(|it| it.parameters == arguments.len());
         // What MPI does inside the driver is not the program's wait, and its calls that complete requests have rows.
         if !prototype.name.starts_with("MPI_") && !prototype.name.starts_with("RSMPI_") {
             let succeeds = self.success_of(&result, prototype.output);
-            arguments.iter().for_each(|argument| self.scramble(argument, false));
+            arguments.iter().for_each(|argument| self.machine.scramble(argument, false));
             let made = self.only_on(succeeds, |this| match &launcher {
                 Some(launcher) => this.apply_launcher(launcher, &arguments, span),
                 None => {
@@ -41,14 +46,25 @@ impl Machine<'_> {
             });
             result = made.unwrap_or(result);
         } else {
-            arguments.iter().for_each(|argument| self.scramble(argument, false));
+            arguments.iter().for_each(|argument| self.machine.scramble(argument, false));
         }
         result
     }
 
+    /// Calls a pointer to a C function. Its type is its prototype.
+    pub(in crate::flow) fn call_pointer(&mut self, pointer: ObjectId, arguments: Vec<Value>, span: Span) -> Value {
+        let Ty::CFunction(declared) = self.machine.heap[pointer].ty.clone() else { return self.machine.lost() };
+        let arguments =
+            arguments.into_iter().zip(&declared.parameters).map(|(it, ty)| self.machine.coerce(it, ty)).collect();
+        let (names, krate) = (declared.names.iter().collect(), self.machine.krate);
+        let prototype =
+            Prototype { name: "", parameters: &declared.parameters, names, output: &declared.output, krate };
+        self.call_foreign(&prototype, arguments, span)
+    }
+
     /// A launcher that returns a failure has queued nothing.
     fn success_of(&mut self, result: &Value, ty: &Ty) -> Cond {
-        if *ty == Ty::Number(4) { self.equal(result, &Value::int(0)) } else { Cond::ALWAYS }
+        if *ty == Ty::Number(4) { self.machine.equal(result, &Value::int(0)) } else { Cond::ALWAYS }
     }
 
     /// A function that takes a stream queues work on its pointers there. One that only takes device memory works on the
@@ -58,8 +74,19 @@ impl Machine<'_> {
         let others = arguments.iter().enumerate().filter(|(at, _)| Some(*at) != stream);
         let operands: Vec<_> = others.filter_map(|(_, argument)| self.pointer_operand(argument)).collect();
         let is_on_device = |operand: &Operand| {
-            operand.regions.iter().all(|(_, it)| it.owner.is_some() && self.devices.memory(it.buffer) == Memory::Device)
+            operand
+                .regions
+                .iter()
+                .all(|(_, it)| it.owner.is_some() && self.machine.devices.memory(it.buffer) == Memory::Device)
         };
+        // A handle, a struct or an array may bring a stream along.
+        let is_bare = |argument: &Value| match self.machine.peeled(argument) {
+            Value::Object(object) => !matches!(argument, Value::Ref(..)) && !self.machine.is_used_by_api(object),
+            value @ Value::Record(_) => !self.machine.holds_resources(&value),
+            Value::Memory(region) => self.machine.heap[region.buffer].entries.is_none(),
+            _ => true,
+        };
+        let is_streamless = stream.is_none() && operands.iter().all(is_on_device) && arguments.iter().all(is_bare);
         match stream.filter(|_| !operands.is_empty()) {
             Some(at) => {
                 self.note_activity();
@@ -70,17 +97,17 @@ impl Machine<'_> {
                     self.note_wait(super::waits::WaitKind::Download, span);
                 }
             }
-            None if stream.is_none() && !operands.is_empty() && operands.iter().all(is_on_device) => {
+            None if is_streamless && !operands.is_empty() => {
                 self.note_activity();
-                let known = self.observed.races.len();
-                self.observed.count(Work::Library, span, self.followed(&operands));
+                let known = self.machine.observed.races.len();
+                self.machine.observed.count(Work::Library, span, self.followed(&operands));
                 self.enqueue(Work::Library, self.legacy_stream(), &operands, span);
-                self.observed.races[known..]
+                self.machine.observed.races[known..]
                     .iter_mut()
                     .for_each(|race| race.assumption = Some(Assumption::LegacyLauncher));
                 // With no stream to wait for afterwards, it may well wait itself.
-                self.timeline.sync(self.path, Lane::Legacy(0));
-                self.devices.may_miss_work = true;
+                self.machine.timeline.sync(self.machine.path, Lane::Legacy(0));
+                self.machine.devices.may_miss_work = true;
             }
             None => {
                 stream.into_iter().for_each(|at| _ = self.lanes_of(arguments[at].clone()));
@@ -91,17 +118,21 @@ impl Machine<'_> {
 
     /// C layers also pass streams as plain pointers or integers, which only the parameter's name tells from others.
     fn is_stream_argument(&self, prototype: &Prototype, at: usize, argument: &Value) -> bool {
-        let is_known =
-            |symbol| self.devices.streams.contains_key(&symbol) || self.devices.bindings.contains_key(&symbol);
+        let is_known = |symbol| {
+            self.machine.devices.streams.contains_key(&symbol) || self.machine.devices.bindings.contains_key(&symbol)
+        };
         let is_named = prototype.names.get(at).is_some_and(|name| {
             name.to_ascii_lowercase().trim_end_matches("_ptr").trim_end_matches("_handle").ends_with("stream")
         });
         let declared = prototype.parameters.get(at).unwrap_or(&Ty::Unknown);
-        match self.peeled(argument) {
-            _ if declared.is_raw_stream() || is_named && !matches!(declared, Ty::Number(..8) | Ty::Bool) => true,
-            Value::Object(object) => is_known(self.heap[object].symbol) || self.heap[object].ty.is_raw_stream(),
-            Value::Memory(pointer) => is_known(self.heap[pointer.buffer].symbol),
+        let heap = &self.machine.heap;
+        let is_stream = |(_, value): (Cond, &Value)| match self.machine.peeled(value) {
+            Value::Object(object) => is_known(heap[object].symbol) || heap[object].ty.is_raw_stream(),
+            Value::Memory(pointer) => is_known(heap[pointer.buffer].symbol),
             _ => false,
-        }
+        };
+        declared.is_raw_stream()
+            || is_named && !matches!(declared, Ty::Number(..8) | Ty::Bool)
+            || self.machine.peeled(argument).alternatives().any(is_stream)
     }
 }

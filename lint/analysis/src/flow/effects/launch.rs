@@ -4,35 +4,38 @@ use std::{rc::Rc, sync::Arc};
 
 use inflight_kernels::Access;
 
-use super::{Invocation, operand::Operand};
+use super::{Effects, Invocation, operand::Operand};
 use crate::{
     api::{Effect, Kind, Memory, Work},
     flow::{
-        Machine, ObjectId,
+        ObjectId,
+        paths::Paths,
         value::{Form, Region, Value},
     },
-    kernels::{LaunchSite, Piece},
+    kernels::LaunchSite,
     logic::{Cond, Poly},
     order::{Extent, KernelUse, Launch},
     program::Ty,
-    source::Span,
+    source::{Piece, Span},
     syntax::Name,
 };
 
 /// An argument, with the paths on which it is passed and where it was added.
 type KernelArgument = (Cond, Value, Option<Span>);
 
-impl Machine<'_> {
+impl Effects<'_, '_> {
     fn carrier(&mut self, kind: Kind, parts: impl IntoIterator<Item = (&'static str, Option<Value>)>) -> ObjectId {
-        let object = self.new_object(Ty::api(kind));
-        parts.into_iter().for_each(|(key, value)| value.into_iter().for_each(|value| self.attach(object, key, value)));
+        let object = self.machine.new_object(Ty::api(kind));
+        parts
+            .into_iter()
+            .for_each(|(key, value)| value.into_iter().for_each(|value| self.machine.attach(object, key, value)));
         object
     }
 
     fn text_of(&self, value: &Value, key: &'static str) -> Option<Arc<[Piece]>> {
-        match self.peeled(value) {
+        match self.machine.peeled(value) {
             Value::Text(text) => Some(text),
-            Value::Object(object) => self.text_of(&self.attached(object, key)?, ""),
+            Value::Object(object) => self.text_of(&self.machine.attached(object, key)?, ""),
             _ => None,
         }
     }
@@ -52,11 +55,11 @@ impl Machine<'_> {
                 let module = self.carrier(Kind::Module, [("text", text.map(Value::Text))]).into();
                 self.word(&call.detail())
                     .into_iter()
-                    .for_each(|name| drop(self.devices.modules.insert(name, Value::clone(&module))));
-                Value::Shared(self.cell(module))
+                    .for_each(|name| drop(self.machine.devices.modules.insert(name, Value::clone(&module))));
+                Value::Shared(self.machine.cell(module))
             }
             Effect::LoadFunction => {
-                let by_name = self.word(&subject).and_then(|name| self.devices.modules.get(&name));
+                let by_name = self.word(&subject).and_then(|name| self.machine.devices.modules.get(&name));
                 let text =
                     if call.on.is_some() { by_name.and_then(|module| self.text_of(module, "text")) } else { text };
                 let name = self.text_of(&call.detail(), "").map(Value::Text);
@@ -66,14 +69,14 @@ impl Machine<'_> {
             }
             Effect::NewBuilder => {
                 let builder = self.carrier(Kind::Builder, [("function", Some(subject))]);
-                self.heap[builder].entries = Some(Vec::new());
+                self.machine.heap[builder].entries = Some(Vec::new());
                 self.bind_stream(builder, call.on.clone()?);
                 builder.into()
             }
             Effect::PushArgument => self.each_target(subject, &mut |this, _, builder| {
                 if let Value::Object(builder) = builder {
-                    let cell = this.push(builder, call.detail());
-                    this.devices.argument_sites.insert(cell, call.span);
+                    let cell = this.machine.builtins().push(builder, call.detail());
+                    this.machine.devices.argument_sites.insert(cell, call.span);
                 }
                 Value::Unit
             }),
@@ -90,7 +93,7 @@ impl Machine<'_> {
     /// The `-D` options among a compiler's options, as lines of source.
     fn defines(&self, options: &Value) -> Vec<Piece> {
         let mut lines = Vec::new();
-        self.any_within(options, &mut |value| {
+        self.machine.any_within(options, &mut |value| {
             if let Value::Text(text) = value
                 && let Some(define) = Piece::join(text).as_deref().and_then(|option| option.strip_prefix("-D"))
             {
@@ -106,7 +109,7 @@ impl Machine<'_> {
         let (function, arguments) = match (&call.parameters, launcher) {
             (Some(parameters), _) => (launcher.clone(), self.listed_arguments(parameters)),
             (None, Value::Object(builder)) => {
-                (self.attached(*builder, "function").unwrap_or_default(), self.listed_arguments(launcher))
+                (self.machine.attached(*builder, "function").unwrap_or_default(), self.listed_arguments(launcher))
             }
             _ => return,
         };
@@ -116,20 +119,19 @@ impl Machine<'_> {
                 .module
                 .as_ref()
                 .zip(launch.name.as_ref())
-                .and_then(|(module, name)| this.world.kernels.parameters(module, name));
+                .and_then(|(module, name)| this.machine.world.kernels.parameters(module, name));
             let parameters = parameters.filter(|parameters| parameters.len() == arguments.len());
             let mut operands = Vec::new();
             for (at, argument) in arguments.iter().enumerate() {
                 let kernel = KernelUse { launch: launch.clone(), parameter: parameters.as_ref().map(|_| at) };
-                this.add_argument(
-                    argument,
-                    kernel,
-                    parameters.as_ref().map_or(Access::Unknown, |it| it[at]),
-                    &mut operands,
-                );
+                let access = parameters.as_ref().map_or(Access::Unknown, |it| it[at]);
+                // In a raw launch, a whole word that is not known may well be an address.
+                let is_word = || this.machine.base_of(&this.machine.peeled(&argument.1)).is_some();
+                let is_address = access == Access::Unknown && call.supplied.is_some() && is_word();
+                this.add_argument(argument, kernel, if is_address { Access::Read } else { access }, &mut operands);
             }
             this.note_launch(&launch, call.span);
-            this.observed.count(Work::Kernel, call.span, this.followed(&operands));
+            this.machine.observed.count(Work::Kernel, call.span, this.followed(&operands));
             this.enqueue(Work::Kernel, call.stream, &operands, call.span);
             Value::Unit
         });
@@ -137,16 +139,24 @@ impl Machine<'_> {
 
     /// The entries of a builder or an array, or the fields of a tuple.
     fn listed_arguments(&mut self, list: &Value) -> Vec<KernelArgument> {
-        let list = match self.peeled(list) {
+        let list = match self.machine.peeled(list) {
             Value::Record(tuple) => {
-                return tuple.fields.iter().map(|field| (Cond::ALWAYS, self.get(field.1), None)).collect();
+                return tuple.fields.iter().map(|field| (Cond::ALWAYS, self.machine.get(field.1), None)).collect();
             }
             Value::Object(list) => list,
             Value::Memory(pointer) => pointer.buffer,
             _ => return Vec::new(),
         };
-        let entries = self.heap[list].entries.iter().flatten().filter(|entry| (entry.0 & self.path).is_possible());
-        entries.map(|&(paths, cell)| (paths, self.get(cell), self.devices.argument_sites.get(&cell).copied())).collect()
+        let entries = self.machine.heap[list]
+            .entries
+            .iter()
+            .flatten()
+            .filter(|entry| (entry.0 & self.machine.path).is_possible());
+        entries
+            .map(|&(paths, cell)| {
+                (paths, self.machine.get(cell), self.machine.devices.argument_sites.get(&cell).copied())
+            })
+            .collect()
     }
 
     fn describe_launch(&mut self, function: &Value, arguments: &[KernelArgument], config: &Value) -> Launch {
@@ -154,11 +164,11 @@ impl Machine<'_> {
             Some(name) => (Some(Name::from(name)), self.text_of(function, "text")),
             None => self.kernel_by_facts(function).map_or((None, None), |(name, text)| (Some(name), text)),
         };
-        let krate = self.viewers()[0];
-        let module = name.as_ref().and_then(|name| self.world.kernels.module_with(name, text.as_ref(), krate));
+        let krate = self.machine.viewers()[0];
+        let module = name.as_ref().and_then(|name| self.machine.world.kernels.module_with(name, text.as_ref(), krate));
         let [grid, block] = ["grid_dim", "block_dim"].map(|name| {
-            let Value::Record(config) = self.peeled(config) else { return None };
-            let Value::Record(sizes) = self.get(config.field(name)?) else { return None };
+            let Value::Record(config) = self.machine.peeled(config) else { return None };
+            let Value::Record(sizes) = self.machine.get(config.field(name)?) else { return None };
             let sizes = sizes.fields.iter().map(|size| self.integer(&Value::Ref(size.1, false)));
             sizes.collect::<Option<Vec<_>>>()?.try_into().ok()
         });
@@ -174,7 +184,11 @@ impl Machine<'_> {
     /// The one kernel that the field in which a function is kept can hold.
     fn kernel_by_facts(&self, function: &Value) -> Option<(Name, Option<Arc<[Piece]>>)> {
         let Value::Object(function) = function else { return None };
-        let held = self.inputs.held(self.heap[*function].path?, self.function, self.world.facts)?;
+        let held = self.machine.inputs.held(
+            self.machine.heap[*function].path?,
+            self.machine.function,
+            self.machine.world.facts,
+        )?;
         match &held.sources[..] {
             [crate::facts::Source::Kernel(name, text)] if held.is_known() => Some((name.clone(), text.clone())),
             _ => None,
@@ -182,15 +196,15 @@ impl Machine<'_> {
     }
 
     fn integer(&mut self, value: &Value) -> Option<Poly> {
-        let is_number = match self.peeled(value) {
+        let is_number = match self.machine.peeled(value) {
             Value::Int(_) => true,
-            Value::Choice(several) => several
-                .iter()
-                .all(|(_, value)| self.type_of(value).size().is_some() || self.type_of(value) == Ty::Unknown),
-            Value::Object(object) => matches!(self.heap[object].ty, Ty::Number(_) | Ty::Unknown),
+            Value::Choice(several) => several.iter().all(|(_, value)| {
+                self.machine.type_of(value).size().is_some() || self.machine.type_of(value) == Ty::Unknown
+            }),
+            Value::Object(object) => matches!(self.machine.heap[object].ty, Ty::Number(_) | Ty::Unknown),
             _ => false,
         };
-        is_number.then(|| self.number(value)).filter(|number| !self.symbols.has_guess(number))
+        is_number.then(|| self.machine.number(value)).filter(|number| !self.machine.symbols.has_guess(number))
     }
 
     fn add_argument(
@@ -204,8 +218,8 @@ impl Machine<'_> {
         let is_pointer = !matches!(access, Access::None | Access::Unknown);
         regions.retain(|(_, it)| {
             it.form != Form::Slice
-                || is_pointer && self.heap[it.buffer].entries.is_none()
-                || self.devices.is_buffer(it.buffer)
+                || is_pointer && self.machine.heap[it.buffer].entries.is_none()
+                || self.machine.devices.is_buffer(it.buffer)
         });
         regions.iter_mut().for_each(|region| region.0 &= *paths);
         let Some((_, first)) = regions.first() else {
@@ -230,10 +244,10 @@ impl Machine<'_> {
     }
 
     fn is_mutable_reference(&self, value: &Value) -> bool {
-        let mut value = self.narrowed(value);
+        let mut value = self.machine.narrowed(value);
         // `&mut &T` does not compile as an argument, so the innermost reference is the one that was passed on.
         while let Value::Ref(cell, _) = value
-            && let inner @ Value::Ref(other, _) = self.get(cell)
+            && let inner @ Value::Ref(other, _) = self.machine.get(cell)
             && other < cell
         {
             value = inner;
@@ -244,9 +258,9 @@ impl Machine<'_> {
     /// The addresses inside a struct that is passed by value. The kernel's source only speaks of all of them together.
     fn nested_operands(&self, paths: Cond, value: &Value, kernel: &KernelUse, access: Access) -> Vec<Operand> {
         let (mut regions, mut numbers) = (Vec::new(), 0);
-        self.any_within(value, &mut |inner| {
+        self.machine.any_within(value, &mut |inner| {
             match inner {
-                Value::Memory(region) if self.devices.memory(region.buffer) == Memory::Host => {}
+                Value::Memory(region) if self.machine.devices.memory(region.buffer) == Memory::Host => {}
                 Value::Memory(region) if matches!(region.form, Form::Pointer | Form::Address) => {
                     regions.push(Region::clone(region))
                 }
@@ -279,7 +293,8 @@ impl Machine<'_> {
         };
         let arguments = launch.arguments.iter().map(|argument| argument.as_ref()?.as_constant()).collect();
         let facts = inflight_kernels::Launch { block: sizes(&launch.block), grid: sizes(&launch.grid), arguments };
-        let site = LaunchSite { module: module.clone(), kernel: name.clone(), facts, chain: self.site(span).chain() };
-        self.observed.note_launch(site);
+        let site =
+            LaunchSite { module: module.clone(), kernel: name.clone(), facts, chain: self.machine.site(span).chain() };
+        self.machine.observed.note_launch(site);
     }
 }

@@ -2,20 +2,19 @@
 
 use inflight_kernels::{Access as Use, Action, Direction, Launcher, Origin, Resource, WorkKind};
 
-use super::{operand::Operand, waits::WaitKind};
+use super::{Effects, operand::Operand, waits::WaitKind};
 use crate::{
     api::{Memory, Work},
     flow::{
-        Machine,
         inputs::Root,
+        paths::Paths,
         value::{Form, Region, Value},
     },
     logic::Cond,
-    observed::Loss,
+    observed::{CStatic, Loss},
     order::{Extent, Lane, Operation},
     program::Ty,
     source::Span,
-    summary::CStatic,
 };
 
 /// One call, with the streams and events that it has made so far.
@@ -25,7 +24,7 @@ struct LauncherCall<'c> {
     span: Span,
 }
 
-impl Machine<'_> {
+impl Effects<'_, '_> {
     /// Gives the stream, event or memory that it returns, if any.
     pub(super) fn apply_launcher(&mut self, launcher: &Launcher, arguments: &[Value], span: Span) -> Option<Value> {
         let call = &mut LauncherCall { arguments, made: Vec::new(), span };
@@ -33,9 +32,9 @@ impl Machine<'_> {
             self.note_activity();
         }
         // Its steps may lie on different branches, so they are not held against each other.
-        let outer = self.devices.first_unrelated.replace(self.timeline.now());
+        let outer = self.machine.devices.first_unrelated.replace(self.machine.timeline.now());
         launcher.steps.iter().for_each(|step| self.launcher_step(&step.action, call));
-        self.devices.first_unrelated = outer;
+        self.machine.devices.first_unrelated = outer;
         for (at, origin) in launcher.stores.iter().filter(|store| matches!(store.1, Origin::New { .. })) {
             let value = self.origin(origin, call);
             arguments
@@ -50,8 +49,8 @@ impl Machine<'_> {
     fn origin(&mut self, origin: &Origin, call: &mut LauncherCall) -> Option<Value> {
         Some(match origin {
             Origin::Parameter(at) => call.arguments.get(*at)?.clone(),
-            Origin::Inside(at, Some(field)) => match self.peeled(call.arguments.get(*at)?) {
-                Value::Record(record) => self.get(record.field(field)?),
+            Origin::Inside(at, Some(field)) => match self.machine.peeled(call.arguments.get(*at)?) {
+                Value::Record(record) => self.machine.get(record.field(field)?),
                 _ => return None,
             },
             Origin::Static { name, place } => self.c_static(&CStatic { name: name.into(), place: place.clone() }),
@@ -70,12 +69,13 @@ impl Machine<'_> {
 
     /// A `static` or global variable of the C code, which all calls share.
     pub(in crate::flow) fn c_static(&mut self, variable: &CStatic) -> Value {
-        let known = self.devices.c_statics.iter().find(|known| known.0 == *variable).map(|known| known.1.clone());
+        let known =
+            self.machine.devices.c_statics.iter().find(|known| known.0 == *variable).map(|known| known.1.clone());
         known.unwrap_or_else(|| {
-            let (symbol, ty) = (self.symbols.fresh(false), Ty::Pointer(true, Ty::Unknown.into()));
-            self.inputs.add_root(symbol, Root::CStatic(self.devices.c_statics.len()), &ty);
-            let value = self.unknown(&ty, symbol, None);
-            self.devices.c_statics.push((variable.clone(), value.clone()));
+            let (symbol, ty) = (self.machine.symbols.fresh(false), Ty::Pointer(true, Ty::Unknown.into()));
+            self.machine.inputs.add_root(symbol, Root::CStatic(self.machine.devices.c_statics.len()), &ty);
+            let value = self.machine.unknown(&ty, symbol, None);
+            self.machine.devices.c_statics.push((variable.clone(), value.clone()));
             value
         })
     }
@@ -88,14 +88,14 @@ impl Machine<'_> {
             Resource::PinnedMemory => Memory::Pinned,
             Resource::ManagedMemory => Memory::Unified,
         };
-        let buffer = self.new_object(Ty::Pointer(true, Ty::Unknown.into()));
+        let buffer = self.machine.new_object(Ty::Pointer(true, Ty::Unknown.into()));
         self.buffer(buffer, memory);
-        Region { form: Form::Pointer, ..self.whole(buffer) }.into()
+        Region { form: Form::Pointer, ..self.machine.whole(buffer) }.into()
     }
 
     fn launcher_step(&mut self, action: &Action, call: &mut LauncherCall) {
         let span = call.span;
-        let mut value = |this: &mut Self, origin| this.origin(origin, call).unwrap_or_else(|| this.lost());
+        let mut value = |this: &mut Self, origin| this.origin(origin, call).unwrap_or_else(|| this.machine.lost());
         match action {
             Action::Work { kind, on, uses } => {
                 let uses: Vec<_> = uses
@@ -111,7 +111,7 @@ impl Machine<'_> {
                 let accesses: Vec<_> = Operand::new(Value::Unit, self.regions(&memory), true).accesses().collect();
                 for (paths, lane) in self.lanes_of(stream) {
                     let operation = Operation {
-                        site: self.site(span),
+                        site: self.machine.site(span),
                         work: Work::Free,
                         lane: Some(lane),
                         accesses: accesses.clone(),
@@ -120,7 +120,7 @@ impl Machine<'_> {
                 }
             }
             Action::Free { on: None, .. } | Action::WaitForDevice => {
-                self.await_lanes(self.path, &[Lane::Device]);
+                self.await_lanes(self.machine.path, &[Lane::Device]);
                 self.note_wait(WaitKind::Stream(None), span);
             }
             Action::WaitForStream(stream) => {
@@ -132,17 +132,17 @@ impl Machine<'_> {
             }
             Action::WaitForEvent(event) => {
                 let event = value(self, event);
-                let lane = self.event(&self.peeled(&event)).unwrap_or(Lane::Lost);
-                self.timeline.sync(self.path, lane);
+                let lane = self.event(&self.machine.peeled(&event)).unwrap_or(Lane::Lost);
+                self.machine.timeline.sync(self.machine.path, lane);
                 self.note_wait(WaitKind::Event, span);
             }
             Action::Record { event, on: stream } | Action::StreamWaits { stream, event } => {
                 let (event, stream) = (value(self, event), value(self, stream));
-                let event = self.event(&self.peeled(&event)).unwrap_or(Lane::Lost);
+                let event = self.event(&self.machine.peeled(&event)).unwrap_or(Lane::Lost);
                 for (paths, stream) in self.lanes_of(stream) {
                     match action {
-                        Action::Record { .. } => self.timeline.record(self.path & paths, event, stream),
-                        _ => self.timeline.wait(self.path & paths, stream, event),
+                        Action::Record { .. } => self.machine.timeline.record(self.machine.path & paths, event, stream),
+                        _ => self.machine.timeline.wait(self.machine.path & paths, stream, event),
                     }
                 }
             }
@@ -172,14 +172,15 @@ impl Machine<'_> {
                 regions.iter().for_each(|(_, region)| _ = self.buffer(region.buffer, Memory::Host));
             } else {
                 regions.retain(|(_, it)| {
-                    self.devices.memory(it.buffer) != Memory::Host || self.heap[it.buffer].ty.is_address()
+                    self.machine.devices.memory(it.buffer) != Memory::Host
+                        || self.machine.heap[it.buffer].ty.is_address()
                 });
             }
             // How much a copy or a memset covers is not known.
             regions.iter_mut().filter(|_| work != Work::Library).for_each(|(_, region)| region.extent = Extent::Open);
             operands.extend((!regions.is_empty()).then(|| Operand::new(value.clone(), regions, writes)));
         }
-        self.observed.count(work, span, self.followed(&operands));
+        self.machine.observed.count(work, span, self.followed(&operands));
         self.with_stream(stream, &mut |this, stream| {
             if !operands.is_empty() {
                 this.enqueue(work, stream, &operands, span);

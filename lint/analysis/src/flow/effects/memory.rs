@@ -2,12 +2,13 @@
 
 use std::rc::Rc;
 
-use super::{Invocation, operand::Operand, streams::Stream, waits::WaitKind};
+use super::{Effects, Invocation, operand::Operand, streams::Stream, waits::WaitKind};
 use crate::{
     api::{Effect, Kind, Memory, Work},
     flow::{
-        Machine, ObjectId,
-        builtin::size_of,
+        ObjectId,
+        paths::Paths,
+        region::size_of,
         value::{Form, Region, Value},
     },
     logic::{Cond, Poly},
@@ -41,9 +42,9 @@ pub(in crate::flow) struct Birth {
     pub is_pooled: bool,
 }
 
-impl Machine<'_> {
+impl Effects<'_, '_> {
     pub(in crate::flow) fn buffer(&mut self, object: ObjectId, memory: Memory) -> &mut Buffer {
-        self.devices.has_host_buffers |= memory != Memory::Device;
+        self.machine.devices.has_host_buffers |= memory != Memory::Device;
         let buffer = || Buffer {
             memory,
             birth: None,
@@ -52,25 +53,25 @@ impl Machine<'_> {
             element: None,
             syncs_memops: Cond::NEVER,
         };
-        self.devices.buffers.entry(object).or_insert_with(buffer)
+        self.machine.devices.buffers.entry(object).or_insert_with(buffer)
     }
 
     pub(in crate::flow) fn learn_element(&mut self, region: &Region, element: &Ty) {
-        if let Some(buffer) = self.devices.buffers.get_mut(&region.buffer) {
+        if let Some(buffer) = self.machine.devices.buffers.get_mut(&region.buffer) {
             buffer.element = buffer.element.or(element.size());
         }
     }
 
     /// The memory of one of cudarc's slices or views.
     pub(in crate::flow) fn device_region(&mut self, value: &Value) -> Option<Region> {
-        let (object, kind) = match (value, self.type_of(value)) {
+        let (object, kind) = match (value, self.machine.type_of(value)) {
             (Value::Memory(region), _) if matches!(region.form, Form::Owner | Form::View) => {
                 return Some(Region::clone(region));
             }
             (Value::Object(object), Ty::Api(kind, _)) if kind.is_memory() => (*object, kind),
             _ => return None,
         };
-        if !self.devices.trackers.contains_key(&object) {
+        if !self.machine.devices.trackers.contains_key(&object) {
             let memory = match kind {
                 Kind::Pinned => Memory::Pinned,
                 Kind::Unified => Memory::Unified,
@@ -78,12 +79,12 @@ impl Machine<'_> {
             };
             self.buffer(object, memory);
             let home = Value::Ref(self.foreign_stream(object), false);
-            self.add_tracker(object, memory, home, self.devices.foreign_context);
+            self.add_tracker(object, memory, home, self.machine.devices.foreign_context);
         }
         Some(Region {
             form: if kind == Kind::View { Form::View } else { Form::Owner },
             owner: Some(object),
-            ..self.whole(object)
+            ..self.machine.whole(object)
         })
     }
 
@@ -97,19 +98,19 @@ impl Machine<'_> {
             call.operands.first().and_then(|operand| operand.regions.first()).map(|(_, region)| region.clone());
         let element = source.as_ref().map_or_else(|| size_of(&call.element), |source| source.element.clone());
         let size = match (source, call.details.first()) {
-            (Some(source), _) => self.region_bytes(&source),
-            (_, Some(bytes)) if is_raw => self.number(bytes),
-            (_, Some(length)) => &self.number(length) * &element,
-            _ => self.symbols.fresh(true).into(),
+            (Some(source), _) => self.machine.region_bytes(&source),
+            (_, Some(bytes)) if is_raw => self.machine.number(bytes),
+            (_, Some(length)) => &self.machine.number(length) * &element,
+            _ => self.machine.symbols.fresh(true).into(),
         };
-        let buffer = self.new_object(Ty::Unknown);
-        let follows_comparison = self.frames.iter().rev().take(3).any(|frame| frame.has_compared);
+        let buffer = self.machine.new_object(Ty::Unknown);
+        let follows_comparison = self.machine.frames.iter().rev().take(3).any(|frame| frame.has_compared);
         let is_pooled = memory == Memory::Device && (!is_raw || call.on.is_some());
         let birth = Birth {
-            site: self.site(call.span),
+            site: self.machine.site(call.span),
             size,
-            time: self.timeline.now(),
-            pass: self.loops.pass(),
+            time: self.machine.timeline.now(),
+            pass: self.machine.loops.pass(),
             follows_comparison,
             is_pooled,
         };
@@ -119,7 +120,7 @@ impl Machine<'_> {
             (true, Memory::Pinned) => Form::Pointer,
             (true, _) => Form::Address,
         };
-        let region = Region { form, element, owner: (!is_raw).then_some(buffer), ..self.whole(buffer) };
+        let region = Region { form, element, owner: (!is_raw).then_some(buffer), ..self.machine.whole(buffer) };
         if !is_raw {
             self.add_owner(buffer, memory, call);
         }
@@ -135,7 +136,7 @@ impl Machine<'_> {
     fn add_owner(&mut self, owner: ObjectId, memory: Memory, call: &Invocation) {
         let (home, context) = match (memory, call.stream) {
             (Memory::Device, stream) => {
-                (self.stream_value(stream), stream.map_or(self.devices.foreign_context, |it| it.context))
+                (self.stream_value(stream), stream.map_or(self.machine.devices.foreign_context, |it| it.context))
             }
             _ => (Value::Unit, self.context_of(&call.subject())),
         };
@@ -144,24 +145,24 @@ impl Machine<'_> {
 
     /// A variable of a module, which has no events.
     fn global(&mut self, call: &Invocation) -> Value {
-        let Value::Object(module) = self.peeled(&call.subject()) else { return self.lost() };
-        let name = self.unknown_result("global", &call.details, &Ty::Unknown, false);
-        let key = crate::flow::heap::Key::Index(self.number(&name));
-        let cell = self.part(module, key, &Ty::Unknown);
-        let Value::Object(buffer) = self.get(cell) else { return self.lost() };
+        let Value::Object(module) = self.machine.peeled(&call.subject()) else { return self.machine.lost() };
+        let name = self.machine.unknown_result("global", &call.details, &Ty::Unknown, false);
+        let key = crate::flow::heap::Key::Index(self.machine.number(&name));
+        let cell = self.machine.part(module, key, &Ty::Unknown);
+        let Value::Object(buffer) = self.machine.get(cell) else { return self.machine.lost() };
         self.buffer(buffer, Memory::Device);
-        Region { form: Form::View, element: 1.into(), ..self.whole(buffer) }.into()
+        Region { form: Form::View, element: 1.into(), ..self.machine.whole(buffer) }.into()
     }
 
     pub(super) fn memory_effect(&mut self, effect: Effect, call: &Invocation) -> Value {
         self.each_target(call.subject(), &mut |this, _, subject| {
             let region = match &subject {
                 Value::Memory(region) => Some(Region::clone(region)),
-                _ => this.device_region(&subject).or_else(|| this.host_region(&subject)),
+                _ => this.device_region(&subject).or_else(|| this.machine.host_region(&subject)),
             };
             match region {
                 Some(region) => this.region_effect(effect, region, call),
-                None => this.lost(),
+                None => this.machine.lost(),
             }
         })
     }
@@ -169,12 +170,13 @@ impl Machine<'_> {
     fn region_effect(&mut self, effect: Effect, region: Region, call: &Invocation) -> Value {
         let view = Region { form: Form::View, ..region.clone() };
         match effect {
-            Effect::Slice => self.split(call.detail(), &mut |this, range| this.subregion(&view, &range).into()),
-            Effect::SplitAt => self.split(call.detail(), &mut |this, middle| this.halves(&view, &middle)),
-            Effect::Chunks => self.chunks(view, &call.detail()),
+            Effect::Slice => self.split(call.detail(), &mut |this, range| this.machine.subregion(&view, &range).into()),
+            Effect::SplitAt => self.split(call.detail(), &mut |this, middle| this.machine.halves(&view, &middle)),
+            Effect::Chunks => self.machine.builtins().chunks(view, &call.detail()),
             Effect::Transmute => {
                 let element = size_of(&call.element);
-                Region { extent: Extent::Bytes(&self.number(&call.detail()) * &element), element, ..view }.into()
+                Region { extent: Extent::Bytes(&self.machine.number(&call.detail()) * &element), element, ..view }
+                    .into()
             }
             Effect::DevicePointer { mutable } => self.device_pointer(&region, mutable, call),
             Effect::HostView { mutable, is_pointer } => {
@@ -187,15 +189,15 @@ impl Machine<'_> {
                 Region { form: Form::Address, owner: None, ..region }.into()
             }
             Effect::Adopt => {
-                let owner = self.new_object(Ty::Unknown);
+                let owner = self.machine.new_object(Ty::Unknown);
                 self.buffer(region.buffer, Memory::Device);
                 self.add_owner(owner, Memory::Device, call);
-                let extent = Extent::Bytes(&self.number(&call.detail()) * &region.element);
+                let extent = Extent::Bytes(&self.machine.number(&call.detail()) * &region.element);
                 Region { form: Form::Owner, owner: Some(owner), extent, ..region }.into()
             }
             Effect::Attach => {
                 let stream = self.stream_value(call.stream);
-                self.attach(region.buffer, "attached stream", stream);
+                self.machine.attach(region.buffer, "attached stream", stream);
                 Value::Unit
             }
             Effect::Register => {
@@ -210,7 +212,8 @@ impl Machine<'_> {
     }
 
     pub(in crate::flow) fn drop_owner(&mut self, region: &Region, span: Span) {
-        if self.devices.memory(region.buffer) != Memory::Device {
+        self.machine.devices.current = None;
+        if self.machine.devices.memory(region.buffer) != Memory::Device {
             self.sync_own_event(region, span);
             self.await_device(None, span);
             return self.free(region, None, span);
@@ -221,24 +224,25 @@ impl Machine<'_> {
             this.free(region, Some(stream), span);
             Value::Unit
         });
-        self.discard(home, span);
+        self.machine.discard(home, span);
     }
 
     pub(in crate::flow) fn drop_host_memory(&mut self, object: ObjectId, span: Span) {
-        if self.devices.is_buffer(object) {
-            self.free(&self.whole(object), None, span);
+        if self.machine.devices.is_buffer(object) {
+            self.free(&self.machine.whole(object), None, span);
         }
     }
 
     /// Drivers wait for all streams before they free memory, but not for null or for memory from a pool.
     pub(super) fn await_device(&mut self, freed: Option<&Value>, span: Span) {
-        let mut paths = self.path & freed.is_none_or(|freed| self.peeled(freed).as_constant() != Some(0)).into();
+        let mut paths =
+            self.machine.path & freed.is_none_or(|freed| self.machine.peeled(freed).as_constant() != Some(0)).into();
         for (given, region) in freed.map(|freed| self.regions(freed)).unwrap_or_default() {
-            let birth = self.devices.buffers.get(&region.buffer).and_then(|buffer| buffer.birth.as_ref());
+            let birth = self.machine.devices.buffers.get(&region.buffer).and_then(|buffer| buffer.birth.as_ref());
             paths &= !(given & birth.is_some_and(|birth| birth.is_pooled).into());
         }
         self.only_on(paths, |this| {
-            if this.settle_streams(this.path, |_| false) {
+            if this.settle_streams(this.machine.path, |_| false) {
                 this.note_wait(WaitKind::Download, span);
             }
         });
@@ -246,21 +250,22 @@ impl Machine<'_> {
 
     /// Frees a buffer in the order of a stream, or at once.
     fn free(&mut self, region: &Region, on: Option<Option<Stream>>, span: Span) {
-        let is_captured = self.devices.capture.is_some();
-        let Some(buffer) = self.devices.buffers.get(&region.buffer).filter(|_| !matches!(on, Some(None))) else {
+        let is_captured = self.machine.devices.capture.is_some();
+        let Some(buffer) = self.machine.devices.buffers.get(&region.buffer).filter(|_| !matches!(on, Some(None)))
+        else {
             return;
         };
-        let is_new = buffer.frees.iter().fold(self.path, |paths, free| paths & !free.0);
+        let is_new = buffer.frees.iter().fold(self.machine.path, |paths, free| paths & !free.0);
         self.only_on(is_new, |this| {
-            let (site, lane) = (this.site(span), on.flatten().map(|stream| stream.lane));
-            let access = Operand::of(this.whole(region.buffer), true)
+            let (site, lane) = (this.machine.site(span), on.flatten().map(|stream| stream.lane));
+            let access = Operand::of(this.machine.whole(region.buffer), true)
                 .accesses()
-                .map(|it| crate::order::Access { extent: Extent::Whole, ..it });
-            lane.into_iter().for_each(|lane| this.timeline.enter(this.path, lane));
+                .map(|it| crate::order::SymbolicAccess { extent: Extent::Whole, ..it });
+            lane.into_iter().for_each(|lane| this.machine.timeline.enter(this.machine.path, lane));
             this.check(&Operation { site: site.clone(), work: Work::Free, lane, accesses: access.collect() });
             this.note_freed_for_churn(region.buffer, &site);
-            let paths = this.path;
-            this.timeline.retire(paths, region.buffer);
+            let paths = this.machine.path;
+            this.machine.timeline.retire(paths, region.buffer);
             // A graph may allocate and free memory of its own.
             this.buffer(region.buffer, Memory::Device).frees.extend((!is_captured).then_some((paths, site)));
         });

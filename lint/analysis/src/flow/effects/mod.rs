@@ -2,6 +2,7 @@
 
 mod boundary;
 mod check;
+mod churn;
 mod copy;
 mod datatype;
 mod declared;
@@ -12,6 +13,7 @@ mod launch;
 mod launcher;
 mod memory;
 mod mpi;
+mod naming;
 mod operand;
 mod outsiders;
 mod overlap;
@@ -25,9 +27,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::{
     check::{MissingWait, RaceState},
+    churn::Churn,
     exposure::Exposed,
     extent::Supplied,
     memory::Buffer,
+    naming::Namer,
     operand::Operand,
     outsiders::Outsider,
     queue::{Capture, Group},
@@ -36,13 +40,13 @@ use self::{
     waits::WaitMark,
 };
 pub(super) use self::{foreign::Prototype, unseen::EVERYTHING};
-use super::{Machine, ObjectId, value::Value};
+use super::{Machine, ObjectId, paths::Paths, value::Value};
 use crate::{
     api::{Argument, Effect, Kind, Memory, Release, Returns, Row, Work},
     logic::{Cond, Poly, Symbol},
-    order::{Access, Lane, Pending},
+    observed::CStatic,
+    order::{Lane, Pending, SymbolicAccess},
     program::Ty,
-    rules::Churn,
     source::Span,
 };
 
@@ -52,6 +56,8 @@ pub(super) struct Devices {
     contexts: FxHashMap<Symbol, Context>,
     /// The context of everything that was made out of sight.
     foreign_context: Symbol,
+    /// The number of the current device, and the paths on which it is known. Any call that may change it clears it.
+    pub current: Option<(i64, Cond)>,
     streams: FxHashMap<Symbol, Stream>,
     /// The events and requests that were made in sight.
     handles: FxHashSet<Symbol>,
@@ -60,7 +66,7 @@ pub(super) struct Devices {
     buffers: FxHashMap<ObjectId, Buffer>,
     trackers: FxHashMap<ObjectId, Tracker>,
     /// What each graph or persistent request touches.
-    recipes: FxHashMap<Symbol, Vec<Access>>,
+    recipes: FxHashMap<Symbol, Vec<SymbolicAccess>>,
     /// The modules of an old `CudaDevice`, by name.
     modules: FxHashMap<String, Value>,
     /// Where each argument was added to its launch.
@@ -70,6 +76,7 @@ pub(super) struct Devices {
     /// The streams and events that were made out of sight, and the streams that were made in sight, with their places.
     outsiders: Vec<Outsider>,
     created: Vec<(Lane, Span)>,
+    homes: Vec<(std::sync::Arc<crate::facts::Held>, Lane)>,
     /// What values that the lint cannot trace may lead to.
     mislaid: Vec<Lane>,
     /// The requests that can no longer be completed, with the paths on which that is so.
@@ -80,7 +87,7 @@ pub(super) struct Devices {
     /// For each race that was found.
     pub race_states: Vec<RaceState>,
     missing_waits: Vec<MissingWait>,
-    pub c_statics: Vec<(crate::summary::CStatic, Value)>,
+    pub c_statics: Vec<(CStatic, Value)>,
     /// Operations from this number on are not held against the present one.
     first_unrelated: Option<u32>,
     /// The calls that work on the legacy stream because they take none.
@@ -114,6 +121,7 @@ impl Devices {
             release,
             contexts: [(foreign_context, Context { is_enabled, ..Context::foreign(release) })].into_iter().collect(),
             foreign_context,
+            current: None,
             streams: FxHashMap::default(),
             handles: FxHashSet::default(),
             bindings: FxHashMap::default(),
@@ -125,6 +133,7 @@ impl Devices {
             names: FxHashMap::default(),
             outsiders: Default::default(),
             created: Default::default(),
+            homes: Default::default(),
             mislaid: Default::default(),
             abandoned: Default::default(),
             exposed: Default::default(),
@@ -170,8 +179,18 @@ impl Devices {
         self.group.is_open()
     }
 
+    /// The streams, events and requests that came from outside, which a caller's code may have too.
+    pub fn outside_lanes(&self) -> Vec<Lane> {
+        self.outsiders.iter().map(|it| it.lane).chain([Lane::Legacy(0), Lane::Windows]).collect()
+    }
+
     pub fn is_unbalanced(&self) -> bool {
         self.closes_outer_scope || self.capture.is_some() || self.group.is_open()
+    }
+
+    /// Whether tracking may be off in the contexts that were made out of sight.
+    pub fn is_untracked(&self) -> bool {
+        self.contexts[&self.foreign_context].is_enabled != Cond::ALWAYS
     }
 
     /// The paths on which nothing can complete an operation any more.
@@ -216,10 +235,35 @@ impl Invocation {
     }
 }
 
-impl Machine<'_> {
+/// The model of CUDA, its libraries and MPI, at work on the state of one analysis.
+pub(super) struct Effects<'m, 'p> {
+    machine: &'m mut Machine<'p>,
+}
+
+impl<'p> Machine<'p> {
+    pub(super) fn effects(&mut self) -> Effects<'_, 'p> {
+        Effects { machine: self }
+    }
+}
+
+impl<'p> Paths<'p> for Effects<'_, 'p> {
+    fn machine(&mut self) -> &mut Machine<'p> {
+        self.machine
+    }
+}
+
+impl<'p> Effects<'_, 'p> {
+    fn namer(&self) -> Namer<'_, 'p> {
+        Namer { machine: self.machine }
+    }
+
     pub(super) fn apply_row(&mut self, row: &Row, types: &[Ty], arguments: Vec<Value>, span: Span) -> Value {
         if row.effects.iter().any(Effect::is_telling) {
             self.note_activity();
+        }
+        // cudarc's methods bind their own context.
+        if matches!(row.owner, crate::api::Owner::Type(_)) && row.effects.iter().any(Effect::is_telling) {
+            self.machine.devices.current = None;
         }
         let with = |role| row.arguments.iter().zip(&arguments).filter(move |it| *it.0 == role).map(|it| it.1.clone());
         let supplied = row.binding.map(|binding| Supplied::new(binding, &arguments));
@@ -241,7 +285,7 @@ impl Machine<'_> {
             _ => None,
         };
         if call.on.is_none() && implied.is_none() && !call.operands.is_empty() {
-            self.devices.takes_no_stream.insert(span);
+            self.machine.devices.takes_no_stream.insert(span);
         }
         let on = call.on.as_ref().or(implied).cloned().unwrap_or(Value::int(0));
         let result = self.with_stream(on, &mut |this, stream| {
@@ -249,51 +293,54 @@ impl Machine<'_> {
             for effect in row.effects {
                 call.result = this.apply_effect(*effect, &mut call).or(call.result.take());
             }
-            call.result.unwrap_or_else(|| this.fresh(&Ty::Unknown))
+            call.result.unwrap_or_else(|| this.machine.fresh(&Ty::Unknown))
         });
         with(Argument::Answer).for_each(|place| self.store_answer(&place, row));
         self.returned(row.returns, result, with(Argument::Out).next(), &call)
     }
 
     pub(super) fn note_activity(&mut self) {
-        self.devices.activity += 1;
+        self.machine.devices.activity += 1;
     }
 
     fn returned(&mut self, returns: Returns, result: Value, out: Option<Value>, call: &Invocation) -> Value {
         match returns {
             Returns::Plain => result,
-            Returns::Ok => self.ok(result),
-            Returns::Some => self.some(result),
+            Returns::Ok => self.machine.ok(result),
+            Returns::Some => self.machine.some(result),
             Returns::OkSome => {
-                let some = self.some(result);
-                self.ok(some)
+                let some = self.machine.some(result);
+                self.machine.ok(some)
             }
             Returns::Pair | Returns::SomePair => {
-                let other = self.fresh(&Ty::Unknown);
-                let pair = self.pair(result, other);
-                if returns == Returns::Pair { pair } else { self.some(pair) }
+                let other = self.machine.fresh(&Ty::Unknown);
+                let pair = self.machine.pair(result, other);
+                if returns == Returns::Pair { pair } else { self.machine.some(pair) }
             }
             Returns::OkIfTrue => {
-                let (holds, subject, status) =
-                    (self.truth(&result), self.peeled(&call.subject()), self.fresh(&Ty::Unknown));
-                self.branch(holds, |this| this.ok(status), |this| this.variant("Err", [subject]))
+                let (holds, subject, status) = (
+                    self.machine.truth(&result),
+                    self.machine.peeled(&call.subject()),
+                    self.machine.fresh(&Ty::Unknown),
+                );
+                self.branch(holds, |this| this.machine.ok(status), |this| this.machine.variant("Err", [subject]))
             }
             Returns::StatusIfTrue => {
-                let holds = self.truth(&result);
+                let holds = self.machine.truth(&result);
                 self.branch(
                     holds,
-                    |this| this.variant("CUDA_SUCCESS", []),
-                    |this| this.variant("CUDA_ERROR_NOT_READY", []),
+                    |this| this.machine.variant("CUDA_SUCCESS", []),
+                    |this| this.machine.variant("CUDA_ERROR_NOT_READY", []),
                 )
             }
             Returns::Status => {
                 let result = if let Value::Bool(flag) = result {
-                    self.choice([(flag, Value::int(1)), (!flag, Value::int(0))])
+                    self.machine.choice([(flag, Value::int(1)), (!flag, Value::int(0))])
                 } else {
                     result
                 };
                 out.into_iter().for_each(|out| self.write_through(out, &result, call.span));
-                self.variant("CUDA_SUCCESS", [])
+                self.machine.variant("CUDA_SUCCESS", [])
             }
         }
     }
@@ -303,11 +350,12 @@ impl Machine<'_> {
         use Effect::*;
         match effect {
             Same => Some(call.subject()),
-            Length => Some(self.length(&call.subject())),
-            Make(kind) => Some(self.new_object(Ty::api(kind)).into()),
+            Length => Some(self.machine.length(&call.subject())),
+            Make(kind) => Some(self.machine.new_object(Ty::api(kind)).into()),
             NewContext
             | NewDevice { .. }
             | SetTracking(_)
+            | SetDevice
             | DefaultStream
             | PerThreadStream
             | NewStream
@@ -354,6 +402,7 @@ impl Machine<'_> {
 
     /// The destructor of one of the API's types.
     pub(super) fn drop_handle(&mut self, object: ObjectId, kind: Kind, span: Span) {
+        self.machine.devices.current = None;
         match kind {
             Kind::Slice | Kind::Pinned => {
                 self.device_region(&object.into()).iter().for_each(|region| self.drop_owner(region, span))
@@ -361,9 +410,9 @@ impl Machine<'_> {
             Kind::Stream => self.drop_stream(object),
             Kind::Guard => self.drop_guard(object, span),
             Kind::Group => self.end_group(),
-            Kind::Request => self.abandon(Lane::Of(self.heap[object].symbol)),
+            Kind::Request => self.abandon(Lane::Of(self.machine.heap[object].symbol)),
             Kind::WaitGuard => {
-                let request = self.attached(object, "request").unwrap_or(object.into());
+                let request = self.machine.attached(object, "request").unwrap_or(object.into());
                 self.complete(&request, None, span)
             }
             _ => {}
@@ -372,8 +421,8 @@ impl Machine<'_> {
 
     /// The host waits for all streams but the `spared`. Returns whether that ordered anything.
     fn settle_streams(&mut self, paths: Cond, spared: impl Fn(Lane) -> bool) -> bool {
-        self.timeline.mark(paths, Lane::Host, Lane::Device);
-        self.timeline.settle(|it| {
+        self.machine.timeline.mark(paths, Lane::Host, Lane::Device);
+        self.machine.timeline.settle(|it| {
             if it.operation.work == Work::Mpi || it.operation.lane.is_some_and(&spared) { Cond::NEVER } else { paths }
         })
     }

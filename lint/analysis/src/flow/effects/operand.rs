@@ -2,16 +2,16 @@
 
 use inflight_effects::{Api, Condition, Role};
 
-use super::extent::Supplied;
+use super::{Effects, extent::Supplied};
 use crate::{
     api::{Kind, Memory, Row},
     flow::{
-        Machine,
+        paths::Paths,
         place::Purpose,
         value::{Region, Value},
     },
     logic::Cond,
-    order::{Access, Extent, KernelUse, Tracking},
+    order::{Extent, KernelUse, SymbolicAccess, Tracking},
     program::Ty,
     source::Span,
 };
@@ -42,12 +42,12 @@ impl Operand {
         Self { value, regions, writes: writes.into(), is_mutable: writes, kernel: None, argument: None }
     }
 
-    pub fn accesses(&self) -> impl Iterator<Item = Access> + use<> {
+    pub fn accesses(&self) -> impl Iterator<Item = SymbolicAccess> + use<> {
         let mut accesses = Vec::new();
         for ((paths, region), (mode, writes)) in
             self.regions.iter().flat_map(|it| [(it, (self.writes, true)), (it, (!self.writes, false))])
         {
-            accesses.push(Access {
+            accesses.push(SymbolicAccess {
                 buffer: region.buffer,
                 start: region.start.clone(),
                 extent: region.extent.clone(),
@@ -63,7 +63,7 @@ impl Operand {
     }
 }
 
-impl Machine<'_> {
+impl Effects<'_, '_> {
     /// The operands of a call, in the order of its arguments.
     pub(super) fn operands(&mut self, call: &Supplied, span: Span) -> Vec<Operand> {
         let (described, mut operands) = (&call.row().operands, Vec::new());
@@ -79,7 +79,7 @@ impl Machine<'_> {
                         ..Operand::new(value.clone(), regions, operand.role == Role::Write)
                     });
                 } else if is_mutable && operand.when == Condition::ScalarsOnDevice {
-                    self.scramble(value, false);
+                    self.machine.scramble(value, false);
                 }
             }
         }
@@ -90,7 +90,7 @@ impl Machine<'_> {
     pub(super) fn store_answer(&mut self, place: &Value, row: &Row) {
         if let Value::Ref(_, true) = place {
             // A stream that it gives may be one that the lint knows under another name.
-            self.scramble(
+            self.machine.scramble(
                 place,
                 row.binding.is_some_and(|it| !matches!(it.call.api, Api::Driver | Api::Runtime | Api::Mpi)),
             );
@@ -101,7 +101,8 @@ impl Machine<'_> {
     pub(super) fn pointer_operand(&mut self, value: &Value) -> Option<Operand> {
         let mut regions = self.regions(value);
         regions.retain(|(_, region)| {
-            self.devices.memory(region.buffer) != Memory::Host || self.heap[region.buffer].ty.is_address()
+            self.machine.devices.memory(region.buffer) != Memory::Host
+                || self.machine.heap[region.buffer].ty.is_address()
         });
         let writes = regions.first()?.1.is_mutable;
         Some(Operand::new(value.clone(), regions, writes))
@@ -122,19 +123,24 @@ impl Machine<'_> {
     }
 
     fn collect_regions(&mut self, value: &Value, span: Option<Span>, depth: usize, found: &mut Vec<(Cond, Region)>) {
-        let before = self.path;
+        let before = self.machine.path;
         self.each_target(value.clone(), &mut |this, cell, value| {
-            let paths = if this.path == before { Cond::ALWAYS } else { this.path };
-            let inner = match (&value, this.type_of(&value)) {
+            let paths = if this.machine.path == before { Cond::ALWAYS } else { this.machine.path };
+            let inner = match (&value, this.machine.type_of(&value)) {
                 (Value::Memory(region), _) => return push(found, paths, Region::clone(region)),
                 (_, Ty::Api(kind, _)) if kind.is_memory() => {
                     return this.device_region(&value).map_or(Value::Unit, |it| push(found, paths, it));
                 }
                 (Value::Object(object), Ty::Sequence(_) | Ty::Unknown | Ty::Number(_)) => {
-                    return push(found, paths, this.whole(*object));
+                    return push(found, paths, this.machine.whole(*object));
+                }
+                (Value::Int(address), _) => {
+                    let Some(base) = this.machine.base_of(&value) else { return Value::Unit };
+                    let start = address - &this.machine.heap[base].symbol.into();
+                    return push(found, paths, Region { start, ..this.machine.whole(base) });
                 }
                 (Value::Object(object), Ty::Api(Kind::Wrapper | Kind::SafeBuffer, _)) => {
-                    if let Some(buffer) = this.attached(*object, "buffer").filter(|_| depth < MAX_WRAPPERS) {
+                    if let Some(buffer) = this.machine.attached(*object, "buffer").filter(|_| depth < MAX_WRAPPERS) {
                         let mut whole = Vec::new();
                         this.collect_regions(&buffer, span, depth + 1, &mut whole);
                         for (inner, region) in whole {
@@ -162,14 +168,14 @@ impl Machine<'_> {
 
     /// Asks a type of the program for its memory, as rsmpi or cudarc would.
     fn own_buffer(&mut self, cell: crate::flow::CellId, value: &Value, span: Span) -> Option<Value> {
-        let mut ask = |name| self.call_own_method(cell, value, name, Vec::new(), span);
+        let mut ask = |name| self.machine.call_own_method(cell, value, name, Vec::new(), span);
         let Some(pointer) = ask("pointer").or_else(|| ask("pointer_mut")) else {
-            return self.user_deref(cell, value, span);
+            return self.machine.user_deref(cell, value, span);
         };
         let count = ask("count");
         Some(self.split(pointer, &mut |this, pointer| match (pointer, &count) {
             (Value::Memory(region), Some(count)) if region.extent == Extent::Open || this.is_plain_number(count) => {
-                let (count, bytes) = (this.number(count), this.region_bytes(&region));
+                let (count, bytes) = (this.machine.number(count), this.machine.region_bytes(&region));
                 let extent = Extent::Bytes(&count * &region.element);
                 // It may count bytes.
                 let is_same = count == bytes || extent == Extent::Bytes(bytes);
@@ -184,18 +190,18 @@ impl Machine<'_> {
     }
 
     fn is_plain_number(&mut self, value: &Value) -> bool {
-        let number = self.number(value);
-        !self.symbols.has_guess(&number)
+        let number = self.machine.number(value);
+        !self.machine.symbols.has_guess(&number)
     }
 
     /// Stores a C function's result.
     pub(super) fn write_through(&mut self, pointer: Value, value: &Value, span: Span) {
         self.split(pointer, &mut |this, pointer| {
             let place = match pointer {
-                Value::Memory(region) => this.region_element(&region, &0.into(), Purpose::Read, span),
+                Value::Memory(region) => this.machine.region_element(&region, &0.into(), Purpose::Read, span),
                 other => other,
             };
-            this.write(place, value.clone());
+            this.machine.write(place, value.clone());
             Value::Unit
         });
     }

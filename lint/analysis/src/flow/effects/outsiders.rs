@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
+use super::Effects;
 use crate::{
-    facts::{Held, Source},
+    facts::{HOME, Held, Source},
     flow::{
-        Machine, ObjectId,
+        ObjectId,
         heap::Key,
-        inputs::{Root, Step},
+        inputs::{PathId, Root, Step},
     },
     logic::Symbol,
     order::Lane,
     program::{ConstantId, Ty},
+    syntax::Name,
 };
 
 /// Only lanes of one class can be the same.
@@ -31,6 +33,8 @@ pub(super) struct Outsider {
     /// The struct, list or call that it is a field, an element or an argument of.
     family: Option<Symbol>,
     is_element: bool,
+    /// The enums that it lies in, each with its variant.
+    variants: Vec<(PathId, Name)>,
     pub held: Option<Arc<Held>>,
     /// The static that holds it, if that may also be empty. Such a static redirects work.
     pub redirect: Option<ConstantId>,
@@ -48,8 +52,11 @@ impl Outsider {
     fn may_be(&self, other: &Self) -> bool {
         let is_sibling = self.family.is_some() && self.family == other.family;
         let is_work_stream = |it: &Self| matches!(it.class, Class::Stream | Class::Device);
+        let is_excluded = |own: &(PathId, Name)| other.variants.iter().any(|it| it.0 == own.0 && it.1 != own.1);
         match (self.known(), other.known()) {
             _ if self.class != other.class && !(is_work_stream(self) && is_work_stream(other)) => false,
+            // Those of two variants never exist together, so nothing needs to order them.
+            _ if self.variants.iter().any(is_excluded) => true,
             _ if self.redirect != other.redirect || is_sibling && self.is_element => false,
             // Siblings are there to differ, unless they always come from one place.
             (Some(a), Some(b)) if is_sibling => a.sources == b.sources,
@@ -59,13 +66,36 @@ impl Outsider {
     }
 }
 
-impl Machine<'_> {
+impl Effects<'_, '_> {
+    /// Whether an object is the stream of a slice or a handle from out of sight.
+    pub(super) fn is_home(&self, object: ObjectId) -> bool {
+        self.machine.heap[object].path.is_some_and(|path| {
+            matches!(&self.machine.inputs[path].step, Step::Part(slice, Key::Field(name))
+                if name == HOME && matches!(self.machine.inputs[*slice].ty.peeled(), Ty::Api(..)))
+        })
+    }
+
+    /// The slices that callees have made share one lane, as far as the facts cannot tell their streams apart.
+    pub(super) fn shared_home(&mut self, object: ObjectId) -> Option<Lane> {
+        let path = self.machine.heap[object]
+            .path
+            .filter(|&path| !self.machine.inputs.is_input(Some(path)) && self.is_home(object))?;
+        let held = self.machine.inputs.held(path, self.machine.function, self.machine.world.facts).unwrap_or_default();
+        let known = self.machine.devices.homes.iter().find(|known| known.0 == held).map(|known| known.1);
+        self.machine
+            .devices
+            .homes
+            .extend(known.is_none().then_some((held, Lane::Of(self.machine.heap[object].symbol))));
+        known
+    }
+
     /// Enters a stream or an event that is met for the first time.
     pub(super) fn add_outsider(&mut self, object: ObjectId, class: Class) {
-        let (it, inputs) = (&self.heap[object], &self.inputs);
+        let (it, inputs) = (&self.machine.heap[object], &self.machine.inputs);
         let (lane, path) = (Lane::Of(it.symbol), it.path.or(inputs.of(it.symbol)));
-        let held =
-            path.filter(|_| class != Class::Event).and_then(|it| inputs.held(it, self.function, self.world.facts));
+        let held = path
+            .filter(|_| class != Class::Event)
+            .and_then(|it| inputs.held(it, self.machine.function, self.machine.world.facts));
         let sources = held.as_ref().map_or(&[][..], |held| &held.sources);
         let is_created = |source: &Source| matches!(source, Source::Created { is_blocking: false, .. });
         let is_known = held.as_ref().is_some_and(|held| held.is_known());
@@ -76,8 +106,11 @@ impl Machine<'_> {
             class,
             family: it.family.filter(|_| class != Class::Device),
             is_element: path.is_some_and(|path| matches!(inputs[path].step, Step::Part(_, Key::Index(_)))),
+            variants: path.map(|path| inputs.variants(path)).unwrap_or_default(),
             redirect: match root {
-                Some(Root::Static(id)) if class == Class::Stream && self.program[id].syntax.is_thread_local => Some(id),
+                Some(Root::Static(id)) if class == Class::Stream && self.machine.program[id].syntax.is_thread_local => {
+                    Some(id)
+                }
                 _ => None,
             },
             is_opaque: path.is_none()
@@ -86,38 +119,40 @@ impl Machine<'_> {
             held: held.clone(),
         };
 
-        self.timeline.add_outside(lane);
-        for other in self.devices.outsiders.iter().filter(|other| new.may_be(other)) {
-            self.timeline.add_alias(lane, other.lane);
+        self.machine.timeline.add_outside(lane);
+        for other in self.machine.devices.outsiders.iter().filter(|other| new.may_be(other)) {
+            self.machine.timeline.add_alias(lane, other.lane);
         }
+        let is_taken_as_created = sources.iter().any(is_created) || new.redirect.is_some();
         match class {
-            Class::Stream if sources.iter().any(is_created) || new.redirect.is_some() => {}
-            Class::Stream if is_known && !sources.contains(&Source::Legacy) => self.timeline.add_blocking(lane),
-            Class::Stream | Class::Device => self.timeline.add_alias(lane, Lane::Legacy(0)),
+            Class::Stream if is_taken_as_created => {}
+            Class::Stream if is_known && !sources.contains(&Source::Legacy) => self.machine.timeline.add_blocking(lane),
+            Class::Stream | Class::Device => self.machine.timeline.add_alias(lane, Lane::Legacy(0)),
             Class::Fork | Class::Event => {}
         }
-        if sources.contains(&Source::PerThread) || !is_known && class == Class::Stream {
+        if !is_taken_as_created && (sources.contains(&Source::PerThread) || !is_known && class == Class::Stream) {
             let per_thread = self.per_thread_lane();
-            self.timeline.add_alias(lane, per_thread);
+            self.machine.timeline.add_alias(lane, per_thread);
         }
-        // What a callee hands back may be a stream that it was given.
-        if root == Some(Root::Made) || root.is_none() {
-            for (other, site) in &self.devices.created {
+        // What a callee hands back, or a collection holds, may be a stream that it was given.
+        if root == Some(Root::Made) || root.is_none() || path.is_some_and(|path| self.machine.inputs.has_element(path))
+        {
+            for (other, site) in &self.machine.devices.created {
                 let made_here = |it: &Source| matches!(it, Source::Created { chain, .. } if chain[0] == *site);
                 let may_hold = if root.is_some() {
                     !is_known || sources.iter().any(made_here)
                 } else {
-                    self.devices.mislaid.contains(other)
+                    self.machine.devices.mislaid.contains(other)
                 };
                 if may_hold && class != Class::Event {
-                    self.timeline.add_alias(lane, *other);
+                    self.machine.timeline.add_alias(lane, *other);
                 }
             }
         }
-        self.devices.outsiders.push(new);
+        self.machine.devices.outsiders.push(new);
     }
 
     pub(super) fn outsider(&self, lane: Lane) -> Option<&Outsider> {
-        self.devices.outsiders.iter().find(|it| it.lane == lane)
+        self.machine.devices.outsiders.iter().find(|it| it.lane == lane)
     }
 }

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use super::Effects;
 use crate::{
     api::{Memory, Work},
-    flow::Machine,
     logic::{Cond, Poly, Sample},
-    order::{Access, Extent, Launch},
+    order::{Extent, Launch, SymbolicAccess},
 };
 
 const TRIALS: u64 = 96;
@@ -20,40 +20,44 @@ const UNBOUNDED: i64 = 1 << 40;
 
 /// An access in one trial.
 struct Placed<'a> {
-    access: &'a Access,
+    access: &'a SymbolicAccess,
     work: Work,
     /// The bytes that it was given.
     range: Range<i64>,
     launch: Option<inflight_kernels::Launch>,
 }
 
-impl Machine<'_> {
-    pub(super) fn overlap(&self, a: (&Access, Work), b: (&Access, Work), paths: Cond) -> bool {
-        let is_exact_whole = |(access, work): (&Access, Work)| access.extent == Extent::Whole && !is_loose(work);
+impl Effects<'_, '_> {
+    pub(super) fn overlap(&self, a: (&SymbolicAccess, Work), b: (&SymbolicAccess, Work), paths: Cond) -> bool {
+        let is_exact_whole =
+            |(access, work): (&SymbolicAccess, Work)| access.extent == Extent::Whole && !is_loose(work);
         if is_exact_whole(a) || is_exact_whole(b) {
             return true;
         }
-        let is_guess = |access: &Access| {
-            self.symbols.has_guess(&access.start)
-                || matches!(&access.extent, Extent::Bytes(bytes) if self.symbols.has_guess(bytes))
+        let is_guess = |access: &SymbolicAccess| {
+            self.machine.symbols.has_guess(&access.start)
+                || matches!(&access.extent, Extent::Bytes(bytes) if self.machine.symbols.has_guess(bytes))
         };
         let is_anchored = a.0.start == b.0.start || a.0.extent == Extent::Whole || b.0.extent == Extent::Whole;
         // Parts of a host slice are often cast to another element on their way to MPI, which blurs their lengths.
-        let are_host_messages = (a.1, b.1) == (Work::Mpi, Work::Mpi) && self.devices.memory(a.0.buffer) == Memory::Host;
+        let are_host_messages =
+            (a.1, b.1) == (Work::Mpi, Work::Mpi) && self.machine.devices.memory(a.0.buffer) == Memory::Host;
         let is_symbolic = a.0.start.as_constant().is_none() || b.0.start.as_constant().is_none();
         if !is_anchored && (is_guess(a.0) || is_guess(b.0) || are_host_messages && is_symbolic) {
             return false;
         }
-        let (size, element) =
-            (self.devices.size(a.0.buffer), self.devices.buffers.get(&a.0.buffer).and_then(|it| it.element));
+        let (size, element) = (
+            self.machine.devices.size(a.0.buffer),
+            self.machine.devices.buffers.get(&a.0.buffer).and_then(|it| it.element),
+        );
         let mut sensible = 0;
         for number in 0..TRIALS {
             // Kernels are asked in the first trials, which are small.
             let largest = if number < TRIALS / 4 { 64 } else { 4096 };
-            let sample = &mut Sample::new(&self.symbols, paths, number, largest, element);
+            let sample = &mut Sample::new(&self.machine.symbols, paths, number, largest, element);
             let size = size
                 .as_ref()
-                .filter(|size| !self.symbols.has_guess(size))
+                .filter(|size| !self.machine.symbols.has_guess(size))
                 .map_or(Some(UNBOUNDED), |size| sample.value(size));
             let Some((a, b)) = size.and_then(|size| place(a, size, sample).zip(place(b, size, sample))) else {
                 continue;
@@ -73,7 +77,7 @@ fn is_loose(work: Work) -> bool {
     matches!(work, Work::Kernel | Work::Library | Work::Graph)
 }
 
-fn place<'a>((access, work): (&'a Access, Work), size: i64, sample: &mut Sample) -> Option<Placed<'a>> {
+fn place<'a>((access, work): (&'a SymbolicAccess, Work), size: i64, sample: &mut Sample) -> Option<Placed<'a>> {
     let start = sample.value(&access.start)?;
     let end = match &access.extent {
         Extent::Bytes(bytes) => start.checked_add(sample.value(bytes)?)?,

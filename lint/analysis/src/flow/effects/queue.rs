@@ -1,15 +1,15 @@
 //! Puts work on streams, or into the graph or the NCCL group that is open.
 
-use super::{Invocation, operand::Operand, streams::Stream, waits::WaitKind};
+use super::{Effects, Invocation, operand::Operand, streams::Stream, waits::WaitKind};
 use crate::{
     api::{Effect, Kind, Memory, Work},
     flow::{
-        Machine,
+        paths::Paths,
         value::{Form, Region, Value},
     },
     logic::Cond,
     observed::Loss,
-    order::{Access, Lane, Operation, Tracking},
+    order::{Lane, Operation, SymbolicAccess, Tracking},
     program::Ty,
     source::Span,
 };
@@ -17,7 +17,7 @@ use crate::{
 pub(super) struct Capture {
     /// The streams and events that have been drawn into it.
     lanes: Vec<Lane>,
-    accesses: Vec<Access>,
+    accesses: Vec<SymbolicAccess>,
 }
 
 /// NCCL queues the calls of a group at its end.
@@ -35,117 +35,125 @@ impl Group {
     }
 }
 
-impl Machine<'_> {
+impl Effects<'_, '_> {
     /// Adds an operation to the graph that is being captured, if its stream is part of that. Returns whether it is.
     pub(in crate::flow) fn captures(&mut self, operation: &Operation) -> bool {
-        let capture =
-            self.devices.capture.as_mut().filter(|it| operation.lane.is_some_and(|lane| it.lanes.contains(&lane)));
-        let accesses = operation.accesses.iter().map(|it| Access { when: it.when & self.path, ..it.clone() });
+        let capture = self
+            .machine
+            .devices
+            .capture
+            .as_mut()
+            .filter(|it| operation.lane.is_some_and(|lane| it.lanes.contains(&lane)));
+        let accesses =
+            operation.accesses.iter().map(|it| SymbolicAccess { when: it.when & self.machine.path, ..it.clone() });
         capture.map(|capture| capture.accesses.extend(accesses)).is_some()
     }
 
     /// Whether `source` is being captured, in which case `lane` now is too.
     pub(in crate::flow) fn joins_capture(&mut self, lane: Lane, source: Lane) -> bool {
-        let capture = self.devices.capture.as_mut().filter(|capture| capture.lanes.contains(&source));
+        let capture = self.machine.devices.capture.as_mut().filter(|capture| capture.lanes.contains(&source));
         capture.map(|capture| capture.lanes.push(lane)).is_some()
     }
 
     /// Checks work against what is in flight and queues it, between the waits and records of cudarc's tracking.
     pub(super) fn enqueue(&mut self, work: Work, stream: Option<Stream>, operands: &[Operand], span: Span) {
         let stream = stream.unwrap_or_else(|| {
-            self.lose(span, Loss::UnknownStream);
+            self.machine.lose(span, Loss::UnknownStream);
             self.plain_stream(Lane::Lost)
         });
         let accesses = operands.iter().flat_map(|operand| self.stream_accesses(operand)).collect();
-        let operation = Operation { site: self.site(span), work, lane: Some(stream.lane), accesses };
+        let operation = Operation { site: self.machine.site(span), work, lane: Some(stream.lane), accesses };
         if self.captures(&operation) {
             return;
         }
         for (paths, region, is_mutable) in tracked(operands) {
-            self.await_events(self.path & paths, region, is_mutable, stream.lane);
+            self.await_events(self.machine.path & paths, region, is_mutable, stream.lane);
             self.other_context_home(region, stream.context)
                 .into_iter()
-                .for_each(|home| self.timeline.wait(self.path, stream.lane, home));
+                .for_each(|home| self.machine.timeline.wait(self.machine.path, stream.lane, home));
         }
-        match self.devices.group.open.last().filter(|_| work == Work::Library).copied() {
+        match self.machine.devices.group.open.last().filter(|_| work == Work::Library).copied() {
             None => self.issue(operation),
             Some(holds_guards) => {
-                self.devices.group.work.push((self.path, operation));
+                self.machine.devices.group.work.push((self.machine.path, operation));
                 if holds_guards {
-                    return self.devices.group.guards.push((self.path, operands.to_vec(), stream));
+                    return self.machine.devices.group.guards.push((self.machine.path, operands.to_vec(), stream));
                 }
             }
         }
         self.release_guards(operands, stream, work == Work::Kernel);
     }
 
-    fn stream_accesses(&mut self, operand: &Operand) -> Vec<Access> {
+    fn stream_accesses(&mut self, operand: &Operand) -> Vec<SymbolicAccess> {
         let tracking = match operand.regions.first() {
             Some((_, region)) if !matches!(region.form, Form::Owner | Form::View) => Tracking::Untracked,
-            Some((_, region)) if !self.path.implies(self.is_tracked(region)) => Tracking::Off,
+            Some((_, region)) if !self.machine.path.implies(self.is_tracked(region)) => Tracking::Off,
             _ if operand.writes.is_possible() && !operand.is_mutable => Tracking::AsRead,
             _ => Tracking::On,
         };
         operand.regions.iter().for_each(|(_, region)| _ = self.buffer(region.buffer, Memory::Device));
-        operand.accesses().map(|access| Access { tracking, ..access }).collect()
+        operand.accesses().map(|access| SymbolicAccess { tracking, ..access }).collect()
     }
 
     fn release_guards(&mut self, operands: &[Operand], stream: Stream, is_launch: bool) {
         for (paths, region, is_mutable) in tracked(operands) {
             let lane = self.other_context_home(region, stream.context).filter(|_| !is_mutable).unwrap_or(stream.lane);
-            self.record_events(self.path & paths, region, is_mutable, lane, is_launch);
+            self.record_events(self.machine.path & paths, region, is_mutable, lane, is_launch);
         }
     }
 
     pub(super) fn issue(&mut self, operation: Operation) {
         let Some(lane) = operation.lane else { return };
-        self.timeline.enter(self.path, lane);
+        self.machine.timeline.enter(self.machine.path, lane);
         self.check(&operation);
         self.put_in_flight(lane, operation);
     }
 
     pub(in crate::flow) fn put_in_flight(&mut self, lane: Lane, operation: Operation) {
-        self.steps += self.timeline.pending().len() / 16;
-        if let Some(forgotten) = self.timeline.push(self.path, lane, operation) {
-            self.lose(forgotten.site.outermost(), Loss::ManyInFlight);
+        self.machine.budget.spend(self.machine.timeline.pending().len() / 16);
+        if let Some(forgotten) = self.machine.timeline.push(self.machine.path, lane, operation) {
+            self.machine.lose(forgotten.site.outermost(), Loss::ManyInFlight);
         }
     }
 
     pub(super) fn queue_effect(&mut self, effect: Effect, call: &mut Invocation) -> Option<Value> {
         match effect {
             Effect::Queue(work) => {
-                self.observed.count(work, call.span, self.followed(&call.operands));
+                self.machine.observed.count(work, call.span, self.followed(&call.operands));
                 self.enqueue(work, call.stream, &call.operands, call.span);
             }
             Effect::ScalarResult => {
                 let result =
                     call.operands.iter().filter(|operand| operand.is_mutable).flat_map(|operand| &operand.regions);
-                if result.into_iter().all(|(_, region)| self.devices.memory(region.buffer) != Memory::Device) {
+                if result.into_iter().all(|(_, region)| self.machine.devices.memory(region.buffer) != Memory::Device) {
                     self.sync_stream(call.stream, WaitKind::Download, call.span);
                 }
             }
             Effect::BeginCapture => {
-                self.devices.capture =
+                self.machine.devices.capture =
                     Some(Capture { lanes: call.stream.iter().map(|it| it.lane).collect(), accesses: Vec::new() })
             }
             Effect::EndCapture => {
-                let (graph, stream) = (self.new_object(Ty::api(Kind::Graph)), self.stream_value(call.stream));
-                self.devices.closes_outer_scope |= self.devices.capture.is_none();
-                let accesses = self.devices.capture.take().map(|capture| capture.accesses).unwrap_or_default();
-                self.devices.recipes.insert(self.heap[graph].symbol, accesses);
+                let (graph, stream) = (self.machine.new_object(Ty::api(Kind::Graph)), self.stream_value(call.stream));
+                self.machine.devices.closes_outer_scope |= self.machine.devices.capture.is_none();
+                let accesses = self.machine.devices.capture.take().map(|capture| capture.accesses).unwrap_or_default();
+                self.machine.devices.recipes.insert(self.machine.heap[graph].symbol, accesses);
                 self.bind_stream(graph, stream);
                 return Some(graph.into());
             }
             Effect::Replay => drop(self.each_target(call.subject(), &mut |this, _, graph| {
                 let recipe = if let Value::Object(graph) = graph {
-                    this.devices.recipes.get(&this.heap[graph].symbol)
+                    this.machine.devices.recipes.get(&this.machine.heap[graph].symbol)
                 } else {
                     None
                 };
-                let accesses =
-                    recipe.into_iter().flatten().map(|it| Access { tracking: Tracking::Graph, ..it.clone() }).collect();
+                let accesses = recipe
+                    .into_iter()
+                    .flatten()
+                    .map(|it| SymbolicAccess { tracking: Tracking::Graph, ..it.clone() })
+                    .collect();
                 this.issue(Operation {
-                    site: this.site(call.span),
+                    site: this.machine.site(call.span),
                     work: Work::Graph,
                     lane: call.stream.map(|it| it.lane),
                     accesses,
@@ -153,14 +161,16 @@ impl Machine<'_> {
                 Value::Unit
             })),
             Effect::GroupStart => {
-                self.devices.group.open.push(call.on.is_some());
-                let (group, stream) =
-                    (call.on.as_ref().map(|_| self.new_object(Ty::api(Kind::Group)))?, self.stream_value(call.stream));
+                self.machine.devices.group.open.push(call.on.is_some());
+                let (group, stream) = (
+                    call.on.as_ref().map(|_| self.machine.new_object(Ty::api(Kind::Group)))?,
+                    self.stream_value(call.stream),
+                );
                 self.bind_stream(group, stream);
                 return Some(group.into());
             }
             Effect::GroupDiscard => {
-                self.devices.group.work.clear();
+                self.machine.devices.group.work.clear();
                 self.end_group();
             }
             _ => self.end_group(),
@@ -169,9 +179,9 @@ impl Machine<'_> {
     }
 
     pub(super) fn end_group(&mut self) {
-        self.devices.closes_outer_scope |= self.devices.group.open.pop().is_none();
-        if self.devices.group.open.is_empty() {
-            let work = std::mem::take(&mut self.devices.group.work);
+        self.machine.devices.closes_outer_scope |= self.machine.devices.group.open.pop().is_none();
+        if self.machine.devices.group.open.is_empty() {
+            let work = std::mem::take(&mut self.machine.devices.group.work);
             let mut lanes: Vec<_> = work.iter().filter_map(|(_, operation)| operation.lane).collect();
             lanes.dedup();
             self.join_lanes(&lanes);
@@ -180,23 +190,25 @@ impl Machine<'_> {
                 self.join_lanes(&lanes);
             }
         }
-        for (paths, operands, stream) in std::mem::take(&mut self.devices.group.guards) {
+        for (paths, operands, stream) in std::mem::take(&mut self.machine.devices.group.guards) {
             self.only_on(paths, |this| this.release_guards(&operands, stream, false));
         }
     }
 
     fn join_lanes(&mut self, lanes: &[Lane]) {
         for (a, b) in lanes.iter().flat_map(|a| lanes.iter().map(move |b| (*a, *b))).filter(|(a, b)| a != b) {
-            self.timeline.wait(self.path, a, b);
+            self.machine.timeline.wait(self.machine.path, a, b);
         }
     }
 
     /// How many operands there are, and how many of them could be traced.
     pub(super) fn followed(&self, operands: &[Operand]) -> (usize, usize) {
         let is_known = |region: &Region| {
-            !self.symbols.is_guess(self.heap[region.buffer].symbol) || self.heap[region.buffer].ty != Ty::Unknown
+            !self.machine.symbols.is_guess(self.machine.heap[region.buffer].symbol)
+                || self.machine.heap[region.buffer].ty != Ty::Unknown
         };
-        let is_plain = |value: &Value| matches!(self.peeled(value), Value::Int(_) | Value::Bool(_) | Value::Record(_));
+        let is_plain =
+            |value: &Value| matches!(self.machine.peeled(value), Value::Int(_) | Value::Bool(_) | Value::Record(_));
         let is_followed =
             |it: &&Operand| it.regions.first().map_or_else(|| is_plain(&it.value), |(_, region)| is_known(region));
         (operands.len(), operands.iter().filter(is_followed).count())

@@ -1,10 +1,10 @@
 //! cudarc's event tracking, step by step as the library does it, so that its holes come out by themselves.
 
-use super::{Invocation, waits::WaitKind};
+use super::{Effects, Invocation, waits::WaitKind};
 use crate::{
     api::{Kind, Memory},
     flow::{
-        Machine, ObjectId,
+        ObjectId,
         value::{Form, Region, Value},
     },
     logic::{Cond, Symbol},
@@ -33,43 +33,46 @@ impl super::Devices {
     }
 }
 
-impl Machine<'_> {
+impl Effects<'_, '_> {
     /// Whether an object is the stream of `lane`, or a slice or handle that belongs to it.
     pub(super) fn leads_to_stream(&self, object: ObjectId, lane: Lane) -> bool {
-        let symbol = self.heap[object].symbol;
-        let bound = self.devices.bindings.get(&symbol).map(|cell| Value::Ref(*cell, false));
-        let bound = bound.or_else(|| Some(self.devices.trackers.get(&object)?.home.clone()));
-        let is_it =
-            |object: ObjectId| self.devices.streams.get(&self.heap[object].symbol).is_some_and(|it| it.lane == lane);
+        let symbol = self.machine.heap[object].symbol;
+        let bound = self.machine.devices.bindings.get(&symbol).map(|cell| Value::Ref(*cell, false));
+        let bound = bound.or_else(|| Some(self.machine.devices.trackers.get(&object)?.home.clone()));
+        let is_it = |object: ObjectId| {
+            self.machine.devices.streams.get(&self.machine.heap[object].symbol).is_some_and(|it| it.lane == lane)
+        };
         is_it(object)
-            || bound.is_some_and(|it| self.any_within(&it, &mut |it| matches!(it, Value::Object(it) if is_it(*it))))
+            || bound
+                .is_some_and(|it| self.machine.any_within(&it, &mut |it| matches!(it, Value::Object(it) if is_it(*it))))
     }
 
     pub(super) fn add_tracker(&mut self, owner: ObjectId, memory: Memory, home: Value, context: Symbol) {
         let has_events = if memory == Memory::Device { self.context(context).is_enabled } else { Cond::ALWAYS };
-        self.devices.trackers.insert(owner, Tracker { home, context, has_events, memory });
+        self.machine.devices.trackers.insert(owner, Tracker { home, context, has_events, memory });
     }
 
     pub(super) fn home_of(&mut self, value: &Value) -> Option<Value> {
         let owner = self.device_region(value)?.owner?;
-        Some(self.devices.trackers.get(&owner)?.home.clone())
+        Some(self.machine.devices.trackers.get(&owner)?.home.clone())
     }
 
     fn is_tracking(&self, context: Symbol) -> Cond {
-        let context = &self.devices.contexts[&context];
+        let context = &self.machine.devices.contexts[&context];
         context.is_enabled
-            & if self.devices.release.tracks_only_with_streams() { context.has_streams() } else { Cond::ALWAYS }
+            & if self.machine.devices.release.tracks_only_with_streams() { context.has_streams() } else { Cond::ALWAYS }
     }
 
     /// The paths on which uses of a region wait for its events.
     pub(super) fn is_tracked(&self, region: &Region) -> Cond {
-        let tracker = region.owner.and_then(|owner| self.devices.trackers.get(&owner));
+        let tracker = region.owner.and_then(|owner| self.machine.devices.trackers.get(&owner));
         tracker.map_or(Cond::NEVER, |tracker| tracker.has_events & self.is_tracking(tracker.context))
     }
 
     /// A region's tracker, and its events for reads and for writes.
     fn events(&self, region: &Region) -> Option<(&Tracker, Lane, Lane)> {
-        let (tracker, symbol) = (self.devices.trackers.get(&region.owner?)?, self.heap[region.owner?].symbol);
+        let (tracker, symbol) =
+            (self.machine.devices.trackers.get(&region.owner?)?, self.machine.heap[region.owner?].symbol);
         Some((
             tracker,
             if tracker.memory == Memory::Device { Lane::Reads(symbol) } else { Lane::Writes(symbol) },
@@ -82,9 +85,9 @@ impl Machine<'_> {
         let Some((tracker, reads, writes)) = self.events(region) else { return };
         let paths = paths & if tracker.memory == Memory::Device { self.is_tracked(region) } else { Cond::ALWAYS };
         if paths.is_possible() {
-            self.timeline.wait(paths, stream, writes);
+            self.machine.timeline.wait(paths, stream, writes);
             if is_mutable && reads != writes {
-                self.timeline.wait(paths, stream, reads);
+                self.machine.timeline.wait(paths, stream, reads);
             }
         }
     }
@@ -99,28 +102,32 @@ impl Machine<'_> {
         is_launch: bool,
     ) {
         let Some((tracker, reads, writes)) = self.events(region) else { return };
-        let is_forced = self.devices.release.always_records() && !(is_launch && tracker.memory == Memory::Device)
+        let is_forced = self.machine.devices.release.always_records()
+            && !(is_launch && tracker.memory == Memory::Device)
             || is_launch && tracker.memory == Memory::Unified;
         let paths = paths & if is_forced { tracker.has_events } else { self.is_tracked(region) };
-        self.timeline.record(paths, if is_mutable { writes } else { reads }, stream);
+        self.machine.timeline.record(paths, if is_mutable { writes } else { reads }, stream);
     }
 
     /// The stream of a source that lies in another context than `context`, which is where cudarc records its read.
     pub(super) fn other_context_home(&mut self, region: &Region, context: Symbol) -> Option<Lane> {
         let (tracker, ..) = self.events(region).filter(|(tracker, ..)| tracker.memory == Memory::Device)?;
-        let ordinal = |context| self.devices.contexts[&context].ordinal;
+        let ordinal = |context| self.machine.devices.contexts[&context].ordinal;
         let is_other = ordinal(tracker.context).zip(ordinal(context)).is_some_and(|(own, other)| own != other);
-        let home = self.peeled(&tracker.home);
+        let home = self.machine.peeled(&tracker.home);
         Some(self.stream(&home).filter(|_| is_other)?.lane)
     }
 
     /// What a slice's destructor and `leak` do first.
     pub(super) fn await_on_home(&mut self, region: &Region) {
         let Some((tracker, reads, writes)) = self.events(region) else { return };
-        let paths = if self.devices.release.always_records() { tracker.has_events } else { self.is_tracked(region) };
+        let paths =
+            if self.machine.devices.release.always_records() { tracker.has_events } else { self.is_tracked(region) };
         self.with_stream(tracker.home.clone(), &mut |this, home| {
             home.into_iter().for_each(|home| {
-                [reads, writes].into_iter().for_each(|it| this.timeline.wait(this.path & paths, home.lane, it))
+                [reads, writes]
+                    .into_iter()
+                    .for_each(|it| this.machine.timeline.wait(this.machine.path & paths, home.lane, it))
             });
             Value::Unit
         });
@@ -129,32 +136,35 @@ impl Machine<'_> {
     /// What the host accessors and the destructor of pinned and unified memory do first.
     pub(in crate::flow) fn sync_own_event(&mut self, region: &Region, span: Span) {
         if let Some((_, _, event)) = self.events(region) {
-            self.timeline.sync(self.path, event);
+            self.machine.timeline.sync(self.machine.path, event);
         }
-        self.attached(region.buffer, "attached stream").into_iter().for_each(|stream| self.sync_value(stream, span));
+        self.machine
+            .attached(region.buffer, "attached stream")
+            .into_iter()
+            .for_each(|stream| self.sync_value(stream, span));
     }
 
     pub(super) fn device_pointer(&mut self, region: &Region, is_mutable: bool, call: &Invocation) -> Value {
         let address = Value::from(Region { form: Form::Address, is_mutable, ..region.clone() });
         if call.on.is_none() {
-            return self.leaked(address);
+            return self.machine.leaked(address);
         }
-        let guard = self.new_object(Ty::api(Kind::Guard));
-        self.await_events(self.path, region, is_mutable, call.stream.map_or(Lane::Lost, |stream| stream.lane));
-        self.attach(guard, "records", address.clone());
+        let guard = self.machine.new_object(Ty::api(Kind::Guard));
+        self.await_events(self.machine.path, region, is_mutable, call.stream.map_or(Lane::Lost, |stream| stream.lane));
+        self.machine.attach(guard, "records", address.clone());
         self.bind_stream(guard, call.on.clone().unwrap_or_default());
-        self.pair(address, guard.into())
+        self.machine.pair(address, guard.into())
     }
 
     pub(super) fn drop_guard(&mut self, guard: ObjectId, span: Span) {
-        let (syncs, records) = (self.attached(guard, "syncs"), self.attached(guard, "records"));
+        let (syncs, records) = (self.machine.attached(guard, "syncs"), self.machine.attached(guard, "records"));
         let on = syncs.clone().unwrap_or(guard.into());
         if syncs.is_some() || records.is_some() {
             self.with_stream(on, &mut |this, stream| {
                 match (&records, stream) {
                     (Some(Value::Memory(region)), _) => {
                         let lane = stream.map_or(Lane::Lost, |stream| stream.lane);
-                        this.record_events(this.path, region, region.is_mutable, lane, false)
+                        this.record_events(this.machine.path, region, region.is_mutable, lane, false)
                     }
                     _ => this.sync_stream(stream, WaitKind::Stream(stream.map(|it| it.lane)), span),
                 }

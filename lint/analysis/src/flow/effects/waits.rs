@@ -2,10 +2,10 @@
 
 use inflight_report::wording::Miss;
 
-use super::{Invocation, outsiders::Class, streams::Stream};
+use super::{Effects, Invocation, outsiders::Class, streams::Stream};
 use crate::{
     api::{Effect, Kind},
-    flow::{Machine, value::Value},
+    flow::{paths::Paths, value::Value},
     logic::Cond,
     observed::{Loss, WaitUse},
     order::{Lane, Pending},
@@ -45,26 +45,36 @@ enum Awaited {
     Lost,
 }
 
-impl Machine<'_> {
+impl Effects<'_, '_> {
     pub(super) fn note_wait(&mut self, kind: WaitKind, span: Span) {
-        if self.devices.waits.len() == MAX_MARKS {
-            self.devices.waits.remove(0);
+        if self.machine.devices.waits.len() == MAX_MARKS {
+            self.machine.devices.waits.remove(0);
         }
-        self.devices.waits.push(WaitMark { span, time: self.timeline.now(), paths: self.path, kind });
+        self.machine.devices.waits.push(WaitMark {
+            span,
+            time: self.machine.timeline.now(),
+            paths: self.machine.path,
+            kind,
+        });
     }
 
     /// Whether the host has waited for the device, on the present paths, since operation `time`.
     pub(super) fn has_waited_since(&self, time: u32) -> bool {
         let is_wait =
             |mark: &&WaitMark| matches!(mark.kind, WaitKind::Stream(_) | WaitKind::Download | WaitKind::Event);
-        self.devices.waits.iter().filter(is_wait).any(|mark| mark.time > time && (mark.paths & self.path).is_possible())
+        self.machine
+            .devices
+            .waits
+            .iter()
+            .filter(is_wait)
+            .any(|mark| mark.time > time && (mark.paths & self.machine.path).is_possible())
     }
 
     /// The wait that a reader would most likely expect to order `earlier` before an operation on `lane`.
     pub(super) fn nearest_wait(&self, earlier: &Pending, lane: Option<Lane>, race: Cond) -> Option<(Span, Miss)> {
         let is_request = earlier.operation.is_request();
         let misses =
-            self.devices.waits.iter().filter(|mark| is_request == (mark.kind == WaitKind::Request)).filter_map(
+            self.machine.devices.waits.iter().filter(|mark| is_request == (mark.kind == WaitKind::Request)).filter_map(
                 |mark| {
                     let (is_after, is_on_path) = (mark.time > earlier.number, (mark.paths & race).is_possible());
                     let miss = match mark.kind {
@@ -76,9 +86,9 @@ impl Machine<'_> {
                         WaitKind::Stream(Some(other)) if !is_on_path && Some(other) != earlier.operation.lane => {
                             return None;
                         }
-                        _ if !is_on_path => {
-                            (mark.paths & earlier.issued & self.path).is_possible().then_some(Miss::OtherBranch)?
-                        }
+                        _ if !is_on_path => (mark.paths & earlier.issued & self.machine.path)
+                            .is_possible()
+                            .then_some(Miss::OtherBranch)?,
                         WaitKind::Stream(_) | WaitKind::Download => Miss::OtherStream,
                         WaitKind::Event | WaitKind::Edge(_) => Miss::StaleEvent,
                         WaitKind::Request => Miss::OtherRequest,
@@ -91,10 +101,10 @@ impl Machine<'_> {
 
     fn awaited(&mut self, value: &Value) -> Awaited {
         let symbol = match value {
-            Value::Object(object) => Some(self.heap[*object].symbol),
+            Value::Object(object) => Some(self.machine.heap[*object].symbol),
             _ => None,
         };
-        match (self.type_of(value), symbol) {
+        match (self.machine.type_of(value), symbol) {
             (Ty::Api(Kind::Context, _), _) => {
                 let context = self.context_of(value);
                 Awaited::Context(self.context(context).ordinal, self.context(context).is_foreign)
@@ -102,16 +112,16 @@ impl Machine<'_> {
             (Ty::Api(Kind::Event, _), Some(_)) => {
                 self.event(value).map_or(Awaited::Lost, |lane| Awaited::Lane(lane, WaitKind::Event))
             }
-            (_, Some(symbol)) if self.devices.handles.contains(&symbol) => {
+            (_, Some(symbol)) if self.machine.devices.handles.contains(&symbol) => {
                 Awaited::Lane(Lane::Of(symbol), WaitKind::Event)
             }
             (ty @ Ty::Api(Kind::Raw, _), Some(symbol))
-                if !ty.is_raw_stream() && !self.devices.streams.contains_key(&symbol) =>
+                if !ty.is_raw_stream() && !self.machine.devices.streams.contains_key(&symbol) =>
             {
                 self.event(value).map_or(Awaited::Lost, |lane| Awaited::Lane(lane, WaitKind::Event))
             }
             // A handle of unknown type that has not been used yet may be an event or a stream under another name.
-            (Ty::Unknown, Some(symbol)) if !self.devices.streams.contains_key(&symbol) => Awaited::Lost,
+            (Ty::Unknown, Some(symbol)) if !self.machine.devices.streams.contains_key(&symbol) => Awaited::Lost,
             _ => self.stream(value).map_or(Awaited::Lost, |it| Awaited::Lane(it.lane, WaitKind::Stream(Some(it.lane)))),
         }
     }
@@ -123,8 +133,8 @@ impl Machine<'_> {
             Value::Memory(pointer) => pointer.buffer,
             _ => return None,
         };
-        let symbol = Some(self.heap[object].symbol).filter(|&symbol| !self.symbols.is_guess(symbol))?;
-        if self.devices.handles.insert(symbol) {
+        let symbol = Some(self.machine.heap[object].symbol).filter(|&symbol| !self.machine.symbols.is_guess(symbol))?;
+        if self.machine.devices.handles.insert(symbol) {
             self.add_outsider(object, Class::Event);
         }
         Some(Lane::Of(symbol))
@@ -132,7 +142,7 @@ impl Machine<'_> {
 
     fn each_awaited(&mut self, value: Value, action: &mut dyn FnMut(&mut Self, Awaited)) {
         self.each_target(value, &mut |this, _, value| {
-            match this.type_of(&value) {
+            match this.machine.type_of(&value) {
                 Ty::Api(Kind::Handle, _) => drop(this.with_stream(value, &mut |this, stream| {
                     action(
                         this,
@@ -151,7 +161,7 @@ impl Machine<'_> {
 
     pub(super) fn sync_stream(&mut self, stream: Option<Stream>, kind: WaitKind, span: Span) {
         match stream {
-            Some(stream) => drop(self.timeline.sync(self.path, stream.lane)),
+            Some(stream) => drop(self.machine.timeline.sync(self.machine.path, stream.lane)),
             None => self.assume_wait(&[Lane::Device], span, Loss::UnknownWait),
         }
         self.note_wait(kind, span);
@@ -162,17 +172,19 @@ impl Machine<'_> {
     }
 
     fn sync(&mut self, awaited: Awaited, span: Span) -> WaitUse {
-        let (paths, is_unsure) = (self.path, self.is_unsure_of_waits());
+        let (paths, is_unsure) = (self.machine.path, self.is_unsure_of_waits());
         let (kind, usage) = match awaited {
             Awaited::Lost => {
                 self.assume_wait(&[Lane::Device], span, Loss::UnknownWait);
                 return WaitUse::Needed;
             }
             Awaited::Lane(lane, kind) => {
-                let was_synced = self.devices.waits.iter().any(|mark| mark.kind == kind && paths.implies(mark.paths));
-                let is_foreign = self.timeline.is_outside(lane) || matches!(lane, Lane::Legacy(_)) && self.has_callers;
+                let was_synced =
+                    self.machine.devices.waits.iter().any(|mark| mark.kind == kind && paths.implies(mark.paths));
+                let is_foreign = self.machine.timeline.is_outside(lane)
+                    || matches!(lane, Lane::Legacy(_)) && self.machine.has_callers;
                 let is_needed =
-                    self.timeline.sync(paths, lane) || is_foreign && (!was_synced || kind == WaitKind::Event);
+                    self.machine.timeline.sync(paths, lane) || is_foreign && (!was_synced || kind == WaitKind::Event);
                 (kind, if is_needed { WaitUse::Needed } else { WaitUse::Idle })
             }
             Awaited::Context(ordinal, is_foreign) => (WaitKind::Stream(None), self.sync_context(ordinal, is_foreign)),
@@ -183,25 +195,29 @@ impl Machine<'_> {
 
     /// Whether a wait may be for work that the lint has not seen, or that only a download is known to have finished.
     fn is_unsure_of_waits(&self) -> bool {
-        self.devices.may_miss_work || self.devices.waits.last().is_some_and(|last| last.kind == WaitKind::Download)
+        self.machine.devices.may_miss_work
+            || self.machine.devices.waits.last().is_some_and(|last| last.kind == WaitKind::Download)
     }
 
     fn sync_context(&mut self, ordinal: Option<i64>, is_foreign: bool) -> WaitUse {
-        let is_elsewhere =
-            |context| ordinal.zip(self.devices.contexts[context].ordinal).is_some_and(|(own, other)| own != other);
-        let spared: Vec<_> =
-            self.devices.streams.values().filter(|it| is_elsewhere(&it.context)).map(|it| it.lane).collect();
+        let is_elsewhere = |context| {
+            ordinal.zip(self.machine.devices.contexts[context].ordinal).is_some_and(|(own, other)| own != other)
+        };
+        let elsewhere = self.machine.devices.streams.values().filter(|it| is_elsewhere(&it.context)).map(|it| it.lane);
+        // A null stream counts as the first device's, whichever is current.
+        let spared: Vec<_> = elsewhere.filter(|lane| !is_foreign || *lane != Lane::Legacy(0)).collect();
         let live = self
+            .machine
             .timeline
             .pending()
             .iter()
-            .filter(|it| (it.live & self.path).is_possible() && !it.operation.is_request());
+            .filter(|it| (it.live & self.machine.path).is_possible() && !it.operation.is_request());
         let mut lanes: Vec<_> = live.map(|pending| pending.operation.lane).collect();
         lanes.dedup();
-        self.settle_streams(self.path, |lane| spared.contains(&lane));
+        self.settle_streams(self.machine.path, |lane| spared.contains(&lane));
         match lanes.len() {
             0 if !is_foreign => WaitUse::Idle,
-            1 if !is_foreign && self.devices.streams.len() > 1 => WaitUse::TooWide,
+            1 if !is_foreign && self.machine.devices.streams.len() > 1 => WaitUse::TooWide,
             _ => WaitUse::Needed,
         }
     }
@@ -228,14 +244,14 @@ impl Machine<'_> {
             }
             Effect::Sync => self.each_awaited(call.subject(), &mut |this, awaited| {
                 let usage = this.sync(awaited, span);
-                this.observed.note_wait(span, usage);
+                this.machine.observed.note_wait(span, usage);
             }),
             Effect::SyncStream => self.sync_stream(call.stream, WaitKind::Stream(lane), span),
-            Effect::SyncAll => drop(self.sync(Awaited::Context(None, true), span)),
+            Effect::SyncAll => drop(self.sync(Awaited::Context(self.current_device(), true), span)),
             Effect::SyncMemory => self.sync_memory(&call.subject(), span),
             Effect::SyncGuard => {
-                let (guard, stream) = (self.new_object(Ty::api(Kind::Guard)), self.stream_value(call.stream));
-                self.attach(guard, "syncs", stream);
+                let (guard, stream) = (self.machine.new_object(Ty::api(Kind::Guard)), self.stream_value(call.stream));
+                self.machine.attach(guard, "syncs", stream);
                 return Some(guard.into());
             }
             Effect::Query => {
@@ -253,9 +269,11 @@ impl Machine<'_> {
         self.each_target(event, &mut |this, _, event| {
             match (this.event(&event), stream) {
                 (Some(event), Some(stream)) if this.joins_capture(event, stream) => {}
-                (event, stream) => {
-                    this.timeline.record(this.path, event.unwrap_or(Lane::Lost), stream.unwrap_or(Lane::Lost))
-                }
+                (event, stream) => this.machine.timeline.record(
+                    this.machine.path,
+                    event.unwrap_or(Lane::Lost),
+                    stream.unwrap_or(Lane::Lost),
+                ),
             }
             Value::Unit
         });
@@ -266,15 +284,15 @@ impl Machine<'_> {
             (Some(stream), Awaited::Lane(other, _)) if self.joins_capture(stream, other) => {}
             (_, Awaited::Lane(other, _)) => {
                 let stream = stream.unwrap_or(Lane::Lost);
-                self.timeline.enter(self.path, other);
-                self.timeline.wait(self.path, stream, other);
+                self.machine.timeline.enter(self.machine.path, other);
+                self.machine.timeline.wait(self.machine.path, stream, other);
                 self.note_wait(WaitKind::Edge(stream), span);
             }
             _ => {
-                self.timeline.wait(self.path, stream.unwrap_or(Lane::Lost), Lane::Lost);
-                self.devices.may_miss_work = true;
-                if !self.timeline.pending().is_empty() {
-                    self.lose(span, Loss::UnknownWait);
+                self.machine.timeline.wait(self.machine.path, stream.unwrap_or(Lane::Lost), Lane::Lost);
+                self.machine.devices.may_miss_work = true;
+                if !self.machine.timeline.pending().is_empty() {
+                    self.machine.lose(span, Loss::UnknownWait);
                 }
             }
         }
@@ -284,14 +302,15 @@ impl Machine<'_> {
     fn sync_memory(&mut self, value: &Value, span: Span) {
         for (paths, region) in self.regions(value) {
             let users = self
+                .machine
                 .timeline
                 .pending()
                 .iter()
                 .filter(|it| it.operation.accesses.iter().any(|it| it.buffer == region.buffer));
             let last = users.filter(|it| !it.operation.is_request()).map(|it| (it.number, it.operation.lane));
             let last: Vec<_> = last.collect();
-            let paths = self.path & paths;
-            self.timeline.settle(|it| {
+            let paths = self.machine.path & paths;
+            self.machine.timeline.settle(|it| {
                 if last.iter().any(|last| last.1 == it.operation.lane && it.number <= last.0) {
                     paths
                 } else {
@@ -300,7 +319,7 @@ impl Machine<'_> {
             });
         }
         let lanes = self.reached_by(std::slice::from_ref(value));
-        lanes.into_iter().for_each(|lane| self.timeline.mark(self.path, Lane::Host, lane));
+        lanes.into_iter().for_each(|lane| self.machine.timeline.mark(self.machine.path, Lane::Host, lane));
         self.note_wait(WaitKind::Event, span);
     }
 }

@@ -9,14 +9,14 @@ use crate::{
         Frame, Machine,
         heap::Key,
         inputs::Root,
+        paths::Paths,
         value::{Form, Region, Value},
     },
     ir::Shape,
-    kernels::Piece,
     logic::{Cond, Poly, Symbols},
-    order::{Access, Extent, KernelUse, Lane, Launch, Operation, Site},
+    order::{Extent, KernelUse, Lane, Launch, Operation, Site, SymbolicAccess},
     program::Ty,
-    source::Span,
+    source::{Piece, Span},
     summary::{Guard, KernelCall, Number, Party, Query, Size, StoreKind, Summary, Term, TermId, Use},
     syntax::Name,
 };
@@ -31,6 +31,8 @@ pub(in crate::flow) struct Application<'m, 'p> {
     /// The lanes that each term leads to.
     reached: Vec<Option<Vec<Lane>>>,
     tests: Vec<Option<Cond>>,
+    /// Whether a value that the caller has lost track of is taken to be any variant of its enum.
+    trusts_variants: bool,
     requests: Vec<(u32, Lane)>,
     /// The size of an element of the buffer at hand.
     element: Poly,
@@ -60,6 +62,7 @@ impl<'m, 'p> Application<'m, 'p> {
             places,
             reached: vec![None; summary.terms.len()],
             tests,
+            trusts_variants: false,
             requests,
             element,
             call,
@@ -73,27 +76,27 @@ impl<'m, 'p> Application<'m, 'p> {
     fn apply(&mut self) {
         let summary = self.summary;
         if summary.exposed.len() + summary.waits.len() + summary.edges.len() + summary.in_flight.len() > 0 {
-            self.machine.note_activity();
+            self.machine.effects().note_activity();
             self.machine.devices.may_miss_work = true;
         }
-        self.machine.steps += summary.terms.len() + summary.exposed.len() + summary.in_flight.len();
+        self.machine.devices.current = None;
+        self.machine.budget.spend(summary.terms.len() + summary.exposed.len() + summary.in_flight.len());
         summary.exposed.iter().for_each(|access| self.check(access));
         self.report_latent_races();
         for &(guard, party) in &summary.waits {
             let (paths, lanes) = (self.machine.path & self.guard(guard), self.awaited(party));
-            self.machine.await_lanes(paths, &lanes);
-            self.machine.note_callee_wait(paths, self.call);
+            self.machine.effects().await_lanes(paths, &lanes);
+            self.machine.effects().note_callee_wait(paths, self.call);
         }
         self.store();
         summary.in_flight.iter().for_each(|access| self.leave_in_flight(access));
         for &(waiter, other) in &summary.edges {
-            let (waiters, others) = (self.awaited(waiter), self.awaited(other));
-            for (waiter, other) in waiters.iter().flat_map(|waiter| others.iter().map(move |other| (*waiter, *other))) {
-                let any = |lane| if lane == Lane::Device { Lane::Lost } else { lane };
-                if !self.machine.joins_capture(waiter, other) {
-                    self.machine.timeline.wait(self.machine.path, any(waiter), any(other));
-                }
-            }
+            let [mut waiters, others] = [waiter, other].map(|party| {
+                let lanes = self.awaited(party).into_iter();
+                lanes.map(|lane| if lane == Lane::Device { Lane::Lost } else { lane }).collect::<Vec<_>>()
+            });
+            waiters.retain(|&waiter| !others.iter().any(|&other| self.machine.effects().joins_capture(waiter, other)));
+            self.machine.timeline.wait_for_all(self.machine.path, &waiters, &others);
         }
     }
 
@@ -106,7 +109,7 @@ impl<'m, 'p> Application<'m, 'p> {
             Term::Parameter(at) => self.machine.leaked(self.arguments.get(*at).cloned().unwrap_or_default()),
             Term::Static(id) => Value::Ref(self.machine.constant_cell(*id), true),
             Term::CStatic(variable) => {
-                let variable = self.machine.c_static(variable);
+                let variable = self.machine.effects().c_static(variable);
                 self.machine.leaked(variable)
             }
             Term::Result => self.machine.leaked(self.result.clone()),
@@ -157,7 +160,7 @@ impl<'m, 'p> Application<'m, 'p> {
             }
             Query::Case(term, name, count) => {
                 let place = self.place(*term);
-                self.machine.is_case(place, name, *count)
+                self.machine.is_case(place, name, *count, self.trusts_variants && name != Symbols::SET)
             }
         };
         let then = if answer.is_possible() { self.guard(test.then) } else { Cond::NEVER };
@@ -171,11 +174,13 @@ impl<'m, 'p> Application<'m, 'p> {
     fn lanes(&mut self, party: Party) -> Vec<(Cond, Lane)> {
         let lane = match party {
             Party::Term(term) => {
-                let place = self.place(term);
-                return self.machine.lanes_of(place);
+                let (is_there, place) = (self.is_there(term), self.place(term));
+                let lanes =
+                    self.machine.effects().lanes_of(place).into_iter().map(|(paths, lane)| (paths & is_there, lane));
+                return lanes.filter(|lane| lane.0.is_possible()).collect();
             }
             Party::Legacy(device) => Lane::Legacy(device),
-            Party::PerThread => self.machine.per_thread_lane(),
+            Party::PerThread => self.machine.effects().per_thread_lane(),
             Party::Windows => Lane::Windows,
             Party::SomeStream => Lane::Lost,
             Party::AllStreams => Lane::Device,
@@ -185,7 +190,7 @@ impl<'m, 'p> Application<'m, 'p> {
                 known.unwrap_or_else(|| {
                     let lane = Lane::Of(self.machine.symbols.fresh(false));
                     self.requests.push((number, lane));
-                    is_abandoned.then(|| self.machine.abandon(lane));
+                    is_abandoned.then(|| self.machine.effects().abandon(lane));
                     lane
                 })
             }
@@ -193,11 +198,25 @@ impl<'m, 'p> Application<'m, 'p> {
         vec![(Cond::ALWAYS, lane)]
     }
 
+    /// The paths on which a term exists, if it is what a static may hold.
+    fn is_there(&mut self, term: TermId) -> Cond {
+        let Term::Field(base, ..) = self.summary.terms[term] else { return Cond::ALWAYS };
+        let Term::Static(id) = self.summary.terms[base] else { return self.is_there(base) };
+        if !self.machine.program[id].syntax.is_thread_local {
+            return Cond::ALWAYS;
+        }
+        let place = self.place(base);
+        match self.machine.type_of(&self.machine.peeled(&place)) {
+            Ty::Option(_) | Ty::Unknown => self.machine.is_case(place, Symbols::SET, 2, false),
+            _ => Cond::ALWAYS,
+        }
+    }
+
     fn awaited(&mut self, party: Party) -> Vec<Lane> {
         let Party::Term(term) = party else { return self.lanes(party).into_iter().map(|lane| lane.1).collect() };
         if self.reached[term].is_none() {
             let place = self.place(term);
-            self.reached[term] = Some(self.machine.reached_by(&[place]));
+            self.reached[term] = Some(self.machine.effects().reached_by(&[place]));
         }
         self.reached[term].clone().unwrap_or_default()
     }
@@ -209,13 +228,13 @@ impl<'m, 'p> Application<'m, 'p> {
             return;
         }
         let place = self.place(access.buffer);
-        let regions = self.machine.regions(&place);
+        let regions = self.machine.effects().regions(&place);
         let lanes = match access.on.filter(|_| !regions.is_empty()) {
             Some(party) => self.lanes(party).into_iter().map(|(paths, lane)| (paths, Some(lane))).collect(),
             None => vec![(Cond::ALWAYS, None)],
         };
         for (when, region) in &regions {
-            self.machine.buffer(region.buffer, access.memory);
+            self.machine.effects().buffer(region.buffer, access.memory);
             self.element = region.element.clone();
             let site = access
                 .chain
@@ -235,13 +254,13 @@ impl<'m, 'p> Application<'m, 'p> {
         }
     }
 
-    fn access(&mut self, access: &Use, region: &Region) -> Access {
+    fn access(&mut self, access: &Use, region: &Region) -> SymbolicAccess {
         let (extent, is_open_ended) = match &access.size {
             Size::Whole => (region.extent.clone(), region.is_open_ended),
             Size::Bytes(bytes) => (Extent::Bytes(self.number(bytes)), access.is_open_ended),
             Size::Unknown => (Extent::Open, false),
         };
-        Access {
+        SymbolicAccess {
             buffer: region.buffer,
             start: &region.start + &self.number(&access.start),
             extent,
@@ -274,55 +293,67 @@ impl<'m, 'p> Application<'m, 'p> {
         after.sort_unstable();
         after.dedup();
         self.each_operation(access, &mut |this, operation, region| {
-            let machine = &mut *this.machine;
-            if machine.captures(&operation) {
+            let (paths, machine) = (this.machine.path, &mut *this.machine);
+            if machine.effects().captures(&operation) {
                 return;
             }
             match operation.lane {
                 Some(lane) if access.is_through_slice => {
-                    machine.await_events(machine.path, region, access.writes, lane)
+                    machine.effects().await_events(paths, region, access.writes, lane)
                 }
                 None if access.is_through_slice && access.work != Work::Free => {
-                    machine.sync_own_event(region, this.call)
+                    machine.effects().sync_own_event(region, this.call)
                 }
                 None if access.is_through_slice => return,
                 _ => {}
             }
-            operation.lane.into_iter().for_each(|lane| machine.timeline.enter(machine.path, lane));
-            machine.check_after(&operation, &after);
+            if let Some(lane) = operation.lane {
+                machine.timeline.enter(machine.path, lane);
+                machine.timeline.note_work(lane);
+            }
+            machine.effects().check_after(&operation, &after);
         });
     }
 
     fn leave_in_flight(&mut self, access: &Use) {
         self.each_operation(access, &mut |this, operation, region| {
-            let (machine, Some(lane)) = (&mut *this.machine, operation.lane) else { return };
-            if !machine.captures(&operation) {
+            let (paths, machine, Some(lane)) = (this.machine.path, &mut *this.machine, operation.lane) else { return };
+            if !machine.effects().captures(&operation) {
                 machine.timeline.enter(machine.path, lane);
-                machine.put_in_flight(lane, operation);
+                machine.effects().put_in_flight(lane, operation);
                 if access.is_through_slice && access.work != Work::Mpi {
-                    machine.record_events(machine.path, region, access.writes, lane, access.work == Work::Kernel);
+                    machine.effects().record_events(paths, region, access.writes, lane, access.work == Work::Kernel);
                 }
             }
         });
     }
 
     fn report_latent_races(&mut self) {
+        if self.summary.latent.is_empty() {
+            return;
+        }
+        // No wait of the caller's bears on these races, and a variant that a function handles does occur.
+        let tests = std::mem::replace(&mut self.tests, vec![None; self.summary.tests.len()]);
+        self.trusts_variants = true;
         for latent in &self.summary.latent {
             let mut paths = self.machine.path & self.guard(latent.guard);
             let mut streams = None;
-            if let Some([a, b]) = latent.streams.filter(|_| paths.is_possible()) {
-                let (first, second, mut differ) = (self.lanes(a), self.lanes(b), Cond::NEVER);
+            if let Some(parties) = latent.streams.filter(|_| paths.is_possible()) {
+                let own = Lane::Of(self.machine.symbols.fresh(false));
+                let [first, second] = parties.map(|it| it.map_or(vec![(Cond::ALWAYS, own)], |it| self.lanes(it)));
+                let mut differ = Cond::NEVER;
                 for (a, b) in first.iter().flat_map(|a| second.iter().map(move |b| (a, b))) {
-                    if !self.machine.timeline.may_be_same(a.1, b.1) {
+                    if a.1 == own || b.1 == own || !self.machine.timeline.may_be_same(a.1, b.1) {
                         (differ, streams) = (differ | a.0 & b.0, Some([a.1, b.1]));
                     }
                 }
                 paths &= differ;
             }
             if paths.is_certain_within(self.machine.path) {
-                self.machine.report_from_callee(&latent.race, paths, streams);
+                self.machine.effects().report_from_callee(&latent.race, paths, streams);
             }
         }
+        (self.tests, self.trusts_variants) = (tests, false);
     }
 
     /// Overwrites what the function changes, and gives the inputs that it hands out their new names.
@@ -369,21 +400,6 @@ impl<'m, 'p> Application<'m, 'p> {
 
 /// The steps of an access path, on the values of the caller. Each gives a place, or `Unit` if there is no such part.
 impl Machine<'_> {
-    /// Runs `action` on what a place holds behind all references and locks.
-    pub(in crate::flow) fn each_inner(
-        &mut self,
-        place: Value,
-        action: &mut dyn FnMut(&mut Self, crate::flow::CellId, Value) -> Value,
-    ) -> Value {
-        if matches!(place, Value::Unit) {
-            return place;
-        }
-        self.each_target(place, &mut |this, cell, value| match value {
-            Value::Record(lock) if lock.is("Lock") => this.each_inner(Value::Ref(lock.fields[0].1, true), action),
-            value => action(this, cell, value),
-        })
-    }
-
     fn named_part(&mut self, cell: crate::flow::CellId, value: Value, key: &Name, ty: &Ty) -> Value {
         let own = self.type_of(&value);
         if let (Some(wanted), Ty::Adt(adt, _)) = (key.strip_prefix(Key::DOWNCAST), &own) {
@@ -391,7 +407,7 @@ impl Machine<'_> {
         }
         let part = match (&value, &own) {
             (_, Ty::Api(..)) if key == HOME => {
-                return self.bound_stream(&value).map_or(Value::Unit, |it| self.leaked(it));
+                return self.effects().bound_stream(&value).map_or(Value::Unit, |it| self.leaked(it));
             }
             (Value::Record(record), _) if !record.is("Err") => {
                 record.fields.iter().find(|field| record.shape.field_key(&field.0) == *key).map(|field| field.1)
@@ -430,16 +446,20 @@ impl Machine<'_> {
             }
             _ => return Value::Unit,
         };
-        index.map_or(Value::Unit, |index| self.element(list, &index))
+        index.map_or(Value::Unit, |index| self.builtins().element(list, &index))
     }
 
-    fn is_case(&mut self, place: Value, name: &str, count: usize) -> Cond {
+    fn is_case(&mut self, place: Value, name: &str, count: usize, is_trusted: bool) -> Cond {
         let (before, mut holds) = (self.path, Cond::NEVER);
         let is_missing = matches!(place, Value::Unit);
         self.each_inner(place, &mut |this, _, value| {
             holds |= this.path
                 & match value {
                     Value::Bool(truth) => truth,
+                    Value::Object(object) if is_trusted && this.symbols.is_guess(this.heap[object].symbol) => {
+                        let variant = this.symbols.named((this.heap[object].symbol, "variant"), false);
+                        this.symbols.case(variant, name, count)
+                    }
                     Value::Object(object) => this.symbols.case(this.heap[object].symbol, name, count),
                     Value::Record(record) if name == Symbols::SET => (!record.is("None") && !record.is("Err")).into(),
                     Value::Record(record) => matches!(&record.shape, Shape { name: own, .. } if own == name).into(),
@@ -479,7 +499,7 @@ impl Machine<'_> {
             StoreKind::Elements => self.each_inner(place, &mut |this, cell, value| {
                 match value {
                     Value::Object(list) if matches!(this.heap[list].ty, Ty::Sequence(_) | Ty::Map(_)) => {
-                        this.forget_elements(list)
+                        this.builtins().forget_elements(list)
                     }
                     Value::Record(record) => {
                         record.fields.iter().for_each(|field| this.scramble(&Value::Ref(field.1, true), true))

@@ -49,7 +49,7 @@ impl Analyses {
         id: FunctionId,
     ) -> Option<&'p Analysis> {
         let analyses = world.analyses;
-        if let Some(known) = analyses.done[id.index()].get() {
+        if let Some(known) = analyses.done[usize::from(id)].get() {
             return Some(known);
         }
         let (at, outer) = {
@@ -75,8 +75,8 @@ impl Analyses {
         search.earliest = outer;
         let _entering = analyses.entering.lock().unwrap_or_else(PoisonError::into_inner);
         for (member, analysis) in search.open.drain(at..) {
-            analysis.into_iter().for_each(|analysis| _ = analyses.done[member.index()].set(analysis.into()));
+            analysis.into_iter().for_each(|analysis| _ = analyses.done[usize::from(member)].set(analysis.into()));
         }
-        analyses.done[id.index()].get().map(|analysis| &**analysis)
+        analyses.done[usize::from(id)].get().map(|analysis| &**analysis)
     }
 }

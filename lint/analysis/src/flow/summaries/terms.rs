@@ -156,11 +156,19 @@ impl<'m, 'p> Terms<'m, 'p> {
 
     /// The same for a condition on the inputs.
     pub fn guard_of_inputs(&mut self, inputs: Cond) -> Guard {
-        let (care, symbols) = (self.on_inputs(self.returns), &self.machine.symbols);
+        let (care, machine) = (self.on_inputs(self.returns), self.machine);
+        let root = |variable| match machine.symbols.question(variable) {
+            Some(Question::Case(symbol, ..)) => machine.inputs.of(*symbol).map(|path| machine.inputs[path].root),
+            _ => None,
+        };
+        // The tests of numbers go first, and those of statics last.
+        let kinds: [&dyn Fn(Cond) -> bool; 2] =
+            [&|it| root(it).is_some(), &|it| matches!(root(it), Some(Root::Static(_)))];
         let mut simple = inputs.simplified_within(care);
-        if simple.variables().len() > MAX_TESTS {
-            let mut is_case = |variable| matches!(symbols.question(variable), Some(Question::Case(..)));
-            simple = simple.projected(&mut is_case, &mut FxHashMap::default());
+        for is_kept in kinds {
+            if simple.variables().len() > MAX_TESTS {
+                simple = simple.projected(&mut |variable| is_kept(variable), &mut FxHashMap::default());
+            }
         }
         if simple.variables().len() > MAX_TESTS { Guard::Always } else { self.spell(simple) }
     }

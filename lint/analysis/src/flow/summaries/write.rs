@@ -10,21 +10,21 @@ use crate::{
     flow::{
         CellId, Machine,
         heap::Key,
-        inputs::{PathId, Root, Step},
+        inputs::{PathId, Root},
         value::{Form, Value},
     },
     logic::{Cond, Symbol},
-    observed::{Loss, Needs},
-    order::{Access, Extent, KernelUse, Lane, ObjectId, Operation},
+    observed::{Loss, Needs, PredictedRace},
+    order::{Extent, KernelUse, Lane, ObjectId, Operation, SymbolicAccess},
     program::Ty,
     source::Span,
     summary::{Guard, KernelCall, LatentRace, Link, Party, Size, Store, StoreKind, Summary, Term, TermId, Use},
 };
 
 /// How many accesses on one lane a summary keeps, both of the exposed ones and of those in flight.
-const MAX_USES: usize = 32;
+const MAX_USES: usize = 96;
 const MAX_STORES: usize = 48;
-const MAX_LATENT: usize = 24;
+const MAX_LATENT: usize = 16;
 /// How many fields deep the result and the stores are searched for buffers and streams, and how many values in all.
 const MAX_DEPTH: usize = 6;
 const MAX_OUTPUTS: usize = 200;
@@ -44,7 +44,7 @@ type Output = (Term, Vec<(Key, Ty)>);
 
 /// `returns` are the paths on which the function gives `result` and no error.
 pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns: Cond) -> Summary {
-    machine.assume_missing_waits();
+    machine.effects().assume_missing_waits();
     machine.path = returns;
     let (buffers, streams) = Default::default();
     let mut writer = Writer { terms: Terms::new(machine, returns), buffers, streams, outputs: 0, left_out: None };
@@ -57,7 +57,7 @@ pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns:
     let (left_out, summary) = (writer.left_out, writer.terms.summary);
     machine.observed.races.iter_mut().zip(needs).for_each(|(race, needs)| race.needs = needs);
     left_out.into_iter().for_each(|span| machine.observed.lose(span, Loss::LongSummary));
-    Summary { is_unbalanced: machine.devices.is_unbalanced(), ..summary }
+    Summary { is_unbalanced: machine.devices.is_unbalanced(), is_untracked: machine.devices.is_untracked(), ..summary }
 }
 
 impl Writer<'_, '_> {
@@ -103,12 +103,11 @@ impl Writer<'_, '_> {
             Value::Memory(region) if region.start.as_constant() == Some(0) => {
                 self.handed_out(region.buffer, place, is_owned && region.form == Form::Owner);
             }
-            Value::Object(object) if machine.inputs.is_input(machine.heap[object].path) => {
-                if machine.world.facts.may_hold_handles(&machine.heap[object].ty) || machine.is_used_by_api(object) {
-                    self.handed_out(object, place, is_owned);
-                }
-            }
             Value::Object(object) if machine.is_used_by_api(object) => self.handed_out(object, place, is_owned),
+            Value::Object(object) if machine.inputs.is_input(machine.heap[object].path) => {
+                let matters = machine.world.facts.may_hold_handles(&machine.heap[object].ty);
+                matters.then(|| self.handed_out(object, place, is_owned));
+            }
             Value::Object(object) => {
                 for (key, cell) in &machine.heap[object].parts {
                     descend(
@@ -149,7 +148,7 @@ impl Writer<'_, '_> {
         });
         let lists = machine.heap.changed_lists.iter().map(|&path| ((path, StoreKind::Elements), None));
         for ((path, kind), cell) in cells.chain(lists).filter(|it| machine.inputs.is_input(Some(it.0.0))) {
-            let is_exact = self.terms.summary.stores.len() < MAX_STORES && !self.has_element(path);
+            let is_exact = self.terms.summary.stores.len() < MAX_STORES && !machine.inputs.has_element(path);
             let (exact, widest) = (is_exact.then(|| self.terms.path(path)).flatten(), self.outermost(path));
             let Some(place) = exact.or_else(|| self.terms.widened(widest)) else { continue };
             let kind = if exact.is_some() { kind } else { StoreKind::Elements };
@@ -163,12 +162,6 @@ impl Writer<'_, '_> {
                 self.output(&machine.get(cell), &mut (Term::Stored(place), Vec::new()), true);
             }
         }
-    }
-
-    fn has_element(&self, path: PathId) -> bool {
-        let inputs = &self.terms.machine.inputs;
-        let mut steps = std::iter::successors(Some(path), |&path| inputs.parent(path));
-        steps.any(|path| matches!(inputs[path].step, Step::Part(_, Key::Index(_))))
     }
 
     /// The path itself, or its root once there are too many stores to list.
@@ -302,7 +295,13 @@ impl Writer<'_, '_> {
         self.terms.summary.in_flight = uses;
     }
 
-    fn access(&mut self, operation: &Operation, access: &Access, on: Option<Party>, guard: Guard) -> Option<Use> {
+    fn access(
+        &mut self,
+        operation: &Operation,
+        access: &SymbolicAccess,
+        on: Option<Party>,
+        guard: Guard,
+    ) -> Option<Use> {
         let machine = self.terms.machine;
         let buffer = match self.buffers.get(&access.buffer).cloned() {
             Some(place) => self.term_of(&place),
@@ -355,19 +354,22 @@ impl Writer<'_, '_> {
         let needs = machine.observed.races.iter().zip(&machine.devices.race_states).map(|(race, state)| {
             let inputs = self.terms.on_inputs(state.paths);
             let needs = match self.terms.on_inputs(all_returns).implies(inputs) {
-                _ if !(state.paths & machine.statics_unset).is_possible() => Needs::Static,
+                _ if race.needs == Needs::Static => Needs::Static,
                 true => return Needs::Nothing,
                 false => Needs::Arguments,
             };
-            let is_repeat = |it: &LatentRace| {
-                it.race.later.chain[0] == race.later.chain[0] && it.race.earlier.chain[0] == race.earlier.chain[0]
-            };
-            let latent = &self.terms.summary.latent;
-            if latent.len() < MAX_LATENT && !latent.iter().any(is_repeat) {
-                let streams = state.streams.and_then(|[a, b]| Some([self.party(a)?, self.party(b)?]));
+            let ends =
+                |race: &PredictedRace| [&race.later.chain, &race.earlier.chain].map(|it| (it[0], it[it.len() - 1]));
+            let mut alike = self.terms.summary.latent.iter().filter(|it| it.race.needs == needs);
+            if alike.clone().count() < MAX_LATENT && alike.all(|it| ends(&it.race) != ends(race)) {
+                let streams = state.streams.map(|lanes| lanes.map(|lane| self.party(lane)));
                 self.terms.returns = all_returns | state.paths;
                 let guard = self.terms.guard_of_inputs(inputs);
-                self.terms.summary.latent.push(LatentRace { guard, streams, race: race.clone() });
+                self.terms.summary.latent.push(LatentRace {
+                    guard,
+                    streams,
+                    race: PredictedRace { needs, ..race.clone() },
+                });
             }
             needs
         });

@@ -4,13 +4,13 @@
 //! The choice depends on the callee and its arguments, and never on how much work came before.
 
 use super::{
-    Analysis, Machine, World,
+    Analysis, Machine,
+    budget::Precision,
     summaries::Analyses,
     value::{Form, Value},
 };
 use crate::{
     api::Kind,
-    logic::Cond,
     observed::Loss,
     program::{FunctionId, Ty},
 };
@@ -28,44 +28,6 @@ const MAX_HEAVY_FRAMES: usize = 3;
 /// How deep calls are followed before summaries take over.
 const MAX_FRAMES: usize = 40;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Precision {
-    /// In a small program, every call is followed.
-    Exact,
-    Summaries,
-    /// For a function that is too large otherwise: loops get fewer passes, and only the lightest calls are followed.
-    Coarse,
-}
-
-impl Precision {
-    pub fn first(world: World, function: FunctionId) -> Self {
-        let krate = world.program.crate_of(world.program[function].scope);
-        if world.reach.is_in_small_program(krate, krate) && !world.input.prefers_summaries {
-            Self::Exact
-        } else {
-            Self::Summaries
-        }
-    }
-
-    pub fn coarser(self) -> Option<Self> {
-        match self {
-            Self::Exact => Some(Self::Summaries),
-            Self::Summaries => Some(Self::Coarse),
-            Self::Coarse => None,
-        }
-    }
-
-    /// The weight at which an analysis is given up for the next precision.
-    fn capacity(self, is_program: bool) -> usize {
-        match self {
-            Self::Exact if is_program => 800_000,
-            Self::Exact => 60_000,
-            Self::Summaries => 150_000,
-            Self::Coarse => 2_000_000,
-        }
-    }
-}
-
 pub(super) enum Treatment<'p> {
     Follow {
         is_heavy: bool,
@@ -78,13 +40,9 @@ pub(super) enum Treatment<'p> {
 }
 
 impl<'p> Machine<'p> {
-    /// The work done so far.
-    pub(super) fn weight(&self) -> usize {
-        self.steps + Cond::steps() / 4
-    }
-
-    pub(super) fn exceeds_capacity(&self) -> bool {
-        self.weight() > self.precision.capacity(!self.has_callers) || Cond::overflowed()
+    /// Whether the paths that fail are followed too, as they are in a small program's own code.
+    pub(super) fn follows_failures(&self) -> bool {
+        self.budget.precision == Precision::Exact && self.world.reach.is_in_small_program(self.krate, self.viewers()[0])
     }
 
     pub(super) fn treatment(&self, id: FunctionId, arguments: &[Value], output: &Ty) -> Treatment<'p> {
@@ -110,15 +68,16 @@ impl<'p> Machine<'p> {
         let is_near = || reach.is_in_small_program(self.krate, self.program.crate_of(function.scope));
         let avoids_following = self.world.input.prefers_summaries && reach.distance(id).is_some();
         if has_room
-            && (self.precision == Precision::Exact && !is_plain && is_near() || size <= TINY_BODY && !avoids_following)
+            && (self.budget.precision == Precision::Exact && !is_plain && is_near()
+                || size <= TINY_BODY && !avoids_following)
         {
             return light;
         }
         let may_be_heavy = || {
             let heavy_frames = self.frames.iter().filter(|frame| frame.is_heavy).count();
-            has_room && !is_plain && self.precision != Precision::Coarse && heavy_frames < MAX_HEAVY_FRAMES
+            has_room && !is_plain && self.budget.precision != Precision::Coarse && heavy_frames < MAX_HEAVY_FRAMES
         };
-        let limit = match self.precision {
+        let limit = match self.budget.precision {
             _ if avoids_following || !has_room => 0,
             Precision::Coarse => LIGHT_AND_PLAIN / 2,
             _ if is_plain => LIGHT_AND_PLAIN,

@@ -1,0 +1,56 @@
+//! Finds the functions in which two accesses can meet with no order between them.
+//!
+//! One side of a race is always an access that cudarc's tracking does not order. So a function that touches no buffer through
+//! the API itself, and whose callees' summaries have no such access, has no race. In a framework that is nearly all code.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use crate::{
+    api::{Memory, Work},
+    flow::{Analyses, World},
+    order::Tracking,
+    program::FunctionId,
+    summary::{Party, Summary, Use},
+};
+
+/// Those of `candidates` that need an analysis of their own, and maybe other functions.
+pub fn functions_at_risk(world: World, candidates: &[FunctionId]) -> FxHashSet<FunctionId> {
+    let (program, reach) = (world.program, world.reach);
+    let is_large = |id: &FunctionId| !reach.sees_only_a_small_program(program, program.crate_of(program[*id].scope));
+    let (large, small): (Vec<FunctionId>, Vec<_>) =
+        candidates.iter().partition(|id| is_large(id) && !world.input.redundant_sync);
+    let mut at_risk: FxHashSet<_> = small.into_iter().collect();
+
+    let crates: FxHashSet<_> = large.iter().map(|&id| program.crate_of(program[id].scope)).collect();
+    let visible: FxHashSet<_> = crates.iter().flat_map(|&krate| &program.crates[krate].visible).collect();
+    let is_visible = |id: &FunctionId| visible.contains(&program.crate_of(program[*id].scope));
+    let mut wave: Vec<_> = reach.sources().filter(is_visible).collect();
+    wave.sort_unstable();
+    let mut seen: FxHashSet<_> = wave.iter().copied().collect();
+    while !wave.is_empty() {
+        let is_risky = |id: &&FunctionId| reach.is_described(**id) || is_risky(&Analyses::of(world, **id).summary);
+        let risky = wave.par_iter().with_max_len(1).filter(is_risky);
+        wave = risky.flat_map_iter(|&id| reach.callers(program, id)).filter(is_visible).collect();
+        wave.retain(|&id| seen.insert(id));
+        wave.sort_unstable();
+    }
+    at_risk.extend(seen);
+    at_risk
+}
+
+/// Whether a caller could have a race because of this call.
+pub fn is_risky(summary: &Summary) -> bool {
+    let is_unordered = |access: &Use| match (access.work, access.on) {
+        (Work::Mpi | Work::Graph, _) | (_, Some(Party::Legacy(_))) => true,
+        (_, None) => access.memory != Memory::Host,
+        _ if !access.is_through_slice || access.memory != Memory::Device => true,
+        _ => {
+            access.tracking == Tracking::Off || access.tracking == Tracking::AsRead && !summary.is_output(access.buffer)
+        }
+    };
+    summary.is_unbalanced
+        || summary.is_untracked && !(summary.exposed.is_empty() && summary.in_flight.is_empty())
+        || !summary.latent.is_empty()
+        || summary.exposed.iter().chain(&summary.in_flight).any(is_unordered)
+}
