@@ -2,3 +2,4 @@ mod advice;
 mod fixes;
 mod inputs;
 mod marks;
+mod rewrites;

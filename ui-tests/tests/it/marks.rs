@@ -1,9 +1,9 @@
 //! The programs in `rules` and `constructs` say what the lint must find in them.
 //!
 //! `//~ RULE` marks the line of a finding's later access, and no other line may have one. `//~ needed` marks a wait
-//! whose removal must add a finding, and `//~ lost` a place where the lint says that it lost track.
-//! `//@ cudarc VERSION` chooses the release. The programs in `rules` also have
-//! snapshots of their diagnostics, which `BLESS=1` rewrites.
+//! whose removal must add a finding, `//~ lost` a place where the lint says that it lost track, and `//~ missed` a race
+//! that it is known not to report. `//@ cudarc VERSION` chooses the release. The programs in `rules` also have snapshots
+//! of their diagnostics, which `BLESS=1` rewrites.
 
 use std::{
     fs,
@@ -11,9 +11,9 @@ use std::{
 };
 
 use inflight_analysis::{Crate, Dependency, Input, Output, Version};
-use inflight_report::{Finding, Report, Rule, render};
+use inflight_report::{Finding, Location, Report, Rule, render};
 
-fn root() -> &'static Path {
+pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
@@ -36,7 +36,7 @@ fn lint(path: &Path, text: &str) -> Vec<Finding> {
     check(path, text, false).findings
 }
 
-fn check(path: &Path, text: &str, prefers_summaries: bool) -> Output {
+pub fn check(path: &Path, text: &str, prefers_summaries: bool) -> Output {
     let support = Crate { name: "support".into(), root: root().join("support.rs"), edition: 2024, ..Crate::default() };
     let program = Crate {
         name: "program".into(),
@@ -62,31 +62,36 @@ fn marks(text: &str) -> impl Iterator<Item = (usize, &str)> {
     text.lines().enumerate().filter_map(|(index, line)| Some((index + 1, line.split_once("//~ ")?.1.trim())))
 }
 
-fn assert_marks_hold(folder: &str) {
-    for (path, text) in programs(folder) {
-        let Output { findings, unmodelled, .. } = check(&path, &text, false);
-        let places = unmodelled.entries().filter_map(|gap| gap.place);
-        let mut lost: Vec<_> = places.filter(|place| place.file == path).map(|place| place.line as usize).collect();
-        lost.sort_unstable();
-        let expected: Vec<_> = marks(&text).filter(|(_, mark)| *mark == "lost").map(|(line, _)| line).collect();
-        assert_eq!(lost, expected, "in {}: {unmodelled:#?}", path.display());
-        let line_of =
-            |finding: &Finding| finding.primary_chain().iter().find(|place| place.file == path).map(|it| it.line);
-        let mut found: Vec<_> = findings.iter().map(|it| (line_of(it).unwrap_or(0) as usize, it.rule)).collect();
-        found.sort();
-        let rules = marks(&text).filter(|(_, mark)| !matches!(*mark, "needed" | "lost"));
-        let marked: Vec<_> = rules.map(|(line, rule)| (line, Rule::from_name(rule).unwrap())).collect();
-        assert_eq!(found, marked, "in {}: {findings:#?}", path.display());
+/// Where a program's marks and the lint disagree.
+fn mismatches(path: &Path, text: &str) -> Vec<String> {
+    let Output { findings, unmodelled, .. } = check(path, text, false);
+    let line_of = |finding: &Finding| finding.primary_chain().iter().find(|it| it.file == path).map(|it| it.line);
+    let lost = unmodelled.entries().filter_map(|gap| gap.place).filter(|place| place.file == path);
+    let found = findings.iter().map(|finding| (line_of(finding).unwrap_or(0) as usize, finding.rule.name()));
+    let mut said: Vec<_> = found.chain(lost.map(|place| (place.line as usize, "lost"))).collect();
 
-        for (needed, _) in marks(&text).filter(|(_, mark)| *mark == "needed") {
-            let mut lines: Vec<_> = text.lines().collect();
-            // A function's last expression leaves a value behind.
-            lines[needed - 1] = if lines[needed - 1].contains([';', '}', ',']) { "" } else { "Ok(())" };
-            let races = |findings: Vec<Finding>| findings.into_iter().flat_map(Finding::unfold).count();
-            let is_missed = races(lint(&path, &lines.join("\n"))) > races(findings.clone());
-            assert!(is_missed, "{}:{needed} is not missed", path.display());
-        }
+    let races = |findings: Vec<Finding>| findings.into_iter().flat_map(Finding::unfold).count();
+    let is_needed = |line: usize| {
+        let mut lines: Vec<_> = text.lines().collect();
+        // A function's last expression leaves a value behind.
+        lines[line - 1] = if lines[line - 1].contains([';', '}', ',']) { "" } else { "Ok(())" };
+        races(lint(path, &lines.join("\n"))) > races(findings.clone())
+    };
+    let mut wrong = Vec::new();
+    for (line, mark) in marks(text).filter(|(_, mark)| *mark != "missed") {
+        let holds = match mark {
+            "needed" => is_needed(line),
+            _ => said.iter().position(|it| *it == (line, mark)).map(|at| said.remove(at)).is_some(),
+        };
+        wrong.extend((!holds).then(|| format!("{}:{line}: `{mark}` does not hold", path.display())));
     }
+    wrong.extend(said.iter().map(|(line, mark)| format!("{}:{line}: `{mark}` is not marked", path.display())));
+    wrong
+}
+
+fn assert_marks_hold(folder: &str) {
+    let wrong: Vec<_> = programs(folder).iter().flat_map(|(path, text)| mismatches(path, text)).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
@@ -99,11 +104,29 @@ fn buffers_are_followed_through_each_construct() {
     assert_marks_hold("constructs");
 }
 
+/// A summary may know less than the body that it stands for, but must not invent a race.
+#[test]
+fn summaries_cause_no_false_alarm() {
+    let (mut marked, mut found, mut wrong) = (0, 0, Vec::new());
+    for (path, text) in ["rules", "constructs", "waits"].into_iter().flat_map(programs) {
+        let lines: Vec<_> = marks(&text).filter(|(_, mark)| Rule::from_name(mark).is_some()).map(|it| it.0).collect();
+        let is_marked = |place: &Location| place.file == path && lines.contains(&(place.line as usize));
+        let findings = check(&path, &text, true).findings;
+        (marked, found) = (marked + lines.len(), found + findings.len());
+        wrong.extend(findings.into_iter().filter(|finding| !finding.locations.iter().any(is_marked)));
+    }
+    assert!(wrong.is_empty(), "{}", shown(wrong));
+    assert!(2 * found >= marked, "summaries find {found} of {marked}");
+}
+
+fn shown(findings: Vec<Finding>) -> String {
+    render::human(&Report { findings, ..Report::default() }, &render::Style::plain(root()))
+}
+
 #[test]
 fn diagnostics_match_their_snapshots() {
     for (path, text) in programs("rules") {
-        let report = Report { findings: lint(&path, &text), ..Report::default() };
-        let (shown, snapshot) = (render::human(&report, &render::Style::plain(root())), path.with_extension("stderr"));
+        let (shown, snapshot) = (shown(lint(&path, &text)), path.with_extension("stderr"));
         if std::env::var_os("BLESS").is_some() {
             fs::write(&snapshot, &shown).unwrap();
         }

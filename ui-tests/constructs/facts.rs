@@ -1,0 +1,92 @@
+//! What fields, statics and thread-locals can hold is learnt from the whole program.
+
+use std::{cell::RefCell, collections::HashMap};
+
+use support::*;
+
+pub struct Pipeline {
+    compute: Arc<CudaStream>,
+    copy: Arc<CudaStream>,
+    values: Field,
+}
+
+pub fn assemble(ctx: &Arc<CudaContext>) -> Result<Pipeline> {
+    unsafe { ctx.disable_event_tracking() };
+    let (compute, copy) = (ctx.new_stream()?, ctx.new_stream()?);
+    Ok(Pipeline { values: field(&compute)?, compute, copy })
+}
+
+impl Pipeline {
+    pub fn made_by_any_function(&mut self) -> Result<Vec<f32>> {
+        self.compute.memset_zeros(&mut self.values)?;
+        Ok(self.copy.clone_dtoh(&self.values)?) //~ cross_stream_race
+    }
+}
+
+pub struct TwoNames {
+    compute: Arc<CudaStream>,
+    copy: Arc<CudaStream>,
+    values: Field,
+}
+
+pub fn assemble_on_one_stream(ctx: &Arc<CudaContext>) -> Result<TwoNames> {
+    unsafe { ctx.disable_event_tracking() };
+    let stream = ctx.new_stream()?;
+    Ok(TwoNames { values: field(&stream)?, compute: stream.clone(), copy: stream })
+}
+
+impl TwoNames {
+    pub fn both_fields_are_one_stream(&mut self) -> Result<Vec<f32>> {
+        self.compute.memset_zeros(&mut self.values)?;
+        Ok(self.copy.clone_dtoh(&self.values)?)
+    }
+}
+
+thread_local! {
+    static NEVER_SET: RefCell<Option<Arc<CudaStream>>> = const { RefCell::new(None) };
+    static SET: RefCell<Option<Arc<CudaStream>>> = const { RefCell::new(None) };
+    static BY_DEVICE: RefCell<HashMap<usize, Arc<CudaStream>>> = RefCell::new(HashMap::new());
+}
+
+pub fn set_for_device(device: usize, stream: Arc<CudaStream>) {
+    BY_DEVICE.with(|streams| streams.borrow_mut().insert(device, stream));
+}
+
+pub struct Redirected {
+    stream: Arc<CudaStream>,
+    side: Arc<CudaStream>,
+    values: Field,
+}
+
+impl Redirected {
+    pub fn open(ctx: &Arc<CudaContext>) -> Result<Self> {
+        unsafe { ctx.disable_event_tracking() };
+        let stream = ctx.new_stream()?;
+        Ok(Self { values: field(&stream)?, side: ctx.new_stream()?, stream })
+    }
+
+    pub fn an_override_that_nothing_sets(&mut self) -> Result<Vec<f32>> {
+        let active = NEVER_SET.with_borrow(Clone::clone).unwrap_or(self.stream.clone());
+        active.memset_zeros(&mut self.values)?;
+        Ok(self.stream.clone_dtoh(&self.values)?)
+    }
+
+    pub fn an_override_that_only_users_set(&mut self) -> Result<Vec<f32>> {
+        let active = BY_DEVICE.with(|streams| streams.borrow().get(&0).cloned()).unwrap_or(self.stream.clone());
+        active.memset_zeros(&mut self.values)?;
+        Ok(self.stream.clone_dtoh(&self.values)?)
+    }
+
+    fn reset(&mut self) -> Result<Vec<f32>> {
+        let active = SET.with_borrow(Clone::clone).unwrap_or(self.stream.clone());
+        active.memset_zeros(&mut self.values)?;
+        Ok(self.stream.clone_dtoh(&self.values)?) //~ cross_stream_race
+    }
+
+    pub fn an_override_that_a_caller_sets(&mut self) -> Result<Vec<f32>> {
+        SET.set(Some(self.side.clone()));
+        let values = self.reset();
+        SET.set(None);
+        values
+    }
+}
