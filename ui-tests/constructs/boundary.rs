@@ -72,3 +72,21 @@ impl Forked {
         Ok(())
     }
 }
+
+pub struct Download {
+    host: *mut f32,
+    done: CudaEvent,
+}
+
+impl Download {
+    pub unsafe fn start(stream: &Arc<CudaStream>, values: &Field) -> Result<Self> {
+        let host = result::malloc_host(256, 0)?.cast::<f32>();
+        sys::cuMemcpyDtoHAsync_v2(host.cast(), Raw::of(values).0, 256, stream.cu_stream()).result()?;
+        Ok(Self { host, done: stream.record_event(None)? })
+    }
+
+    pub unsafe fn finish(self) -> Result<f32> {
+        self.done.synchronize()?; //~ needed
+        Ok(*self.host)
+    }
+}

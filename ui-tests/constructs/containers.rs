@@ -174,3 +174,36 @@ fn from_a_pool() -> Result {
     }
     Ok(())
 }
+
+fn after_loops_over_composed_iterators(stream: &Arc<CudaStream>, first: &[usize], second: &[usize]) -> Result {
+    let (mut a, mut total) = (field(stream)?, 0);
+    for number in if input("SIDE") > 0 { first } else { second } {
+        total += number;
+    }
+    for number in first.iter().chain(second) {
+        total += number;
+    }
+    stream.memset_zeros(&mut a)?;
+    send(&a); //~ unsynced_mpi_buffer
+    Ok(())
+}
+
+fn after_a_loop_over_a_long_list(stream: &Arc<CudaStream>) -> Result {
+    let mut a = field(stream)?;
+    for size in [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20] {
+        stream.memset_zeros(&mut a.slice_mut(..size))?;
+    }
+    send(&a); //~ unsynced_mpi_buffer
+    Ok(())
+}
+
+fn in_an_entry(stream: &Arc<CudaStream>, cache: &mut std::collections::HashMap<usize, Field>) -> Result {
+    use std::collections::hash_map::Entry;
+    let a = match cache.entry(input("KEY")) {
+        Entry::Occupied(entry) => entry.into_mut(),
+        Entry::Vacant(entry) => entry.insert(field(stream)?),
+    };
+    stream.memset_zeros(a)?;
+    send(a); //~ unsynced_mpi_buffer
+    Ok(())
+}

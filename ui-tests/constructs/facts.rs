@@ -90,3 +90,21 @@ impl Redirected {
         values
     }
 }
+
+pub struct Queue(Arc<CudaStream>);
+
+pub fn new_queue(ctx: &Arc<CudaContext>) -> Result<Queue> {
+    unsafe { ctx.disable_event_tracking() };
+    Ok(Queue(ctx.new_stream()?))
+}
+
+pub fn two_values_of_a_type_may_be_one(first: &Queue, second: &Queue, values: &mut Field) -> Result<Vec<f32>> {
+    first.0.memset_zeros(values)?;
+    Ok(second.0.clone_dtoh(values)?)
+}
+
+pub fn unless_the_code_orders_them(first: &Queue, second: &Queue, values: &mut Field) -> Result<Vec<f32>> {
+    second.0.wait(&first.0.record_event(None)?)?;
+    first.0.memset_zeros(values)?;
+    Ok(second.0.clone_dtoh(values)?) //~ cross_stream_race
+}

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::{
     api::{Kind, Work},
     facts::Holder,
-    flow::{self, Analyses, World},
+    flow::{self, Analyses, Sharing, World},
     observed::{Assumption, PredictedRace, StreamField},
     program::{AdtId, FunctionId, Ty},
     summary::{Party, Summary, Term, TermId, Use},
@@ -87,14 +87,55 @@ pub fn races_between_methods(world: World, exposed: &[FunctionId]) -> Vec<Predic
     let mut pairs: Vec<_> = types.iter().flat_map(|(adt, methods)| suspect_pairs(world, *adt, methods)).collect();
     pairs.sort_unstable();
     pairs.dedup_by_key(|pair| (pair.0, pair.1));
-    let races = pairs.par_iter().flat_map_iter(|&(first, second, has_waiting_method)| {
-        let [first_name, second_name] = [first, second].map(|id| world.program[id].name.clone());
-        let assumption = Assumption::MethodsInTurn { first: first_name, second: second_name, has_waiting_method };
-        flow::races_in_turn(world, first, second)
-            .into_iter()
-            .map(move |race| PredictedRace { assumption: Some(assumption.clone()), ..race })
-    });
-    races.collect()
+    pairs
+        .par_iter()
+        .flat_map_iter(|&(first, second, waits)| in_turn(world, first, second, Sharing::Receiver, waits))
+        .collect()
+}
+
+/// The races that come of handing a handle of work in flight to a function that ends it, where no method waits before.
+pub fn races_with_results(world: World, exposed: &[FunctionId]) -> Vec<PredictedRace> {
+    let (program, mut pairs) = (world.program, Vec::new());
+    for &first in exposed {
+        let summary = &Analyses::of(world, first).summary;
+        let handle = match &program.signature(first).output {
+            Ty::Result(inner) | Ty::Option(inner) => inner,
+            output => output,
+        };
+        let Ty::Adt(adt, _) = handle else { continue };
+        if summary.in_flight.is_empty() && !summary.is_unbalanced || !world.facts.may_hold_a_point_in_time(handle) {
+            continue;
+        }
+        let owners = [Some(*adt), receiver(world, first).filter(|own| own != adt)].into_iter().flatten();
+        let methods = owners.flat_map(|adt| world.facts.methods_of(program[adt].name)).copied();
+        let methods: Vec<_> =
+            methods.filter(|&id| program[id].syntax.is_public && program[id].name != "drop").collect();
+        let waits = |&id: &FunctionId| {
+            let borrows = |ty: &Ty| matches!(ty, Ty::Reference(..)) && ty.peeled().is_like(handle);
+            program.signature(id).parameters.iter().any(borrows)
+                && world.reach.distance(id).is_some()
+                && awaited(&Analyses::of(world, id).summary).next().is_some()
+        };
+        if !methods.iter().any(waits) {
+            let taken_at = |id| program.signature(id).parameters.iter().position(|ty| ty.is_like(handle));
+            let seconds = methods.into_iter().filter(|&id| program[id].syntax.has_receiver());
+            pairs.extend(seconds.filter_map(|second| Some((first, second, Sharing::Result(taken_at(second)?)))));
+        }
+    }
+    pairs.par_iter().flat_map_iter(|&(first, second, sharing)| in_turn(world, first, second, sharing, false)).collect()
+}
+
+fn in_turn(
+    world: World,
+    first: FunctionId,
+    second: FunctionId,
+    sharing: Sharing,
+    has_waiting_method: bool,
+) -> impl Iterator<Item = PredictedRace> {
+    let races = flow::races_in_turn(world, first, second, sharing).into_iter();
+    let [first, second] = [first, second].map(|id| world.program[id].name.clone());
+    let assumption = Assumption::MethodsInTurn { first, second, has_waiting_method };
+    races.map(move |race| PredictedRace { assumption: Some(assumption.clone()), ..race })
 }
 
 /// The pairs whose summaries conflict, each with whether some third method waits for the first one's work.

@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     api::Work,
+    observed::Loss,
     output::{Coverage, Stats},
     program::Program,
     schedule::Outcome,
@@ -14,14 +15,16 @@ use crate::{
 pub fn measure(outcome: &Outcome, program: &Program, unmodelled: &mut Unmodelled) -> Stats {
     let mut stats = Stats { functions: outcome.covered, ..Stats::default() };
     let (mut sites, mut losses) = (FxHashMap::default(), FxHashMap::default());
-    for (_, observed, _) in &outcome.functions {
+    let summarized: FxHashSet<_> = outcome.functions.iter().flat_map(|function| &function.1.summarized).collect();
+    for (id, observed, _) in &outcome.functions {
         for (span, &(work, buffers)) in &observed.sites {
             sites
                 .entry(span)
                 .and_modify(|known: &mut (Work, (usize, usize))| known.1 = buffers.max(known.1))
                 .or_insert((work, buffers));
         }
-        observed.losses.iter().for_each(|(span, loss)| _ = losses.entry(*span).or_insert(loss));
+        let own = observed.losses.iter().filter(|(_, loss)| *loss != Loss::LongSummary || summarized.contains(id));
+        own.for_each(|(span, loss)| _ = losses.entry(*span).or_insert(loss));
     }
     for (work, (buffers, followed)) in sites.into_values() {
         let coverage: &mut Coverage = match work {

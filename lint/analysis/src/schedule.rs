@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use crate::{
+    api::Work,
     boundary::{self, Protocols},
     flow::{Analyses, World},
     observed::{Needs, Observed, PredictedRace},
@@ -34,6 +35,15 @@ impl Outcome<'_> {
                 .filter(move |race| race.needs == Needs::Nothing || race.needs == Needs::Arguments && *is_root)
         });
         own.chain(&self.at_boundary).collect()
+    }
+
+    /// Nothing can safely use the buffer of a request whose handle is gone, even where no later use is in sight.
+    fn add_lost_requests(&mut self) {
+        let reported: FxHashSet<_> = self.races().iter().flat_map(|race| race.earlier.chain.iter().copied()).collect();
+        let races = self.functions.iter().flat_map(|function| &function.1.boundary_races);
+        let lost = races.filter(|race| race.earlier.work == Work::Mpi);
+        self.at_boundary
+            .extend(lost.filter(|race| race.earlier.chain.last().is_some_and(|it| !reported.contains(it))).cloned());
     }
 }
 
@@ -86,7 +96,9 @@ pub fn analyse_all<'p>(world: World<'p>, forest: &'p Forest) -> Outcome<'p> {
     let lent = exposed.iter().flat_map(|&id| &Analyses::of(world, id).observed.boundary_races);
     it.outcome.at_boundary.extend(lent.filter(|race| !protocols.explain(race)).cloned());
     exposed.retain(|id| !in_programs.contains(id));
+    it.outcome.at_boundary.extend(boundary::races_with_results(world, &exposed));
     it.outcome.at_boundary.extend(boundary::races_between_methods(world, &exposed));
+    it.outcome.add_lost_requests();
     it.outcome
 }
 

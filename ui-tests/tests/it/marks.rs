@@ -116,7 +116,7 @@ fn summaries_cause_no_false_alarm() {
         wrong.extend(findings.into_iter().filter(|finding| !finding.locations.iter().any(is_marked)));
     }
     assert!(wrong.is_empty(), "{}", shown(wrong));
-    assert!(2 * found >= marked, "summaries find {found} of {marked}");
+    assert!(3 * found >= 2 * marked, "summaries find {found} of {marked}");
 }
 
 fn shown(findings: Vec<Finding>) -> String {

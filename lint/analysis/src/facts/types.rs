@@ -41,6 +41,13 @@ impl Facts<'_> {
         }
     }
 
+    /// Whether a value of the type may own an event or a request, with which to wait for its work.
+    pub fn may_hold_a_point_in_time(&self, ty: &Ty) -> bool {
+        let is_point =
+            |ty: &Ty| matches!(ty, Ty::Api(Kind::Event | Kind::Request | Kind::Raw, _)) && !ty.is_raw_stream();
+        self.any_part(ty, false, &is_point)
+    }
+
     /// Whether dropping a value of the type may wait for something.
     pub fn may_wait_when_dropped(&self, ty: &Ty) -> bool {
         let waits = |ty: &Ty| match ty {

@@ -34,7 +34,10 @@ impl Machine<'_> {
             ExprKind::If(parts) => self.conditional(parts, span),
             ExprKind::Match(value, arms) => {
                 let place = self.place(value, Purpose::Read);
-                self.arms(&place, arms, value.span)
+                self.arms(&place, arms, value.span).unwrap_or_else(|| {
+                    let lost = self.lost_place();
+                    self.arms(&lost, arms, value.span).unwrap_or_else(|| self.diverge())
+                })
             }
             ExprKind::Loop(repeated) => self.loop_expr(repeated, span),
             ExprKind::Break(label, value) => {
@@ -46,9 +49,17 @@ impl Machine<'_> {
                 let value = self.eval(value);
                 self.leave(None, Some(value), span)
             }
-            ExprKind::Try(value) => {
-                let value = self.eval(value);
+            ExprKind::Try(tried) => {
+                let value = self.eval(tried);
                 let value = self.successful(value, &["Err"]);
+                // No function fails on all its paths, so the lint has missed where something was set.
+                if self.path == Cond::ALWAYS
+                    && value.failure() == Cond::ALWAYS
+                    && self.frames.len() == 2
+                    && !tried.fails()
+                {
+                    return self.lost();
+                }
                 self.split(value, &mut |this, value| match &value {
                     Value::Record(it) if it.is("Err") || it.is("None") => {
                         this.leave(None, Some(value), span.last_byte())
@@ -245,8 +256,9 @@ impl Machine<'_> {
         value
     }
 
-    fn arms(&mut self, place: &Value, arms: &[Arm], span: Span) -> Value {
-        let (mut unmatched, mut ends) = (self.path, Vec::new());
+    /// `None` if no arm fits, so that the value is not what the lint takes it for.
+    fn arms(&mut self, place: &Value, arms: &[Arm], span: Span) -> Option<Value> {
+        let (before, mut unmatched, mut ends) = (self.path, self.path, Vec::new());
         for arm in arms {
             if !unmatched.is_possible() {
                 break;
@@ -277,6 +289,7 @@ impl Machine<'_> {
             });
             ends.push((self.path, value));
         }
-        self.join(ends)
+        self.path = before;
+        (!ends.is_empty() || !before.is_possible()).then(|| self.join(ends))
     }
 }

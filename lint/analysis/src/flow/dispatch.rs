@@ -192,6 +192,19 @@ impl Machine<'_> {
             .filter(|ty| matches!(ty, Ty::Adt(..)) && self.world.reach.distance(id).is_some())
     }
 
+    /// Whether a name is that of methods of the program's, none of which reaches the API or takes code that may.
+    fn is_plain_method(&self, name: &str) -> bool {
+        let is_plain = |&id: &FunctionId| {
+            let is_opaque = |ty: &Ty| matches!(ty.innermost(), Ty::Unknown | Ty::Bounded(_) | Ty::Api(..));
+            self.program[id].syntax.body.is_some()
+                && self.world.reach.distance(id).is_none()
+                && !self.program.signature(id).parameters.iter().any(is_opaque)
+        };
+        let is_telling = name.contains('_') && self.program.has_member(name) && !super::builtin::is_common(name);
+        let namesakes = if is_telling { self.program.functions_named(name, self.viewers()[0]) } else { Vec::new() };
+        !namesakes.is_empty() && namesakes.iter().all(is_plain)
+    }
+
     /// What a method may wait for beyond its arguments, when the type of its receiver is not known.
     fn assume_method_waits(&mut self, receiver: &Receiver, call: &Call) {
         let Value::Object(object) = receiver.value else { return };
@@ -253,6 +266,9 @@ impl Machine<'_> {
                     self.effects().mislay(&lanes);
                     self.escape(call.arguments, call.span, Loss::UnseenCall(call.name.into()));
                     return self.unknown_result(call.name, &arguments, &Ty::Unknown, !lanes.is_empty());
+                } else if *ty == Ty::Unknown && self.is_plain_method(call.name) {
+                    call.arguments.iter().for_each(|argument| self.scramble(argument, true));
+                    return self.unknown_result(call.name, &arguments, &Ty::Unknown, true);
                 } else if *ty == Ty::Unknown {
                     self.assume_method_waits(receiver, call);
                 }

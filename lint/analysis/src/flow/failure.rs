@@ -11,7 +11,7 @@ use crate::{
 
 impl Expr {
     /// Whether it ends in an error or a panic.
-    fn fails(&self) -> bool {
+    pub(super) fn fails(&self) -> bool {
         match &self.kind {
             ExprKind::Panic => true,
             ExprKind::Return(inner) | ExprKind::Expansion(inner) | ExprKind::Try(inner) => inner.fails(),

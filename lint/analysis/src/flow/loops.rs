@@ -34,6 +34,7 @@ pub(super) struct Loops {
 }
 
 struct Open {
+    span: Span,
     /// A number that no other pass of any loop has.
     pass: u32,
     weight: usize,
@@ -43,6 +44,8 @@ struct Open {
     modulus: usize,
     /// Whether the loop is assumed to end at the start of this pass, or else to go on. `None` follows both.
     is_assumed_to_end: Option<bool>,
+    /// The paths on which it was assumed to end, each with where it would have gone on.
+    longer_runs: Vec<(Cond, Cond)>,
 }
 
 impl Loops {
@@ -55,8 +58,13 @@ impl Loops {
         Some(self.open.last()?.pass)
     }
 
-    /// What follows is no longer the test of the innermost loop.
-    pub fn begin_body(&mut self) {
+    /// Where the innermost loop is written.
+    pub fn span(&self) -> Span {
+        self.open.last().map(|open| open.span).unwrap_or_default()
+    }
+
+    /// What follows in this pass is not the test of the innermost loop.
+    pub fn assume_nothing(&mut self) {
         self.open.last_mut().into_iter().for_each(|open| open.is_assumed_to_end = None);
     }
 
@@ -92,8 +100,9 @@ struct Run {
     breaks: usize,
     limit: usize,
     done: usize,
-    /// After how many passes it jumped.
+    /// After how many passes it jumped, and on which paths.
     jumped_at: Option<usize>,
+    jumped_on: Option<Cond>,
     /// The paths on which it has come to its end.
     ended: Cond,
     strides: Strides,
@@ -112,7 +121,7 @@ impl Machine<'_> {
         let body = |this: &mut Self, prepare: &mut dyn FnMut(&mut Self)| {
             this.scope(end, |this| {
                 prepare(this);
-                this.loops.begin_body();
+                this.loops.assume_nothing();
                 this.eval(&repeated.body);
             });
             let continued = this.exits.last_mut().map(|exit| std::mem::replace(&mut exit.continued, Cond::NEVER));
@@ -148,7 +157,11 @@ impl Machine<'_> {
     /// The paths on which the innermost loop goes on, given those on which its condition holds.
     pub(super) fn continues(&mut self, holds: Cond) -> Cond {
         match self.loops.open.last().and_then(|open| open.is_assumed_to_end) {
-            Some(ends) if self.rule_out(if ends { holds } else { !holds }) => (!ends).into(),
+            Some(false) if self.rule_out(!holds) => Cond::ALWAYS,
+            Some(true) if !self.path.implies(holds) => {
+                self.loops.open.last_mut().into_iter().for_each(|open| open.longer_runs.push((self.path, holds)));
+                Cond::NEVER
+            }
             _ => holds,
         }
     }
@@ -158,11 +171,13 @@ impl Machine<'_> {
         let outer = self.loops.open.last().map_or(1, |open| open.weight);
         let (limit, is_full) = self.passes_for(&plan, outer);
         self.loops.open.push(Open {
+            span: plan.span,
             pass: 0,
             weight: outer.saturating_mul(limit),
             ring: 0,
             modulus: 0,
             is_assumed_to_end: None,
+            longer_runs: Vec::new(),
         });
         let mut run = Run {
             plan,
@@ -175,6 +190,7 @@ impl Machine<'_> {
             limit,
             done: 0,
             jumped_at: None,
+            jumped_on: None,
             ended: Cond::NEVER,
             strides: Strides::default(),
         };
@@ -182,6 +198,11 @@ impl Machine<'_> {
             let changes = self.heap.journal.len();
             self.one_pass(&mut run, pass);
             if !self.path.is_possible() {
+                // A jump has led nowhere, and the code after the loop must not be lost with it.
+                if let Some(paths) = run.jumped_on.filter(|_| !self.can_end(&run)) {
+                    self.path = paths;
+                    self.give_up(&mut run);
+                }
                 break;
             } else if !run.plan.is_busy && !is_full && self.was_idle(&run, changes) {
                 self.skip_rest(&mut run);
@@ -190,6 +211,14 @@ impl Machine<'_> {
             self.measure_strides(&mut run.strides, changes, run.first_own.0);
             if !self.goes_on(&mut run) {
                 break;
+            }
+        }
+        // How often it has run only bears on later code through its lists and the work that is in flight.
+        if self.has_changed_lists(&run) || self.devices.activity != run.activity && !self.timeline.pending().is_empty()
+        {
+            for (paths, goes_on) in self.loops.open.last().map(|open| open.longer_runs.clone()).unwrap_or_default() {
+                self.path = paths;
+                self.rule_out(goes_on);
             }
         }
         self.path = run.ended;
@@ -214,8 +243,7 @@ impl Machine<'_> {
         if run.done < run.limit || may_extend && run.outer <= MAX_FULL && run.done < ring + 2 {
             return true;
         }
-        let can_end =
-            run.ended.is_possible() || run.plan.count.is_none() && self.breaks() + self.loops.hits > run.breaks;
+        let can_end = self.can_end(run);
         let was_idle = self.was_idle(run, run.first_change);
         // A program's outermost loops are worth their late steps, unless a jump would lose a list that they build.
         let is_central = run.outer == 1
@@ -225,20 +253,31 @@ impl Machine<'_> {
             && !self.has_changed_lists(run);
         if may_extend && (!can_end || modulus > run.done || is_central) {
             self.jump(run, ring);
+            run.jumped_on = Some(self.path);
             (run.jumped_at, run.limit) =
                 (Some(run.done), run.done + if run.outer > MAX_WEIGHT { 2 } else { run.limit.clamp(2, 3) });
             return true;
         }
-        if !can_end || was_idle && self.timeline.pending().is_empty() {
-            // A pass that was not reached may wait.
-            if !can_end && run.plan.is_busy && run.plan.is_written {
-                self.effects().assume_wait(&EVERYTHING, run.plan.span, Loss::Loop);
-            }
+        if !can_end {
+            self.give_up(run);
+        } else if was_idle && self.timeline.pending().is_empty() {
             self.skip_rest(run);
         }
         // Only short runs of the loop go on, and those need not fit what else is known of its bounds.
         self.symbols.distrust(run.ended, run.start);
         false
+    }
+
+    fn can_end(&self, run: &Run) -> bool {
+        run.ended.is_possible() || run.plan.count.is_none() && self.breaks() + self.loops.hits > run.breaks
+    }
+
+    /// Ends a loop whose end was not reached. A pass that was left out may wait.
+    fn give_up(&mut self, run: &mut Run) {
+        if run.plan.is_busy && run.plan.is_written {
+            self.effects().assume_wait(&EVERYTHING, run.plan.span, Loss::Loop);
+        }
+        self.skip_rest(run);
     }
 
     /// Ends the loop on the present paths, with guesses for what its other passes would change.
@@ -287,6 +326,7 @@ impl Machine<'_> {
     fn passes_for(&self, plan: &Plan, outer: usize) -> (usize, bool) {
         let (longest, heaviest) = if plan.is_busy { (MAX_FULL, MAX_WEIGHT) } else { (MAX_FULL / 2, MAX_WEIGHT / 4) };
         match plan.count {
+            Some(count @ 0..=3) if outer <= MAX_FULL => (count + 1, true),
             _ if self.budget.precision == Precision::Coarse => (2, false),
             Some(count) if self.budget.precision == Precision::Summaries && count.saturating_mul(outer) <= longest => {
                 (count + 1, true)

@@ -47,7 +47,7 @@ use self::{
     value::Value,
 };
 pub use self::{
-    start::{Analysis, races_in_turn},
+    start::{Analysis, Sharing, races_in_turn},
     summaries::Analyses,
 };
 use crate::{

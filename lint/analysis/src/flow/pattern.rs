@@ -77,10 +77,17 @@ impl Machine<'_> {
     fn has_shape(&mut self, value: &Value, shape: &Shape) -> Cond {
         match value {
             _ if shape.name.is_empty() => Cond::ALWAYS,
+            Value::Record(entry) if entry.is("Entry") => self.builtins().is_occupied(entry, shape.name == "Occupied"),
             Value::Record(record) if shape.adt.is_some() || record.is_fallible() || !is_success(shape) => {
                 (record.shape.name == shape.name).into()
             }
             Value::Object(object) => self.is_variant(*object, shape),
+            // A constant of a generic type.
+            Value::Int(number) if shape.adt.is_some() => {
+                let symbol = self.symbols.named(("variant", number), self.symbols.has_guess(number));
+                let object = self.heap.add_object(Ty::Unknown, symbol);
+                self.is_variant(object, shape)
+            }
             _ => is_success(shape).into(),
         }
     }
@@ -101,6 +108,7 @@ impl Machine<'_> {
     pub(super) fn variant_field(&mut self, own: Option<CellId>, value: &Value, shape: &Shape, name: &Name) -> CellId {
         let found = match value {
             Value::Record(record) if record.shape.name == shape.name => record.field(name),
+            Value::Record(entry) if entry.is("Entry") => Some(self.cell(value.clone())),
             Value::Object(object) => self.object_field(*object, shape, name),
             _ => None,
         };

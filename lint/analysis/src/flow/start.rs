@@ -18,7 +18,7 @@ use crate::{
     api::Release,
     logic::{Cond, Symbols},
     observed::{Loss, Observed, PredictedRace},
-    program::FunctionId,
+    program::{FunctionId, Ty},
     source::Span,
     summary::Summary,
 };
@@ -56,21 +56,40 @@ pub(super) fn analyse(world: World, search: &Rc<RefCell<Search>>, function: Func
     })
 }
 
-/// The races between the work that one method leaves in flight and a second method on the same receiver.
-pub fn races_in_turn(world: World, first: FunctionId, second: FunctionId) -> Vec<PredictedRace> {
-    let search = Rc::default();
+/// What two calls in turn have in common.
+#[derive(Clone, Copy)]
+pub enum Sharing {
+    Receiver,
+    /// The second takes the result of the first, as this argument.
+    Result(usize),
+}
+
+/// The races between the work that one public function leaves in flight and a second that is called next.
+pub fn races_in_turn(world: World, first: FunctionId, second: FunctionId, sharing: Sharing) -> Vec<PredictedRace> {
+    let (search, body) = (Rc::default(), |id: FunctionId| world.program[id].syntax.body.unwrap_or_default());
     Cond::scope(|| {
         let mut machine = Machine::new(world, &search, second, Precision::Summaries);
-        let (later, mut earlier) = (machine.parameters(second, true), machine.parameters(first, false));
-        earlier[0] = later[0].clone();
-        let result = machine.call_function(first, Vec::new(), earlier, Span::default());
+        let (mut later, mut earlier) = (machine.parameters(second, true), machine.parameters(first, false));
+        if world.program[first].syntax.has_receiver() && !matches!(sharing, Sharing::Result(0)) {
+            earlier[0] = later[0].clone();
+        }
+        let mut result = machine.call_function(first, Vec::new(), earlier, Span::default());
         machine.path &= !result.failure();
         let known = machine.observed.races.len();
         machine.effects().assume_missing_waits();
-        machine.call_function(second, Vec::new(), later, Span::default());
-        let is_in_first = |span: &Span| world.program[first].syntax.body.is_some_and(|body| body.contains(*span));
+        if let Sharing::Result(at) = sharing {
+            if let Ty::Result(_) | Ty::Option(_) = world.program.signature(first).output {
+                result = machine.call_method(result, "unwrap", &[], Vec::new(), Span::default());
+            }
+            later[at] = result;
+        }
+        let result = machine.call_function(second, Vec::new(), later.clone(), Span::default());
+        if let Sharing::Result(at) = sharing {
+            later[at] = result;
+            machine.effects().check_abandoned_requests(&later, body(second).last_byte());
+        }
         let mut races = machine.observed.races.split_off(known);
-        races.retain(|race| race.earlier.chain.last().is_some_and(is_in_first));
+        races.retain(|race| race.earlier.chain.last().is_some_and(|span| body(first).contains(*span)));
         races
     })
 }
@@ -81,7 +100,7 @@ impl<'p> Machine<'p> {
         let krate = program.crate_of(program[function].scope);
         let version = program.crates[krate].visible.iter().find_map(|&other| program.crates[other].target.cudarc);
         let has_callers = !program.is_main(function);
-        let is_tracking_off = has_callers && world.facts.is_tracking_off(function);
+        let is_tracking_off = world.facts.is_tracking_off(function);
         Self {
             world,
             program,

@@ -89,7 +89,8 @@ impl<'p> Machine<'p> {
             Some(analysis) if analysis.weight <= limit => light,
             Some(_) if is_plain => Treatment::Skip,
             Some(analysis)
-                if (analysis.summary.is_unbalanced || self.needs_its_arguments(id, arguments)) && may_be_heavy() =>
+                if (analysis.summary.is_unbalanced || self.needs_its_arguments(id, arguments))
+                    && (may_be_heavy() || has_room && !avoids_following && analysis.weight <= 2 * LIGHT) =>
             {
                 heavy
             }
@@ -118,6 +119,10 @@ impl<'p> Machine<'p> {
                 is_generic && matches!(value, Value::Record(_)) && self.holds_resources(&value)
             }
         };
-        self.devices.is_in_group() || arguments.iter().zip(declared).any(is_telling)
+        let has_requests = self.timeline.pending().iter().any(|pending| pending.operation.is_request());
+        let mut is_request = |value: &Value| matches!(self.type_of(value), Ty::Api(Kind::Request, _));
+        self.devices.is_in_group()
+            || arguments.iter().zip(declared).any(is_telling)
+            || has_requests && arguments.iter().any(|argument| self.any_within(argument, &mut is_request))
     }
 }

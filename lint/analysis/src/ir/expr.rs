@@ -165,7 +165,7 @@ impl Lowering<'_, '_> {
         if !matches!(callee.kind, ExprKind::Item(_)) {
             self.called.push(None);
         }
-        let span = callee.span.to(self.span(call.paren_token.span.close()));
+        let span = callee.span.to(self.span(call.paren_token.span.open()).to(self.span(call.paren_token.span.close())));
         (span, ExprKind::Call(callee.into(), self.list(&call.args)))
     }
 

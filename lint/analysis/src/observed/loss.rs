@@ -18,7 +18,7 @@ pub enum Loss {
     UnknownWait,
     Recursion(Name),
     ManyImplementations(Name),
-    /// A loop whose last pass could not be reached.
+    /// A loop with passes that were left out and may wait.
     Loop,
     /// A volatile store, which is how the host talks to a running kernel.
     Signal,
@@ -63,7 +63,7 @@ impl fmt::Display for Loss {
             Self::Recursion(name) => write!(f, "the recursive call of `{name}` is not followed further, {waits}"),
             Self::ManyImplementations(name) => write!(f, "`{name}` has too many implementations to follow, {waits}"),
             Self::Loop => {
-                f.write_str("the last pass of this loop was not reached, so the loop counts as a wait for all work")
+                f.write_str("some passes of this loop were left out, so it counts as a wait for what they may use")
             }
             Self::Signal => f.write_str(
                 "a volatile store may signal a running kernel, so work on this buffer is not checked further",

@@ -87,8 +87,10 @@ pub struct Launch {
     pub module: Option<Arc<Module>>,
     pub grid: Option<[Poly; 3]>,
     pub block: Option<[Poly; 3]>,
-    /// The integer arguments, by position.
+    /// The integer arguments that are known, by position.
     pub arguments: Vec<Option<Poly>>,
+    /// How many of the arguments are such integers where the launch is written.
+    pub numbers: usize,
 }
 
 impl PartialEq for Launch {

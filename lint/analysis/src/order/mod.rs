@@ -98,6 +98,12 @@ impl Timeline {
         self.lanes.entry(b).or_default().aliases.insert(a);
     }
 
+    /// Notes that two lanes are taken to differ after all.
+    pub fn separate(&mut self, a: Lane, b: Lane) {
+        self.lanes.entry(a).or_default().aliases.remove(&b);
+        self.lanes.entry(b).or_default().aliases.remove(&a);
+    }
+
     pub fn may_be_same(&self, a: Lane, b: Lane) -> bool {
         a == b || a == Lane::Lost || b == Lane::Lost || self.lanes.get(&a).is_some_and(|it| it.aliases.contains(&b))
     }

@@ -37,7 +37,7 @@ pub enum Ty {
     Result(Arc<Ty>),
     /// Any type with these traits of the program.
     Bounded(Arc<[OwnerId]>),
-    /// A generic parameter, and what its bounds say.
+    /// A generic parameter or one of its associated types, and what its bounds say.
     Parameter(Name, Arc<Ty>),
     /// The argument of a const parameter.
     Literal(i64),
@@ -95,6 +95,17 @@ impl Ty {
             | Self::Result(inner)
             | Self::Parameter(_, inner) => inner.innermost(),
             _ => self,
+        }
+    }
+
+    /// The generic parameter that it is, or holds or points to.
+    fn parameter_name(&self) -> Option<&Name> {
+        match self {
+            Self::Parameter(name, _) => Some(name),
+            Self::Reference(_, inner) | Self::Shared(inner) | Self::Sequence(inner) | Self::Option(inner) => {
+                inner.parameter_name()
+            }
+            _ => None,
         }
     }
 
@@ -237,7 +248,20 @@ impl<'a> Program<'a> {
         let syntax = self[id].syntax;
         let at = syntax.variants.iter().position(|it| it.name == variant || it.name.is_empty())?;
         let index = syntax.variants[at].fields.iter().position(|(name, _)| name == field)?;
-        Some(self.field_types(id)[at][index].substitute(&bind(&syntax.generics, arguments)))
+        Some(self.instantiate(&self.field_types(id)[at][index], &bind(&syntax.generics, arguments)))
+    }
+
+    /// Like [`Ty::substitute`], and a type that holds `P::Name` gets what that is for the argument of `P`.
+    fn instantiate(&self, ty: &Ty, bindings: &Bindings) -> Ty {
+        let projected = || {
+            let (full, (parameter, name)) = ty.parameter_name().and_then(|it| Some((it, it.split_once("::")?)))?;
+            let (_, owner @ Ty::Adt(adt, _)) = bindings.iter().find(|it| it.0 == parameter)? else { return None };
+            let [(_, Def::Alias(id))] = self.members_of(owner, name, &[self.crate_of_adt(*adt)])[..] else {
+                return None;
+            };
+            Some(vec![(full.clone(), self.ty(self[*id].scope, self[*id].ty))])
+        };
+        ty.substitute(projected().as_ref().unwrap_or(bindings))
     }
 
     /// The same for a field that is called `name` or `Variant.name`.
@@ -330,11 +354,12 @@ impl<'a> Reader<'_, 'a> {
 
     /// `Self::Name` or `T::Name`.
     fn associated(&mut self, scope: Scope<'a>, owner: &Ty, name: &Name) -> Ty {
+        if let Ty::Parameter(parameter, _) = owner {
+            return Ty::Parameter(format!("{parameter}::{name}").into(), Arc::default());
+        }
         let program = self.program;
         match program.members_of(owner, name, &[program.crate_of(scope)])[..] {
-            [(_, Def::Alias(id))] if !matches!(owner, Ty::Parameter(..)) => {
-                self.ty(program[*id].scope, program[*id].ty)
-            }
+            [(_, Def::Alias(id))] => self.ty(program[*id].scope, program[*id].ty),
             _ => Ty::Unknown,
         }
     }

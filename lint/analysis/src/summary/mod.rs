@@ -37,10 +37,12 @@ pub struct Summary {
     pub links: Vec<Link>,
     /// Races that it has only for some arguments or states.
     pub latent: Vec<LatentRace>,
-    /// Whether it leaves a graph capture or an NCCL group open, or closes one, so that it must be followed.
+    /// Whether it leaves a request, a graph capture or an NCCL group open, or closes one, and is better followed.
     pub is_unbalanced: bool,
     /// Whether cudarc tracks nothing in the contexts that it is given.
     pub is_untracked: bool,
+    /// Whether it turns tracking off, in all the contexts that it is given or makes.
+    pub stops_tracking: bool,
 }
 
 /// A place in [`Summary::terms`].
@@ -150,6 +152,7 @@ pub struct KernelCall {
     pub grid: Option<[Number; 3]>,
     pub block: Option<[Number; 3]>,
     pub arguments: Vec<Option<Number>>,
+    pub numbers: usize,
     pub parameter: Option<usize>,
 }
 
@@ -173,14 +176,27 @@ pub enum StoreKind {
 pub struct Link {
     pub place: TermId,
     pub input: TermId,
-    /// Whether the input has moved there, and is not only borrowed or shared.
-    pub is_moved: bool,
+    pub kind: LinkKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LinkKind {
+    Moved,
+    /// Borrowed, or held by another `Arc`.
+    Shared,
+    /// The place has the address of the input's memory, as a pointer or as an integer.
+    Address {
+        is_pointer: bool,
+        is_mutable: bool,
+    },
 }
 
 pub struct LatentRace {
     pub guard: Guard,
     /// The two streams of a race between streams. It needs them to differ. One that the function makes is `None`.
     pub streams: Option<[Option<Party>; 2]>,
+    /// Whether the function orders the two elsewhere, so that they differ unless a caller is seen to pass one.
+    pub expects_two_streams: bool,
     pub race: PredictedRace,
 }
 

@@ -29,6 +29,8 @@ impl Summary {
         let latent = self.latent.iter().map(|latent| {
             format!("has a {}{}, at {}", latent.race.rule, it.when(latent.guard), it.place(latent.race.later.chain[0]))
         });
+        let tracking = self.stops_tracking.then(|| "turns event tracking off".to_owned());
+        let exposed = tracking.into_iter().chain(exposed);
         exposed.chain(waits).chain(edges).chain(in_flight).chain(stores).chain(links).chain(latent).collect()
     }
 }

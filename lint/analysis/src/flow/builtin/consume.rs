@@ -39,7 +39,7 @@ impl<'p> Builtins<'_, 'p> {
         self.machine.repeat(Plan { is_busy, is_written: written.is_some(), count, span }, &mut |machine| {
             let this = &mut machine.builtins();
             let step = this.step(iterator);
-            this.machine.loops.begin_body();
+            this.machine.loops.assume_nothing();
             let ended = this.machine.path & step.has_ended;
             this.machine.path &= !step.has_ended;
             this.only_on(step.has_item, |this| body(this.machine, this.machine.narrowed(&step.item)));

@@ -11,6 +11,7 @@ use crate::{
         value::{Region, Value},
     },
     logic::{Cond, Operator, Poly},
+    observed::Loss,
     program::Ty,
     source::Span,
 };
@@ -39,6 +40,8 @@ pub enum Iter {
     Chain(Rc<Iter>, Rc<Iter>, CellId),
     /// With the inner iterator that is running, if any.
     Flatten(Rc<Iter>, CellId, Span),
+    /// Different iterators on different paths.
+    OneOf(Value),
     /// A value with a `next` method of its own.
     Custom(CellId, Span),
 }
@@ -80,6 +83,7 @@ impl Iter {
             Self::Adapted(inner, _, closure, _) => [inner.values(), vec![closure]].concat(),
             Self::Zip(a, b) | Self::Chain(a, b, _) => [a.values(), b.values()].concat(),
             Self::Flatten(inner, ..) => inner.values(),
+            Self::OneOf(several) => vec![several],
             Self::Count { .. } | Self::Chunks(..) | Self::Custom(..) => Vec::new(),
         }
     }
@@ -104,11 +108,7 @@ impl Builtins<'_, '_> {
         let made = self.each_target(value, &mut |this, cell, target| this.iterator_of(cell, target, borrow, span));
         match made {
             Value::Iter(iterator) => iterator,
-            several => {
-                let outer = self.entries_iterator(Vec::new());
-                let running = self.machine.some(several);
-                Iter::Flatten(outer.into(), self.machine.cell(running), span).into()
-            }
+            several => Iter::OneOf(several).into(),
         }
     }
 
@@ -170,6 +170,9 @@ impl Builtins<'_, '_> {
             Iter::Elements(inner, ..) | Iter::Chunks(inner, ..) | Iter::Adapted(inner, ..) => self.remaining(inner),
             Iter::Zip(a, b) => self.remaining(a).into_iter().chain(self.remaining(b)).min(),
             Iter::Chain(a, b, _) => self.remaining(a)?.checked_add(self.remaining(b)? + 1),
+            Iter::OneOf(several) => several.alternatives().try_fold(0, |most, (_, one)| {
+                if let Value::Iter(one) = one { Some(self.remaining(one)?.max(most)) } else { None }
+            }),
             Iter::Flatten(outer, ..) => self.remaining(outer).map(|count| count.saturating_mul(3).clamp(8, 16)),
             Iter::Custom(..) => None,
         }
@@ -177,6 +180,10 @@ impl Builtins<'_, '_> {
 
     pub(super) fn step(&mut self, iterator: &Iter) -> Step {
         self.machine.budget.spend(1);
+        // The end of a part is not that of the loop.
+        if matches!(iterator, Iter::Chain(..) | Iter::Flatten(..)) {
+            self.machine.loops.assume_nothing();
+        }
         match iterator {
             Iter::Count { next, end, step } => {
                 let (item, is_falling) = (self.machine.get(*next), step.as_constant().is_some_and(|step| step < 0));
@@ -231,6 +238,7 @@ impl Builtins<'_, '_> {
                     item,
                 }
             }
+            Iter::OneOf(several) => self.step_one_of(several),
             Iter::Flatten(outer, running, span) => self.step_flattened(outer, *running, *span),
             Iter::Custom(cell, span) => {
                 let next = self.machine.call_method(Value::Ref(*cell, true), "next", &[], Vec::new(), *span);
@@ -243,7 +251,7 @@ impl Builtins<'_, '_> {
     fn step_entries(&mut self, position: CellId, items: &[(Cond, Value)]) -> Step {
         let mut step = Step::default();
         step.item = self.split(self.machine.get(position), &mut |this, at| {
-            let at = at.as_constant().map_or(items.len(), |at| at as usize);
+            let at = at.as_constant().map_or_else(|| this.skip_to_last(items), |at| at as usize);
             let mut rest = items.iter().enumerate().skip(at);
             let Some((at, (is_there, item))) = rest.find(|(_, item)| (item.0 & this.machine.path).is_possible()) else {
                 step.has_ended |= this.machine.path;
@@ -254,6 +262,26 @@ impl Builtins<'_, '_> {
             item.clone()
         });
         step
+    }
+
+    /// A loop has jumped, and the passes in between may have waited for their items.
+    fn skip_to_last(&mut self, items: &[(Cond, Value)]) -> usize {
+        let (skipped, span): (Vec<_>, _) =
+            (items.iter().map(|item| item.1.clone()).collect(), self.machine.loops.span());
+        self.machine.effects().hand_over(&skipped, span, Loss::Loop);
+        items.len().saturating_sub(1)
+    }
+
+    fn step_one_of(&mut self, several: &Value) -> Step {
+        let mut all = Step::default();
+        all.item = self.split(several.clone(), &mut |this, one| {
+            let ended = || Step { has_ended: Cond::ALWAYS, ..Step::default() };
+            let step = if let Value::Iter(one) = one { this.step(&one) } else { ended() };
+            all.has_ended |= this.machine.path & step.has_ended;
+            all.has_item |= this.machine.path & step.has_item;
+            step.item
+        });
+        all
     }
 
     fn step_mapped(&mut self, inner: &Iter, map: impl FnOnce(&mut Self, Value) -> Value) -> Step {

@@ -110,12 +110,30 @@ impl Builtins<'_, '_> {
         })
     }
 
+    fn open_entry(&self, entry: &Record) -> Option<(ObjectId, Value)> {
+        let Value::Object(map) = self.machine.peeled(&Value::Ref(entry.field("0")?, true)) else { return None };
+        Some((map, self.machine.get(entry.field("1")?)))
+    }
+
+    /// The paths on which an entry is occupied, or else those on which it is vacant.
+    pub(in crate::flow) fn is_occupied(&mut self, entry: &Record, wanted: bool) -> Cond {
+        self.open_entry(entry).map_or(Cond::ALWAYS, |(map, key)| {
+            let has = self.map_entry(map, &key).0;
+            if wanted { has } else { !has }
+        })
+    }
+
+    /// The methods of `Entry`, and of its two variants.
     pub(super) fn entry_method(&mut self, entry: &Record, call: &Call) -> Option<Value> {
-        let (Value::Object(map), key) =
-            (self.machine.peeled(&Value::Ref(entry.field("0")?, true)), self.machine.get(entry.field("1")?))
-        else {
-            return None;
-        };
+        let (map, key) = self.open_entry(entry)?;
+        match call.name {
+            "get" | "get_mut" | "into_mut" => return Some(self.map_entry(map, &key).1),
+            "insert" => {
+                self.remove_key(map, &key);
+                return Some(self.insert_pair(map, key, call.argument(0)));
+            }
+            _ => {}
+        }
         let (has, place) = call.name.starts_with("or_").then(|| self.map_entry(map, &key))?;
         let insert = |this: &mut Self| {
             let value = match call.name {

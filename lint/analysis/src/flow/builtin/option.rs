@@ -50,6 +50,12 @@ impl Builtins<'_, '_> {
 
     pub(super) fn option_method(&mut self, receiver: &Receiver, call: &Call) -> Option<Value> {
         match call.name {
+            // No program panics on all its paths, so the lint has missed where the value was set.
+            "unwrap" | "expect"
+                if self.machine.path == Cond::ALWAYS && !self.open_option(&receiver.value).0.is_possible() =>
+            {
+                return Some(self.machine.lost());
+            }
             "unwrap" | "expect" | "unwrap_unchecked" => return Some(self.payload(receiver.value.clone())),
             "map_err" | "inspect_err" | "context" | "with_context" | "wrap_err" | "ok_or" | "ok_or_else"
                 if matches!(receiver.value, Value::Object(_)) =>

@@ -46,7 +46,7 @@ impl Effects<'_, '_> {
         })
     }
 
-    fn check_abandoned_requests(&mut self, held: &[Value], end: Span) {
+    pub(in crate::flow) fn check_abandoned_requests(&mut self, held: &[Value], end: Span) {
         let is_lost = |it: &&Pending| {
             self.machine.devices.abandoned(it).is_possible()
                 && !self.keeps(held, &|object| it.operation.lane == Some(Lane::Of(self.machine.heap[object].symbol)))

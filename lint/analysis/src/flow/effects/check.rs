@@ -210,8 +210,11 @@ impl Effects<'_, '_> {
                     buffer == later.buffer
                         && (known == rule || self.machine.devices.missing_waits[at].waiter == Lane::Host)
                 });
+                // Two operands that are this buffer on the same paths are one, whatever those paths are.
+                let (path, plausible) = (self.machine.path & pending.issued, self.machine.devices.plausible);
+                let is_one = path & later.when == path & earlier.when;
                 if !is_repeat
-                    && paths.is_certain_within(self.machine.path & pending.issued & self.machine.devices.plausible)
+                    && paths.is_certain_within(path & plausible & if is_one { later.when } else { Cond::ALWAYS })
                     && self.overlap((later, operation.work), (earlier, pending.operation.work), paths)
                     && self.is_feasible(paths)
                 {

@@ -172,13 +172,8 @@ impl Effects<'_, '_> {
             let sizes = sizes.fields.iter().map(|size| self.integer(&Value::Ref(size.1, false)));
             sizes.collect::<Option<Vec<_>>>()?.try_into().ok()
         });
-        Launch {
-            name,
-            module,
-            grid,
-            block,
-            arguments: arguments.iter().map(|argument| self.integer(&argument.1)).collect(),
-        }
+        let arguments: Vec<_> = arguments.iter().map(|argument| self.integer(&argument.1)).collect();
+        Launch { name, module, grid, block, numbers: arguments.iter().flatten().count(), arguments }
     }
 
     /// The one kernel that the field in which a function is kept can hold.

@@ -56,6 +56,8 @@ pub(super) struct Devices {
     contexts: FxHashMap<Symbol, Context>,
     /// The context of everything that was made out of sight.
     foreign_context: Symbol,
+    /// The paths on which the function has turned tracking off somewhere.
+    stops_tracking: Cond,
     /// The number of the current device, and the paths on which it is known. Any call that may change it clears it.
     pub current: Option<(i64, Cond)>,
     streams: FxHashMap<Symbol, Stream>,
@@ -77,6 +79,9 @@ pub(super) struct Devices {
     outsiders: Vec<Outsider>,
     created: Vec<(Lane, Span)>,
     homes: Vec<(std::sync::Arc<crate::facts::Held>, Lane)>,
+    /// The stream on which each event was last recorded, and the sorted pairs of streams that are taken to differ.
+    recorded_on: FxHashMap<Lane, Lane>,
+    separated: FxHashSet<[Lane; 2]>,
     /// What values that the lint cannot trace may lead to.
     mislaid: Vec<Lane>,
     /// The requests that can no longer be completed, with the paths on which that is so.
@@ -121,6 +126,7 @@ impl Devices {
             release,
             contexts: [(foreign_context, Context { is_enabled, ..Context::foreign(release) })].into_iter().collect(),
             foreign_context,
+            stops_tracking: Cond::NEVER,
             current: None,
             streams: FxHashMap::default(),
             handles: FxHashSet::default(),
@@ -134,6 +140,8 @@ impl Devices {
             outsiders: Default::default(),
             created: Default::default(),
             homes: Default::default(),
+            recorded_on: Default::default(),
+            separated: Default::default(),
             mislaid: Default::default(),
             abandoned: Default::default(),
             exposed: Default::default(),
@@ -162,8 +170,18 @@ impl Devices {
         self.buffers.contains_key(&object)
     }
 
+    /// The slices that callees make from here on may belong to a new stream, so they get lanes of their own.
+    fn add_created(&mut self, stream: Lane, span: Span) {
+        self.created.push((stream, span));
+        self.homes.clear();
+    }
+
     pub fn is_handle(&self, symbol: Symbol) -> bool {
         self.streams.contains_key(&symbol) || self.handles.contains(&symbol)
+    }
+
+    pub fn are_separated(&self, [a, b]: [Lane; 2]) -> bool {
+        self.separated.contains(&[a.min(b), a.max(b)])
     }
 
     pub fn is_host_buffer(&self, object: ObjectId) -> bool {

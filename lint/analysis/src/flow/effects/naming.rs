@@ -86,7 +86,7 @@ impl Namer<'_, '_> {
     fn callee_at(&self, call: Span) -> Option<Name> {
         let file = self.machine.program.sources.file(call.file);
         let path = file.text.get(call.range())?.split(['(', '<']).next()?;
-        path.rsplit("::").find(|word| !word.is_empty()).map(Into::into)
+        path.rsplit("::").find(|word| word.starts_with(char::is_alphabetic)).map(Into::into)
     }
 
     /// As what a value holds the stream of `lane`.

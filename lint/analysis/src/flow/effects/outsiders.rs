@@ -33,6 +33,8 @@ pub(super) struct Outsider {
     /// The struct, list or call that it is a field, an element or an argument of.
     family: Option<Symbol>,
     is_element: bool,
+    /// Whether the caller has it in a place of its own, and not only as the stream of a slice or a handle.
+    is_named_input: bool,
     /// The enums that it lies in, each with its variant.
     variants: Vec<(PathId, Name)>,
     pub held: Option<Arc<Held>>,
@@ -106,6 +108,7 @@ impl Effects<'_, '_> {
             class,
             family: it.family.filter(|_| class != Class::Device),
             is_element: path.is_some_and(|path| matches!(inputs[path].step, Step::Part(_, Key::Index(_)))),
+            is_named_input: inputs.is_input(path) && !self.is_home(object),
             variants: path.map(|path| inputs.variants(path)).unwrap_or_default(),
             redirect: match root {
                 Some(Root::Static(id)) if class == Class::Stream && self.machine.program[id].syntax.is_thread_local => {
@@ -150,6 +153,16 @@ impl Effects<'_, '_> {
             }
         }
         self.machine.devices.outsiders.push(new);
+    }
+
+    /// Code that orders one stream after another is written for two streams, wherever they have come from.
+    pub(super) fn note_edge(&mut self, waiter: Lane, awaited: Lane) {
+        let other = self.machine.devices.recorded_on.get(&awaited).copied().unwrap_or(awaited);
+        let is_named = |lane| self.outsider(lane).is_some_and(|it| it.class == Class::Stream && it.is_named_input);
+        if waiter != other && is_named(waiter) && is_named(other) {
+            self.machine.timeline.separate(waiter, other);
+            self.machine.devices.separated.insert([waiter.min(other), waiter.max(other)]);
+        }
     }
 
     pub(super) fn outsider(&self, lane: Lane) -> Option<&Outsider> {

@@ -15,6 +15,8 @@ const MIN_SENSIBLE: usize = 6;
 /// In how many trials kernels are asked, and how often in each.
 const KERNEL_TRIALS: usize = 3;
 const MAX_QUESTIONS: usize = 96;
+/// More than any number of the trials in which kernels are asked.
+const LARGE: i64 = 256;
 /// The size of a buffer whose size is not known.
 const UNBOUNDED: i64 = 1 << 40;
 
@@ -100,10 +102,23 @@ fn sampled(launch: &Launch, sample: &mut Sample) -> inflight_kernels::Launch {
 impl Placed<'_> {
     /// What the kernel's source says about these bytes.
     fn touches(&self, bytes: &Range<i64>, writes_only: bool) -> Option<bool> {
+        self.touches_in(self.launch.as_ref()?, bytes, writes_only)
+    }
+
+    fn touches_in(&self, launch: &inflight_kernels::Launch, bytes: &Range<i64>, writes_only: bool) -> Option<bool> {
         let kernel = self.access.kernel.as_ref()?;
         let (module, name) = (kernel.launch.module.as_ref()?, kernel.launch.name.as_ref()?);
         let bytes = bytes.start - self.range.start..bytes.end - self.range.start;
-        module.touches(name, kernel.parameter?, writes_only, self.launch.as_ref()?, bytes)
+        module.touches(name, kernel.parameter?, writes_only, launch, bytes)
+    }
+
+    /// Whether a kernel with numbers that are not known leaves the start of these bytes alone when those are large.
+    fn may_start_later(&self, bytes: &Range<i64>) -> bool {
+        self.launch.as_ref().filter(|_| self.touches(&self.range, false).is_none()).is_some_and(|launch| {
+            let arguments = launch.arguments.iter().map(|argument| argument.or(Some(LARGE))).collect();
+            let launch = inflight_kernels::Launch { arguments, ..launch.clone() };
+            self.touches_in(&launch, &(bytes.start..bytes.end.min(bytes.start + LARGE)), false) == Some(false)
+        })
     }
 
     fn is_readable(&self) -> bool {
@@ -112,7 +127,7 @@ impl Placed<'_> {
 
     /// Without a kernel's source: work starts where its buffer does, and uses all of a view that was cut for it.
     fn likely_touches(&self, bytes: &Range<i64>) -> bool {
-        let numbers = self.access.kernel.as_ref().map_or(0, |kernel| kernel.launch.arguments.iter().flatten().count());
+        let numbers = self.access.kernel.as_ref().map_or(0, |kernel| kernel.launch.numbers);
         match self.access.extent {
             _ if !is_loose(self.work) || *bytes == self.range => true,
             Extent::Bytes(_) if !self.access.is_open_ended => true,
@@ -133,7 +148,7 @@ fn both_reach(a: &Placed, b: &Placed, shared: Range<i64>) -> bool {
         return true;
     }
     let (asked, unasked): (Vec<_>, Vec<_>) = [(a, b), (b, a)].into_iter().partition(|(own, _)| own.is_readable());
-    if !unasked.iter().all(|(own, _)| own.likely_touches(&shared)) {
+    if !unasked.iter().all(|(own, _)| own.likely_touches(&shared) && !own.may_start_later(&shared)) {
         return false;
     }
     let reached =

@@ -233,7 +233,7 @@ impl Effects<'_, '_> {
 
     fn create_stream(&mut self, context: Symbol, parent: Option<Lane>, span: Span) -> (Value, Lane) {
         let ((value, lane), paths) = (self.add_stream(Kind::Stream, context, None, parent), self.machine.path);
-        self.machine.devices.created.push((lane, span));
+        self.machine.devices.add_created(lane, span);
         self.context(context).created.push((lane, paths));
         (value, lane)
     }
@@ -278,6 +278,8 @@ impl Effects<'_, '_> {
                 .0
             }
             Effect::SetTracking(is_enabled) => {
+                self.machine.devices.stops_tracking =
+                    paths.select((!is_enabled).into(), self.machine.devices.stops_tracking);
                 let context = self.context(context);
                 context.is_enabled = paths.select(is_enabled.into(), context.is_enabled);
                 return None;
@@ -327,7 +329,7 @@ impl Effects<'_, '_> {
             symbol
         });
         let (value, lane) = self.add_stream(Kind::Raw, context, None, None);
-        self.machine.devices.created.push((lane, span));
+        self.machine.devices.add_created(lane, span);
         if !is_non_blocking {
             self.machine.timeline.add_blocking(lane);
         }

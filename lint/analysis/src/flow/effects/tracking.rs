@@ -31,6 +31,12 @@ impl super::Devices {
             .get(&buffer)
             .is_some_and(|it| (it.has_events & self.contexts[&it.context].is_enabled).is_possible())
     }
+
+    /// Whether the function has turned tracking off on all of `paths`, and has left it on in no context of its own.
+    pub fn has_stopped_tracking(&self, paths: Cond) -> bool {
+        let mut own = self.contexts.values().filter(|context| !context.is_foreign);
+        paths.implies(self.stops_tracking) && own.all(|context| !(context.is_enabled & paths).is_possible())
+    }
 }
 
 impl Effects<'_, '_> {
@@ -50,6 +56,15 @@ impl Effects<'_, '_> {
     pub(super) fn add_tracker(&mut self, owner: ObjectId, memory: Memory, home: Value, context: Symbol) {
         let has_events = if memory == Memory::Device { self.context(context).is_enabled } else { Cond::ALWAYS };
         self.machine.devices.trackers.insert(owner, Tracker { home, context, has_events, memory });
+    }
+
+    /// A callee has turned tracking off in the contexts among its arguments, and in those that are out of sight.
+    pub(in crate::flow) fn stop_tracking(&mut self, arguments: &[Value]) {
+        let mut given: Vec<_> = arguments.iter().map(|argument| self.context_of(argument)).collect();
+        given.push(self.machine.devices.foreign_context);
+        let paths = self.machine.path;
+        given.into_iter().for_each(|context| self.context(context).is_enabled &= !paths);
+        self.machine.devices.stops_tracking |= paths;
     }
 
     pub(super) fn home_of(&mut self, value: &Value) -> Option<Value> {

@@ -133,6 +133,7 @@ impl Effects<'_, '_> {
             Ty::Foreign(name) if BETWEEN_THREADS.contains(&name.as_str()) => {
                 lanes.extend(EVERYTHING.into_iter().filter(|_| it.parts.is_empty()));
             }
+            Ty::Foreign(name) if is_plain_data(name) => {}
             ty @ (Ty::Unknown | Ty::Foreign(_)) if !devices.is_buffer(object) => {
                 let is_generic = *ty == Ty::Unknown;
                 lanes.extend(devices.outsiders.iter().filter(|it| it.is_opaque).map(|it| it.lane));
@@ -165,4 +166,10 @@ impl Effects<'_, '_> {
             lanes.push(lane);
         }
     }
+}
+
+/// Whether a type of the standard library can lead to no stream.
+fn is_plain_data(name: &str) -> bool {
+    name.starts_with("Atomic") && name != "AtomicPtr"
+        || matches!(name, "String" | "str" | "Path" | "PathBuf" | "Duration" | "Instant" | "File" | "Range")
 }

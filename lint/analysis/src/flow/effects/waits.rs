@@ -267,7 +267,9 @@ impl Effects<'_, '_> {
 
     fn record_event(&mut self, event: Value, stream: Option<Lane>) {
         self.each_target(event, &mut |this, _, event| {
-            match (this.event(&event), stream) {
+            let event = this.event(&event);
+            this.machine.devices.recorded_on.extend(event.zip(stream));
+            match (event, stream) {
                 (Some(event), Some(stream)) if this.joins_capture(event, stream) => {}
                 (event, stream) => this.machine.timeline.record(
                     this.machine.path,
@@ -280,6 +282,9 @@ impl Effects<'_, '_> {
     }
 
     fn stream_waits(&mut self, stream: Option<Lane>, awaited: Awaited, span: Span) {
+        if let (Some(stream), Awaited::Lane(other, _)) = (stream, awaited) {
+            self.note_edge(stream, other);
+        }
         match (stream, awaited) {
             (Some(stream), Awaited::Lane(other, _)) if self.joins_capture(stream, other) => {}
             (_, Awaited::Lane(other, _)) => {

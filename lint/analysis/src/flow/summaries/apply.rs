@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::{
-    api::Work,
+    api::{Memory, Work},
     facts::HOME,
     flow::{
         Frame, Machine,
@@ -14,10 +14,11 @@ use crate::{
     },
     ir::Shape,
     logic::{Cond, Poly, Symbols},
+    observed::Needs,
     order::{Extent, KernelUse, Lane, Launch, Operation, Site, SymbolicAccess},
     program::Ty,
     source::{Piece, Span},
-    summary::{Guard, KernelCall, Number, Party, Query, Size, StoreKind, Summary, Term, TermId, Use},
+    summary::{Guard, KernelCall, LinkKind, Number, Party, Query, Size, StoreKind, Summary, Term, TermId, Use},
     syntax::Name,
 };
 
@@ -31,8 +32,9 @@ pub(in crate::flow) struct Application<'m, 'p> {
     /// The lanes that each term leads to.
     reached: Vec<Option<Vec<Lane>>>,
     tests: Vec<Option<Cond>>,
-    /// Whether a value that the caller has lost track of is taken to be any variant of its enum.
+    /// Whether a value that the caller has lost track of is taken to be any variant of its enum, and any number.
     trusts_variants: bool,
+    trusts_numbers: bool,
     requests: Vec<(u32, Lane)>,
     /// The size of an element of the buffer at hand.
     element: Poly,
@@ -63,6 +65,7 @@ impl<'m, 'p> Application<'m, 'p> {
             reached: vec![None; summary.terms.len()],
             tests,
             trusts_variants: false,
+            trusts_numbers: false,
             requests,
             element,
             call,
@@ -80,6 +83,9 @@ impl<'m, 'p> Application<'m, 'p> {
             self.machine.devices.may_miss_work = true;
         }
         self.machine.devices.current = None;
+        if summary.stops_tracking {
+            self.machine.effects().stop_tracking(self.arguments);
+        }
         self.machine.budget.spend(summary.terms.len() + summary.exposed.len() + summary.in_flight.len());
         summary.exposed.iter().for_each(|access| self.check(access));
         self.report_latent_races();
@@ -156,7 +162,10 @@ impl<'m, 'p> Application<'m, 'p> {
         let answer = match &test.query {
             Query::AtMost(number, bound) => {
                 let number = self.number(number);
-                self.machine.symbols.at_most(&number, &(*bound).into())
+                let symbols = &mut self.machine.symbols;
+                let is_trusted = self.trusts_numbers && symbols.has_guess(&number);
+                let number = if is_trusted { symbols.named(("any number", &number), false).into() } else { number };
+                symbols.at_most(&number, &(*bound).into())
             }
             Query::Case(term, name, count) => {
                 let place = self.place(*term);
@@ -274,16 +283,19 @@ impl<'m, 'p> Application<'m, 'p> {
     }
 
     fn kernel(&mut self, call: &KernelCall) -> KernelUse {
-        let [grid, block] =
-            [&call.grid, &call.block].map(|sizes| Some(sizes.as_ref()?.each_ref().map(|it| self.number(it))));
-        let arguments: Vec<_> = call.arguments.iter().map(|it| Some(self.number(it.as_ref()?))).collect();
-        let is_known = !arguments.iter().flatten().any(|number| self.machine.symbols.has_guess(number));
+        let mut known = |number| Some(self.number(number)).filter(|it| !self.machine.symbols.has_guess(it));
+        let [grid, block] = [&call.grid, &call.block].map(|sizes| {
+            let [x, y, z] = sizes.as_ref()?.each_ref().map(&mut known);
+            Some([x?, y?, z?])
+        });
+        let arguments = call.arguments.iter().map(|it| known(it.as_ref()?)).collect();
         let launch = Launch {
             name: call.name.clone(),
-            module: call.module.clone().filter(|_| is_known),
+            module: call.module.clone(),
             grid,
             block,
             arguments,
+            numbers: call.numbers,
         };
         KernelUse { launch: Rc::new(launch), parameter: call.parameter }
     }
@@ -301,6 +313,8 @@ impl<'m, 'p> Application<'m, 'p> {
                 Some(lane) if access.is_through_slice => {
                     machine.effects().await_events(paths, region, access.writes, lane)
                 }
+                // Only the accessors of pinned and unified memory make the host wait.
+                None if machine.devices.memory(region.buffer) == Memory::Device && access.work != Work::Free => {}
                 None if access.is_through_slice && access.work != Work::Free => {
                     machine.effects().sync_own_event(region, this.call)
                 }
@@ -332,10 +346,15 @@ impl<'m, 'p> Application<'m, 'p> {
         if self.summary.latent.is_empty() {
             return;
         }
-        // No wait of the caller's bears on these races, and a variant that a function handles does occur.
+        // No wait of the caller's bears on these races, and a case that a function handles does occur.
         let tests = std::mem::replace(&mut self.tests, vec![None; self.summary.tests.len()]);
         self.trusts_variants = true;
         for latent in &self.summary.latent {
+            // A race that needs a redirection too is often ruled out by a check far away.
+            let trusts_numbers = latent.race.needs != Needs::Static;
+            if std::mem::replace(&mut self.trusts_numbers, trusts_numbers) != trusts_numbers {
+                self.tests.fill(None);
+            }
             let mut paths = self.machine.path & self.guard(latent.guard);
             let mut streams = None;
             if let Some(parties) = latent.streams.filter(|_| paths.is_possible()) {
@@ -343,7 +362,8 @@ impl<'m, 'p> Application<'m, 'p> {
                 let [first, second] = parties.map(|it| it.map_or(vec![(Cond::ALWAYS, own)], |it| self.lanes(it)));
                 let mut differ = Cond::NEVER;
                 for (a, b) in first.iter().flat_map(|a| second.iter().map(move |b| (a, b))) {
-                    if a.1 == own || b.1 == own || !self.machine.timeline.may_be_same(a.1, b.1) {
+                    let is_expected = latent.expects_two_streams && a.1 != b.1 && ![a.1, b.1].contains(&Lane::Lost);
+                    if a.1 == own || b.1 == own || is_expected || !self.machine.timeline.may_be_same(a.1, b.1) {
                         (differ, streams) = (differ | a.0 & b.0, Some([a.1, b.1]));
                     }
                 }
@@ -353,7 +373,7 @@ impl<'m, 'p> Application<'m, 'p> {
                 self.machine.effects().report_from_callee(&latent.race, paths, streams);
             }
         }
-        (self.tests, self.trusts_variants) = (tests, false);
+        (self.tests, self.trusts_variants, self.trusts_numbers) = (tests, false, false);
     }
 
     /// Overwrites what the function changes, and gives the inputs that it hands out their new names.
@@ -382,9 +402,16 @@ impl<'m, 'p> Application<'m, 'p> {
         }
         for link in &summary.links {
             let input = self.place(link.input);
-            let input = self.machine.each_inner(input, &mut |machine, cell, value| match value {
-                Value::Memory(region) if region.form != Form::Owner => Value::Memory(region),
-                value if link.is_moved || matches!(value, Value::Unit) => value,
+            let input = self.machine.each_inner(input, &mut |machine, cell, value| match (link.kind, value) {
+                (LinkKind::Address { is_pointer, is_mutable }, value) => {
+                    let form = if is_pointer { Form::Pointer } else { Form::Address };
+                    match &machine.effects().regions(&value)[..] {
+                        [(_, region)] => Region { form, is_mutable, ..region.clone() }.into(),
+                        _ => Value::Unit,
+                    }
+                }
+                (_, Value::Memory(region)) if region.form != Form::Owner => Value::Memory(region),
+                (LinkKind::Moved, value) | (_, value @ Value::Unit) => value,
                 _ => Value::Ref(cell, machine.heap[cell].owns.is_possible()),
             });
             if input.alternatives().any(|(_, value)| matches!(value, Value::Unit)) {

@@ -15,10 +15,12 @@ use crate::{
     },
     logic::{Cond, Symbol},
     observed::{Loss, Needs, PredictedRace},
-    order::{Extent, KernelUse, Lane, ObjectId, Operation, SymbolicAccess},
+    order::{Extent, KernelUse, Lane, ObjectId, Operation, Pending, SymbolicAccess},
     program::Ty,
     source::Span,
-    summary::{Guard, KernelCall, LatentRace, Link, Party, Size, Store, StoreKind, Summary, Term, TermId, Use},
+    summary::{
+        Guard, KernelCall, LatentRace, Link, LinkKind, Party, Size, Store, StoreKind, Summary, Term, TermId, Use,
+    },
 };
 
 /// How many accesses on one lane a summary keeps, both of the exposed ones and of those in flight.
@@ -27,7 +29,7 @@ const MAX_STORES: usize = 48;
 const MAX_LATENT: usize = 16;
 /// How many fields deep the result and the stores are searched for buffers and streams, and how many values in all.
 const MAX_DEPTH: usize = 6;
-const MAX_OUTPUTS: usize = 200;
+const MAX_OUTPUTS: usize = 600;
 
 struct Writer<'m, 'p> {
     terms: Terms<'m, 'p>,
@@ -57,7 +59,16 @@ pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns:
     let (left_out, summary) = (writer.left_out, writer.terms.summary);
     machine.observed.races.iter_mut().zip(needs).for_each(|(race, needs)| race.needs = needs);
     left_out.into_iter().for_each(|span| machine.observed.lose(span, Loss::LongSummary));
-    Summary { is_unbalanced: machine.devices.is_unbalanced(), is_untracked: machine.devices.is_untracked(), ..summary }
+    let is_open =
+        |it: &Pending| it.operation.is_request() && (it.live & returns & !machine.devices.abandoned(it)).is_possible();
+    let leaves_request = machine.timeline.pending().iter().any(is_open);
+    let (devices, stops_tracking) = (&machine.devices, machine.devices.has_stopped_tracking(returns));
+    Summary {
+        is_unbalanced: devices.is_unbalanced() || leaves_request,
+        is_untracked: devices.is_untracked(),
+        stops_tracking,
+        ..summary
+    }
 }
 
 impl Writer<'_, '_> {
@@ -84,6 +95,7 @@ impl Writer<'_, '_> {
             this.output(&machine.get(cell), place, is_owned);
             place.1.pop();
         };
+        let kind = if is_owned { LinkKind::Moved } else { LinkKind::Shared };
         match machine.narrowed(value) {
             Value::Ref(cell, _) | Value::Shared(cell) => self.output(&machine.get(cell), place, false),
             Value::Choice(several) => {
@@ -101,12 +113,18 @@ impl Writer<'_, '_> {
                 }
             }
             Value::Memory(region) if region.start.as_constant() == Some(0) => {
-                self.handed_out(region.buffer, place, is_owned && region.form == Form::Owner);
+                let (is_pointer, is_mutable) = (region.form == Form::Pointer, region.is_mutable);
+                let kind = match region.form {
+                    Form::Pointer | Form::Address => LinkKind::Address { is_pointer, is_mutable },
+                    Form::Owner => kind,
+                    Form::View | Form::Slice => LinkKind::Shared,
+                };
+                self.handed_out(region.buffer, place, kind);
             }
-            Value::Object(object) if machine.is_used_by_api(object) => self.handed_out(object, place, is_owned),
+            Value::Object(object) if machine.is_used_by_api(object) => self.handed_out(object, place, kind),
             Value::Object(object) if machine.inputs.is_input(machine.heap[object].path) => {
                 let matters = machine.world.facts.may_hold_handles(&machine.heap[object].ty);
-                matters.then(|| self.handed_out(object, place, is_owned));
+                matters.then(|| self.handed_out(object, place, kind));
             }
             Value::Object(object) => {
                 for (key, cell) in &machine.heap[object].parts {
@@ -122,11 +140,11 @@ impl Writer<'_, '_> {
         }
     }
 
-    fn handed_out(&mut self, object: ObjectId, place: &Output, is_moved: bool) {
+    fn handed_out(&mut self, object: ObjectId, place: &Output, kind: LinkKind) {
         let it = &self.terms.machine.heap[object];
         match it.path.and_then(|path| self.terms.path(path)) {
             Some(input) => {
-                let link = Link { place: self.term_of(place), input, is_moved };
+                let link = Link { place: self.term_of(place), input, kind };
                 self.terms.summary.links.push(link);
             }
             None if self.terms.machine.devices.is_buffer(object) => {
@@ -334,17 +352,14 @@ impl Writer<'_, '_> {
     }
 
     fn kernel(&mut self, KernelUse { launch, parameter }: &KernelUse) -> KernelCall {
-        // Which bytes a kernel touches cannot be worked out from numbers that the caller does not have.
-        let is_known =
-            launch.module.is_some() && launch.arguments.iter().flatten().all(|it| self.terms.is_known(it, 0));
+        let mut known = |number| self.terms.is_known(number, 0).then(|| self.terms.number(number));
         let [grid, block] = [&launch.grid, &launch.block].map(|sizes| {
-            let sizes = sizes.as_ref().filter(|sizes| is_known && sizes.iter().all(|it| self.terms.is_known(it, 0)))?;
-            Some(sizes.each_ref().map(|size| self.terms.number(size)))
+            let [x, y, z] = sizes.as_ref()?.each_ref().map(&mut known);
+            Some([x?, y?, z?])
         });
-        let mut number = |it| if is_known { self.terms.number(it) } else { Default::default() };
-        let arguments = launch.arguments.iter().map(|argument| argument.as_ref().map(&mut number)).collect();
-        let module = launch.module.clone().filter(|_| is_known);
-        KernelCall { name: launch.name.clone(), module, grid, block, arguments, parameter: *parameter }
+        let arguments = launch.arguments.iter().map(|argument| known(argument.as_ref()?)).collect();
+        let (name, module, numbers) = (launch.name.clone(), launch.module.clone(), launch.numbers);
+        KernelCall { name, module, grid, block, arguments, numbers, parameter: *parameter }
     }
 
     /// What each of the function's races needs in order to happen.
@@ -368,6 +383,7 @@ impl Writer<'_, '_> {
                 self.terms.summary.latent.push(LatentRace {
                     guard,
                     streams,
+                    expects_two_streams: state.streams.is_some_and(|it| machine.devices.are_separated(it)),
                     race: PredictedRace { needs, ..race.clone() },
                 });
             }
