@@ -4,6 +4,7 @@ mod barriers;
 mod crates;
 mod deletions;
 mod findings;
+mod history;
 mod speed;
 mod waits;
 
@@ -18,7 +19,10 @@ const USAGE: &str = "usage: cargo run --release -p inflight-corpus -- COMMAND
   deletions [--harmful] [CRATE]
                        delete each of them in turn, and count what the lint catches
   barriers [CRATE]     the same for each `__syncthreads()`
-  speed [--clippy]     compare time and memory with parsing alone
+  fixes CLONES         count the faults of real repositories that are found before their fixes
+  heads CLONES         list the findings in recent commits that are not known to be true
+  speed [--clippy | CLONES]
+                       compare time and memory with parsing alone
   measure parse|lint FOLDER...
                        print one run's CPU time in hundredths of a second, and its peak memory in kB";
 
@@ -36,8 +40,11 @@ fn main() -> Result<ExitCode> {
         ["deletions", "--harmful", ref names @ ..] => deletions::study(&crates::select(names)?, true)?,
         ["deletions", ref names @ ..] => deletions::study(&crates::select(names)?, false)?,
         ["barriers", ref names @ ..] => barriers::study(&crates::select(names)?)?,
+        ["fixes", clones] => history::study_fixes(clones.as_ref())?,
+        ["heads", clones] => history::study_heads(clones.as_ref())?,
         ["speed"] => speed::on_corpus()?,
         ["speed", "--clippy"] => speed::against_clippy()?,
+        ["speed", clones] => speed::on_repositories(clones.as_ref())?,
         [speed::CHILD, task, ref folders @ ..] => speed::child(task, folders)?,
         _ => bail!(USAGE),
     }

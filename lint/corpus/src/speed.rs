@@ -1,14 +1,14 @@
 //! Times the lint against baselines in the same run. Each measurement is a process of its own.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use inflight_analysis::Input;
 
-use crate::crates;
+use crate::{crates, history};
 
 /// The command by which this program measures itself.
 pub const CHILD: &str = "measure";
@@ -41,6 +41,22 @@ pub fn on_corpus() -> Result<()> {
     }
     let large = fastest("lint", &copies, 2)?;
     println!("{COPIES} times the code: {large}\nratio: {:.1}", large.seconds / lint.seconds);
+    Ok(())
+}
+
+/// The whole command, `cargo metadata` and the CUDA C++ included, against parsing the Rust files.
+pub fn on_repositories(clones: &Path) -> Result<()> {
+    for head in history::heads()? {
+        let tree = head.tree(clones, "")?;
+        let parse = fastest("parse", std::slice::from_ref(&tree.checked), ROUNDS)?.seconds;
+        let mut lint = f64::INFINITY;
+        for _ in 0..ROUNDS {
+            let start = Instant::now();
+            tree.check()?.output()?;
+            lint = lint.min(start.elapsed().as_secs_f64());
+        }
+        println!("{}: syn alone {parse:.2} s, the lint {lint:.2} s, ratio {:.1}", head.repository, lint / parse);
+    }
     Ok(())
 }
 
