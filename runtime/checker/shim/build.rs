@@ -8,7 +8,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let libraries = [Api::Blas, Api::Rand, Api::Fft, Api::Solver, Api::Sparse, Api::Dnn, Api::Nccl, Api::OtherLibrary];
-    for (file, apis) in [("mpi.rs", &[Api::Mpi][..]), ("libraries.rs", &libraries)] {
+    for (file, apis) in [("mpi.rs", &[Api::Mpi][..]), ("driver.rs", &[Api::Driver]), ("libraries.rs", &libraries)] {
         fs::write(out.join(file), hooks(apis.iter().flat_map(|&api| rows(api)).filter(|row| is_generated(row)))?)?;
     }
     Ok(())
@@ -22,6 +22,7 @@ fn is_generated(row: &Row) -> bool {
             Api::Mpi => !matches!(row.action, Rank { .. } | CountRanks { .. } | MakeDatatype { .. }),
             // These are asked for their streams and descriptors.
             Api::Solver | Api::Sparse | Api::Dnn => row.action == Compute,
+            Api::Driver => !matches!(row.action, CreateEvent { .. } | Alias { .. }),
             Api::OtherLibrary => row.action == Unmodelled,
             // cuBLAS is asked for the mode.
             _ => !matches!(row.action, SetPointerMode { .. }),

@@ -66,6 +66,11 @@ impl Point {
         self.clock.get(op.lane) >= op.time()
     }
 
+    /// Whether all of `other` is in this set.
+    pub fn contains(&self, other: &Self) -> bool {
+        other.clock.times().all(|(lane, time)| time <= self.clock.get(lane))
+    }
+
     #[inline]
     pub(crate) fn reach(&mut self, lane: usize, time: u64, judging: bool) {
         self.clock.reach(lane, time);

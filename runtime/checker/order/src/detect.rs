@@ -19,6 +19,11 @@ impl<T> Order<T> {
                 self.note_message(op, access);
             }
             self.find_conflicts(op, access, generation, &mut conflicts);
+            if access.mode == Mode::Free && self.blocks.at(access.span.start()).is_none() {
+                // The heap hands these addresses out again, to a buffer that has nothing to do with them.
+                self.lanes.forget(access.span);
+                continue;
+            }
             self.lanes.remember(op, access, generation, &self.host, self.waits.is_some());
         }
         if !conflicts.is_empty() {
@@ -28,7 +33,7 @@ impl<T> Order<T> {
 
     /// Visits the stream accesses that share bytes with `span` and that the host has not waited for.
     pub fn on_streams(&self, span: Span, mut visit: impl FnMut(&Arc<Op<T>>, Access)) {
-        let generation = self.blocks.at(span.start()).map_or(0, |block| block.generation());
+        let generation = self.blocks.generation_at(span.start());
         self.lanes.near(&self.host, false, span, |record| {
             let is_running = record.op.actor.stream().is_some() && !self.host.covers(&record.op);
             if is_running && record.generation == generation && record.access.span.overlap(span).is_some() {
@@ -64,7 +69,7 @@ impl<T> Order<T> {
     fn place(&mut self, op: &Arc<Op<T>>, access: Access, conflicts: &mut Vec<Conflict<T>>) -> Option<u64> {
         let span = Some(access.span).filter(|span| !span.is_empty())?;
         let block = self.blocks.at(span.start()).or_else(|| self.blocks.at(span.end() - 1));
-        let Some(block) = block.filter(|block| block.is_bounded()) else { return Some(0) };
+        let Some(block) = block.filter(|block| block.is_bounded() || block.freed.is_some()) else { return Some(0) };
         let (range, generation) = (block.range.clone(), block.generation());
         if generation > op.number {
             // A late access to a block whose address has been handed out again since.
@@ -77,7 +82,7 @@ impl<T> Order<T> {
             conflicts.push(Conflict { earlier, later: side(), bytes: span.start()..span.end(), guess });
         }
         let bytes = if span.end() > range.end { range.end..span.end() } else { span.start()..range.start };
-        if !bytes.is_empty() && access.guess.is_none() {
+        if !bytes.is_empty() && access.guess.is_none() && block.is_bounded() {
             let (later, block) = (side(), Some(block.clone()));
             let fault = Fault { rule: Rule::OutOfBounds, later, earlier: None, block, bytes, guess: None };
             self.tally.add((op.site, u64::MAX), fault, false);

@@ -3,75 +3,67 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
-    Access, Actor, Op, Point, Span,
+    Access, Actor, Limit, Op, Point, Span,
+    limit::Reached,
     shadow::{Record, Shadow},
+    summary::Repetition,
 };
 
 /// The lane of the host and of MPI.
 pub(crate) const HOST: usize = 0;
 
-/// When more work than this is unordered at once, the oldest is taken as finished.
-const MAX_LANES: usize = 1024;
-
-/// The oldest open operation is closed when there are more than this.
-const MAX_OPEN: usize = 1 << 14;
-
 struct Lane<T> {
     /// The time of its last operation.
     time: u64,
     shadow: Shadow<T>,
+    repetitions: Vec<Repetition<T>>,
 }
 
 impl<T> Default for Lane<T> {
     fn default() -> Self {
-        Self { time: 0, shadow: Shadow::default() }
+        Self { time: 0, shadow: Shadow::default(), repetitions: Vec::new() }
     }
 }
+
+type Open<T> = BTreeMap<(usize, u64), Arc<Op<T>>>;
 
 pub(crate) struct Lanes<T> {
     lanes: Vec<Lane<T>>,
     /// The operations whose accesses may come late, by lane and time. What they do not follow must be remembered.
-    open: BTreeMap<(usize, u64), Arc<Op<T>>>,
+    open: Open<T>,
+    pub reached: Reached,
 }
 
 impl<T> Default for Lanes<T> {
     fn default() -> Self {
-        Self { lanes: vec![Lane::default()], open: BTreeMap::new() }
+        Self { lanes: vec![Lane::default()], open: BTreeMap::new(), reached: Reached::default() }
     }
 }
 
 impl<T> Lanes<T> {
     pub fn size(&self) -> usize {
-        self.open.len() + self.lanes.iter().map(|lane| 1 + lane.shadow.len()).sum::<usize>()
+        self.open.len() + self.lanes.iter().map(|lane| 1 + lane.shadow.len() + lane.repetitions.len()).sum::<usize>()
     }
 
     /// Puts a stream operation at `time`, after `point` and the host, and moves `point` past it. Returns its lane.
-    pub fn append(
-        &mut self,
-        last: Option<usize>,
-        point: &mut Point,
-        host: &mut Point,
-        time: u64,
-        judging: bool,
-    ) -> usize {
+    pub fn append(&mut self, last: Option<usize>, point: &mut Point, host: &Point, time: u64, judging: bool) -> usize {
         point.join(host);
-        let lane = self.choose(last, point, host, judging);
+        let lane = self.choose(last, point, judging);
         self.tick(lane, time);
         point.reach(lane, time, judging);
         lane
     }
 
     /// A lane for a stream operation after `point`: any whose last operation it follows, best the stream's `last`.
-    fn choose(&mut self, last: Option<usize>, point: &mut Point, host: &mut Point, judging: bool) -> usize {
+    fn choose(&mut self, last: Option<usize>, point: &Point, judging: bool) -> usize {
         let candidates = HOST + 1..self.lanes.len();
         let is_free = |&lane: &usize| point.settled(judging).get(lane) >= self.lanes[lane].time;
         if let Some(lane) = last.into_iter().chain(candidates.clone()).find(is_free) {
             return lane;
         }
         match candidates.min_by_key(|&lane| self.lanes[lane].time) {
-            Some(oldest) if self.lanes.len() == MAX_LANES => {
-                host.reach(oldest, self.lanes[oldest].time, judging);
-                point.join(host);
+            Some(oldest) if self.lanes.len() > Limit::UnorderedStreams.value() => {
+                self.reached.add(Limit::UnorderedStreams);
                 oldest
             }
             _ => {
@@ -90,7 +82,8 @@ impl<T> Lanes<T> {
     }
 
     pub fn open(&mut self, op: &Arc<Op<T>>) {
-        if self.open.len() == MAX_OPEN {
+        if self.open.len() == Limit::OpenOperations.value() {
+            self.reached.add(Limit::OpenOperations);
             self.open.pop_first();
         }
         self.open.insert((op.lane, op.number), op.clone());
@@ -105,12 +98,14 @@ impl<T> Lanes<T> {
         for (index, lane) in self.lanes.iter().enumerate() {
             if index == HOST || point.settled(judging).get(index) < lane.time {
                 lane.shadow.near(span, &mut visit);
+                let running = lane.repetitions.iter().filter(|repetition| !point.covers(&repetition.op));
+                running.for_each(|repetition| repetition.near(span, &mut visit));
             }
         }
     }
 
     pub fn remember(&mut self, op: &Arc<Op<T>>, access: Access, generation: u64, host: &Point, judging: bool) {
-        let Self { lanes, open } = self;
+        let Self { lanes, open, reached } = self;
         if matches!(op.actor, Actor::Host | Actor::Mpi) && open.is_empty() {
             return;
         }
@@ -124,9 +119,39 @@ impl<T> Lanes<T> {
         let shadow = &mut lanes[op.lane].shadow;
         let record = Record { op: op.clone(), access, generation };
         shadow.insert(record, |earlier| op.point.covers(earlier) && (open.is_empty() || !lies_between(earlier)));
-        if shadow.needs_sweep() {
-            let points = open.values().map(|open| &open.point).chain([host]);
-            shadow.sweep(points.map(|point| point.settled(judging).get(op.lane)).min().unwrap_or(0));
+        if shadow.needs_sweep() && shadow.sweep(horizon(open, host, op.lane, judging)) {
+            reached.add(Limit::UnfinishedAccesses);
         }
     }
+
+    /// Forgets the accesses that start within `span`.
+    pub fn forget(&mut self, span: Span) {
+        self.lanes.iter_mut().for_each(|lane| lane.shadow.forget(span.start()..span.end()));
+    }
+
+    /// Remembers a repetition, unless it may race with what is in flight. Returns whether it did.
+    pub fn repeat(&mut self, new: Repetition<T>, host: &Point) -> bool {
+        let Repetition { op, summary } = &new;
+        let is_unordered = |other: &Op<T>| !op.point.covers(other);
+        let may_race = |lane: &Lane<T>| {
+            let repeated = lane.repetitions.iter().filter(|other| is_unordered(&other.op));
+            let own = lane.shadow.records().filter(|record| is_unordered(&record.op));
+            own.chain(repeated.flat_map(|other| other.summary.records())).any(|record| summary.conflicts_with(record))
+        };
+        let is_running = |&(index, lane): &(usize, &Lane<T>)| index == HOST || op.point.clock.get(index) < lane.time;
+        if self.lanes.iter().enumerate().filter(is_running).any(|(_, lane)| may_race(lane)) {
+            return false;
+        }
+        let (horizon, can_replace) = (horizon(&self.open, host, op.lane, false), self.open.is_empty());
+        let repetitions = &mut self.lanes[op.lane].repetitions;
+        repetitions.retain(|old| old.op.time() > horizon && !(can_replace && Arc::ptr_eq(&old.summary, summary)));
+        repetitions.push(new);
+        true
+    }
+}
+
+/// The time up to which a lane precedes every access that is still to come.
+fn horizon<T>(open: &Open<T>, host: &Point, lane: usize, judging: bool) -> u64 {
+    let points = open.values().map(|open| &open.point).chain([host]);
+    points.map(|point| point.settled(judging).get(lane)).min().unwrap_or(0)
 }

@@ -8,28 +8,32 @@
 //! Requests have no lane, as only the host completes them. An access is forgotten once the host has waited for it, as
 //! all later work follows the host.
 //!
-//! Whatever goes over a limit is taken as finished. That can hide a race but never invents one.
+//! What remains is bounded, and the caller is told of each [`Limit`] that a run reaches.
 
 mod churn;
 mod clock;
 mod detect;
 mod lanes;
+mod limit;
 mod memory;
 mod op;
 mod race;
 mod shadow;
 mod span;
 mod streams;
+mod summary;
 mod waits;
 
 use std::sync::Arc;
 
 pub use clock::Point;
+pub use limit::Limit;
 pub use memory::{Block, Memory};
 pub use op::{Access, Actor, Mode, Op, Site};
 pub use race::{Fault, Race, Side};
 pub use span::Span;
 pub use streams::{Context, Stream, StreamKind};
+pub use summary::Summary;
 pub use waits::WaitTotals;
 
 /// The state of one process. `T` is whatever the caller wants to know about an operation when it races.
@@ -79,11 +83,16 @@ impl<T> Order<T> {
         self.streams.destroy(stream);
     }
 
+    /// From now on a wait for the context `into` covers the present work of `context`, which is about to end.
+    pub fn merge_context(&mut self, context: Context, into: Context) {
+        self.streams.merge_context(context, into);
+    }
+
     /// Adds an operation to a stream, after all that the host has done and waited for.
     pub fn enqueue(&mut self, stream: Stream, site: Site, data: T) -> Arc<Op<T>> {
         let state = self.streams.advance(stream);
         self.issued += 1;
-        let lane = self.lanes.append(state.lane, &mut state.point, &mut self.host, self.issued, self.waits.is_some());
+        let lane = self.lanes.append(state.lane, &mut state.point, &self.host, self.issued, self.waits.is_some());
         state.lane = Some(lane);
         Arc::new(Op::new(Actor::Stream(stream), site, self.issued, lane, state.point.clone(), data))
     }
@@ -91,7 +100,7 @@ impl<T> Order<T> {
     /// Adds a graph's node, which was captured on `stream` but follows only `point` and the host.
     pub fn enqueue_after(&mut self, mut point: Point, stream: Stream, site: Site, data: T) -> Arc<Op<T>> {
         self.issued += 1;
-        let lane = self.lanes.append(None, &mut point, &mut self.host, self.issued, self.waits.is_some());
+        let lane = self.lanes.append(None, &mut point, &self.host, self.issued, self.waits.is_some());
         Arc::new(Op::new(Actor::Stream(stream), site, self.issued, lane, point, data))
     }
 
@@ -176,6 +185,12 @@ impl<T> Order<T> {
         }
     }
 
+    /// The same for a wait that drivers make although CUDA does not promise it. It makes no other wait redundant.
+    pub fn unpromised_host_wait(&mut self, point: &Point) {
+        self.last_wait = self.issued;
+        self.host.clock.join(&point.clock);
+    }
+
     /// Whether the host has waited for the operation.
     pub fn is_finished(&self, op: &Op<T>) -> bool {
         self.host.covers(op)
@@ -199,6 +214,15 @@ impl<T> Order<T> {
     /// The races since the last call.
     pub fn take_races(&mut self) -> Vec<Race<T>> {
         self.tally.take()
+    }
+
+    pub fn has_new_limits(&self) -> bool {
+        !self.lanes.reached.new.is_empty()
+    }
+
+    /// The limits that have been reached for the first time since the last call.
+    pub fn take_limits(&mut self) -> Vec<Limit> {
+        std::mem::take(&mut self.lanes.reached.new)
     }
 
     /// How often each finding has happened, by its id.

@@ -33,6 +33,8 @@ pub struct Block<T> {
     pub range: Range<u64>,
     pub memory: Memory,
     pub allocated: Arc<Op<T>>,
+    /// Whether it is mapped into a reserved range of addresses, where one buffer may run on into the next mapping.
+    pub is_mapping: bool,
     /// Set while the block is freed but its address is still held back.
     pub freed: Option<Arc<Op<T>>>,
     /// The number of the first MPI operation on it, and whether the block was made just for that.
@@ -59,10 +61,10 @@ impl<T> Block<T> {
 
     /// Whether the block is an allocation, rather than part of some larger object.
     pub fn is_bounded(&self) -> bool {
-        self.memory != Memory::Registered
+        self.memory != Memory::Registered && !self.is_mapping
     }
 
-    /// Tells the block from others that had its address. Memory that the driver did not allocate has generation 0.
+    /// Tells the block from others that had its address. One that is not bounded has generation 0.
     pub(crate) fn generation(&self) -> u64 {
         if self.is_bounded() { self.allocated.number } else { 0 }
     }
@@ -72,33 +74,41 @@ impl<T> Block<T> {
     }
 }
 
-pub(crate) struct Blocks<T>(BTreeMap<u64, Block<T>>);
+pub(crate) struct Blocks<T> {
+    by_start: BTreeMap<u64, Block<T>>,
+    /// How often a block has come, been freed or gone.
+    pub changes: u64,
+}
 
 impl<T> Default for Blocks<T> {
     fn default() -> Self {
-        Self(BTreeMap::new())
+        Self { by_start: BTreeMap::new(), changes: 0 }
     }
 }
 
 impl<T> Blocks<T> {
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.by_start.len()
     }
 
     pub fn at(&self, address: u64) -> Option<&Block<T>> {
-        self.0.range(..=address).next_back().map(|(_, block)| block).filter(|block| address < block.range.end)
+        self.by_start.range(..=address).next_back().map(|(_, block)| block).filter(|block| address < block.range.end)
+    }
+
+    pub fn generation_at(&self, address: u64) -> u64 {
+        self.at(address).map_or(0, Block::generation)
     }
 
     /// The block that a stray address was most likely meant for.
     pub fn near(&self, address: u64) -> Option<&Block<T>> {
         let distance = |block: &&Block<T>| block.range.start.abs_diff(address).min(block.range.end.abs_diff(address));
-        let neighbours = self.0.range(..=address).next_back().into_iter().chain(self.0.range(address..).next());
+        let neighbours = self.by_start.range(..=address).next_back().into_iter().chain(self.by_start.range(address..).next());
         let neighbours = neighbours.map(|(_, block)| block);
         self.at(address).or_else(|| neighbours.min_by_key(distance).filter(|block| distance(block) < STRAY))
     }
 
     pub fn at_mut(&mut self, address: u64) -> Option<&mut Block<T>> {
-        self.0.range_mut(..=address).next_back().map(|(_, block)| block).filter(|block| address < block.range.end)
+        self.by_start.range_mut(..=address).next_back().map(|(_, block)| block).filter(|block| address < block.range.end)
     }
 }
 
@@ -109,12 +119,19 @@ impl<T> Order<T> {
         if range.is_empty() {
             return;
         }
-        let block = Block { range, memory, allocated: op.clone(), freed: None, first_message: None, round: 0 };
+        let allocated = op.clone();
+        let block = Block { range, memory, allocated, is_mapping: false, freed: None, first_message: None, round: 0 };
         let access = block.whole(Mode::Allocate);
-        self.blocks.0.insert(block.range.start, block);
+        self.blocks.by_start.insert(block.range.start, block);
         if op.actor.stream().is_some() {
             self.access(op, &[access]);
         }
+    }
+
+    /// Adds memory that the host has mapped into a reserved range of addresses.
+    pub fn map(&mut self, op: &Arc<Op<T>>, range: Range<u64>, memory: Memory) {
+        self.allocate(op, range.clone(), memory);
+        self.blocks.at_mut(range.start).into_iter().for_each(|block| block.is_mapping = true);
     }
 
     /// Frees the block at `address`. Until it is [released](Self::release), any later use of it is a fault.
@@ -122,6 +139,7 @@ impl<T> Order<T> {
     pub fn free(&mut self, op: &Arc<Op<T>>, address: u64, doubt: Option<&'static str>) {
         let Some(access) = self.blocks.at(address).map(|block| block.whole(Mode::Free)) else { return };
         self.access(op, &[Access { guess: doubt, ..access }]);
+        self.blocks.changes += 1;
         if let Some(block) = self.blocks.at_mut(address).filter(|block| block.freed.is_none()) {
             block.freed = Some(op.clone());
             self.churn.freed(block);
@@ -130,17 +148,18 @@ impl<T> Order<T> {
 
     /// Forgets the blocks in `range`, as their addresses may be handed out again.
     pub fn release(&mut self, range: Range<u64>) {
-        while let Some((&start, block)) = self.blocks.0.range(..range.end).next_back()
+        self.blocks.changes += 1;
+        while let Some((&start, block)) = self.blocks.by_start.range(..range.end).next_back()
             && block.range.end > range.start
         {
-            self.blocks.0.remove(&start);
+            self.blocks.by_start.remove(&start);
         }
     }
 
     /// Forgets the blocks whose allocation `is_gone`, and gives their ranges.
     pub fn release_if(&mut self, is_gone: impl Fn(&Block<T>) -> bool) -> Vec<Range<u64>> {
         let gone: Vec<_> =
-            self.blocks.0.values().filter(|block| is_gone(block)).map(|block| block.range.clone()).collect();
+            self.blocks.by_start.values().filter(|block| is_gone(block)).map(|block| block.range.clone()).collect();
         gone.iter().for_each(|range| self.release(range.clone()));
         gone
     }

@@ -1,11 +1,8 @@
 //! The accesses of one lane that may still be in flight, found by address.
 
-use std::{collections::BTreeMap, ops::Bound, sync::Arc};
+use std::{collections::BTreeMap, ops::{Bound, Range}, sync::Arc};
 
-use crate::{Access, Mode, Op, Site, Span};
-
-/// A lane forgets its older half when it holds more accesses than this.
-const MAX_RECORDS: usize = 1 << 17;
+use crate::{Access, Limit, Mode, Op, Site, Span};
 
 /// A sweep is due when the records have doubled since the last one, and grown by this many.
 const SWEEP_SLACK: usize = 32;
@@ -48,6 +45,10 @@ impl<T> Shadow<T> {
         self.records.len()
     }
 
+    pub fn records(&self) -> impl Iterator<Item = &Record<T>> {
+        self.records.values()
+    }
+
     /// Adds an access. It takes the place of an earlier one of the same site and bytes, if `replaces` allows that.
     pub fn insert(&mut self, record: Record<T>, replaces: impl FnOnce(&Op<T>) -> bool) {
         let Access { span, mode, .. } = record.access;
@@ -76,19 +77,26 @@ impl<T> Shadow<T> {
         }
     }
 
+    pub fn forget(&mut self, starts: Range<u64>) {
+        self.records.retain(|key, _| !starts.contains(&key.span.start()));
+    }
+
     pub fn needs_sweep(&self) -> bool {
         self.records.len() >= 2 * self.kept + SWEEP_SLACK
     }
 
-    /// Forgets the accesses that ended by `horizon`.
-    pub fn sweep(&mut self, horizon: u64) {
+    /// Forgets the accesses that ended by `horizon`. Returns whether later ones had to go too.
+    pub fn sweep(&mut self, horizon: u64) -> bool {
+        const MAX_RECORDS: usize = Limit::UnfinishedAccesses.value();
         self.records.retain(|_, record| record.op.time() > horizon);
-        if self.records.len() > MAX_RECORDS {
+        let is_over = self.records.len() > MAX_RECORDS;
+        if is_over {
             let mut ages: Vec<_> = self.records.iter().map(|(key, record)| (record.op.number, *key)).collect();
             let (oldest, ..) = ages.select_nth_unstable(self.records.len() - MAX_RECORDS / 2);
             oldest.iter().for_each(|(_, key)| drop(self.records.remove(key)));
         }
         self.widths = self.records.keys().fold(0, |widths, key| widths | 1 << key.width);
         self.kept = self.records.len();
+        is_over
     }
 }

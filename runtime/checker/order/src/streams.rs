@@ -101,6 +101,11 @@ impl Streams {
         point
     }
 
+    pub fn merge_context(&mut self, context: Context, into: Context) {
+        let point = self.context_point(context);
+        self.contexts.entry(into).or_default().destroyed.join(&point);
+    }
+
     pub fn context_wait(&mut self, context: Context, point: &Point) {
         let family = self.contexts.entry(context).or_default();
         family.floor.join(point);

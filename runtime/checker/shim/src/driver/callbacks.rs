@@ -13,7 +13,7 @@ use std::{
 
 use inflight_order::Site;
 
-use super::{Entry, hooks};
+use super::Entry;
 use crate::{
     call, lock,
     state::{self, Action, Op},
@@ -22,12 +22,6 @@ use crate::{
 
 /// The first run from each call site starts this late, so that a host that does not wait for it gets ahead and is caught.
 const FIRST_DELAY: Duration = Duration::from_millis(20);
-
-hooks! { |entry|
-    "cuLaunchHostFunc" + "_ptsz" (stream, _function, _data) => launch(entry, stream, host_function as _);
-    "cuLaunchHostFunc_v2" + "_ptsz" (stream, _function, _data, _mode) => launch(entry, stream, host_function as _);
-    "cuStreamAddCallback" + "_ptsz" (stream, _function, _data, _flags) => launch(entry, stream, stream_callback as _);
-}
 
 pub struct Callback {
     function: Word,
@@ -45,13 +39,38 @@ impl Callback {
 }
 
 /// The function and its data are the second and third arguments.
-fn launch(entry: &Entry, stream: Word, relay: *const ()) -> Option<i32> {
-    let (origin, queue) = entry.on(stream)?;
-    let [_, function @ Word(1..), data, ref rest @ ..] = *entry.arguments else { return None };
+pub fn launch(entry: &Entry) -> Option<i32> {
+    let (origin, queue) = entry.queue()?;
+    let relay =
+        if entry.name().starts_with("cuStreamAddCallback") { stream_callback as *const () } else { host_function as _ };
+    let [stream, function @ Word(1..), data, ref rest @ ..] = *entry.arguments else { return None };
     let is_captured = state::with(|state| state.graphs.frontier(queue).is_some())?;
     let callback = Arc::new(Callback { function, data, is_captured, runs: Mutex::default() });
     let arguments = [&[stream, Word(relay as u64), Word(Arc::into_raw(callback.clone()) as u64)], rest].concat();
     Some(super::submit(origin, queue, Action::Call(callback), || entry.forward_with(&arguments)))
+}
+
+/// Makes a call that gives a graph's node a host function. `params` starts with the function and its data, and stands
+/// `header` bytes into the call's last argument.
+pub fn node(entry: &Entry, params: Word, header: u64) -> Option<Action<'static>> {
+    let [function @ Word(1..), data] = entry.read::<[Word; 2]>(params)? else { return None };
+    let callback = Arc::new(Callback { function, data, is_captured: true, runs: Mutex::default() });
+    // `CUgraphNodeParams` has 256 bytes.
+    let mut copy: [Word; 32] = if header == 0 { [Word::NULL; 32] } else { entry.read(Word(params.0 - header))? };
+    let relayed = [Word(host_function as *const () as u64), Word(Arc::into_raw(callback.clone()) as u64)];
+    copy[header as usize / size_of::<Word>()..][..2].copy_from_slice(&relayed);
+    entry.forward_with(&[entry.arguments.split_last()?.1, &[Word::out(&mut copy)]].concat());
+    Some(Action::Call(callback))
+}
+
+/// Puts the program's own function and data back into a node's parameters, which the driver has just written.
+pub fn restore(entry: &Entry, params: Word) -> Option<()> {
+    let [function, data] = entry.read::<[Word; 2]>(params)?;
+    // SAFETY: the relay's data is a callback, and one of a graph is never dropped.
+    let callback =
+        (function.0 == host_function as *const () as u64).then(|| unsafe { &*(data.0 as *const Callback) })?;
+    entry.write(params, [callback.function, callback.data]);
+    Some(())
 }
 
 /// # Safety

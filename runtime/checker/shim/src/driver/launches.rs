@@ -2,12 +2,13 @@
 
 use std::{cell::Cell, sync::Arc};
 
+use inflight_effects::{Arg, On};
 use inflight_footprint::Launch;
 use inflight_order::Access;
 use inflight_protocol::log::ChainId;
 use smallvec::SmallVec;
 
-use super::{Entry, hooks, provoke};
+use super::{Entry, SUCCESS, dependent::Attributes, provoke};
 use crate::{
     kernels::{self, Kernel, observer},
     state::{Action, Observed, Origin},
@@ -21,16 +22,7 @@ const BUFFER_SIZE: Word = Word(2);
 /// Each thread remembers the last launch of this many call chains.
 const RECENT_CHAINS: usize = 64;
 
-hooks! { |entry|
-    "cuLaunchKernel" + "_ptsz" (function, gx, gy, gz, bx, by, bz, _shared, stream, params, extra) =>
-        launch(entry, function, Config::new([gx, gy, gz], [bx, by, bz], stream), params, extra);
-    "cuLaunchCooperativeKernel" + "_ptsz" (function, gx, gy, gz, bx, by, bz, _shared, stream, params) =>
-        launch(entry, function, Config::new([gx, gy, gz], [bx, by, bz], stream), params, Word::NULL);
-    "cuLaunchKernelEx" + "_ptsz" (config, function, params, extra) =>
-        entry.read(config).and_then(|config| launch(entry, function, config, params, extra));
-}
-
-/// The start of `CUlaunchConfig`.
+/// `CUlaunchConfig`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Config {
@@ -38,13 +30,33 @@ struct Config {
     block: [u32; 3],
     shared_bytes: u32,
     stream: Word,
+    attributes: Word,
+    attribute_count: u32,
 }
 
 impl Config {
-    fn new(grid: [Word; 3], block: [Word; 3], stream: Word) -> Self {
-        let narrow = |size: Word| size.0 as u32;
-        Self { grid: grid.map(narrow), block: block.map(narrow), shared_bytes: 0, stream }
+    /// From the structure that the call is given, or else from the arguments that follow the function.
+    fn of(entry: &Entry) -> Option<Self> {
+        if let On::LaunchConfig(config) = entry.row().on {
+            return entry.read(entry[config]);
+        }
+        let [_, gx, gy, gz, bx, by, bz, ..] = *entry.arguments else { return None };
+        let [grid, block] = [[gx, gy, gz], [bx, by, bz]].map(|sizes| sizes.map(|size| size.0 as u32));
+        let (shared_bytes, attributes, attribute_count) = Default::default();
+        Some(Self { grid, block, shared_bytes, stream: entry.stream(), attributes, attribute_count })
     }
+}
+
+/// The first version of `CUDA_KERNEL_NODE_PARAMS`. In later ones a kernel's handle follows, for use if `function` is null.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct KernelNode {
+    function: Word,
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    params: Word,
+    extra: Word,
 }
 
 /// A launch as it was last made from one call chain, with what it touched.
@@ -59,11 +71,13 @@ struct Remembered {
     is_exact: bool,
 }
 
-fn launch(entry: &Entry, function: Word, config: Config, params: Word, extra: Word) -> Option<i32> {
+pub fn launch(entry: &Entry, function: Word, params: Arg) -> Option<()> {
     thread_local!(static RECENT: [Cell<Option<Box<Remembered>>>; RECENT_CHAINS] = const { [const { Cell::new(None) }; RECENT_CHAINS] });
     if provoke::is_on() {
         provoke::before_launch(function);
     }
+    let config = Config::of(entry)?;
+    let (params, extra) = (entry[params], entry.arguments.get(params.0 + 1).copied().unwrap_or_default());
     let (origin, queue) = entry.on(config.stream)?;
     let (key, slot) = ((origin.chain, function, kernels::changes()), origin.chain as usize % RECENT_CHAINS);
     let mut last = match RECENT.try_with(|recent| recent[slot].take()) {
@@ -82,15 +96,44 @@ fn launch(entry: &Entry, function: Word, config: Config, params: Word, extra: Wo
         last.update([config.grid, config.block], &packed);
     }
     let origin = Origin { what: last.kernel.name, ..origin };
-    let status = if is_observed {
-        let (tag, foreseen) = (observer::new_tag(), last.is_exact.then(|| last.accesses.clone()));
-        let action = Action::Observe(Observed { tag, kernel: last.kernel.clone(), foreseen });
-        super::submit(origin, queue, action, || observer::tagged(tag, || entry.forward()))
-    } else {
-        super::submit(origin, queue, Action::Touch(last.accesses[..].into()), || entry.forward())
+    let early = || {
+        let (mut packed, mut accesses) = (SmallVec::new(), Vec::new());
+        if pack(entry, &last.kernel, params, extra, &mut packed).is_some() {
+            let launch = Launch { grid: config.grid, block: config.block, params: &packed };
+            last.kernel.for_each_early_access(&launch, |access| accesses.push(access));
+        }
+        accesses
     };
-    _ = RECENT.try_with(|recent| recent[slot].set(Some(last)));
-    Some(status)
+    let submit = || {
+        if is_observed {
+            let (tag, foreseen) = (observer::new_tag(), last.is_exact.then(|| last.accesses.clone()));
+            let action = Action::Observe(Observed { tag, kernel: last.kernel.clone(), foreseen });
+            super::submit(origin, queue, action, || observer::tagged(tag, || entry.forward()))
+        } else {
+            super::submit(origin, queue, Action::Touch(last.accesses[..].into()), || entry.forward())
+        }
+    };
+    let attributes = Attributes::read(entry, config.attributes, config.attribute_count);
+    attributes.around((origin, queue), &last.kernel, early, || submit() == SUCCESS);
+    RECENT.try_with(|recent| recent[slot].set(Some(last))).ok()
+}
+
+/// Makes a call that gives a graph's node a kernel, after which `origin` names that kernel.
+pub fn node(entry: &Entry, node: Word, origin: &mut Origin) -> Option<Action<'static>> {
+    let tag = observer::new_tag();
+    observer::tagged(tag, || entry.succeeds()).then_some(())?;
+    let KernelNode { function, grid, block, params, extra, .. } = entry.read(node)?;
+    let handle =
+        if function == Word::NULL { entry.read(Word(node.0 + size_of::<KernelNode>() as u64))? } else { function };
+    let kernel = kernels::launched(handle, origin.chain)?;
+    origin.what = kernel.name;
+    if observer::is_attached() {
+        return Some(Action::Observe(Observed { tag, kernel, foreseen: None }));
+    }
+    let (mut packed, mut accesses) = (SmallVec::new(), Vec::new());
+    pack(entry, &kernel, params, extra, &mut packed)?;
+    kernel.for_each_access(&Launch { grid, block, params: &packed }, |access| accesses.push(access));
+    Some(Action::Touch(accesses.into()))
 }
 
 impl Remembered {

@@ -1,8 +1,12 @@
-//! The hooks of the CUDA driver, one table row for each function.
+//! The hooks of the CUDA driver.
+//!
+//! What a call touches, waits for and orders comes from its [row](rows). The calls that only set things up, and those
+//! that change a graph, are listed with [`hooks`] where they are handled.
 
 mod callbacks;
 mod contexts;
 mod copies;
+mod dependent;
 mod events;
 mod graphs;
 mod launches;
@@ -11,16 +15,19 @@ mod memory;
 mod modules;
 mod proc_address;
 mod provoke;
-mod quarantine;
+mod rows;
+mod signals;
 mod streams;
-mod unmodelled;
 
 use std::{
     cell::Cell,
     ffi::{CStr, c_char},
+    ops::Index,
+    sync::Arc,
     time::Instant,
 };
 
+use inflight_effects::{Arg, On, Row};
 use inflight_order::Context;
 
 pub use self::{
@@ -31,8 +38,8 @@ pub use self::{
 use crate::{
     call::{Call, Inside},
     fault::{self, contain},
-    state::{self, Action, Origin, Queue, Snapshot, State},
-    table::{Symbol, Word, symbol},
+    state::{self, Action, Op, Origin, Queue, Snapshot, State},
+    table::{Arguments, Symbol, Word, symbol},
 };
 
 const SUCCESS: i32 = 0;
@@ -83,7 +90,35 @@ pub unsafe fn run(function: &'static Symbol, arguments: &[Word], row: fn(&Entry)
     entry.forward()
 }
 
+impl Index<Arg> for Entry<'_> {
+    type Output = Word;
+
+    fn index(&self, argument: Arg) -> &Word {
+        &self.arguments[argument.0]
+    }
+}
+
 impl Entry<'_> {
+    pub fn row(&self) -> &'static Row {
+        self.function.row()
+    }
+
+    /// The argument of this name, in the variants of a call that have one.
+    pub fn named(&self, name: &str) -> Option<Word> {
+        self.row().parameter(name).map(|argument| self[argument])
+    }
+
+    /// Evaluates the sizes and operands of the row.
+    pub fn evaluate(&self) -> Arguments<'_> {
+        // SAFETY: see the type.
+        unsafe { Arguments::new(self.row(), self.arguments) }
+    }
+
+    /// The stream argument; null for a call without one.
+    pub fn stream(&self) -> Word {
+        if let On::Stream(stream) = self.row().on { self[stream] } else { Word::NULL }
+    }
+
     pub fn name(&self) -> &'static str {
         self.function.name()
     }
@@ -134,6 +169,16 @@ impl Entry<'_> {
         (array != Word::NULL).then(|| unsafe { array.element(index) })
     }
 
+    /// An array of handles, once the driver has accepted it.
+    pub fn list(&self, array: Word, count: Word) -> Vec<Word> {
+        (0..count.0 as usize).map_while(|index| self.read_at(array, index)).collect()
+    }
+
+    /// The handle that the user's call has stored at `place`.
+    pub fn made(&self, place: Word) -> Option<Word> {
+        self.done().and_then(|_| self.read(place))
+    }
+
     pub fn write<T>(&self, pointer: Word, value: T) {
         if pointer != Word::NULL {
             // SAFETY: see the type.
@@ -152,9 +197,14 @@ impl Entry<'_> {
         Some((self.call()?.origin(), queue(stream, is_per_thread)?))
     }
 
+    /// The user's call, and the stream that its row names.
+    pub fn queue(&self) -> Option<(Origin, Queue)> {
+        self.on(self.stream())
+    }
+
     /// The call queues work.
-    pub fn submit(&self, stream: Word, action: Action) -> Option<i32> {
-        let (origin, queue) = self.on(stream)?;
+    pub fn submit(&self, action: Action) -> Option<i32> {
+        let (origin, queue) = self.queue()?;
         Some(submit(origin, queue, action, || self.forward()))
     }
 
@@ -173,8 +223,13 @@ impl Entry<'_> {
 
 /// Adds work to the model and then runs `real`, which queues it. So a race is on record even if the driver crashes on it.
 pub fn submit(origin: Origin, queue: Queue, action: Action, real: impl FnOnce() -> i32) -> i32 {
+    submit_with(queue, |state| state.submit(origin, queue, action), real)
+}
+
+/// `add` gives the operation, or `None` if it was captured.
+fn submit_with(queue: Queue, add: impl FnOnce(&mut State) -> Option<Arc<Op>>, real: impl FnOnce() -> i32) -> i32 {
     let op = state::with(|state| {
-        let op = state.submit(origin, queue, action)?;
+        let op = add(state)?;
         let is_due = state.due.take(op.site);
         Some((op, is_due))
     });
@@ -186,6 +241,7 @@ pub fn submit(origin: Origin, queue: Queue, action: Action, real: impl FnOnce() 
     match op {
         Some((op, _)) if status != SUCCESS => drop(state::with(|state| state.cancel(&op))),
         Some((op, true)) => drop(contain(|| markers::place(&op, queue))),
+        None if status == SUCCESS => drop(contain(|| graphs::name_captured(queue))),
         _ => {}
     }
     status

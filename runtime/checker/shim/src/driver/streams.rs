@@ -1,34 +1,19 @@
-//! Streams: what a handle means, and the calls that make, end and wait for one.
+//! Streams: what a handle means, and the calls that make and end one.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use inflight_order::{Context, StreamKind};
 
-use super::{Entry, SUCCESS, current_context, hooks};
+use super::{Entry, contexts, current_context};
 use crate::{
     call::library,
-    state::{self, Action, Name, Queue},
+    state::{self, Name, Queue},
     table::{Word, symbol},
 };
 
 const LEGACY: Word = Word(1);
 const PER_THREAD: Word = Word(2);
 const NON_BLOCKING: i32 = 1;
-
-hooks! { |entry|
-    "cuStreamCreate" (stream, _flags) => created(entry, stream);
-    "cuStreamCreateWithPriority" (stream, _flags, _priority) => created(entry, stream);
-    "cuGreenCtxStreamCreate" (stream, _context, _flags, _priority) => created(entry, stream);
-    "cuStreamDestroy_v2" (stream) => destroy(stream);
-    "cuStreamSynchronize" + "_ptsz" (stream) => wait(entry, stream, true);
-    "cuStreamQuery" + "_ptsz" (stream) => wait(entry, stream, false);
-
-    // These change no byte, but on the legacy stream they order the blocking streams.
-    "cuMemPrefetchAsync" + "_ptsz" (_address, _size, _device, stream) => entry.submit(stream, Action::NOTHING);
-    "cuMemPrefetchAsync_v2" + "_ptsz" (_address, _size, _place, _flags, stream) => entry.submit(stream, Action::NOTHING);
-    "cuStreamAttachMemAsync" + "_ptsz" (stream, _address, _size, _flags) => entry.submit(stream, Action::NOTHING);
-    "cuGraphUpload" + "_ptsz" (_executable, stream) => entry.submit(stream, Action::NOTHING);
-}
 
 /// Tells a thread's per-thread streams from those of others, and ends them with the thread.
 struct Thread(u64);
@@ -82,18 +67,19 @@ fn describe(stream: Word) -> Option<(Context, StreamKind)> {
 }
 
 /// Streams are numbered as they are created, and not as they are first used.
-fn created(entry: &Entry, place: Word) -> Option<Queue> {
-    let handle = Some(entry.forward()).filter(|&status| status == SUCCESS).and_then(|_| entry.read(place))?;
+pub fn created(entry: &Entry, place: Word) -> Option<()> {
+    let handle = entry.succeeds().then(|| entry.read(place))??;
     destroy(handle);
-    entry.on(handle).map(|(_, queue)| queue)
+    // A green context's stream ignores the current context, and is never ordered with a default stream.
+    match entry.named("context").map(contexts::resolve) {
+        Some(green) => {
+            state::with(|state| _ = state.add_stream(Name::Created(handle), handle, green, StreamKind::NonBlocking))
+        }
+        None => entry.on(handle).map(drop),
+    }
 }
 
 /// Whoever destroys a stream, its handle may come back.
-fn destroy(stream: Word) {
-    state::with(|state| state.remove_stream(Name::Created(stream)));
-}
-
-fn wait(entry: &Entry, stream: Word, is_optional: bool) -> Option<()> {
-    let (_, queue) = entry.on(stream)?;
-    entry.wait(is_optional, |state| Some(state.of_stream(queue)))
+pub fn destroy(stream: Word) -> Option<()> {
+    state::with(|state| state.remove_stream(Name::Created(stream)))
 }

@@ -3,14 +3,14 @@
 use std::{
     ffi::CString,
     ops::Range,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use inflight_footprint::{Analysis, Extent, Launch};
 use inflight_order::{Access, Block, Mode, Span};
 use rustc_hash::FxHashMap;
 
-use super::{Kernel, Module, observer};
+use super::{Kernel, Module, dependent, observer};
 use crate::{
     lock, log,
     state::{self, Info},
@@ -26,6 +26,8 @@ pub struct Footprint {
     /// Where each argument lies in the packed arguments.
     params: Vec<Range<usize>>,
     analysis: Option<Mutex<Analysis>>,
+    /// The same up to where the kernel waits for one that it depends on.
+    early: OnceLock<Option<Mutex<Analysis>>>,
     follows_loaded_pointers: bool,
     /// The module's variables that launches have touched, where the driver knows them.
     variables: Mutex<FxHashMap<Arc<str>, Option<Span>>>,
@@ -50,6 +52,7 @@ impl Kernel {
             Footprint {
                 params,
                 analysis: analysis.map(Mutex::new),
+                early: OnceLock::new(),
                 follows_loaded_pointers,
                 variables: Mutex::default(),
             }
@@ -96,6 +99,21 @@ impl Kernel {
             let pointers = launch.params.as_chunks().0.iter().filter_map(|&word| reach_of(u64::from_ne_bytes(word)));
             return pointers.for_each(|span| each(Access { span, mode: Mode::Write, guess: Some(NO_PTX) }));
         };
+        self.analyze(analysis, launch, each);
+    }
+
+    /// What a dependent launch touches before it waits. Without PTX it is taken to wait at once.
+    pub fn for_each_early_access(&self, launch: &Launch, each: impl FnMut(Access)) {
+        let early = self.footprint().early.get_or_init(|| {
+            let (module, kernel) = self.ptx()?;
+            Analysis::of(&dependent::before_the_wait(module, kernel), &kernel.name).map(Mutex::new)
+        });
+        if let Some(analysis) = early {
+            self.analyze(analysis, launch, each);
+        }
+    }
+
+    fn analyze(&self, analysis: &Mutex<Analysis>, launch: &Launch, mut each: impl FnMut(Access)) {
         // The driver is asked for these once the analysis is unlocked.
         let mut variables = Vec::new();
         lock(analysis).for_each_access(launch, |inflight_footprint::Access { mode, extent, guess }| {

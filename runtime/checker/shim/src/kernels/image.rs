@@ -32,6 +32,7 @@ pub struct Code {
     source: Option<Arc<str>>,
     /// Most modules of a large library are never launched from.
     parsed: OnceLock<Option<inflight_ptx::Module>>,
+    may_trigger_dependents: OnceLock<bool>,
 }
 
 struct Packed {
@@ -72,7 +73,7 @@ impl Code {
                 .unwrap_or_else(|| (cubin::ptx(image).and_then(|ptx| plain(&ptx)), None)),
             _ => (plain(image), compiled().map(|made| made.source)),
         };
-        Self { packed, source, parsed: OnceLock::new() }
+        Self { packed, source, ..Self::default() }
     }
 
     pub fn source(&self) -> Option<&str> {
@@ -82,6 +83,12 @@ impl Code {
     pub fn text(&self) -> Option<Vec<u8>> {
         let bytes = self.packed.as_ref()?.unpack()?;
         if number(&bytes, 0, 4) == Some(ELF) { cubin::ptx(&bytes) } else { Some(bytes) }
+    }
+
+    /// A look at the text, which spares a simulated run the parsing.
+    pub fn may_trigger_dependents(&self) -> bool {
+        let search = || self.text().is_some_and(|text| String::from_utf8_lossy(&text).contains("launch_dependents"));
+        *self.may_trigger_dependents.get_or_init(search)
     }
 
     pub fn ptx(&self) -> Option<&inflight_ptx::Module> {

@@ -1,6 +1,7 @@
 //! What is known of the program's kernels: their code, their source, and what a launch of one touches.
 
 mod cubin;
+mod dependent;
 mod footprint;
 mod image;
 mod nvrtc;
@@ -52,12 +53,27 @@ pub struct Kernel {
     handle: Word,
     module: Option<Arc<Module>>,
     footprint: OnceLock<footprint::Footprint>,
+    triggers_dependents: OnceLock<bool>,
 }
 
 impl Kernel {
     /// The text that NVRTC compiled it from.
     pub fn source(&self) -> Option<String> {
         self.module.as_ref()?.code.source().map(Into::into)
+    }
+
+    fn ptx(&self) -> Option<(&inflight_ptx::Module, &inflight_ptx::Function)> {
+        let module = self.module.as_ref()?.code.ptx()?;
+        Some((module, module.kernel(&self.symbol.to_string_lossy())?))
+    }
+
+    /// Whether it lets a dependent kernel start before it has ended.
+    pub fn triggers_dependents(&self) -> bool {
+        const TRIGGER: &str = "launch_dependents";
+        *self.triggers_dependents.get_or_init(|| {
+            self.module.as_ref().is_some_and(|module| module.code.may_trigger_dependents())
+                && self.ptx().is_some_and(|(module, kernel)| dependent::controls(module, kernel, TRIGGER))
+        })
     }
 }
 
@@ -102,7 +118,8 @@ pub fn name_kernel(handle: Word, module: Word, symbol: &CStr) -> Arc<Kernel> {
     let name = readable(&symbol.to_string_lossy());
     let name = registry.names.get(&*name).copied().unwrap_or_else(|| name.leak());
     registry.names.insert(name);
-    let kernel = Arc::new(Kernel { name, symbol: symbol.into(), handle, module, footprint: OnceLock::new() });
+    let (footprint, triggers_dependents) = Default::default();
+    let kernel = Arc::new(Kernel { name, symbol: symbol.into(), handle, module, footprint, triggers_dependents });
     registry.kernels.insert(handle, kernel.clone());
     CHANGES.fetch_add(1, Ordering::Release);
     kernel

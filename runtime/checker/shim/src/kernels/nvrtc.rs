@@ -54,18 +54,21 @@ fn created(entry: &Entry, place: Word, source: Word) -> Option<()> {
     Some(())
 }
 
-/// Line information does not change the code that runs.
+/// Line information does not change the code that runs. A library's program that NVRTC's public functions did not
+/// create, as cuDNN's, is left alone, and so is one that fails with the added option.
 fn compile(entry: &Entry, program: Word, count: Word, options: Word) -> Option<i32> {
-    entry.call()?;
+    entry.call().filter(|_| lock(&PROGRAMS).contains_key(&program.0))?;
     let given = (0..usize::try_from(count.int()).ok()?).map(|index| entry.read_at::<Word>(options, index));
     let mut options = given.collect::<Option<Vec<_>>>()?;
     let asks_for_lines = |&option: &Word| {
         LINE_OPTIONS.iter().any(|name| entry.text(option).is_some_and(|text| text.to_bytes() == name.as_bytes()))
     };
-    if !options.iter().any(asks_for_lines) {
-        options.push(Word(c"-lineinfo".as_ptr() as u64));
+    if options.iter().any(asks_for_lines) {
+        return None;
     }
-    Some(entry.forward_with(&[program, Word(options.len() as u64), Word::out(&mut options[..])]))
+    options.push(Word(c"-lineinfo".as_ptr() as u64));
+    let status = entry.forward_with(&[program, Word(options.len() as u64), Word::out(&mut options[..])]);
+    (status != 0).then(|| entry.forward_with(entry.arguments))
 }
 
 fn fetched(entry: &Entry, program: Word, image: Word, size: &Symbol, ptx: impl FnOnce() -> Vec<u8>) -> Option<()> {

@@ -44,6 +44,8 @@ impl State {
             guard::used(&self.order, &op, accesses);
             self.messages.pending.insert(request, op);
         } else {
+            let reason = format!("over {MAX_PENDING} are pending at once, so further ones count as blocking calls");
+            self.note("pending requests", reason);
             self.order.complete(&op);
         }
         request

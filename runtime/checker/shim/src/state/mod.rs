@@ -1,20 +1,26 @@
 //! The model of one process: the happens-before core, and what the driver's handles stand for in it.
 
 mod blocks;
+mod contexts;
 mod graphs;
 mod history;
+mod limits;
 mod messages;
+mod overlap;
 mod queues;
 mod work;
 
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock};
+use std::{
+    borrow::Cow,
+    sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, atomic::AtomicBool},
+};
 
 use inflight_order::{Access, Actor, Context, Order, Site};
 use inflight_protocol::log::{ChainId, Lane, Link, Record};
 use smallvec::SmallVec;
 
 pub use self::{
-    graphs::Graphs,
+    graphs::{Graph, Work},
     history::{Awaited, History},
     messages::Request,
     queues::{Name, Queue, Snapshot, find_queue},
@@ -50,14 +56,23 @@ pub struct Info {
     pub context: Context,
     /// For an allocation: whether a caching allocator made it, to hand out its parts.
     pub is_pool: bool,
+    /// For an allocation: whether the program has set `SYNC_MEMOPS` on it.
+    pub is_synchronous: AtomicBool,
+    /// For a copy: whether it stays in flight on pageable memory, which it does under `--strict` only.
+    pub is_pageable: bool,
     /// An event behind it.
     pub marker: OnceLock<Marker>,
 }
 
 impl Info {
     pub fn new(origin: Origin, lane: Lane) -> Self {
-        let (links, context, marker) = Default::default();
-        Self { origin, lane, captured: None, links, context, is_pool: false, marker }
+        let (links, context, is_pool, is_synchronous, is_pageable, marker) = Default::default();
+        Self { origin, lane, captured: None, links, context, is_pool, is_synchronous, is_pageable, marker }
+    }
+
+    /// The same node at a later launch of its graph.
+    fn of_repetition(&self) -> Self {
+        Self { captured: self.captured, context: self.context, ..Self::new(self.origin, self.lane) }
     }
 
     fn site(&self) -> Site {
@@ -69,13 +84,18 @@ pub struct State {
     pub order: Order<Info>,
     pub history: History,
     pub queues: queues::Queues,
+    pub contexts: contexts::Contexts,
     pub graphs: graphs::Graphs,
+    pub overlaps: overlap::Overlaps,
     pub observed: work::Awaiting,
     pub due: Due,
     messages: messages::Messages,
+    /// The first two threads that have worked or waited.
+    threads: [Option<libc::pthread_t>; 2],
     /// What must be done once the lock is released.
     pub findings: Vec<Finding>,
     seen: Vec<work::Seen>,
+    notes: Vec<(&'static str, Cow<'static, str>)>,
 }
 
 /// Runs `change` under the model's lock, and then logs what it found. `None` if the checker has stopped.
@@ -86,7 +106,8 @@ pub fn with<T>(change: impl FnOnce(&mut State) -> T) -> Option<T> {
         let mut state = lock(&STATE);
         crate::annotations::note_progress();
         let result = change(&mut state);
-        if state.order.has_races() || !state.findings.is_empty() || !state.seen.is_empty() {
+        let has_news = state.order.has_races() || state.order.has_new_limits() || !state.notes.is_empty();
+        if has_news || !state.findings.is_empty() || !state.seen.is_empty() {
             follow_up(state);
         }
         result
@@ -97,8 +118,11 @@ pub fn with<T>(change: impl FnOnce(&mut State) -> T) -> Option<T> {
 fn follow_up(mut state: MutexGuard<State>) {
     state.collect_findings(|_| {});
     let (findings, seen) = (std::mem::take(&mut state.findings), std::mem::take(&mut state.seen));
+    state.order.take_limits().into_iter().for_each(|limit| state.note_limit(limit));
+    let notes = std::mem::take(&mut state.notes);
     drop(state);
     report::publish(findings);
+    notes.iter().for_each(|(name, reason)| crate::log::unmodelled(name, reason));
     seen.into_iter().for_each(work::Seen::tell);
 }
 
@@ -109,12 +133,28 @@ impl State {
         } else {
             Order::default()
         };
-        let (history, queues, graphs, observed, due, messages, findings, seen) = Default::default();
-        Self { order, history, queues, graphs, observed, due, messages, findings, seen }
+        let (history, queues, contexts, graphs, overlaps, observed) = Default::default();
+        let (due, messages, threads, findings, seen, notes) = Default::default();
+        Self {
+            order,
+            history,
+            queues,
+            contexts,
+            graphs,
+            overlaps,
+            observed,
+            due,
+            messages,
+            threads,
+            findings,
+            seen,
+            notes,
+        }
     }
 
     /// Starts an operation of the host or of MPI.
     pub fn begin(&mut self, actor: Actor, info: Info) -> Arc<Op> {
+        self.note_thread();
         let op = self.order.begin(actor, info.site(), info);
         self.history.work(&op);
         op

@@ -102,6 +102,7 @@ impl State {
     pub fn remove_stream(&mut self, name: Name) {
         if let Some(queue) = self.queues.streams.remove(&name) {
             REMOVALS.fetch_add(1, Ordering::Release);
+            self.overlaps.forget_stream(queue.stream);
             self.order.destroy_stream(queue.stream);
         }
     }
@@ -109,16 +110,13 @@ impl State {
     pub fn remove_streams_if(&mut self, is_gone: impl Fn(Name, Queue) -> bool) {
         for (_, queue) in self.queues.streams.extract_if(|name, queue| is_gone(*name, *queue)) {
             REMOVALS.fetch_add(1, Ordering::Release);
+            self.overlaps.forget_stream(queue.stream);
             self.order.destroy_stream(queue.stream);
         }
     }
 
     pub fn of_stream(&self, queue: Queue) -> Snapshot {
         Snapshot { point: self.order.stream_point(queue.stream), of: Awaited::Lane(queue.lane) }
-    }
-
-    pub fn of_context(&self, context: Context) -> Snapshot {
-        Snapshot { point: self.order.context_point(context), of: Awaited::Everything }
     }
 
     /// All work so far, in every context.
@@ -139,10 +137,12 @@ impl State {
     pub fn wait_for_event(&mut self, origin: Origin, queue: Queue, event: Word) {
         match self.queues.events.get(&event) {
             Some(Event::Captured(frontier)) => self.graphs.follow(queue, frontier),
-            Some(Event::Recorded(Snapshot { point, of })) => {
-                self.order.stream_wait(queue.stream, point);
-                if *of != Awaited::Lane(queue.lane) {
-                    self.history.wait(self.order.now(), origin, queue.lane, *of);
+            Some(Event::Recorded(snapshot)) => {
+                let Snapshot { point, of } = snapshot.clone();
+                self.await_opening(queue, event, &point);
+                self.order.stream_wait(queue.stream, &point);
+                if of != Awaited::Lane(queue.lane) {
+                    self.history.wait(self.order.now(), origin, queue.lane, of);
                 }
             }
             None => {}
@@ -171,7 +171,15 @@ impl State {
 
     /// The host has waited. `took` is given for a wait that the program could leave out.
     pub fn host_wait(&mut self, origin: Origin, snapshot: &Snapshot, took: Option<Duration>) {
+        self.note_thread();
         self.host_reached(&snapshot.point, took.map(|took| (Site::from(origin.chain), took.as_nanos() as u64)));
+        self.history.wait(self.order.now(), origin, Lane::Host, snapshot.of);
+    }
+
+    /// The host has waited in a call that CUDA does not promise to wait.
+    pub fn unpromised_host_wait(&mut self, origin: Origin, snapshot: &Snapshot) {
+        self.order.unpromised_host_wait(&snapshot.point);
+        guard::retire(&mut self.order);
         self.history.wait(self.order.now(), origin, Lane::Host, snapshot.of);
     }
 }

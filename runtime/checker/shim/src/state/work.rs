@@ -7,24 +7,29 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use inflight_order::{Access, Memory, Mode};
+use inflight_order::{Access, Limit, Memory, Mode};
 use inflight_protocol::log;
 
 use super::{Info, Op, Origin, Queue, State};
 use crate::{driver::Callback, guard, kernels::Kernel, report, table::Word};
 
-/// How many launches may wait for the driver to say what they touched.
-const MAX_AWAITED: usize = 1 << 14;
-
 type Watcher = fn(&log::Access, &[Access]);
 
 static WATCHER: OnceLock<Watcher> = OnceLock::new();
 
+#[derive(Clone)]
 pub enum Action<'a> {
     Touch(Cow<'a, [Access]>),
     /// A kernel of a driver that reports what it did.
     Observe(Observed),
-    Allocate(Range<u64>),
+    /// A copy that is in flight on pageable memory.
+    TouchPageable(Vec<Access>),
+    /// `pages` are those of a host-visible block that may be protected.
+    Allocate {
+        bytes: Range<u64>,
+        memory: Memory,
+        pages: Range<u64>,
+    },
     Free(u64),
     Call(Arc<Callback>),
     /// A graph's node that records an event, or waits for one from outside.
@@ -40,7 +45,8 @@ impl Action<'_> {
         match self {
             Self::Touch(accesses) => Action::Touch(accesses.into_owned().into()),
             Self::Observe(observed) => Action::Observe(observed),
-            Self::Allocate(range) => Action::Allocate(range),
+            Self::TouchPageable(accesses) => Action::TouchPageable(accesses),
+            Self::Allocate { bytes, memory, pages } => Action::Allocate { bytes, memory, pages },
             Self::Free(address) => Action::Free(address),
             Self::Call(callback) => Action::Call(callback),
             Self::Record(event) => Action::Record(event),
@@ -57,19 +63,24 @@ pub struct Observed {
     pub foreseen: Option<Vec<Access>>,
 }
 
-/// The kernels that have yet to run, by the tags of the graph launch and of the launch.
+/// The kernels that have yet to run, by the tags of the graph launch and of the launch, and then oldest first.
 #[derive(Default)]
-pub struct Awaiting(BTreeMap<(u64, u64), (Arc<Op>, Observed)>);
+pub struct Awaiting(BTreeMap<(u64, u64, u64), (Arc<Op>, Observed)>);
 
 impl Awaiting {
     pub fn take(&mut self, graph_tag: u64, tag: u64) -> Option<(Arc<Op>, Observed)> {
-        self.0.remove(&(graph_tag, tag))
+        let (&key, _) = self.0.range((graph_tag, tag, 0)..=(graph_tag, tag, u64::MAX)).next()?;
+        self.0.remove(&key)
     }
 }
 
 /// Has `watcher` called, under no lock, with the accesses of each later stream operation.
 pub fn watch(watcher: Watcher) {
     _ = WATCHER.set(watcher);
+}
+
+pub fn is_watched() -> bool {
+    WATCHER.get().is_some()
 }
 
 /// What the watcher has yet to be told.
@@ -90,7 +101,9 @@ impl State {
             self.graphs.capture(origin, queue, action);
             return None;
         }
-        let info = Info { context: queue.context, ..Info::new(origin, queue.lane) };
+        self.note_thread();
+        let is_pageable = matches!(action, Action::TouchPageable(_));
+        let info = Info { context: queue.context, is_pageable, ..Info::new(origin, queue.lane) };
         let op = self.order.enqueue(queue.stream, info.site(), info);
         self.perform(&op, &action, 0);
         Some(op)
@@ -100,19 +113,21 @@ impl State {
         self.history.work(op);
         match action {
             Action::Touch(accesses) => self.touch(op, accesses),
+            Action::TouchPageable(accesses) => self.touch(op, accesses),
             Action::Observe(observed) => {
                 match &observed.foreseen {
                     Some(accesses) => self.touch(op, accesses),
                     None => self.order.open(op),
                 }
-                if self.observed.0.len() == MAX_AWAITED
+                if self.observed.0.len() == Limit::OpenOperations.value()
                     && let Some((_, (oldest, _))) = self.observed.0.pop_first()
                 {
+                    self.note_limit(Limit::OpenOperations);
                     self.order.close(&oldest);
                 }
-                self.observed.0.insert((graph_tag, observed.tag), (op.clone(), observed.clone()));
+                self.observed.0.insert((graph_tag, observed.tag, op.number), (op.clone(), observed.clone()));
             }
-            Action::Allocate(range) => self.allocate(op, range.clone(), Memory::Device, 0..0),
+            Action::Allocate { bytes, memory, pages } => self.allocate(op, bytes.clone(), *memory, pages.clone()),
             Action::Free(address) => {
                 self.order.free(op, *address, None);
                 self.release(*address..address + 1);
@@ -134,7 +149,7 @@ impl State {
         if !self.order.is_finished(op) {
             guard::used(&self.order, op, accesses);
         }
-        if WATCHER.get().is_some() {
+        if is_watched() {
             self.seen.push(Seen(op.clone(), accesses.to_vec()));
         }
     }

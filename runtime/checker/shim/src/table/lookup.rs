@@ -52,7 +52,10 @@ impl Symbol {
 
     pub fn address(&self) -> Option<NonNull<c_void>> {
         NonNull::new(self.address.load(Ordering::Relaxed)).or_else(|| {
-            let found = find(CStr::from_bytes_with_nul(self.name.as_bytes()).ok()?)?;
+            let name = CStr::from_bytes_with_nul(self.name.as_bytes()).ok()?;
+            let found = find(name)?;
+            // A second copy of the library must not get the hook that leads to the first.
+            remember(name, found);
             self.address.store(found.as_ptr(), Ordering::Relaxed);
             Some(found)
         })

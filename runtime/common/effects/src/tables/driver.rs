@@ -234,12 +234,14 @@ fn graphs(table: &mut Table) {
     table.state(Setup, "cuGraph{Create,Destroy,ExecDestroy}");
     table.state(
         Nothing,
-        "cuGraph*Get* cuGraph{DebugDotPrint,NodeFindInClone,ConditionalHandleCreate} cuGraph*UserObject",
+        "cuGraph*Get* cuGraph{DebugDotPrint,NodeFindInClone,ConditionalHandleCreate} cuGraph*UserObject
+        cuGraphKernelNode{SetAttribute,CopyAttributes}",
     );
+    // A launch reports the nodes of these kinds, whatever their parameters are.
+    table.state(Setup, "cuGraph{,Exec}{BatchMemOp,ExternalSemaphoresSignal,ExternalSemaphoresWait}NodeSetParams");
     table.state(
         ChangeGraph,
-        "cuGraph{Add,Remove,ExecUpdate}* cuGraph*NodeSet* cuGraphDestroyNode cuGraphKernelNodeCopyAttributes
-        cuStreamUpdateCaptureDependencies*",
+        "cuGraph{Add,Remove,ExecUpdate}* cuGraph*NodeSet* cuGraphDestroyNode cuStreamUpdateCaptureDependencies*",
     );
 }
 

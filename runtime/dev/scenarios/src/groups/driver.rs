@@ -12,7 +12,6 @@ pub const ALL: &[Scenario] = &[
     a_box_leaves_the_cells_around_it,
     a_refused_launch_is_not_in_flight,
     a_prefetch_on_the_legacy_stream_orders_blocking_streams,
-    a_free_by_the_host_is_no_wait,
     a_second_free_is_refused,
     held_blocks_give_way_when_memory_is_short,
     a_forked_child_may_use_pinned_memory,
@@ -65,15 +64,6 @@ fn a_prefetch_on_the_legacy_stream_orders_blocking_streams(rig: &Rig) -> Result 
         unsafe { sys::cuMemPrefetchAsync_v2(shared.address, shared.bytes(), device, 0, ptr::null_mut()) }.result()
     })?;
     set(&second, shared, 2) //~ cross_stream_race
-}
-
-fn a_free_by_the_host_is_no_wait(rig: &Rig) -> Result {
-    let ([data, spare], [stream]) = (rig.buffers(), rig.streams());
-    set(&stream, data, 1)?;
-    rig.cure(|| stream.synchronize())?;
-    unsafe { result::free_sync(spare.address) }?;
-    send(data); //~ unsynced_mpi_buffer
-    Ok(())
 }
 
 fn a_second_free_is_refused(rig: &Rig) -> Result {

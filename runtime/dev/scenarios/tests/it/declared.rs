@@ -75,12 +75,13 @@ pub fn of_mpi(compiler: &str) -> Declared {
 fn needs_hook(row: &Row) -> bool {
     use Action::*;
     match row.action {
-        _ if matches!(row.api, Api::Runtime | Api::Driver) => false,
+        _ if row.api == Api::Runtime => false,
         // The shim asks the library for what these set.
         Rank { .. } | CountRanks { .. } | MakeDatatype { .. } | SetPointerMode { .. } | CreateEvent { .. } => false,
-        Alias { .. } | CreateContext { .. } | SetContextFlags { .. } | SetPointerAttribute { .. } => false,
-        Describe { .. } | Redescribe { .. } => false,
-        CreateHandle { .. } | SetStream { .. } => !matches!(row.api, Api::Solver | Api::Sparse | Api::Dnn),
+        Alias { .. } | Describe { .. } | Redescribe { .. } => false,
+        CreateHandle { .. } | SetStream { .. } => {
+            !matches!(row.api, Api::Solver | Api::Sparse | Api::Dnn | Api::OtherLibrary)
+        }
         Nothing | Setup | ThroughDriver => false,
         _ => true,
     }

@@ -8,6 +8,8 @@ use crate::harness::{Run, SCENARIOS, launch, path};
 const ON_ONE_DEVICE: [&str; 10] =
     ["graphs", "guard", "host", "kernels", "libraries", "memory", "messages", "streams", "threads", "tracked"];
 
+const THREADS: &[&str] = &["several threads"];
+
 /// The simulator runs all groups. One GPU is not enough for some.
 fn scenarios(variant: &'static str) -> (Launch, Vec<&'static str>) {
     let mut launch = launch(SCENARIOS, &[variant]);
@@ -24,13 +26,13 @@ fn assert_racy(provoke: bool) {
     let (mut launch, groups) = scenarios("racy");
     launch.settings.provoke = provoke;
     let files: Vec<_> = groups.iter().map(|group| path(&format!("src/groups/{group}.rs"))).collect();
-    Run::complete(&launch).assert_marked(&files);
+    Run::noting(&launch, THREADS).assert_marked(&files);
 }
 
 fn assert_ordered(provoke: bool) {
     let (mut launch, _) = scenarios("ordered");
     launch.settings.provoke = provoke;
-    Run::complete(&launch).assert_clean();
+    Run::noting(&launch, THREADS).assert_clean();
 }
 
 #[test]

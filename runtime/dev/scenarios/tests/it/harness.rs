@@ -49,12 +49,18 @@ impl Run {
 
     /// A run that must reach its end with every call understood.
     pub fn complete(launch: &Launch) -> Self {
+        Self::noting(launch, &[])
+    }
+
+    /// A run that must reach its end, and list just these as not understood.
+    pub fn noting(launch: &Launch, names: &[&str]) -> Self {
         let run = Self::of(launch);
         let Merged { report, warnings, failures, faults, .. } = &run.merged;
         let troubles: Vec<_> = [warnings, failures, faults].into_iter().flatten().collect();
         assert!(troubles.is_empty(), "{troubles:?}\n{}{}", run.output(), run.outcome.launcher_output);
         // Which bounds on host accesses a run reaches depends on the machine.
-        assert!(report.unmodelled.iter().all(|(name, _)| name.starts_with("host accesses")), "{:?}", report.unmodelled);
+        let noted = report.unmodelled.iter().map(|(name, _)| name).filter(|name| !name.starts_with("host accesses"));
+        assert!(noted.eq(names.iter().copied()), "{:?}", report.unmodelled);
         run
     }
 

@@ -4,6 +4,7 @@
 
 mod c;
 mod declared;
+mod driver;
 mod endings;
 mod groups;
 mod harness;

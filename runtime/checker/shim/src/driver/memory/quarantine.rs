@@ -13,19 +13,31 @@ use inflight_order::{Block, Context, Memory, Point};
 use inflight_protocol::observer::SPOIL;
 use rustc_hash::FxHashMap;
 
-use super::{SUCCESS, contexts::within, provoke};
 use crate::{
-    lock,
+    driver::{Entry, SUCCESS, contexts::within, provoke},
+    lock, log,
     state::{self, Info, Queue, State},
     table::{Symbol, Word, symbol},
 };
 
-/// The limits of one ward.
+/// The limits of a ward for small blocks.
 const MAX_BYTES: u64 = 128 << 20;
 const MAX_BLOCKS: usize = 256;
 
-/// Each context has a ward for pool memory, and one for memory whose free waits for the device.
-static WARDS: LazyLock<Mutex<FxHashMap<(Context, bool), Ward>>> = LazyLock::new(Mutex::default);
+/// A ward for large blocks keeps the last few. Other processes may need the device too, so they take at most this
+/// part of the memory that is free.
+const MAX_LARGE_BLOCKS: usize = 2;
+const PART_OF_FREE_MEMORY: u64 = 4;
+
+static WARDS: LazyLock<Mutex<FxHashMap<WardName, Ward>>> = LazyLock::new(Mutex::default);
+
+#[derive(PartialEq, Eq, Hash)]
+struct WardName {
+    context: Context,
+    /// Only a pool's memory can go back without a wait for the device.
+    is_pooled: bool,
+    is_large: bool,
+}
 
 pub struct Held {
     pub range: Range<u64>,
@@ -52,8 +64,8 @@ impl Held {
         self.range.end - self.range.start
     }
 
-    pub fn fits(&self) -> bool {
-        self.memory != Memory::Registered && self.size() <= MAX_BYTES / 2
+    fn is_large(&self) -> bool {
+        self.size() > MAX_BYTES / 2
     }
 
     /// Whether the program's free has taken effect for the host, or for work after `point`.
@@ -70,7 +82,7 @@ impl Held {
         unsafe {
             match (stream, self.memory) {
                 (Some(stream), _) => symbol!("cuMemFreeAsync").call(&[address, stream]),
-                (None, Memory::Pinned) => symbol!("cuMemFreeHost").call(&[address]),
+                (None, Memory::Pinned) if !self.is_pooled => symbol!("cuMemFreeHost").call(&[address]),
                 (None, _) => symbol!("cuMemFree_v2").call(&[address]),
             }
         };
@@ -81,7 +93,9 @@ impl Ward {
     /// Takes `new` in, and gives the blocks that must go: the oldest that `may_go`, or else `new` itself.
     fn admit(&mut self, new: Held, may_go: impl Fn(&Held) -> bool) -> Vec<Held> {
         let mut leaving = Vec::new();
-        while self.blocks.len() == MAX_BLOCKS || self.bytes + new.size() > MAX_BYTES {
+        let (max_blocks, max_bytes) =
+            if new.is_large() { (MAX_LARGE_BLOCKS, u64::MAX) } else { (MAX_BLOCKS, MAX_BYTES) };
+        while self.blocks.len() == max_blocks || self.bytes + new.size() > max_bytes {
             let Some(old) = self.blocks.iter().position(&may_go).and_then(|index| self.blocks.remove(index)) else {
                 leaving.push(new);
                 return leaving;
@@ -95,10 +109,41 @@ impl Ward {
     }
 }
 
+/// Whether a block can be held. If it is too large for that, the run says so.
+pub fn has_room(entry: &Entry, held: &Held) -> bool {
+    if held.memory == Memory::Registered {
+        return false;
+    }
+    let has_room = !held.is_large() || held.size() <= free_bytes(held) / PART_OF_FREE_MEMORY / MAX_LARGE_BLOCKS as u64;
+    if !has_room {
+        log::unmodelled(
+            entry.name(),
+            "memory is too short to hold this block back, so a use after its free is not found",
+        );
+    }
+    has_room
+}
+
+/// How much memory of the block's kind is free.
+fn free_bytes(held: &Held) -> u64 {
+    let (mut free, mut total) = (0, 0u64);
+    if held.memory == Memory::Device {
+        within(held.context, || {
+            // SAFETY: the function stores two sizes.
+            _ = unsafe { symbol!("cuMemGetInfo_v2").call(&[Word::out(&mut free), Word::out(&mut total)]) }
+        });
+    } else {
+        // SAFETY: no preconditions.
+        free = unsafe { libc::sysconf(libc::_SC_AVPHYS_PAGES) }.max(0) as u64 * crate::guard::page_size();
+    }
+    free
+}
+
 fn admit(held: Held, stream: Option<Queue>) -> Vec<Held> {
     let leaving = state::with(|state| {
         let point = stream.map(|queue| state.of_stream(queue).point).unwrap_or_default();
-        lock(&WARDS).entry((held.context, held.is_pooled)).or_default().admit(held, |old| old.is_free(state, &point))
+        let name = WardName { context: held.context, is_pooled: held.is_pooled, is_large: held.is_large() };
+        lock(&WARDS).entry(name).or_default().admit(held, |old| old.is_free(state, &point))
     });
     leaving.unwrap_or_default()
 }
@@ -188,13 +233,14 @@ mod tests {
         let mut ward = Ward::default();
         let leaving = (0..MAX_BLOCKS as u64 + 2).flat_map(|index| ward.admit(block(index, 1), |_| true)).collect();
         assert_eq!(starts(leaving), [0, 1]);
-        assert_eq!(ward.admit(block(1000, MAX_BYTES - 10), |_| true).len(), MAX_BLOCKS - 10);
+        assert_eq!(ward.admit(block(1000, MAX_BYTES / 2), |_| true).len(), 1);
+        assert_eq!(ward.admit(block(2000, MAX_BYTES / 2 - 10), |_| true).len(), MAX_BLOCKS - 11);
     }
 
     #[test]
     fn a_new_block_goes_if_no_old_one_may() {
         let mut ward = Ward::default();
-        ward.admit(block(1, MAX_BYTES), |_| false);
+        (0..2).for_each(|start| drop(ward.admit(block(start, MAX_BYTES / 2), |_| false)));
         assert_eq!(starts(ward.admit(block(2, 1), |_| false)), [2]);
         assert_eq!(ward.bytes, MAX_BYTES);
     }

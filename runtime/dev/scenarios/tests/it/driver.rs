@@ -1,0 +1,103 @@
+//! The C scenarios of the driver alone.
+
+use std::{path::PathBuf, process::Command};
+
+use inflight_launch::{Launch, carried};
+use inflight_report::Device;
+use tempfile::TempDir;
+
+use crate::harness::{Run, launch, path};
+
+#[derive(PartialEq)]
+enum Driver {
+    /// The simulator, or a GPU.
+    Any,
+    StubUnlessOnAGpu,
+    Stub,
+}
+
+struct Program {
+    folder: TempDir,
+    source: PathBuf,
+}
+
+fn compile(command: &mut Command) {
+    let output = command.output().expect("`cc` runs");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+impl Program {
+    fn build(name: &str, driver: Driver) -> Self {
+        let (folder, source) = (TempDir::new().unwrap(), path(&format!("c/{name}.c")));
+        let mut command = Command::new("cc");
+        command.args(["-g", "-std=gnu11", "-D_GNU_SOURCE"]).arg(&source).arg("-o").arg(folder.path().join("program"));
+        let is_on_a_gpu = launch("", &[]).settings.device == Some(Device::Gpu);
+        if driver == Driver::Stub || driver == Driver::StubUnlessOnAGpu && !is_on_a_gpu {
+            let stub = folder.path().join("libstub.so");
+            compile(Command::new("cc").args(["-shared", "-fPIC", "-o"]).arg(&stub).arg(path("c/stub.c")));
+            command.arg(stub);
+        } else {
+            command.arg("-L").arg(carried::libraries().unwrap().sim_dir).arg("-l:libcuda.so.1");
+        }
+        compile(command.args(["-Wl,--no-as-needed", "-ldl"]));
+        Self { folder, source }
+    }
+
+    fn launch(&self, arguments: &[&str]) -> Launch {
+        Launch { ranks: None, ..launch(self.folder.path().join("program"), arguments) }
+    }
+
+    fn assert_verdicts(self) {
+        Run::complete(&self.launch(&["ordered"])).assert_clean();
+        Run::complete(&self.launch(&["racy"])).assert_marked(&[self.source]);
+    }
+}
+
+#[test]
+fn calls_block_as_their_documents_say() {
+    Program::build("blocking", Driver::Any).assert_verdicts();
+}
+
+#[test]
+fn graphs_are_followed_node_by_node() {
+    Program::build("graphs", Driver::Any).assert_verdicts();
+}
+
+#[test]
+fn green_contexts_launch_events_mappings_and_host_pools() {
+    Program::build("features", Driver::StubUnlessOnAGpu).assert_verdicts();
+}
+
+#[test]
+fn under_strict_a_free_waits_for_nothing() {
+    let program = Program::build("blocking", Driver::Any);
+    let mut launch = program.launch(&["ordered", "a_free_waits_for_the_context"]);
+    launch.settings.strict = true;
+    let run = Run::complete(&launch);
+    let frees = run.findings().iter().filter(|finding| finding.rule.name() == "freed_in_flight");
+    assert_eq!(frees.map(|finding| finding.level.name()).collect::<Vec<_>>(), ["deny"; 2]);
+}
+
+#[test]
+fn a_wait_before_a_free_is_not_called_redundant() {
+    let program = Program::build("blocking", Driver::Any);
+    let mut launch = program.launch(&["ordered", "a_wait_before_a_free"]);
+    launch.settings.waits = true;
+    let run = Run::complete(&launch);
+    assert!(run.findings().iter().all(|finding| !program.source.ends_with(&finding.locations[0].file)));
+}
+
+#[test]
+fn looking_up_and_compiling_go_unnoticed() {
+    let program = Program::build("bystander", Driver::Stub);
+    Run::complete(&program.launch(&["ordered"])).assert_clean();
+    Run::noting(&program.launch(&["racy"]), &["cuMemFreeAsync"]).assert_clean();
+}
+
+#[test]
+fn a_race_among_thousands_of_streams_is_found_and_the_bound_is_named() {
+    let program = Program::build("limits", Driver::Stub);
+    let marked = std::slice::from_ref(&program.source);
+    Run::complete(&program.launch(&["racy", "many_streams"])).assert_marked(marked);
+    Run::noting(&program.launch(&["racy", "too_many_streams"]), &["unordered streams"]).assert_marked(marked);
+}
