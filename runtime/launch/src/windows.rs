@@ -4,18 +4,15 @@
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
-use inflight_order::Span;
 use inflight_protocol::{
+    Span,
     log::{Access, Buffer, ChainId, Lane, Mode, Race, Record, Step, StepKind},
     race::{Agent, rule_for},
-    window::{Rows, Side, WindowUse},
+    window::{Side, WindowUse},
 };
 use rustc_hash::FxHashMap;
 
 use crate::logs::Log;
-
-/// Added to offsets, which may be negative, to make addresses of them.
-const BIAS: u64 = 1 << 62;
 
 /// A race for a target's log, in which the origin's access still names the origin's chain.
 struct Conflict {
@@ -78,7 +75,7 @@ impl Conflict {
             return None;
         }
         let shared = overlap(&transfer.bytes, displacement.wrapping_mul(unit), &work.bytes)?;
-        let offset = |address: u64| address.wrapping_sub(BIAS.wrapping_add_signed(buffer_at));
+        let offset = |address: u64| address.wrapping_sub(Span::ORIGIN.wrapping_add_signed(buffer_at));
         let buffer = Buffer { start: offset(shared.start), end: offset(shared.end), ..buffer.clone() };
         let (transfer, work) = (transfer.access.clone(), work.access.clone());
         Some(Self { origin, transfer, work, queued_in_epoch, buffer, guess: guess.clone(), count })
@@ -108,10 +105,6 @@ impl Conflict {
 }
 
 /// The first shared bytes of `moved`, which lies `offset` further on, and `fixed`.
-fn overlap(moved: &[Rows], offset: i64, fixed: &[Rows]) -> Option<Range<u64>> {
-    let span = |rows: &Rows, offset: i64| {
-        let start = BIAS.wrapping_add_signed(rows.start.wrapping_add(offset));
-        Span::strided(start, rows.len as u64, rows.stride as u64, rows.count as u64)
-    };
-    moved.iter().find_map(|one| fixed.iter().find_map(|other| span(one, offset).overlap(span(other, 0))))
+fn overlap(moved: &[Span], offset: i64, fixed: &[Span]) -> Option<Range<u64>> {
+    moved.iter().find_map(|one| fixed.iter().find_map(|&other| one.moved(0, offset as u64).overlap(other)))
 }

@@ -4,7 +4,7 @@ use inflight_ptx::Module;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Access, Extent, Launch, lower, origins,
+    Access, Extent, Launch, Span, lower, origins,
     program::{Arg, Kind, Op, Origin, OriginSet, Program},
     read_param, runs, slice,
     walk::{self, Found, Plan},
@@ -146,10 +146,10 @@ impl Analysis {
             (a.mode, a.origins, a.guess, a.runs.is_some()) == (b.mode, b.origins, b.guess, b.runs.is_some())
         }) {
             let base = alike[0].origins.single();
-            let start = base.map_or(0, |index| address(&self.origins, index, launch));
+            let start = base.map_or(Span::ORIGIN, |index| address(&self.origins, index, launch));
             let mut list: Vec<_> = alike.iter().filter_map(|found| found.runs).collect();
             runs::merge(&mut list);
-            list.iter_mut().for_each(|runs| runs.start = runs.start.wrapping_sub(start));
+            list.iter_mut().for_each(|runs| *runs = runs.moved(start, Span::ORIGIN));
             let unbounded = list.is_empty().then_some(None);
             entries.extend(
                 list.into_iter()
@@ -165,18 +165,18 @@ impl Analysis {
 impl Entry {
     fn report(&self, origins: &[Origin], launch: &Launch, each: &mut impl FnMut(Access)) {
         let Found { mode, guess, runs, .. } = self.found;
-        let is_variable = |runs: &runs::Runs| match self.base {
+        let is_variable = |runs: &Span| match self.base {
             Some(index) => matches!(origins[index], Origin::Variable { .. }),
-            None => runs.start >= walk::variable_address(0),
+            None => runs.start() >= walk::variable_address(0),
         };
-        if let Some(mut runs) = runs.filter(|runs| !is_variable(runs)) {
-            runs.start = runs.start.wrapping_add(self.base.map_or(0, |index| address(origins, index, launch)));
+        if let Some(runs) = runs.filter(|runs| !is_variable(runs)) {
+            let runs = self.base.map_or(runs, |index| runs.moved(Span::ORIGIN, address(origins, index, launch)));
             return each(Access { mode, extent: Extent::Bytes(runs), guess });
         }
         for (index, origin) in origins.iter().enumerate().filter(|(index, _)| self.found.origins.contains(*index)) {
             match origin {
                 Origin::Variable { name, size } => {
-                    let is_whole = runs.is_some_and(|runs| runs.start == 0 && runs.len == *size);
+                    let is_whole = runs == Some(Span::new(Span::ORIGIN, *size));
                     let guess = guess.or((!is_whole).then_some("the kernel touches only a part of this variable"));
                     each(Access { mode, extent: Extent::Variable(name.clone()), guess });
                 }

@@ -20,7 +20,7 @@ mod walk;
 use std::sync::Arc;
 
 pub use analysis::Analysis;
-pub use runs::Runs;
+pub use inflight_protocol::Span;
 
 /// One launch of a kernel.
 #[derive(Clone, Copy, Debug)]
@@ -49,7 +49,7 @@ pub enum Mode {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Extent {
-    Bytes(Runs),
+    Bytes(Span),
     /// Anywhere in the allocation that holds this address, if there is one.
     Allocation(u64),
     /// The module variable of this name.

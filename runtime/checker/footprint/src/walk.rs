@@ -3,7 +3,7 @@
 mod loops;
 
 use crate::{
-    Launch, Mode, Runs,
+    Launch, Mode, Span,
     affine::Split,
     graph::Graph,
     program::{Arg, Int, Kind, Op, OriginSet, Program, Reg, Touch},
@@ -76,11 +76,11 @@ pub struct Found {
     pub origins: OriginSet,
     pub guess: Option<&'static str>,
     /// `None` for anywhere in the allocations of the origins.
-    pub runs: Option<Runs>,
+    pub runs: Option<Span>,
 }
 
 impl Found {
-    fn of(touch: &Touch, runs: Option<Runs>, guess: Option<&'static str>) -> Self {
+    fn of(touch: &Touch, runs: Option<Span>, guess: Option<&'static str>) -> Self {
         Self { mode: touch.mode, origins: touch.origins, guess, runs }
     }
 }

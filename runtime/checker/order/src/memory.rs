@@ -102,13 +102,18 @@ impl<T> Blocks<T> {
     /// The block that a stray address was most likely meant for.
     pub fn near(&self, address: u64) -> Option<&Block<T>> {
         let distance = |block: &&Block<T>| block.range.start.abs_diff(address).min(block.range.end.abs_diff(address));
-        let neighbours = self.by_start.range(..=address).next_back().into_iter().chain(self.by_start.range(address..).next());
+        let neighbours =
+            self.by_start.range(..=address).next_back().into_iter().chain(self.by_start.range(address..).next());
         let neighbours = neighbours.map(|(_, block)| block);
         self.at(address).or_else(|| neighbours.min_by_key(distance).filter(|block| distance(block) < STRAY))
     }
 
     pub fn at_mut(&mut self, address: u64) -> Option<&mut Block<T>> {
-        self.by_start.range_mut(..=address).next_back().map(|(_, block)| block).filter(|block| address < block.range.end)
+        self.by_start
+            .range_mut(..=address)
+            .next_back()
+            .map(|(_, block)| block)
+            .filter(|block| address < block.range.end)
     }
 }
 

@@ -1,6 +1,10 @@
 //! The accesses of one lane that may still be in flight, found by address.
 
-use std::{collections::BTreeMap, ops::{Bound, Range}, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    ops::{Bound, Range},
+    sync::Arc,
+};
 
 use crate::{Access, Limit, Mode, Op, Site, Span};
 

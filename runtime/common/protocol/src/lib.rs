@@ -1,7 +1,7 @@
 //! What the separately built parts of the inflight runtime say to each other.
 //!
 //! The launcher, the shim, the simulator and an annotated program are four binaries. This crate holds the data that
-//! crosses between them, and the names of the rules.
+//! crosses between them, the names of the rules, and the one type for sets of bytes.
 
 pub mod annotations;
 #[cfg(feature = "records")]
@@ -12,7 +12,9 @@ pub mod options;
 #[cfg(feature = "records")]
 pub mod race;
 mod rule;
+mod span;
 #[cfg(feature = "records")]
 pub mod window;
 
 pub use rule::Rule;
+pub use span::Span;

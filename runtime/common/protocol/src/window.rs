@@ -5,7 +5,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::log::{Access, Buffer};
+use crate::{
+    Span,
+    log::{Access, Buffer},
+};
 
 /// The same use of a window in a series of epochs. A later record with the same `id` replaces an earlier one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,8 +19,9 @@ pub struct WindowUse {
     pub clock: Clock,
     pub epochs: Epochs,
     pub access: Access,
-    /// Offsets from the window's start, or at an origin from its displacement.
-    pub bytes: Vec<Rows>,
+    /// [Offsets](Span::ORIGIN) from the window's start, or at an origin from its displacement.
+    #[serde(with = "offsets")]
+    pub bytes: Vec<Span>,
     pub side: Side,
 }
 
@@ -50,13 +54,31 @@ pub enum Clock {
     Barrier,
 }
 
-/// `count` blocks of `len` bytes, `stride` apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Rows {
-    pub start: i64,
-    pub len: i64,
-    pub stride: i64,
-    pub count: i64,
+/// The log has each span as `count` rows of `len` bytes, `stride` apart, from a signed offset.
+mod offsets {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::Span;
+
+    #[derive(Serialize, Deserialize)]
+    struct Logged {
+        start: i64,
+        len: u64,
+        stride: u64,
+        count: u64,
+    }
+
+    pub fn serialize<S: Serializer>(spans: &[Span], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(spans.iter().map(|span| {
+            let (len, stride, count) = span.layout();
+            Logged { start: span.start().wrapping_sub(Span::ORIGIN) as i64, len, stride, count }
+        }))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Span>, D::Error> {
+        let span = |it: Logged| Span::strided(Span::ORIGIN.wrapping_add_signed(it.start), it.len, it.stride, it.count);
+        Ok(Vec::deserialize(deserializer)?.into_iter().map(span).collect())
+    }
 }
 
 /// `count` epochs, `step` apart.

@@ -1,6 +1,6 @@
 //! Launches far too large to run here, whose footprints are known by hand.
 
-use inflight_footprint::{Access, Analysis, Extent, Mode, Runs};
+use inflight_footprint::{Access, Analysis, Extent, Mode, Span};
 
 use crate::{MODULE, accesses, params};
 
@@ -12,7 +12,7 @@ fn launch(kernel: &str, grid: [u32; 3], block: [u32; 3], params: &[u8]) -> Vec<A
 }
 
 fn floats(mode: Mode, base: u64, first: u64, len: u64, stride: u64, count: u64) -> Access {
-    let runs = Runs { start: base + 4 * first, len: 4 * len, stride: 4 * stride, count };
+    let runs = Span::strided(base + 4 * first, 4 * len, 4 * stride, count);
     Access { mode, extent: Extent::Bytes(runs), guess: None }
 }
 

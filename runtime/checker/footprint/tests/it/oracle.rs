@@ -53,13 +53,12 @@ fn claimed<'a>(accesses: impl Iterator<Item = &'a Access>, memory: &Memory) -> (
     let (mut bytes, mut wholes) = (BTreeSet::new(), Vec::new());
     for access in accesses {
         match access.extent {
-            Extent::Bytes(runs) if access.guess.is_some() && runs.len.saturating_mul(runs.count) > 1 << 16 => {
-                wholes.push(runs.start..(runs.start + runs.len).saturating_add(runs.stride * (runs.count - 1)));
+            Extent::Bytes(span)
+                if access.guess.is_some() && span.layout().0.saturating_mul(span.layout().2) > 1 << 16 =>
+            {
+                wholes.push(span.start()..span.end());
             }
-            Extent::Bytes(runs) => {
-                let starts = (0..runs.count).map(|index| runs.start + index * runs.stride);
-                bytes.extend(starts.flat_map(|start| start..start + runs.len));
-            }
+            Extent::Bytes(span) => bytes.extend(span.rows().flatten()),
             Extent::Allocation(address) => wholes.extend(memory.allocation(address)),
             Extent::Variable(_) => {}
         }

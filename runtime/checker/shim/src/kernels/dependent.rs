@@ -13,7 +13,9 @@ pub fn controls(module: &Module, kernel: &Function, modifier: &str) -> bool {
 pub fn before_the_wait(module: &Module, kernel: &Function) -> Module {
     let (waits, waits_in_callee) = (controls(module, kernel, "wait"), controls_in_callee(module, "wait"));
     let may_wait = |it: &Instruction| {
-        is_control(it, "wait") || ["bar", "barrier", "mbarrier"].contains(&it.opcode()) || waits_in_callee && is_call(it)
+        is_control(it, "wait")
+            || ["bar", "barrier", "mbarrier"].contains(&it.opcode())
+            || waits_in_callee && is_call(it)
     };
     let mut early = module.clone();
     let bodies = early.functions.iter_mut().filter(|it| waits && it.name == kernel.name).flat_map(|it| &mut it.body);

@@ -123,7 +123,7 @@ impl Kernel {
                 inflight_footprint::Mode::Atomic => Mode::Atomic,
             };
             let span = match extent {
-                Extent::Bytes(runs) => Some(Span::strided(runs.start, runs.len, runs.stride, runs.count)),
+                Extent::Bytes(span) => Some(span),
                 Extent::Allocation(address) => reach_of(address),
                 Extent::Variable(name) => return variables.push((name, mode, guess)),
             };

@@ -1,40 +1,21 @@
 //! The bytes that a datatype or a matrix covers, as offsets from its buffer's address.
 
 use inflight_order::Span;
-use inflight_protocol::window::Rows;
 use smallvec::SmallVec;
 
 /// A shape is given up past this many runs, as checking it would cost more than the transfer.
 const MAX_RUNS: usize = 1 << 20;
 
-/// Rows that are as few as can be: if there are several, there are gaps between them.
-fn rows(start: i64, len: i64, stride: i64, count: i64) -> Rows {
-    let reach = stride.saturating_mul(count - 1);
-    let start = start.wrapping_add(reach.min(0));
-    if count == 1 || stride.saturating_abs() <= len {
-        Rows { start, len: len.saturating_add(reach.saturating_abs()), stride: 0, count: 1 }
-    } else {
-        Rows { start, len, stride: stride.saturating_abs(), count }
-    }
+/// `count` copies of a run, `step` apart in either direction, if one run can describe them.
+fn repeated(run: Span, count: i64, step: i64) -> Option<Span> {
+    let lowest = step.saturating_mul(count - 1).min(0);
+    run.moved(0, lowest as u64).repeated(count as u64, step.unsigned_abs())
 }
 
-/// `count` copies of a run, `step` apart, if one run can describe them.
-fn repeated(run: Rows, count: i64, step: i64) -> Option<Rows> {
-    let copies = rows(run.start, run.len, step, count);
-    if run.count == 1 {
-        Some(copies)
-    } else if copies.count == 1 {
-        Some(rows(copies.start, copies.len, run.stride, run.count))
-    } else {
-        (run.stride.checked_mul(run.count) == Some(copies.stride))
-            .then(|| rows(copies.start, run.len, run.stride, run.count.saturating_mul(count)))
-    }
-}
-
-/// A set of byte offsets. Its runs are in no order and may overlap.
+/// A set of byte [offsets](Span::ORIGIN). Its runs are in no order and may overlap.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Shape {
-    runs: SmallVec<[Rows; 1]>,
+    runs: SmallVec<[Span; 1]>,
     too_large: bool,
 }
 
@@ -43,26 +24,24 @@ impl Shape {
     pub fn block(len: i64) -> Self {
         let mut shape = Self::default();
         if len > 0 {
-            shape.push(rows(0, len, 0, 1));
+            shape.push(Span::new(Span::ORIGIN, len as u64));
         }
         shape
     }
 
     /// The runs, unless there are too many to keep.
-    pub fn runs(&self) -> Option<&[Rows]> {
+    pub fn runs(&self) -> Option<&[Span]> {
         (!self.too_large).then_some(&self.runs)
     }
 
     /// The bytes of a buffer at `address`; none if there are too many runs.
     pub fn spans(&self, address: u64) -> impl Iterator<Item = Span> {
-        self.runs().unwrap_or_default().iter().map(move |run| {
-            Span::strided(address.wrapping_add_signed(run.start), run.len as u64, run.stride as u64, run.count as u64)
-        })
+        self.runs().unwrap_or_default().iter().map(move |run| run.moved(Span::ORIGIN, address))
     }
 
     /// The shape, `offset` bytes further on.
     pub fn at(mut self, offset: i64) -> Self {
-        self.runs.iter_mut().for_each(|run| run.start = run.start.wrapping_add(offset));
+        self.runs.iter_mut().for_each(|run| *run = run.moved(0, offset as u64));
         self
     }
 
@@ -79,12 +58,14 @@ impl Shape {
                 continue;
             }
             // Of the two repetitions, the longer stays a stride and the shorter is spelt out.
-            let ((outer, outer_step), (inner, inner_step)) = match (count, step) {
-                copies if count <= run.count => (copies, (run.count, run.stride)),
-                copies => ((run.count, run.stride), copies),
+            let (len, stride, rows) = run.layout();
+            let ((outer, outer_step), (inner, inner_step)) = match ((count, step), (rows as i64, stride as i64)) {
+                (copies, rows) if copies.0 <= rows.0 => (copies, rows),
+                (copies, rows) => (rows, copies),
             };
             for index in 0..outer.min(MAX_RUNS as i64 + 1) {
-                all.push(rows(run.start.wrapping_add(index.wrapping_mul(outer_step)), run.len, inner_step, inner));
+                let row = Span::new(run.start().wrapping_add_signed(index.wrapping_mul(outer_step)), len);
+                repeated(row, inner, inner_step).into_iter().for_each(|run| all.push(run));
             }
             if all.too_large {
                 break;
@@ -93,11 +74,11 @@ impl Shape {
         all
     }
 
-    fn push(&mut self, run: Rows) {
+    fn push(&mut self, run: Span) {
         let full = self.runs.len() == MAX_RUNS;
         match self.runs.last_mut() {
-            Some(last) if last.count == 1 && run.count == 1 && last.start.wrapping_add(last.len) == run.start => {
-                last.len = last.len.saturating_add(run.len);
+            Some(last) if last.is_contiguous() && run.is_contiguous() && last.end() == run.start() => {
+                *last = Span::new(last.start(), run.end() - last.start());
             }
             _ if full => self.too_large = true,
             _ => self.runs.push(run),
@@ -127,8 +108,13 @@ mod tests {
     use super::*;
 
     fn bytes(shape: &Shape) -> BTreeSet<i64> {
-        let blocks = shape.runs.iter().flat_map(|run| (0..run.count).map(|i| (run.start + i * run.stride, run.len)));
-        blocks.flat_map(|(start, len)| start..start + len).collect()
+        shape
+            .runs
+            .iter()
+            .flat_map(|run| run.rows())
+            .flatten()
+            .map(|byte| byte.wrapping_sub(Span::ORIGIN) as i64)
+            .collect()
     }
 
     #[test]
@@ -148,7 +134,7 @@ mod tests {
     #[test]
     fn a_face_of_a_grid_is_one_run() {
         let face = Shape::block(8).repeat(512, 8 * 512).repeat(512, 8 * 512 * 512);
-        assert_eq!(face.runs().map(<[Rows]>::len), Some(1));
+        assert_eq!(face.runs().map(<[Span]>::len), Some(1));
     }
 
     #[test]

@@ -26,8 +26,7 @@ impl Forecaster {
         accesses.into_iter().fold(Footprint::default(), |known, access| match access.extent {
             // Atomics count as reads, since they do not race with each other.
             Extent::Bytes(runs) if access.guess.is_none() => {
-                let starts = (0..runs.count).map(|run| runs.start.saturating_add(run.saturating_mul(runs.stride)));
-                known.with(access.mode == Mode::Write, starts, runs.len)
+                known.with(access.mode == Mode::Write, runs.rows().map(|row| row.start), runs.layout().0)
             }
             _ => known,
         })

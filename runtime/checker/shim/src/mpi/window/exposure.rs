@@ -11,7 +11,7 @@ use std::{
 use inflight_order::{Access, Mode, Span};
 use inflight_protocol::{
     log::{self, ChainId},
-    window::{Clock, Rows, Side},
+    window::{Clock, Side},
 };
 
 use super::series;
@@ -102,11 +102,7 @@ impl Exposure {
         for (key, (work, spans)) in self.work {
             let Some(first) = spans.first() else { continue };
             let (buffer, start) = call.buffer(first.start()).unwrap_or((log::Buffer::default(), memory.base));
-            let rows = |span: &Span| {
-                let (len, stride, count) = span.layout();
-                Rows { start: offset(span.start()), len: len as i64, stride: stride as i64, count: count as i64 }
-            };
-            let bytes: Vec<Rows> = spans.iter().map(rows).collect();
+            let bytes: Vec<Span> = spans.iter().map(|span| span.moved(memory.base, Span::ORIGIN)).collect();
             let side = Side::Target {
                 unit: memory.unit,
                 buffer,

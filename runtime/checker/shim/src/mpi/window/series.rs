@@ -4,8 +4,9 @@ use std::sync::{LazyLock, Mutex};
 
 use inflight_order::Mode;
 use inflight_protocol::{
+    Span,
     log::{self as record, Access, ChainId, Record},
-    window::{Clock, Epochs, Rows, Side, WindowUse},
+    window::{Clock, Epochs, Side, WindowUse},
 };
 use rustc_hash::FxHashMap;
 
@@ -28,7 +29,7 @@ struct Key {
     clock: Clock,
     chain: ChainId,
     mode: record::Mode,
-    bytes: Vec<Rows>,
+    bytes: Vec<Span>,
     /// The target and the displacement of a transfer.
     destination: Option<(u32, i64)>,
     queued_in_epoch: bool,
@@ -43,7 +44,7 @@ pub fn mode(mode: Mode) -> record::Mode {
     }
 }
 
-pub fn add(window: u64, (clock, epoch): (Clock, u32), access: Access, bytes: Vec<Rows>, side: Side) {
+pub fn add(window: u64, (clock, epoch): (Clock, u32), access: Access, bytes: Vec<Span>, side: Side) {
     let (destination, queued_in_epoch) = match side {
         Side::Origin { target, displacement } => (Some((target, displacement)), false),
         Side::Target { queued_in_epoch, .. } => (None, queued_in_epoch),

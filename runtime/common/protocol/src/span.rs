@@ -12,6 +12,9 @@ pub struct Span {
 }
 
 impl Span {
+    /// Offsets may be negative, so a span of offsets counts from here.
+    pub const ORIGIN: u64 = 1 << 62;
+
     #[inline]
     pub fn new(start: u64, len: u64) -> Self {
         let len = len.min(u64::MAX - start);
@@ -44,9 +47,30 @@ impl Span {
         self.start + (self.count.max(1) - 1) * self.stride + self.len
     }
 
-    /// The length of a row, the distance between rows and their number.
+    /// The length of a row, the distance between rows and their number. A single row has no distance.
     pub fn layout(self) -> (u64, u64, u64) {
-        (self.len, self.stride, self.count)
+        (self.len, if self.count > 1 { self.stride } else { 0 }, self.count)
+    }
+
+    /// The span as it lies to `to` if it lay so to `from`. That turns addresses into [offsets](Self::ORIGIN) and back.
+    #[inline]
+    #[must_use]
+    pub fn moved(self, from: u64, to: u64) -> Self {
+        Self::strided(self.start.wrapping_sub(from).wrapping_add(to), self.len, self.stride, self.count)
+    }
+
+    /// `count` copies of the span, `step` apart, if they are again a span.
+    pub fn repeated(self, count: u64, step: u64) -> Option<Self> {
+        let first_rows = Self::strided(self.start, self.len, step, count);
+        if self.is_contiguous() || first_rows.is_empty() {
+            Some(first_rows)
+        } else if first_rows.is_contiguous() {
+            Some(Self::strided(self.start, first_rows.len, self.stride, self.count))
+        } else {
+            let further = (step / self.stride).saturating_mul(count - 1);
+            (step.is_multiple_of(self.stride) && step / self.stride <= self.count)
+                .then(|| Self::strided(self.start, self.len, self.stride, self.count.saturating_add(further)))
+        }
     }
 
     #[inline]
