@@ -4,11 +4,14 @@
 //! threads together, on values that are affine in the thread's coordinates. A guard, a division or a loop splits the
 //! set of threads only as far as it must, so the result is exact and its cost does not grow with the grid. Whatever
 //! depends on the contents of memory is a guess, which contains the truth and says why it is one.
+//!
+//! Of a kernel without PTX, [`MachineCode`] tells at least the direction of each pointer.
 
 mod affine;
 mod analysis;
 mod graph;
 mod lower;
+mod machine;
 mod origins;
 mod program;
 mod runs;
@@ -21,6 +24,7 @@ use std::sync::Arc;
 
 pub use analysis::Analysis;
 pub use inflight_protocol::Span;
+pub use machine::{MachineCode, PointerUse};
 
 /// One launch of a kernel.
 #[derive(Clone, Copy, Debug)]

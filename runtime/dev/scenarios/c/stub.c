@@ -18,13 +18,13 @@ int cuFuncGetParamInfo(void *function, size_t index, size_t *offset, size_t *siz
 
 HANDLE(cuStreamCreate) HANDLE(cuEventCreate) HANDLE(cuModuleLoadData) HANDLE(cuModuleGetFunction) HANDLE(cuMemCreate)
 HANDLE(cuGreenCtxCreate) HANDLE(cuGreenCtxStreamCreate) HANDLE(cuDevResourceGenerateDesc) HANDLE(cuMemPoolCreate)
-HANDLE(cuGraphCreate) HANDLE(cuGraphAddNode_v2) HANDLE(cuGraphInstantiateWithFlags)
+HANDLE(cuModuleLoad) HANDLE(cuGraphCreate) HANDLE(cuGraphAddNode_v2) HANDLE(cuGraphInstantiateWithFlags)
 MEMORY(cuMemAlloc_v2) MEMORY(cuMemHostAlloc) MEMORY(cuMemAddressReserve) MEMORY(cuMemAllocFromPoolAsync)
 NOTHING(cuInit) NOTHING(cuCtxSetCurrent) NOTHING(cuCtxSynchronize) NOTHING(cuStreamSynchronize) NOTHING(cuStreamWaitEvent)
 NOTHING(cuEventRecord) NOTHING(cuEventSynchronize) NOTHING(cuGreenCtxRecordEvent) NOTHING(cuGreenCtxWaitEvent)
 NOTHING(cuDeviceGetDevResource) NOTHING(cuMemMap) NOTHING(cuMemUnmap) NOTHING(cuMemSetAccess) NOTHING(cuMemPoolSetAccess)
 NOTHING(cuMemsetD8Async) NOTHING(cuMemcpyDtoH_v2) NOTHING(cuMemcpyDtoHAsync_v2) NOTHING(cuLaunchKernelEx) NOTHING(cuGraphLaunch)
-NOTHING(cuStreamBeginCapture_v2) NOTHING(cuStreamBeginCaptureToGraph) NOTHING(cuStreamBeginRecaptureToGraph)
+NOTHING(cuLaunchKernel) NOTHING(cuStreamBeginCapture_v2) NOTHING(cuStreamBeginCaptureToGraph) NOTHING(cuStreamBeginRecaptureToGraph)
 
 // Whatever is asked for, the answer is a variant that the driver does not export.
 static int unexported(long first, long b, long c, long d, long e, long f, long g, long last) { return first + last; }

@@ -43,6 +43,24 @@ pub fn compile(source: &str, options: &[&str]) -> String {
 
 /// The PTX of `source`, or the compiler's log. The source's file name is `kernel.cu`.
 pub fn try_compile(source: &str, options: &[&str]) -> Result<String, String> {
+    build(source, options, "nvrtcGetPTX").map(|ptx| text_of(&ptx))
+}
+
+/// The machine code of `source` for an architecture such as 90.
+///
+/// # Panics
+///
+/// As [`compile`].
+pub fn cubin(source: &str, architecture: u32) -> Vec<u8> {
+    let built = build(source, &[&format!("-arch=sm_{architecture}")], "nvrtcGetCUBIN");
+    built.unwrap_or_else(|log| panic!("NVRTC refused the source:\n{log}"))
+}
+
+fn text_of(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end_matches('\0').to_owned()
+}
+
+fn build(source: &str, options: &[&str], getter: &str) -> Result<Vec<u8>, String> {
     let text = |text: &str| CString::new(text).map_err(|error| error.to_string());
     let (source, options) = (text(source)?, options.iter().copied().map(text).collect::<Result<Vec<_>, _>>()?);
     let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
@@ -55,8 +73,8 @@ pub fn try_compile(source: &str, options: &[&str]) -> Result<String, String> {
         assert_eq!(function::<Create>("nvrtcCreateProgram")(&raw mut program, source.as_ptr(), name, 0, none, none), 0);
         let compile = function::<unsafe extern "C" fn(Program, c_int, Strings) -> c_int>("nvrtcCompileProgram");
         let result = match compile(program, options.len() as c_int, options.as_ptr()) {
-            0 => Ok(output(program, "nvrtcGetPTX")),
-            _ => Err(output(program, "nvrtcGetProgramLog")),
+            0 => Ok(output(program, getter)),
+            _ => Err(text_of(&output(program, "nvrtcGetProgramLog"))),
         };
         function::<unsafe extern "C" fn(*mut Program) -> c_int>("nvrtcDestroyProgram")(&raw mut program);
         result
@@ -74,7 +92,7 @@ unsafe fn function<F>(name: &str) -> Symbol<'static, F> {
 /// # Safety
 ///
 /// `program` is live, and `getter` is one of NVRTC's functions that have a twin for the size.
-unsafe fn output(program: Program, getter: &str) -> String {
+unsafe fn output(program: Program, getter: &str) -> Vec<u8> {
     let mut size = 0;
     // SAFETY: the buffer has the size that NVRTC asks for.
     unsafe {
@@ -84,7 +102,7 @@ unsafe fn output(program: Program, getter: &str) -> String {
         );
         let mut bytes = vec![0; size.max(1)];
         function::<unsafe extern "C" fn(Program, *mut u8) -> c_int>(getter)(program, bytes.as_mut_ptr());
-        String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned()
+        bytes
     }
 }
 

@@ -2,6 +2,7 @@ use std::sync::LazyLock;
 
 use inflight_footprint::{Access, Analysis, Launch};
 
+mod directions;
 mod generate;
 mod large;
 mod oracle;

@@ -10,14 +10,15 @@ use inflight_footprint::{Analysis, Extent, Launch};
 use inflight_order::{Access, Block, Mode, Span};
 use rustc_hash::FxHashMap;
 
-use super::{Kernel, Module, dependent, observer};
+use super::{Kernel, Module, dependent, observer, opaque::Opaque};
 use crate::{
     lock, log,
     state::{self, Info},
     table::{Symbol, Word, symbol},
 };
 
-const NO_PTX: &str = "the kernel has no PTX, so it is taken to write through every pointer that it is given";
+/// The values that can be addresses of CUDA memory.
+pub const POINTERS: Range<u64> = 1 << 16..1 << 57;
 
 /// CUDA's limit for all arguments together.
 const MAX_PARAM_BYTES: usize = 1 << 15;
@@ -26,7 +27,8 @@ pub struct Footprint {
     /// Where each argument lies in the packed arguments.
     params: Vec<Range<usize>>,
     analysis: Option<Mutex<Analysis>>,
-    /// The same up to where the kernel waits for one that it depends on.
+    opaque: OnceLock<Opaque>,
+    /// The analysis up to where the kernel waits for one that it depends on.
     early: OnceLock<Option<Mutex<Analysis>>>,
     follows_loaded_pointers: bool,
     /// The module's variables that launches have touched, where the driver knows them.
@@ -52,6 +54,7 @@ impl Kernel {
             Footprint {
                 params,
                 analysis: analysis.map(Mutex::new),
+                opaque: OnceLock::new(),
                 early: OnceLock::new(),
                 follows_loaded_pointers,
                 variables: Mutex::default(),
@@ -94,12 +97,12 @@ impl Kernel {
         self.footprint().follows_loaded_pointers
     }
 
-    pub fn for_each_access(&self, launch: &Launch, mut each: impl FnMut(Access)) {
-        let Some(analysis) = &self.footprint().analysis else {
-            let pointers = launch.params.as_chunks().0.iter().filter_map(|&word| reach_of(u64::from_ne_bytes(word)));
-            return pointers.for_each(|span| each(Access { span, mode: Mode::Write, guess: Some(NO_PTX) }));
-        };
-        self.analyze(analysis, launch, each);
+    pub fn for_each_access(&self, launch: &Launch, each: impl FnMut(Access)) {
+        let Footprint { analysis, opaque, .. } = self.footprint();
+        match analysis {
+            Some(analysis) => self.analyze(analysis, launch, each),
+            None => opaque.get_or_init(|| Opaque::of(self)).for_each_access(launch.params, each),
+        }
     }
 
     /// What a dependent launch touches before it waits. Without PTX it is taken to wait at once.
@@ -117,11 +120,7 @@ impl Kernel {
         // The driver is asked for these once the analysis is unlocked.
         let mut variables = Vec::new();
         lock(analysis).for_each_access(launch, |inflight_footprint::Access { mode, extent, guess }| {
-            let mode = match mode {
-                inflight_footprint::Mode::Read => Mode::Read,
-                inflight_footprint::Mode::Write => Mode::Write,
-                inflight_footprint::Mode::Atomic => Mode::Atomic,
-            };
+            let mode = mode_of(mode);
             let span = match extent {
                 Extent::Bytes(span) => Some(span),
                 Extent::Allocation(address) => reach_of(address),
@@ -143,13 +142,23 @@ impl Kernel {
     }
 }
 
+pub fn mode_of(mode: inflight_footprint::Mode) -> Mode {
+    match mode {
+        inflight_footprint::Mode::Read => Mode::Read,
+        inflight_footprint::Mode::Write => Mode::Write,
+        inflight_footprint::Mode::Atomic => Mode::Atomic,
+    }
+}
+
+fn reach_of(address: u64) -> Option<Span> {
+    let reach = |state: &mut state::State| state.order.block(address).map(|block| reach_in(block, address));
+    POINTERS.contains(&address).then(|| state::with(reach))??
+}
+
 /// What a kernel may touch through a pointer: its allocation. A caching allocator's holds many buffers, of which only
 /// the first byte of this one is known.
-fn reach_of(address: u64) -> Option<Span> {
-    let reach = |block: &Block<Info>| {
-        if block.allocated.data.is_pool { Span::new(address, 1) } else { Span::new(block.range.start, block.size()) }
-    };
-    (1 << 16..1 << 57).contains(&address).then(|| state::with(|state| state.order.block(address).map(reach)))??
+pub fn reach_in(block: &Block<Info>, address: u64) -> Span {
+    if block.allocated.data.is_pool { Span::new(address, 1) } else { Span::new(block.range.start, block.size()) }
 }
 
 impl Module {

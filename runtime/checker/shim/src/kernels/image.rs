@@ -2,6 +2,7 @@
 //! or that has line information.
 
 use std::{
+    borrow::Cow,
     ffi::CStr,
     io::Read,
     slice,
@@ -23,8 +24,8 @@ const KIND_CUBIN: u64 = 2;
 const FLAG_LZ4: u64 = 0x2000;
 const FLAG_ZSTD: u64 = 0x8000;
 
-/// PTX is not unpacked to more than this.
-const MAX_PTX_BYTES: u64 = 256 << 20;
+/// An image is not unpacked to more than this.
+const MAX_UNPACKED: u64 = 256 << 20;
 
 #[derive(Default)]
 pub struct Code {
@@ -33,6 +34,9 @@ pub struct Code {
     /// Most modules of a large library are never launched from.
     parsed: OnceLock<Option<inflight_ptx::Module>>,
     may_trigger_dependents: OnceLock<bool>,
+    /// An image without PTX, and the cubin of it that the device runs.
+    binary: Cow<'static, [u8]>,
+    cubin: OnceLock<Option<Vec<u8>>>,
 }
 
 struct Packed {
@@ -48,14 +52,18 @@ fn number(bytes: &[u8], offset: usize, size: usize) -> Option<u64> {
 
 impl Code {
     /// # Safety
-    /// `image` points to an image that the driver accepts.
+    /// `image` points to an image that the driver accepts. One in a wrapper is part of a loaded library, and so stays.
     pub unsafe fn at(image: *const u8) -> Self {
         // SAFETY: the caller's promise. Each kind of image has the header that its first bytes announce.
         let start = |len: u64| unsafe { slice::from_raw_parts(image, len as usize) };
         let field = |offset, size| number(start((offset + size) as u64), offset, size).unwrap_or(0);
         match field(0, 4) {
-            // SAFETY: the wrapper points to a fat binary.
-            WRAPPER => unsafe { Self::at(field(8, 8) as *const u8) },
+            // SAFETY: the wrapper points to a fat binary, whose header gives its size.
+            WRAPPER => unsafe {
+                let header = slice::from_raw_parts(field(8, 8) as *const u8, 16);
+                let size = number(header, 6, 2).zip(number(header, 8, 8)).map_or(0, |(header, rest)| header + rest);
+                Self::keeping(slice::from_raw_parts(header.as_ptr(), size as usize), Cow::Borrowed)
+            },
             FATBIN => Self::of(start(field(6, 2) + field(8, 8))),
             ELF => Self::of(start(elf_size(start(64)).unwrap_or(0))),
             // SAFETY: any other image is text.
@@ -64,6 +72,10 @@ impl Code {
     }
 
     pub fn of(image: &[u8]) -> Self {
+        Self::keeping(image, |image| image.to_vec().into())
+    }
+
+    fn keeping<'a>(image: &'a [u8], keep: impl FnOnce(&'a [u8]) -> Cow<'static, [u8]>) -> Self {
         let plain = |bytes: &[u8]| Some(Packed { bytes: bytes.to_vec(), flags: 0, unpacked_size: 0 });
         let compiled = || nvrtc::compiled(identity(image));
         let (packed, source) = match number(image, 0, 4) {
@@ -73,7 +85,10 @@ impl Code {
                 .unwrap_or_else(|| (cubin::ptx(image).and_then(|ptx| plain(&ptx)), None)),
             _ => (plain(image), compiled().map(|made| made.source)),
         };
-        Self { packed, source, ..Self::default() }
+        let has_plain_ptx = || entries(image).any(|(header, _)| number(header, 0, 2) == Some(KIND_PTX));
+        let is_opaque = if number(image, 0, 4) == Some(FATBIN) { !has_plain_ptx() } else { packed.is_none() };
+        let binary = if is_opaque { keep(image) } else { Cow::default() };
+        Self { packed, source, binary, ..Self::default() }
     }
 
     pub fn source(&self) -> Option<&str> {
@@ -83,6 +98,20 @@ impl Code {
     pub fn text(&self) -> Option<Vec<u8>> {
         let bytes = self.packed.as_ref()?.unpack()?;
         if number(&bytes, 0, 4) == Some(ELF) { cubin::ptx(&bytes) } else { Some(bytes) }
+    }
+
+    /// The machine code of an image without PTX: for the newest architecture up to that of the device.
+    pub fn cubin(&self, device: impl FnOnce() -> u64) -> Option<&[u8]> {
+        if number(&self.binary, 0, 4) == Some(ELF) {
+            return Some(&self.binary);
+        }
+        let unpack = || {
+            let (device, architecture) = (device(), |header| number(header, 28, 4));
+            let runs =
+                |(header, _): &Entry| number(header, 0, 2) == Some(KIND_CUBIN) && number(header, 28, 4) <= Some(device);
+            Packed::of(entries(&self.binary).filter(runs).max_by_key(|&(header, _)| architecture(header))?)?.unpack()
+        };
+        self.cubin.get_or_init(unpack).as_deref()
     }
 
     /// A look at the text, which spares a simulated run the parsing.
@@ -119,33 +148,42 @@ fn elf_size(header: &[u8]) -> Option<u64> {
     Some(end(32, 54)?.max(end(40, 58)?))
 }
 
-/// PTX, or else a cubin that names its source, as one with line information does. A GPU gets the newest architecture, and
-/// the simulator the nearest to its own.
-fn best_entry(fatbin: &[u8]) -> Option<Packed> {
-    let mut rest = fatbin.get(number(fatbin, 6, 2)? as usize..)?;
-    let entries = std::iter::from_fn(|| {
+/// The header and the payload of one image in a fat binary.
+type Entry<'a> = (&'a [u8], &'a [u8]);
+
+fn entries(fatbin: &[u8]) -> impl Iterator<Item = Entry<'_>> {
+    let mut rest = number(fatbin, 6, 2).and_then(|header| fatbin.get(header as usize..)).unwrap_or_default();
+    std::iter::from_fn(move || {
         let header = Some(number(rest, 4, 4)? as usize).filter(|&size| size > 0)?;
         let (entry, next) = rest.split_at_checked(header.checked_add(number(rest, 8, 8)? as usize)?)?;
         rest = next;
         Some(entry.split_at(header))
-    });
-    let has_ptx = |(header, _): &(&[u8], &[u8])| match number(header, 0, 2) {
+    })
+}
+
+/// PTX, or else a cubin that names its source, as one with line information does. A GPU gets the newest architecture, and
+/// the simulator the nearest to its own.
+fn best_entry(fatbin: &[u8]) -> Option<Packed> {
+    let has_ptx = |(header, _): &Entry| match number(header, 0, 2) {
         Some(KIND_CUBIN) => number(header, 36, 4) > Some(0),
         kind => kind == Some(KIND_PTX),
     };
-    let (header, payload) = entries.filter(has_ptx).max_by_key(|(header, _)| {
+    Packed::of(entries(fatbin).filter(has_ptx).max_by_key(|(header, _)| {
         let architecture = number(header, 28, 4).unwrap_or(0) as i64;
         let is_too_new = crate::is_simulated() && architecture > SIMULATED_ARCHITECTURE.into();
         (number(header, 0, 2) == Some(KIND_PTX), if is_too_new { -architecture } else { architecture })
-    })?;
-    let flags = number(header, 40, 8)? & (FLAG_LZ4 | FLAG_ZSTD);
-    let bytes = if flags == 0 { payload } else { payload.get(..number(header, 16, 4)? as usize)? };
-    Some(Packed { bytes: bytes.to_vec(), flags, unpacked_size: number(header, 56, 8).unwrap_or(0) })
+    })?)
 }
 
 impl Packed {
+    fn of((header, payload): Entry) -> Option<Self> {
+        let flags = number(header, 40, 8)? & (FLAG_LZ4 | FLAG_ZSTD);
+        let bytes = if flags == 0 { payload } else { payload.get(..number(header, 16, 4)? as usize)? };
+        Some(Self { bytes: bytes.to_vec(), flags, unpacked_size: number(header, 56, 8).unwrap_or(0) })
+    }
+
     fn unpack(&self) -> Option<Vec<u8>> {
-        let size = self.unpacked_size.min(MAX_PTX_BYTES);
+        let size = self.unpacked_size.min(MAX_UNPACKED);
         match self.flags {
             0 => Some(self.bytes.clone()),
             FLAG_LZ4 => lz4_flex::decompress(&self.bytes, size as usize).ok(),

@@ -6,6 +6,7 @@ mod footprint;
 mod image;
 mod nvrtc;
 pub mod observer;
+mod opaque;
 
 use std::{
     collections::BTreeSet,
