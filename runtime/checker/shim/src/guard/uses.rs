@@ -47,7 +47,7 @@ pub struct Pending {
 pub fn used(order: &Order<Info>, op: &Arc<Op>, accesses: &[Access]) {
     let is_request = op.actor == Actor::Request;
     // Whether the operation may use memory that the driver does not know.
-    let is_loose = is_request;
+    let is_loose = is_request || op.data.is_pageable;
     let memory = |access: &Access| order.block(access.span.start()).map(|block| block.memory);
     let is_on_host = |access: &&Access| {
         (is_loose || BLOCKS.may_hold(&(access.span.start()..access.span.end())))

@@ -3,7 +3,7 @@
 use inflight_launch::Launch;
 use inflight_report::Device;
 
-use crate::harness::{Run, SCENARIOS, launch, path};
+use crate::harness::{Run, SCENARIOS, brief, launch, lines_with, path};
 
 const ON_ONE_DEVICE: [&str; 10] =
     ["graphs", "guard", "host", "kernels", "libraries", "memory", "messages", "streams", "threads", "tracked"];
@@ -69,6 +69,18 @@ fn strict_runs_drop_the_edges_that_are_only_observed() {
     let mut launch = launch(SCENARIOS, &["racy", "strict"]);
     launch.settings.strict = true;
     Run::complete(&launch).assert_marked(&[path("src/groups/strict.rs")]);
+}
+
+#[test]
+fn strict_runs_need_the_wait_behind_a_pageable_download() {
+    let mut launch = launch(SCENARIOS, &["ordered", "strict"]);
+    (launch.settings.strict, launch.settings.waits) = (true, true);
+    let (run, file) = (Run::complete(&launch), path("src/groups/strict.rs"));
+    let [(needed, _)] = lines_with(&file, "// needed")[..] else { panic!("one wait is marked") };
+    for finding in run.findings() {
+        let is_needed = file.ends_with(&finding.locations[0].file) && finding.locations[0].line == needed;
+        assert!(finding.rule.name() == "redundant_sync" && !is_needed, "{}", brief(finding));
+    }
 }
 
 #[test]
