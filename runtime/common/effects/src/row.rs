@@ -106,6 +106,11 @@ impl Row {
         self.parameters.iter().flatten().position(|parameter| parameter.name == name).map(Arg)
     }
 
+    /// A workspace of which the call may use any part or none, and its size in bytes if that is passed.
+    pub fn scratch(&self) -> Option<(Arg, Option<Arg>)> {
+        Some((self.parameter("scratch")?, self.parameter("bytes")))
+    }
+
     /// Whether the null stream is the calling thread's own, and not the legacy stream.
     pub fn is_per_thread(&self) -> bool {
         self.name.ends_with("_ptsz") || self.name.ends_with("_ptds")

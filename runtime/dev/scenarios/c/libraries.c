@@ -88,6 +88,7 @@ static void sparse(void) {
 static void tensors(int *c) {
     Answer *x = ANSWERS(2, 2, 3, 1), *y = ANSWERS(2, 2, 1, 2), *w = ANSWERS(8);
     QUEUED("rr.rr.rr.wwww", cudnnConvolutionForward(own, &one, x, c, w, c + 6, NULL, 0, NULL, 0L, &one, y, c + 9));
+    QUEUED("rr.rr.rr.wwww.w", cudnnConvolutionForward(own, &one, x, c, w, c + 6, NULL, 0, c + 14, 4L, &one, y, c + 9));
     QUEUED("rrrr.ww.ww", cudnnAddTensor(own, &one, y, c, &one, x, c + 5));
 }
 

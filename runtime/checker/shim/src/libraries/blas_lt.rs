@@ -43,8 +43,6 @@ mod transform {
 const EPILOGUE_BIAS: i32 = 4;
 const EPILOGUE_ACTIVATIONS: i32 = 1 | 2 | 32;
 
-/// The workspace is left out: how much of it an algorithm uses, if any, is not known.
-///
 /// # Safety
 /// These are valid arguments of `cublasLtMatmul`.
 pub unsafe fn product(call: &Call, arguments: &[Word]) -> Option<Operation> {

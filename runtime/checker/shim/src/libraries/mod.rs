@@ -65,9 +65,10 @@ unsafe fn perform(function: &'static Symbol, words: &[Word], forward: &dyn Fn() 
             (Action::Compute, On::Stream(stream)) if row.api == Api::Nccl => {
                 nccl::submit(function, words, words[stream.0])
             }
-            (Action::Compute | Action::Copy { .. }, _) => {
-                Operation::perform(function, forward, |call| describe(call, &Arguments::new(row, words), words))
-            }
+            (Action::Compute | Action::Copy { .. }, _) => Operation::perform(function, forward, |call| {
+                let arguments = Arguments::new(row, words);
+                Some(describe(call, &arguments, words)?.with_scratch(&arguments))
+            }),
             (Action::GroupStart, _) => {
                 nccl::start_group();
                 forward()

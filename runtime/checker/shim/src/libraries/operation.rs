@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use inflight_effects::{Batch, Descriptor, Extent, Operand};
-use inflight_order::{Access, Mode};
+use inflight_order::{Access, Mode, Span};
 use smallvec::SmallVec;
 
 use super::{dnn, fft, sparse};
@@ -67,6 +67,18 @@ impl Operation {
         self.gap = arguments.row.gap;
         for operand in arguments.row.operands.iter().filter(|operand| arguments.holds(&operand.when)) {
             self.touch_operand(call, arguments, operand);
+        }
+        self
+    }
+
+    /// Adds the first byte of the call's workspace, as a guess.
+    pub fn with_scratch(mut self, arguments: &Arguments) -> Self {
+        const GUESS: &str = "it is not known whether the call uses the workspace that it is given";
+        if let Some((scratch, bytes)) = arguments.row.scratch()
+            && [Some(scratch), bytes].into_iter().flatten().all(|argument| arguments[argument] != Word::NULL)
+        {
+            let span = Span::new(arguments[scratch].0, 1);
+            self.accesses.push(Access { span, mode: Mode::Write, guess: Some(GUESS) });
         }
         self
     }

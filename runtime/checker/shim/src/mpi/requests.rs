@@ -177,6 +177,9 @@ pub unsafe fn free(function: &Symbol, arguments: &[Word], place: Word) -> i32 {
     if let Some((call, abi)) = &entered {
         // SAFETY: the argument points to a request.
         for handle in unsafe { handles(abi, Word(1), place) } {
+            if lock(&REQUESTS).get(&handle).is_some_and(|entry| entry.active.is_some()) {
+                log::unmodelled(function.name(), "the request is active, and its buffer is not checked from here on");
+            }
             finish(call, handle, u64::MAX, true);
         }
     }

@@ -1,7 +1,5 @@
 //! cuDNN's calls that take their tensors as arguments, each after its descriptor. They are work on the handle's
 //! stream.
-//!
-//! Workspaces are left out: how much of one an algorithm uses, if any, is not known.
 
 use crate::{
     Action::*,
@@ -24,15 +22,17 @@ fn computes<const N: usize>(row: &mut Row, inputs: [Arg; N], output: Arg) {
 pub fn fill(table: &mut Table) {
     table.section = "cuDNN API Reference, the cudnn_cnn and cudnn_ops libraries";
     declare! { Table::add, table, |r|
-        "cudnnConvolutionForward" (handle, alpha, xd, x, wd, w, conv, algorithm, work, bytes, beta, yd, y) =>
+        "cudnnConvolutionForward" (handle, alpha, xd, x, wd, w, conv, algorithm, scratch, bytes, beta, yd, y) =>
             computes(r, [x, w], y);
-        "cudnnConvolutionBackwardData" (handle, alpha, wd, w, dyd, dy, conv, algorithm, work, bytes, beta, dxd, dx) =>
+        "cudnnConvolutionBackwardData"
+        (handle, alpha, wd, w, dyd, dy, conv, algorithm, scratch, bytes, beta, dxd, dx) =>
             computes(r, [w, dy], dx);
-        "cudnnConvolutionBackwardFilter" (handle, alpha, xd, x, dyd, dy, conv, algorithm, work, bytes, beta, dwd, dw) =>
+        "cudnnConvolutionBackwardFilter"
+        (handle, alpha, xd, x, dyd, dy, conv, algorithm, scratch, bytes, beta, dwd, dw) =>
             computes(r, [x, dy], dw);
         "cudnnConvolutionBackwardBias" (handle, alpha, dyd, dy, beta, dbd, db) => computes(r, [dy], db);
         "cudnnConvolutionBiasActivationForward"
-        (handle, alpha, xd, x, wd, w, conv, algorithm, work, bytes, beta, zd, z, bd, bias, activation, yd, y) =>
+        (handle, alpha, xd, x, wd, w, conv, algorithm, scratch, bytes, beta, zd, z, bd, bias, activation, yd, y) =>
             computes(r, [x, w, z, bias], y);
         "cudnn{Activation,Pooling}Forward" (handle, kind, alpha, xd, x, beta, yd, y) => computes(r, [x], y);
         "cudnn{Activation,Pooling}Backward" (handle, kind, alpha, yd, y, dyd, dy, xd, x, beta, dxd, dx) =>
@@ -42,7 +42,7 @@ pub fn fill(table: &mut Table) {
             computes(r, [y, dy], dx);
         "cudnn{Add,Transform}Tensor" (handle, alpha, xd, x, beta, yd, y) => computes(r, [x], y);
         "cudnnOpTensor" (handle, op, alpha, ad, a, gamma, bd, b, beta, cd, c) => computes(r, [a, b], c);
-        "cudnnReduceTensor" (handle, op, indices, index_bytes, work, bytes, alpha, ad, a, beta, cd, c) =>
+        "cudnnReduceTensor" (handle, op, indices, index_bytes, scratch, bytes, alpha, ad, a, beta, cd, c) =>
             computes(r, [a], c);
         "cudnn{Set,Scale}Tensor" (handle, yd, y, value) => computes(r, [], y);
         "cudnnCreate" (out) => r.does(CreateHandle { out });

@@ -1,6 +1,4 @@
 //! cuSPARSE's generic API, whose operands are descriptors. A call is work on the stream of its handle.
-//!
-//! Workspaces are left out, since their sizes are not passed.
 
 use crate::{
     Action::*,
@@ -31,13 +29,13 @@ impl Row {
 pub fn fill(table: &mut Table) {
     table.section = "cuSPARSE, 6.6 Generic API Functions";
     declare! { Table::add, table, |r|
-        "cusparseSpMV" (handle, op, alpha, a, x, beta, y, compute, algorithm, work) =>
+        "cusparseSpMV" (handle, op, alpha, a, x, beta, y, compute, algorithm, scratch) =>
             computes(r, [(Read, SparseMatrix, a), (Read, DenseVector, x), (Write, DenseVector, y)])
                 .scaled_by([alpha, beta], compute);
-        "cusparseSpMM" (handle, opa, opb, alpha, a, b, beta, c, compute, algorithm, work) =>
+        "cusparseSpMM" (handle, opa, opb, alpha, a, b, beta, c, compute, algorithm, scratch) =>
             computes(r, [(Read, SparseMatrix, a), (Read, DenseMatrix, b), (Write, DenseMatrix, c)])
                 .scaled_by([alpha, beta], compute);
-        "cusparseSDDMM" (handle, opa, opb, alpha, a, b, beta, c, compute, algorithm, work) =>
+        "cusparseSDDMM" (handle, opa, opb, alpha, a, b, beta, c, compute, algorithm, scratch) =>
             computes(r, [(Read, DenseMatrix, a), (Read, DenseMatrix, b), (Write, SparseMatrix, c)])
                 .scaled_by([alpha, beta], compute);
         "cusparseSpSV_solve" (handle, op, alpha, a, x, y, compute, algorithm, analysis) =>
@@ -46,12 +44,12 @@ pub fn fill(table: &mut Table) {
         "cusparseSpSM_solve" (handle, opa, opb, alpha, a, b, c, compute, algorithm, analysis) =>
             computes(r, [(Read, SparseMatrix, a), (Read, DenseMatrix, b), (Write, DenseMatrix, c)])
                 .scaled_by([alpha], compute);
-        "cusparseSpVV" (handle, op, x, y, result, compute, work) =>
+        "cusparseSpVV" (handle, op, x, y, result, compute, scratch) =>
             computes(r, [(Read, SparseVector, x), (Read, DenseVector, y)]).blocks(Blocking::UnlessScalarsOnDevice)
                 .uses(Operand::run(Write, result, Element::Cuda(compute), 1).when(ScalarsOnDevice));
         "cusparseGather" (handle, y, x) => computes(r, [(Read, DenseVector, y), (Write, SparseVector, x)]);
         "cusparseScatter" (handle, x, y) => computes(r, [(Read, SparseVector, x), (Write, DenseVector, y)]);
-        "cusparseSparseToDense" (handle, a, b, algorithm, work) =>
+        "cusparseSparseToDense" (handle, a, b, algorithm, scratch) =>
             computes(r, [(Read, SparseMatrix, a), (Write, DenseMatrix, b)]);
     }
     table.section = "cuSPARSE, 4.2 Management API and 6.2 to 6.5, the descriptors";

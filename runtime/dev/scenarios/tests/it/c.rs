@@ -70,7 +70,9 @@ fn memory() -> &'static str {
 }
 
 fn assert_exact_cells(program: &Program, memory: &str) {
-    let run = Run::complete(&launch(&program.binary, &[memory]));
+    let frees_an_active_request = program.source.ends_with("calls.c");
+    let noted: &[_] = if frees_an_active_request { &["MPI_Request_free"] } else { &[] };
+    let run = Run::noting(&launch(&program.binary, &[memory]), noted);
     let mut expected = BTreeMap::<u32, u64>::new();
     for (line, count) in run.output().lines().filter_map(|line| line.strip_prefix("line ")?.split_once(" has ")) {
         *expected.entry(line.parse().unwrap()).or_default() += count.parse::<u64>().unwrap();
@@ -96,7 +98,9 @@ fn assert_exact_cells(program: &Program, memory: &str) {
 
 fn assert_windows(compiler: &str) {
     let program = build(compiler, "windows");
-    Run::complete(&launch(&program.binary, &[memory(), "ordered"])).assert_clean();
+    let ordered = Run::complete(&launch(&program.binary, &[memory(), "ordered"]));
+    ordered.assert_clean();
+    assert!(ordered.merged.report.unmodelled.iter().any(|(name, _)| name == "host accesses to a window"));
     Run::complete(&launch(&program.binary, &[memory(), "racy"])).assert_marked(&[program.source]);
 }
 

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     call::{Call, Request},
+    log::unmodelled,
     mpi::{comm::own_rank, effect::Remote},
 };
 
@@ -151,6 +152,7 @@ impl Window {
         let Some(&target) = usize::try_from(remote.target).ok().and_then(|index| self.members.get(index)) else {
             return;
         };
+        unmodelled("host accesses to a window", "only the target's device work is checked against a transfer");
         let (clock, epoch) = match own_rank() {
             _ if self.locks > 0 => (Clock::Barrier, self.epochs.get(&Clock::Barrier)),
             Some(origin) if self.is_started => (Clock::Post(origin), self.starts.get(&target)),
@@ -172,6 +174,7 @@ impl Window {
 
     pub fn hold(&mut self, call: &Call, target: i32, request: Request) {
         if self.held.len() == MAX_HELD {
+            unmodelled("MPI windows", "of very many transfers without a flush, the oldest count as complete");
             self.held.pop_front().into_iter().for_each(|(_, oldest)| call.complete(oldest));
         }
         self.held.push_back((target, request));

@@ -65,7 +65,7 @@ fn light(table: &mut Table) {
     table.section = "cuBLAS, 3.4 cuBLASLt API Reference";
     declare! { Table::add, table, |r|
         "cublasLtMatmul" (
-            handle, descriptor, alpha, a, a_layout, b, b_layout, beta, c, c_layout, d, d_layout, algorithm, workspace,
+            handle, descriptor, alpha, a, a_layout, b, b_layout, beta, c, c_layout, d, d_layout, algorithm, scratch,
             bytes, stream
         ) => r.does(Compute).on(stream).uses(laid_out(Read, a, a_layout)).uses(laid_out(Read, b, b_layout))
             .uses(laid_out(Read, c, c_layout)).uses(laid_out(Write, d, d_layout));
