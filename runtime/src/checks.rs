@@ -29,7 +29,7 @@ impl Site {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
+pub enum HostUse {
     Read,
     Write,
 }
@@ -96,9 +96,9 @@ impl Checks {
     }
 
     #[cold]
-    pub fn touch(self, site: &'static Site, mode: Mode, region: Region) {
+    pub fn touch(self, site: &'static Site, mode: HostUse, region: Region) {
         if let Some((hooks, bytes)) = self.0.zip(region.bytes()) {
-            (hooks.touch)(&site.for_shim(), Touch { bytes, writes: mode == Mode::Write });
+            (hooks.touch)(&site.for_shim(), Touch { bytes, writes: mode == HostUse::Write });
         }
     }
 
@@ -175,13 +175,18 @@ impl Drop for Bulk {
     #[inline(always)]
     fn drop(&mut self) {
         #[cold]
-        fn check(checks: Checks, site: &'static Site, regions: [(Mode, Region); 2], count: Option<usize>) {
+        fn check(checks: Checks, site: &'static Site, regions: [(HostUse, Region); 2], count: Option<usize>) {
             for (mode, region) in regions.into_iter().filter(|_| !std::thread::panicking()) {
                 checks.touch(site, mode, count.map_or(region, |count| region.with_len(count)));
             }
         }
         if let Some((hooks, _)) = self.entered.0 {
-            check(Checks(Some(hooks)), self.site, [(Mode::Read, self.read), (Mode::Write, self.written)], self.count);
+            check(
+                Checks(Some(hooks)),
+                self.site,
+                [(HostUse::Read, self.read), (HostUse::Write, self.written)],
+                self.count,
+            );
         }
     }
 }

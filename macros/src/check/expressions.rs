@@ -10,7 +10,7 @@ use syn::{
 use super::{
     body::Body,
     calls::{Call, has_call, listed},
-    host::{Mode, is_plain},
+    host::{PlannedUse, is_plain},
     iterators::{self, Extent},
     names::makes_slice,
     place,
@@ -167,7 +167,7 @@ impl Body<'_> {
     fn rewrite_place(&mut self, expr: &mut Expr, usage: Use) -> Checks {
         let access = match usage {
             Use::Value => self.read(expr),
-            Use::Borrowed => self.access(expr, Mode::Read),
+            Use::Borrowed => self.access(expr, PlannedUse::Read),
             Use::Place | Use::Iterated(_) => None,
         };
         self.rewrite_operands(expr);

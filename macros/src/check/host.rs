@@ -22,24 +22,24 @@ use super::{
 use crate::site::{Names, Site};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
+pub enum PlannedUse {
     Read,
     Write,
 }
 
-impl ToTokens for Mode {
+impl ToTokens for PlannedUse {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         tokens.extend(match self {
-            Self::Read => quote!(::inflight::__private::Mode::Read),
-            Self::Write => quote!(::inflight::__private::Mode::Write),
+            Self::Read => quote!(::inflight::__private::HostUse::Read),
+            Self::Write => quote!(::inflight::__private::HostUse::Write),
         });
     }
 }
 
 /// One access, as planned before its operands are rewritten.
-pub struct Access {
+pub struct PlannedAccess {
     site: Site,
-    mode: Mode,
+    mode: PlannedUse,
     root: Root,
 }
 
@@ -115,7 +115,7 @@ fn with_copies(indices: &[(Ident, Expr)], check: &TokenStream) -> TokenStream {
     if_watching(&names, &copies, check)
 }
 
-impl Access {
+impl PlannedAccess {
     fn check(&self, place: &impl ToTokens) -> TokenStream {
         let (checks, Self { site, mode, .. }) = (checks(), self);
         let touch = site.call("touch", &quote!(#mode, ::inflight::__private::bytes!(#place)));
@@ -149,7 +149,8 @@ impl Access {
     pub fn lend(&self, place: &mut Expr) {
         let (checks, lent) = (checks(), hidden("__lent"));
         let first = ends(&place.to_token_stream()).0;
-        let borrow = if self.mode == Mode::Write { quote_spanned!(first=> &mut) } else { quote_spanned!(first=> &) };
+        let borrow =
+            if self.mode == PlannedUse::Write { quote_spanned!(first=> &mut) } else { quote_spanned!(first=> &) };
         let check = self.check(&quote!(*#lent));
         wrap(
             place,
@@ -239,39 +240,39 @@ impl Bulk {
 }
 
 impl Body<'_> {
-    fn site_of(&self, span: Span, operands: &[(Mode, &Expr)]) -> Site {
+    fn site_of(&self, span: Span, operands: &[(PlannedUse, &Expr)]) -> Site {
         let named = |wanted| {
             operands.iter().filter(|(mode, _)| *mode == wanted).filter_map(|(_, expr)| self.namer.name(expr)).collect()
         };
-        self.id.site(span, &Names { reads: named(Mode::Read), writes: named(Mode::Write), binds: None })
+        self.id.site(span, &Names { reads: named(PlannedUse::Read), writes: named(PlannedUse::Write), binds: None })
     }
 
     /// Plans the check of a place, if it is an element of something.
-    pub fn access(&mut self, place: &Expr, mode: Mode) -> Option<Access> {
+    pub fn access(&mut self, place: &Expr, mode: PlannedUse) -> Option<PlannedAccess> {
         let root = place::element(place, &self.locals)?;
         let tokens = place.to_token_stream();
         let is_safe = can_wrap(&tokens) && self.may_check(place) && !place::indices(place).into_iter().any(is_untyped);
-        is_safe.then(|| Access { site: self.site_of(ends(&tokens).0, &[(mode, place)]), mode, root })
+        is_safe.then(|| PlannedAccess { site: self.site_of(ends(&tokens).0, &[(mode, place)]), mode, root })
     }
 
-    /// Plans [`Access::read`], which evaluates all indices before the first is applied.
-    pub fn read(&mut self, place: &Expr) -> Option<Access> {
-        self.access(place, Mode::Read).filter(|_| place::indices(place).into_iter().skip(1).all(is_plain))
+    /// Plans [`PlannedAccess::read`], which evaluates all indices before the first is applied.
+    pub fn read(&mut self, place: &Expr) -> Option<PlannedAccess> {
+        self.access(place, PlannedUse::Read).filter(|_| place::indices(place).into_iter().skip(1).all(is_plain))
     }
 
-    /// Plans [`Access::read_ahead`].
-    pub fn read_ahead(&mut self, place: &Expr) -> Option<Access> {
-        let access = self.access(place, Mode::Read)?;
+    /// Plans [`PlannedAccess::read_ahead`].
+    pub fn read_ahead(&mut self, place: &Expr) -> Option<PlannedAccess> {
+        let access = self.access(place, PlannedUse::Read)?;
         (access.root == Root::Variable && place::indices(place).into_iter().all(is_plain)).then_some(access)
     }
 
-    /// Plans [`Access::write`].
-    pub fn write(&mut self, place: &Expr) -> Option<Access> {
-        self.access(place, Mode::Write).filter(|access| access.root == Root::Variable || !place::has_field(place))
+    /// Plans [`PlannedAccess::write`].
+    pub fn write(&mut self, place: &Expr) -> Option<PlannedAccess> {
+        self.access(place, PlannedUse::Write).filter(|access| access.root == Root::Variable || !place::has_field(place))
     }
 
     /// Plans the check of a method such as `x[i].abs()`.
-    pub fn read_by_method(&mut self, call: &Call) -> Option<Access> {
+    pub fn read_by_method(&mut self, call: &Call) -> Option<PlannedAccess> {
         self.read_ahead(call.receiver.filter(|_| listed(ARITHMETIC, &call.name) || call.name == "clone")?)
     }
 
@@ -286,7 +287,7 @@ impl Body<'_> {
         let operands: Vec<_> = all.iter().enumerate().map(operand).collect();
         let named = all.iter().filter(|(mode, _)| "rw".contains(*mode));
         let named: Vec<_> =
-            named.map(|&(mode, expr)| (if mode == 'w' { Mode::Write } else { Mode::Read }, expr)).collect();
+            named.map(|&(mode, expr)| (if mode == 'w' { PlannedUse::Write } else { PlannedUse::Read }, expr)).collect();
         let is_wanted = operands.iter().any(|(mode, kind)| *mode != 'n' && kind.is_some());
         is_wanted.then(|| Bulk { site: self.site_of(call.span, &named), operands })
     }
@@ -315,7 +316,7 @@ impl Body<'_> {
     /// Plans the check of a slice or an iterator over one, which is about to be read.
     pub fn scan(&self, source: &Expr, extent: Extent) -> Scan {
         let span = Call::of(source).map_or_else(|| ends(&source.to_token_stream()).0, |call| call.span);
-        Scan { site: self.site_of(span, &[(Mode::Read, source)]), extent }
+        Scan { site: self.site_of(span, &[(PlannedUse::Read, source)]), extent }
     }
 }
 
@@ -327,7 +328,7 @@ pub struct Scan {
 
 impl Scan {
     fn check(&self, source: &dyn ToTokens) -> TokenStream {
-        let (checks, site, mode) = (checks(), &self.site, Mode::Read);
+        let (checks, site, mode) = (checks(), &self.site, PlannedUse::Read);
         let part = if self.extent == Extent::Whole { quote!(whole) } else { quote!(first) };
         let touch = site.call("touch", &quote!(#mode, ::inflight::__private::elements!(#source).#part()));
         quote!(if #checks.watching() { #checks #touch; })

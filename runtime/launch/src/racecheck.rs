@@ -12,7 +12,7 @@ use std::{
 
 use inflight_protocol::{
     Rule,
-    log::{Access, Buffer, KernelPlace, Lane, Mode, Race, Record},
+    log::{AccessKind, Buffer, KernelPlace, Lane, LoggedAccess, LoggedRace, Record},
     options::RANK_VARIABLE,
 };
 
@@ -92,7 +92,7 @@ struct Hazard {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct HazardAccess {
-    mode: Mode,
+    mode: AccessKind,
     /// The kernel, or a device function that it calls.
     function: String,
     /// Empty, with line 0, if the kernel has no line information.
@@ -129,7 +129,7 @@ fn parse_access(text: &str) -> Option<(HazardAccess, u64)> {
     let (file, line) =
         place.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?))).unwrap_or_default();
     let function = code.split(['+', '(']).next().unwrap_or_default().to_owned();
-    let mode = if mode == "Read" { Mode::Read } else { Mode::Write };
+    let mode = if mode == "Read" { AccessKind::Read } else { AccessKind::Write };
     Some((HazardAccess { mode, function, file: file.to_owned(), line }, count))
 }
 
@@ -149,7 +149,7 @@ fn records(hazards: &[Hazard], logs: &Logs, rank: u32) -> Vec<Record> {
         let launch = launch_of(&hazard.accesses[0], logs, rank);
         let (name, source) = launch.map_or((&hazard.accesses[0].function, None), |(_, _, name, source)| (name, source));
         let frames = launch.map(|(log, chain, ..)| log.frames(chain).to_vec()).unwrap_or_default();
-        let [other, access] = hazard.accesses.clone().map(|HazardAccess { mode, file, line, .. }| Access {
+        let [other, access] = hazard.accesses.clone().map(|HazardAccess { mode, file, line, .. }| LoggedAccess {
             chain: id,
             lane: Lane::DefaultStream,
             mode,
@@ -158,7 +158,7 @@ fn records(hazards: &[Hazard], logs: &Logs, rank: u32) -> Vec<Record> {
             captured: None,
             kernel_place: Some(KernelPlace { file, line, column: 0, source: source.cloned(), thread: ANY_THREAD }),
         });
-        let race = Race {
+        let race = LoggedRace {
             id,
             rule: Rule::SharedMemoryRace,
             access,

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use inflight_protocol::{
     Span,
-    log::{Access, Buffer, ChainId, Lane, Mode, Race, Record, Step, StepKind},
+    log::{AccessKind, Buffer, ChainId, Lane, LoggedAccess, LoggedRace, Record, Step, StepKind},
     race::{Agent, rule_for},
     window::{Side, WindowUse},
 };
@@ -17,8 +17,8 @@ use crate::logs::Log;
 /// A race for a target's log, in which the origin's access still names the origin's chain.
 struct Conflict {
     origin: usize,
-    transfer: Access,
-    work: Access,
+    transfer: LoggedAccess,
+    work: LoggedAccess,
     queued_in_epoch: bool,
     buffer: Buffer,
     guess: Option<String>,
@@ -71,7 +71,7 @@ impl Conflict {
     fn between(origin: usize, transfer: &WindowUse, displacement: i64, work: &WindowUse) -> Option<Self> {
         let Side::Target { unit, ref buffer, buffer_at, ref guess, queued_in_epoch } = work.side else { return None };
         let count = transfer.epochs.shared(work.epochs);
-        if count == 0 || (transfer.access.mode, work.access.mode) == (Mode::Read, Mode::Read) {
+        if count == 0 || (transfer.access.mode, work.access.mode) == (AccessKind::Read, AccessKind::Read) {
             return None;
         }
         let shared = overlap(&transfer.bytes, displacement.wrapping_mul(unit), &work.bytes)?;
@@ -81,15 +81,19 @@ impl Conflict {
         Some(Self { origin, transfer, work, queued_in_epoch, buffer, guess: guess.clone(), count })
     }
 
-    fn into_race(self, id: u32, origin_rank: u32) -> Race {
+    fn into_race(self, id: u32, origin_rank: u32) -> LoggedRace {
         let (on_stream, from_origin) = ((Agent::Stream, self.work.mode), (Agent::Request, self.transfer.mode));
         let (earlier, later) = if self.queued_in_epoch { (from_origin, on_stream) } else { (on_stream, from_origin) };
         let rule = rule_for(earlier, later, false);
-        let transfer = Access { chain: id, lane: Lane::Origin(origin_rank), ..self.transfer };
+        let transfer = LoggedAccess { chain: id, lane: Lane::Origin(origin_rank), ..self.transfer };
         let (other, access) = if self.queued_in_epoch { (transfer, self.work) } else { (self.work, transfer) };
-        let step =
-            |access: &Access, kind| Step { chain: access.chain, lane: access.lane, what: access.what.clone(), kind };
-        Race {
+        let step = |access: &LoggedAccess, kind| Step {
+            chain: access.chain,
+            lane: access.lane,
+            what: access.what.clone(),
+            kind,
+        };
+        LoggedRace {
             id,
             rule,
             timeline: vec![step(&other, StepKind::Earlier), step(&access, StepKind::Later)],

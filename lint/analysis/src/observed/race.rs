@@ -1,7 +1,7 @@
 //! Two accesses with no order between them.
 
 use inflight_protocol::{
-    log::Mode,
+    log::AccessKind,
     race::{Agent, rule_for},
 };
 use inflight_report::{Rule, wording::Miss};
@@ -120,10 +120,10 @@ pub fn classify(later: (Work, bool), earlier: (Work, bool), is_temporary: bool) 
     rule_for(side(earlier, Agent::Request), side(later, Agent::MpiCall), is_temporary)
 }
 
-pub fn mode(work: Work, writes: bool) -> Mode {
+pub fn mode(work: Work, writes: bool) -> AccessKind {
     match work {
-        Work::Free => Mode::Free,
-        _ if writes => Mode::Write,
-        _ => Mode::Read,
+        Work::Free => AccessKind::Free,
+        _ if writes => AccessKind::Write,
+        _ => AccessKind::Read,
     }
 }

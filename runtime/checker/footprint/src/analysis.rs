@@ -4,7 +4,7 @@ use inflight_ptx::Module;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Access, Extent, Launch, Span, lower, origins,
+    Extent, Launch, Span, Touched, lower, origins,
     program::{Arg, Kind, Op, Origin, OriginSet, Program},
     read_param, runs, slice,
     walk::{self, Found, Plan},
@@ -86,7 +86,7 @@ impl Analysis {
     }
 
     /// Calls `each` with all that a launch touches.
-    pub fn for_each_access(&mut self, launch: &Launch, mut each: impl FnMut(Access)) {
+    pub fn for_each_access(&mut self, launch: &Launch, mut each: impl FnMut(Touched)) {
         if launch.grid.contains(&0) || launch.block.contains(&0) {
             return;
         }
@@ -163,7 +163,7 @@ impl Analysis {
 }
 
 impl Entry {
-    fn report(&self, origins: &[Origin], launch: &Launch, each: &mut impl FnMut(Access)) {
+    fn report(&self, origins: &[Origin], launch: &Launch, each: &mut impl FnMut(Touched)) {
         let Found { mode, guess, runs, .. } = self.found;
         let is_variable = |runs: &Span| match self.base {
             Some(index) => matches!(origins[index], Origin::Variable { .. }),
@@ -171,18 +171,18 @@ impl Entry {
         };
         if let Some(runs) = runs.filter(|runs| !is_variable(runs)) {
             let runs = self.base.map_or(runs, |index| runs.moved(Span::ORIGIN, address(origins, index, launch)));
-            return each(Access { mode, extent: Extent::Bytes(runs), guess });
+            return each(Touched { mode, extent: Extent::Bytes(runs), guess });
         }
         for (index, origin) in origins.iter().enumerate().filter(|(index, _)| self.found.origins.contains(*index)) {
             match origin {
                 Origin::Variable { name, size } => {
                     let is_whole = runs == Some(Span::new(Span::ORIGIN, *size));
                     let guess = guess.or((!is_whole).then_some("the kernel touches only a part of this variable"));
-                    each(Access { mode, extent: Extent::Variable(name.clone()), guess });
+                    each(Touched { mode, extent: Extent::Variable(name.clone()), guess });
                 }
                 Origin::Word(_) if runs.is_none() => match address(origins, index, launch) {
                     ..0x1_0000 => {}
-                    pointer => each(Access { mode, extent: Extent::Allocation(pointer), guess }),
+                    pointer => each(Touched { mode, extent: Extent::Allocation(pointer), guess }),
                 },
                 Origin::Word(_) => {}
             }

@@ -37,15 +37,15 @@ pub struct Launch<'a> {
 
 /// Memory that a launch touches.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Access {
-    pub mode: Mode,
+pub struct Touched {
+    pub mode: Direction,
     pub extent: Extent,
     /// Why the launch may touch less than this.
     pub guess: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mode {
+pub enum Direction {
     Read,
     Write,
     Atomic,

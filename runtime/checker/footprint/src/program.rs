@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::Mode;
+use crate::Direction;
 
 /// A register's number.
 pub type Reg = usize;
@@ -29,7 +29,7 @@ pub enum Op {
 /// A load, store or atomic that may reach global memory.
 #[derive(Clone, Debug)]
 pub struct Touch {
-    pub mode: Mode,
+    pub mode: Direction,
     pub address: Arg,
     pub offset: i64,
     pub size: Arg,

@@ -3,7 +3,7 @@
 mod loops;
 
 use crate::{
-    Launch, Mode, Span,
+    Direction, Launch, Span,
     affine::Split,
     graph::Graph,
     program::{Arg, Int, Kind, Op, OriginSet, Program, Reg, Touch},
@@ -72,7 +72,7 @@ pub fn unwalked(program: &Program) -> Vec<Found> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Found {
-    pub mode: Mode,
+    pub mode: Direction,
     pub origins: OriginSet,
     pub guess: Option<&'static str>,
     /// `None` for anywhere in the allocations of the origins.

@@ -21,7 +21,7 @@ pub struct Side<T> {
 }
 
 impl<T> Side<T> {
-    fn agent_and_mode(&self) -> (Agent, log::Mode) {
+    fn agent_and_mode(&self) -> (Agent, log::AccessKind) {
         let agent = match self.op.actor {
             Actor::Host => Agent::Host,
             Actor::Stream(_) => Agent::Stream,
@@ -29,10 +29,10 @@ impl<T> Side<T> {
             Actor::Request => Agent::Request,
         };
         let mode = match self.mode {
-            Mode::Read => log::Mode::Read,
-            Mode::Write | Mode::Atomic => log::Mode::Write,
-            Mode::Allocate => log::Mode::Allocate,
-            Mode::Free => log::Mode::Free,
+            Mode::Read => log::AccessKind::Read,
+            Mode::Write | Mode::Atomic => log::AccessKind::Write,
+            Mode::Allocate => log::AccessKind::Allocate,
+            Mode::Free => log::AccessKind::Free,
         };
         (agent, mode)
     }

@@ -223,7 +223,7 @@ impl Call {
     }
 
     /// The stream work on `span` that the host has not waited for.
-    pub fn in_flight(&self, span: Span) -> Vec<(log::Access, Access)> {
+    pub fn in_flight(&self, span: Span) -> Vec<(log::LoggedAccess, Access)> {
         let mut found = Vec::new();
         state::with(|state| state.order.on_streams(span, |op, it| found.push((report::access(op, it.mode), it))));
         found

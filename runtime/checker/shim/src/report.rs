@@ -21,7 +21,7 @@ pub struct Finding {
     id: u32,
     count: u64,
     /// Set if it is the best description so far.
-    race: Option<Box<log::Race>>,
+    race: Option<Box<log::LoggedRace>>,
     pub evidence: Evidence,
 }
 
@@ -33,7 +33,7 @@ pub enum Evidence {
 }
 
 impl Finding {
-    pub fn race(&mut self) -> Option<&mut log::Race> {
+    pub fn race(&mut self) -> Option<&mut log::LoggedRace> {
         self.race.as_deref_mut()
     }
 }
@@ -55,12 +55,12 @@ impl State {
         }
     }
 
-    fn describe(&self, id: u32, secondary: bool, fault: &Fault<Info>) -> log::Race {
+    fn describe(&self, id: u32, secondary: bool, fault: &Fault<Info>) -> log::LoggedRace {
         let Fault { rule, later, earlier, block, bytes, guess } = fault;
         let start = block.as_ref().map_or(bytes.start, |block| block.range.start);
         let whole = block.as_ref().map_or_else(|| Buffer { kind: "host".into(), ..Buffer::default() }, buffer);
         let unordered = earlier.as_ref().filter(|earlier| earlier.op.number < later.op.number);
-        log::Race {
+        log::LoggedRace {
             id,
             rule: *rule,
             access: access(&later.op, later.mode),
@@ -82,21 +82,21 @@ pub fn buffer(block: &Block<Info>) -> Buffer {
     Buffer { name: None, kind: block.memory.name().into(), allocated, size: block.size(), start: 0, end: block.size() }
 }
 
-pub fn access(op: &Op, mode: Mode) -> log::Access {
+pub fn access(op: &Op, mode: Mode) -> log::LoggedAccess {
     let Info { origin, lane, captured, ref links, .. } = op.data;
     let link = links.iter().find(|link| link.sends == (mode == Mode::Read)).copied();
     let mode = match mode {
-        Mode::Read => log::Mode::Read,
-        Mode::Write | Mode::Atomic => log::Mode::Write,
-        Mode::Allocate => log::Mode::Allocate,
-        Mode::Free => log::Mode::Free,
+        Mode::Read => log::AccessKind::Read,
+        Mode::Write | Mode::Atomic => log::AccessKind::Write,
+        Mode::Allocate => log::AccessKind::Allocate,
+        Mode::Free => log::AccessKind::Free,
     };
-    log::Access { chain: origin.chain, lane, mode, what: origin.what.into(), link, captured, kernel_place: None }
+    log::LoggedAccess { chain: origin.chain, lane, mode, what: origin.what.into(), link, captured, kernel_place: None }
 }
 
 /// Writes what is new. A race is written again only to describe it better; otherwise its count is, as it doubles.
 pub fn publish(findings: Vec<Finding>) {
-    static WRITTEN: Mutex<BTreeMap<u32, Box<log::Race>>> = Mutex::new(BTreeMap::new());
+    static WRITTEN: Mutex<BTreeMap<u32, Box<log::LoggedRace>>> = Mutex::new(BTreeMap::new());
     // Every event is asked before any record is written, as resolving symbols gives the device time to finish.
     let answers: Vec<Option<bool>> = findings.iter().map(|finding| finding.evidence.is_running()).collect();
     for (Finding { id, count, race, .. }, running) in findings.into_iter().zip(answers) {

@@ -13,7 +13,7 @@ pub const VERSION: u32 = 1;
 /// How a log file's name ends.
 pub const SUFFIX: &str = ".inflight.jsonl";
 
-/// The [`Access::what`] of a write that showed only as a change to a send's buffer, at the call that completed it.
+/// The [`LoggedAccess::what`] of a write that showed only as a change to a send's buffer, at the call that completed it.
 pub const UNSEEN_WRITE: &str = "unseen write";
 
 /// Names a [`Record::Chain`] within one log.
@@ -31,7 +31,7 @@ pub enum Record {
     /// The first launch of a kernel from a chain, with the source that NVRTC compiled it from.
     Kernel { chain: ChainId, name: String, source: Option<String> },
     /// The first time that a fault happened. A later record with the same id knows more and replaces it.
-    Race(Box<Race>),
+    Race(Box<LoggedRace>),
     /// How often a fault has happened so far. The last such record counts.
     Count { race: u32, count: u64 },
     /// The first message between a call site and a peer, by which the launcher finds a race's matching call.
@@ -124,13 +124,13 @@ pub struct Names {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Race {
+pub struct LoggedRace {
     pub id: u32,
     pub rule: Rule,
     /// The later access, at which the fault showed.
-    pub access: Access,
+    pub access: LoggedAccess,
     /// The earlier access that is not ordered before it.
-    pub other: Option<Access>,
+    pub other: Option<LoggedAccess>,
     pub buffer: Buffer,
     /// Why a range or a direction is only a guess. Such a finding is a warning.
     pub guess: Option<String>,
@@ -147,10 +147,10 @@ pub struct Race {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Access {
+pub struct LoggedAccess {
     pub chain: ChainId,
     pub lane: Lane,
-    pub mode: Mode,
+    pub mode: AccessKind,
     /// The kernel's or the C function's name.
     pub what: String,
     /// The other side of an MPI call.
@@ -164,7 +164,7 @@ pub struct Access {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Mode {
+pub enum AccessKind {
     Read,
     Write,
     Allocate,
@@ -235,9 +235,9 @@ pub struct Step {
 #[serde(rename_all = "snake_case")]
 pub enum StepKind {
     Work,
-    /// The race's [`Race::other`].
+    /// The race's [`LoggedRace::other`].
     Earlier,
-    /// The race's [`Race::access`].
+    /// The race's [`LoggedRace::access`].
     Later,
     /// The step's lane waited for these lanes.
     Wait(Vec<Lane>),

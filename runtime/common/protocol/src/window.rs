@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Span,
-    log::{Access, Buffer},
+    log::{Buffer, LoggedAccess},
 };
 
 /// The same use of a window in a series of epochs. A later record with the same `id` replaces an earlier one.
@@ -18,7 +18,7 @@ pub struct WindowUse {
     pub window: u64,
     pub clock: Clock,
     pub epochs: Epochs,
-    pub access: Access,
+    pub access: LoggedAccess,
     /// [Offsets](Span::ORIGIN) from the window's start, or at an origin from its displacement.
     #[serde(with = "offsets")]
     pub bytes: Vec<Span>,

@@ -1,6 +1,6 @@
 //! Puts a race into words. The lint and a run give the facts that they know, and get the same sentences.
 
-use inflight_protocol::log::Mode;
+use inflight_protocol::log::AccessKind;
 
 use crate::{Location, Rule};
 
@@ -27,7 +27,7 @@ pub struct RaceWords {
 #[derive(Clone, Debug)]
 pub struct Party {
     pub actor: Actor,
-    pub mode: Mode,
+    pub mode: AccessKind,
 }
 
 /// Who makes an access. An MPI call has its function's name, where that is known.
@@ -126,7 +126,7 @@ impl Party {
     /// What is said at the place of the access.
     pub fn label(&self) -> String {
         match (&self.actor, self.mode) {
-            (_, Mode::Free) => "freed here".into(),
+            (_, AccessKind::Free) => "freed here".into(),
             (Actor::Caller, _) => "the caller may have work of its own on it here".into(),
             (Actor::Stream(StreamWork::Allocation, _), _) => "the allocation is queued here".into(),
             _ => format!("{} {} it here", self.noun(), self.verb()),
@@ -143,10 +143,10 @@ impl Party {
 
     pub fn verb(&self) -> &'static str {
         match self.mode {
-            Mode::Read => "reads",
-            Mode::Write => "writes",
-            Mode::Allocate => "allocates",
-            Mode::Free => "frees",
+            AccessKind::Read => "reads",
+            AccessKind::Write => "writes",
+            AccessKind::Allocate => "allocates",
+            AccessKind::Free => "frees",
         }
     }
 
@@ -163,7 +163,7 @@ impl Party {
 
     /// What the earlier access is doing.
     fn activity(&self) -> String {
-        let participle = if self.mode == Mode::Read { "reading" } else { "writing" };
+        let participle = if self.mode == AccessKind::Read { "reading" } else { "writing" };
         match &self.actor {
             Actor::Stream(StreamWork::Allocation, _) => format!("{} is still only queued", self.subject()),
             Actor::Request(Some(call)) if !self.ends_with_epoch() => {
@@ -192,9 +192,9 @@ impl RaceWords {
         let Self { rule, buffer, later, earlier, .. } = self;
         let (subject, verb, activity) = (later.subject(), later.verb(), earlier.activity());
         match (rule, &later.actor) {
-            _ if earlier.mode == Mode::Free => format!("{subject} {verb} {buffer} after it was freed"),
+            _ if earlier.mode == AccessKind::Free => format!("{subject} {verb} {buffer} after it was freed"),
             (_, Actor::Caller) => format!("the caller gets {buffer} back while {activity}"),
-            _ if later.mode == Mode::Free => format!("{buffer} is freed while {activity}"),
+            _ if later.mode == AccessKind::Free => format!("{buffer} is freed while {activity}"),
             (Rule::TemporaryDeviceBuffer, _) => {
                 format!("{subject} reads {buffer}, which was just made for it, while {activity}")
             }
@@ -206,9 +206,9 @@ impl RaceWords {
     /// The narrowest cure, given the places of the two accesses. Further lines add to the first.
     pub fn help(&self, later: &Location, earlier: &Location, wait: Option<&Wait>) -> String {
         let (here, there) = (line_of(later, later), line_of(earlier, later));
-        let is_free = self.later.mode == Mode::Free;
+        let is_free = self.later.mode == AccessKind::Free;
         match (&self.earlier.actor, &self.later.actor) {
-            _ if self.earlier.mode == Mode::Free => {
+            _ if self.earlier.mode == AccessKind::Free => {
                 format!("keep the buffer in a variable that lives until the work of {here} is complete")
             }
             (Actor::Caller, _) => "call `wait_for_default()` on the forked stream first".into(),
@@ -255,7 +255,7 @@ impl RaceWords {
                 "\nNCCL queues the calls of a group at the group's end: an event or a wait inside it covers nothing";
         }
         if self.is_device_memory && matches!(self.later.actor, Actor::MpiCall(_) | Actor::Request(_)) {
-            let suffix = if self.later.mode == Mode::Read { "" } else { "Mut" };
+            let suffix = if self.later.mode == AccessKind::Read { "" } else { "Mut" };
             help += &format!("\n`inflight::DeviceBuffer{suffix}::new` waits for a buffer's work by itself");
         }
         help

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use inflight_protocol::log::{Access, ChainId, Mode, Names, Race, Record};
+use inflight_protocol::log::{AccessKind, ChainId, LoggedAccess, LoggedRace, Names, Record};
 use inflight_report::{Finding, Location, Role, source::normalized};
 
 use crate::logs::Log;
@@ -12,16 +12,16 @@ fn names(log: &Log, chain: ChainId) -> Option<&Names> {
     log.frames(chain).iter().find_map(|frame| frame.annotated.as_deref())
 }
 
-fn candidates<'a>(log: &'a Log, access: &Access) -> &'a [String] {
+fn candidates<'a>(log: &'a Log, access: &LoggedAccess) -> &'a [String] {
     let names = names(log, access.captured.unwrap_or(access.chain));
-    names.map_or(&[], |names| if access.mode == Mode::Read { &names.reads } else { &names.writes })
+    names.map_or(&[], |names| if access.mode == AccessKind::Read { &names.reads } else { &names.writes })
 }
 
 /// What the source calls the race's buffer.
 ///
 /// A launch has several buffers, and a helper has names of its own for what it is given. So the name counts that most
 /// of the two accesses and the allocation agree on. Next comes that of an access with just one buffer, the later first.
-pub(super) fn buffer_name(log: &Log, race: &Race) -> Option<String> {
+pub(super) fn buffer_name(log: &Log, race: &LoggedRace) -> Option<String> {
     let allocated = race.buffer.allocated.and_then(|chain| names(log, chain)?.binds.as_ref());
     let sides = [&race.access].into_iter().chain(&race.other).map(|side| candidates(log, side));
     let sides: Vec<&[String]> = sides.collect();

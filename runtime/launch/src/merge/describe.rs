@@ -2,7 +2,7 @@
 
 use inflight_protocol::{
     Rule,
-    log::{Access, ChainId, Lane},
+    log::{ChainId, Lane, LoggedAccess},
 };
 use inflight_report::{
     Finding, Level, Location, Observed, Role, Source,
@@ -53,7 +53,13 @@ impl<'a> Describer<'a, '_> {
     }
 
     /// One access and the call sites that lead to it. A fault inside a kernel starts at the kernel's own line.
-    fn side(&mut self, bug: &Bug<'a>, access: &Access, roles: [Role; 2], notes: &mut Vec<String>) -> Vec<Location> {
+    fn side(
+        &mut self,
+        bug: &Bug<'a>,
+        access: &LoggedAccess,
+        roles: [Role; 2],
+        notes: &mut Vec<String>,
+    ) -> Vec<Location> {
         let chain = self.resolver.chain(bug.log, access.chain);
         let in_kernel = self.kernel_site(bug.log, access);
         let label = wording::label(bug.race, access, roles[0] == Role::Other);
@@ -76,7 +82,7 @@ impl<'a> Describer<'a, '_> {
         sites.map(|(depth, site)| site.location(roles[depth.min(1)], label_of(depth))).collect()
     }
 
-    fn kernel_site(&mut self, log: &'a Log, access: &Access) -> Option<Site> {
+    fn kernel_site(&mut self, log: &'a Log, access: &LoggedAccess) -> Option<Site> {
         let place = access.kernel_place.as_ref()?;
         let (named, launch) = (self.resolver.file(log, &place.file), self.resolver.chain(log, access.chain));
         kernel_source::locate(place, &named, &launch, &self.resolver.sources.root, &mut self.cache)
@@ -104,7 +110,7 @@ impl<'a> Describer<'a, '_> {
         related
     }
 
-    fn matching_call(&mut self, log: &'a Log, access: &Access) -> Option<Location> {
+    fn matching_call(&mut self, log: &'a Log, access: &LoggedAccess) -> Option<Location> {
         let (link, (theirs, chain)) = (access.link?, timeline::matching_call(self.logs, log, access)?);
         let call = if link.sends { "receive" } else { "send" };
         let label = format!("the matching {call} of rank {}'s peer, rank {}", log.rank.unwrap_or(0), link.peer?);

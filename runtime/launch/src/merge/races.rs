@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
 use inflight_protocol::{
     Rule,
-    log::{Access, Race, Record},
+    log::{LoggedAccess, LoggedRace, Record},
 };
 
 use super::{Site, sources::Resolver};
@@ -17,20 +17,20 @@ use crate::logs::Log;
 #[derive(Clone)]
 pub(super) struct Bug<'a> {
     pub log: &'a Log,
-    pub race: &'a Race,
+    pub race: &'a LoggedRace,
     pub count: u64,
     pub ranks: BTreeSet<u32>,
     pub rank_counts: BTreeSet<u32>,
     pub still_running: Option<bool>,
     /// The accesses at further lines of the same kernel.
-    pub further: Vec<&'a Access>,
+    pub further: Vec<&'a LoggedAccess>,
     /// The races between other pairs of those lines.
     pub parts: Vec<Self>,
 }
 
 impl<'a> Bug<'a> {
     fn absorb(&mut self, mut other: Self) {
-        let merit = |race: &Race| (race.secondary, race.guess.is_some(), race.rule);
+        let merit = |race: &LoggedRace| (race.secondary, race.guess.is_some(), race.rule);
         if merit(other.race) < merit(self.race) {
             std::mem::swap(self, &mut other);
         }
@@ -71,7 +71,7 @@ impl<'a> Bug<'a> {
         (0..bugs.len()).rev().max_by_key(|&index| likeness(bugs[index]))
     }
 
-    fn accesses(&self) -> impl Iterator<Item = &'a Access> {
+    fn accesses(&self) -> impl Iterator<Item = &'a LoggedAccess> {
         [&self.race.access].into_iter().chain(&self.race.other).chain(self.further.iter().copied())
     }
 
@@ -83,7 +83,7 @@ impl<'a> Bug<'a> {
 }
 
 /// The kernel, and the file, line and source of the place in it.
-fn kernel_line(access: &Access) -> impl Eq {
+fn kernel_line(access: &LoggedAccess) -> impl Eq {
     (&access.what, access.kernel_place.as_ref().map(|place| (&place.file, place.line, &place.source)))
 }
 
@@ -121,7 +121,7 @@ pub(super) fn bugs<'a>(logs: &'a [Log], resolver: &mut Resolver<'a>) -> Vec<Bug<
 }
 
 /// The last record of each race, and how often it happened.
-fn races(log: &Log) -> impl Iterator<Item = (&Race, u64)> {
+fn races(log: &Log) -> impl Iterator<Item = (&LoggedRace, u64)> {
     let (mut races, mut counts) = (BTreeMap::new(), BTreeMap::new());
     for record in &log.records {
         match &**record {
@@ -134,8 +134,8 @@ fn races(log: &Log) -> impl Iterator<Item = (&Race, u64)> {
 }
 
 /// Columns do not count: a line's calls, or an unrolled loop's loads, are one place to the reader.
-fn identity<'a>(log: &'a Log, race: &Race, resolver: &mut Resolver<'a>) -> impl Ord + use<> {
-    let side = |access: &Access| {
+fn identity<'a>(log: &'a Log, race: &LoggedRace, resolver: &mut Resolver<'a>) -> impl Ord + use<> {
+    let side = |access: &LoggedAccess| {
         let chains = [access.chain].into_iter().chain(access.captured).map(|id| resolver.chain(log, id));
         let sites: Vec<Site> = chains.flat_map(|chain| chain.to_vec()).map(|site| Site { column: 0, ..site }).collect();
         // Where the shim cannot read Python's frames, all calls share the interpreter's and only their names differ.

@@ -1,12 +1,17 @@
 //! What a rank did around a race, and the call of the peer that it exchanged the buffer with.
 
-use inflight_protocol::log::{Access, ChainId, Link, Race, Record, StepKind};
+use inflight_protocol::log::{ChainId, Link, LoggedAccess, LoggedRace, Record, StepKind};
 use inflight_report::timeline::{Peer, Place, Step, Timeline};
 
 use super::{Site, sources::Resolver};
 use crate::logs::Log;
 
-pub(super) fn of<'a>(logs: &'a [Log], log: &'a Log, race: &Race, resolver: &mut Resolver<'a>) -> Option<Timeline> {
+pub(super) fn of<'a>(
+    logs: &'a [Log],
+    log: &'a Log,
+    race: &LoggedRace,
+    resolver: &mut Resolver<'a>,
+) -> Option<Timeline> {
     let earlier = race.other.as_ref().filter(|_| !race.timeline.is_empty())?;
     let callers = shared_callers(&resolver.chain(log, earlier.chain), &resolver.chain(log, race.access.chain));
     let mut place = |log: &'a Log, chain: ChainId| place(&resolver.chain(log, chain), &callers);
@@ -49,7 +54,7 @@ fn place(chain: &[Site], callers: &[Site]) -> Option<Place> {
 ///
 /// An exact source and tag win over wildcards. Messages do not overtake each other, so among equals it is the call that
 /// the peer had most recently begun to use when the access's site sent or received its first.
-pub(super) fn matching_call<'a>(logs: &'a [Log], log: &Log, access: &Access) -> Option<(&'a Log, ChainId)> {
+pub(super) fn matching_call<'a>(logs: &'a [Log], log: &Log, access: &LoggedAccess) -> Option<(&'a Log, ChainId)> {
     let link = access.link?;
     let peer = link.peer?;
     let first = messages(log).find(|&(chain, own, _)| (chain, own) == (access.chain, link)).map_or(0, |found| found.2);

@@ -2,7 +2,7 @@
 
 use inflight_protocol::{
     Rule,
-    log::{Access, Lane, Mode, Race, Step, StepKind, UNSEEN_WRITE},
+    log::{AccessKind, Lane, LoggedAccess, LoggedRace, Step, StepKind, UNSEEN_WRITE},
 };
 use inflight_report::{
     Location,
@@ -12,7 +12,7 @@ use inflight_report::{
 use crate::racecheck::ANY_THREAD;
 
 /// `buffer` is its name in the source, if that is known.
-pub(super) fn message(race: &Race, buffer: Option<&str>) -> String {
+pub(super) fn message(race: &LoggedRace, buffer: Option<&str>) -> String {
     let (buffer, access) = (buffer_phrase(buffer, &race.buffer.kind), party(&race.access));
     match race.rule {
         Rule::OutOfBounds => format!("{} {} outside {buffer}", access.subject(), access.verb()),
@@ -25,7 +25,7 @@ pub(super) fn message(race: &Race, buffer: Option<&str>) -> String {
 }
 
 /// What is said at the place of an access.
-pub(super) fn label(race: &Race, access: &Access, is_earlier: bool) -> String {
+pub(super) fn label(race: &LoggedRace, access: &LoggedAccess, is_earlier: bool) -> String {
     let party = party(access);
     let verb = party.verb();
     match &access.kernel_place {
@@ -34,14 +34,16 @@ pub(super) fn label(race: &Race, access: &Access, is_earlier: bool) -> String {
             [x, 0, 0] => format!("thread {x} {verb} here"),
             [x, y, z] => format!("thread ({x}, {y}, {z}) {verb} here"),
         },
-        _ if race.rule == Rule::PinnedBufferChurn && access.mode == Mode::Allocate => "allocated again here".into(),
+        _ if race.rule == Rule::PinnedBufferChurn && access.mode == AccessKind::Allocate => {
+            "allocated again here".into()
+        }
         _ if access.what == UNSEEN_WRITE => "by this call it has changed; the write itself was not seen".into(),
         _ => party.label(),
     }
 }
 
 /// The narrowest fix. `later` and `earlier` are the places of the two accesses.
-pub(super) fn help(race: &Race, later: &Location, earlier: &Location) -> String {
+pub(super) fn help(race: &LoggedRace, later: &Location, earlier: &Location) -> String {
     match race.rule {
         Rule::SharedMemoryRace => {
             "put `__syncthreads()` between the two accesses, or `__syncwarp()` if both threads are of one warp; \
@@ -58,7 +60,7 @@ pub(super) fn help(race: &Race, later: &Location, earlier: &Location) -> String 
 }
 
 /// Why the nearest wait does not order the two accesses.
-pub(super) fn near_miss(race: &Race, wait: &Step) -> String {
+pub(super) fn near_miss(race: &LoggedRace, wait: &Step) -> String {
     let (StepKind::Wait(awaited), Some(other)) = (&wait.kind, &race.other) else {
         return "this wait does not order the two".into();
     };
@@ -83,8 +85,8 @@ pub(super) fn lane(lane: Lane) -> String {
     }
 }
 
-fn words(race: &Race, buffer: String) -> RaceWords {
-    let unknown = Party { actor: Actor::Stream(StreamWork::Call(None), None), mode: Mode::Write };
+fn words(race: &LoggedRace, buffer: String) -> RaceWords {
+    let unknown = Party { actor: Actor::Stream(StreamWork::Call(None), None), mode: AccessKind::Write };
     RaceWords {
         rule: race.rule,
         buffer,
@@ -94,7 +96,7 @@ fn words(race: &Race, buffer: String) -> RaceWords {
     }
 }
 
-fn party(access: &Access) -> Party {
+fn party(access: &LoggedAccess) -> Party {
     let call = access.what.clone();
     let actor = match access.lane {
         Lane::Host => Actor::Host,
@@ -102,7 +104,7 @@ fn party(access: &Access) -> Party {
         Lane::Request(_) => Actor::Request(Some(call)),
         Lane::Origin(rank) => Actor::Origin(call, rank),
         _ if access.kernel_place.is_some() => Actor::Stream(StreamWork::Kernel(Some(call)), None),
-        stream if access.mode == Mode::Allocate => Actor::Stream(StreamWork::Allocation, Some(lane(stream))),
+        stream if access.mode == AccessKind::Allocate => Actor::Stream(StreamWork::Allocation, Some(lane(stream))),
         stream => Actor::Stream(work(call), Some(lane(stream))),
     };
     Party { actor, mode: access.mode }

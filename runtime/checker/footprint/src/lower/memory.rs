@@ -4,7 +4,7 @@ use inflight_ptx::{Instruction, Operand, Space, Symbol};
 
 use super::{Frame, Lower, SPILL, int, parts};
 use crate::{
-    Mode,
+    Direction,
     program::{Arg, Int, Kind, Op, Origin, OriginSet, Reg, Touch},
 };
 
@@ -19,14 +19,14 @@ impl Lower<'_> {
         let Operand::Address(base, offset) = address else { return None };
         let is_global = matches!(instruction.space(), None | Some(Space::Global | Space::Const));
         let mode = match instruction.opcode() {
-            "ld" | "ldu" => Mode::Read,
-            "st" => Mode::Write,
-            "atom" | "red" => Mode::Atomic,
+            "ld" | "ldu" => Direction::Read,
+            "st" => Direction::Write,
+            "atom" | "red" => Direction::Atomic,
             "cp" if instruction.has("global") && !instruction.has("bulk") => {
                 let size = self
                     .arg(frame, operands.get(3).filter(|_| !instruction.has("L2::cache_hint")).or(operands.get(2))?);
                 let address = self.arg(frame, base);
-                self.touch(Mode::Read, address, *offset, size);
+                self.touch(Direction::Read, address, *offset, size);
                 return Some(());
             }
             "prefetch" | "prefetchu" | "applypriority" | "discard" | "mbarrier" | "fence" => return None,
@@ -59,7 +59,7 @@ impl Lower<'_> {
         Some(())
     }
 
-    fn touch(&mut self, mode: Mode, address: Arg, offset: i64, size: Arg) {
+    fn touch(&mut self, mode: Direction, address: Arg, offset: i64, size: Arg) {
         self.program.ops.push(Op::Touch(Touch { mode, address, offset, size, origins: OriginSet::default() }));
     }
 
@@ -68,7 +68,7 @@ impl Lower<'_> {
         for (place, operand) in instruction.operands.iter().enumerate() {
             if let Operand::Address(base, _) = operand {
                 let address = self.arg(frame, base);
-                self.touch(if place == 0 { Mode::Write } else { Mode::Read }, address, 0, Arg::Unknown);
+                self.touch(if place == 0 { Direction::Write } else { Direction::Read }, address, 0, Arg::Unknown);
             }
         }
     }
@@ -84,7 +84,7 @@ impl Lower<'_> {
             }
         }
         let address = self.op(Kind::Opaque, Int::U64, &words);
-        self.touch(Mode::Write, address, 0, Arg::Unknown);
+        self.touch(Direction::Write, address, 0, Arg::Unknown);
     }
 
     fn param(&mut self, frame: &Frame, instruction: &Instruction, base: &Operand, offset: i64, ty: Int) -> Option<()> {

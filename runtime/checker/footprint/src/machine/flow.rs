@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::instruction::{ALWAYS, Effect, Instruction, REGISTERS, Source};
-use crate::Mode;
+use crate::Direction;
 
 /// The number of a set of parameter words in [`Sets`].
 type Set = u32;
@@ -82,7 +82,7 @@ impl Thread {
         &mut self,
         &Instruction { guard, ref written, ref effect }: &Instruction,
         sets: &mut Sets,
-    ) -> Option<(Mode, Set)> {
+    ) -> Option<(Direction, Set)> {
         let (mut carried, mut access) = (EMPTY, None);
         match *effect {
             Effect::Carry(sources) => {
@@ -128,7 +128,7 @@ fn successors(instruction: &Instruction, index: usize) -> impl Iterator<Item = u
 }
 
 /// Each kind of access, with the offsets of the words that its address may come from.
-pub fn accesses(code: &[Instruction]) -> Vec<(Mode, Vec<u16>)> {
+pub fn accesses(code: &[Instruction]) -> Vec<(Direction, Vec<u16>)> {
     let mut entries = vec![0u32; code.len()];
     let mut is_target = vec![false; code.len()];
     for (index, instruction) in code.iter().enumerate() {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::HOPPER_PARAMS;
-use crate::Mode;
+use crate::Direction;
 
 /// The registers of a thread, and then the uniform ones of its warp.
 pub const REGISTERS: usize = 512;
@@ -36,7 +36,7 @@ pub enum Effect {
     /// The written registers get consecutive words of the parameters, from this offset on.
     LoadParams(u16),
     /// With the upper halves of a uniform base and of the thread's own address.
-    Access(Mode, [Source; 2]),
+    Access(Direction, [Source; 2]),
     Branch {
         target: usize,
         may_fall_through: bool,
@@ -92,7 +92,7 @@ impl Fields {
         }
     }
 
-    fn access(&self, mode: Mode, uniform_at: u32) -> Effect {
+    fn access(&self, mode: Direction, uniform_at: u32) -> Effect {
         let uniform = if self.get(91..92) == 1 {
             Source::Register(UNIFORM + self.get(uniform_at..uniform_at + 6))
         } else {
@@ -157,13 +157,13 @@ pub fn decode(bits: u128, index: usize, params: u16) -> Instruction {
         0x005 => (1 + fields.get(80..81), Effect::Plain),
 
         // LD, LDG; LDGSTS; ST, STG; ATOM, ATOMG; RED, REDG
-        0x180 | 0x181 => (fields.loaded(), fields.access(Mode::Read, 32)),
-        0x1ae => (0, fields.access(Mode::Read, 64)),
-        0x185 | 0x186 => (0, fields.access(Mode::Write, 64)),
-        0x18a | 0x18b | 0x1a2 | 0x1a3 | 0x1a8 | 0x1a9 => (1, fields.access(Mode::Atomic, 64)),
-        0x18e | 0x1a6 => (0, fields.access(Mode::Atomic, 64)),
+        0x180 | 0x181 => (fields.loaded(), fields.access(Direction::Read, 32)),
+        0x1ae => (0, fields.access(Direction::Read, 64)),
+        0x185 | 0x186 => (0, fields.access(Direction::Write, 64)),
+        0x18a | 0x18b | 0x1a2 | 0x1a3 | 0x1a8 | 0x1a9 => (1, fields.access(Direction::Atomic, 64)),
+        0x18e | 0x1a6 => (0, fields.access(Direction::Atomic, 64)),
         // The bulk and tensor copies, whose addresses are in descriptors.
-        0x1b4..=0x1bb => (0, Effect::Access(Mode::Write, [Other; 2])),
+        0x1b4..=0x1bb => (0, Effect::Access(Direction::Write, [Other; 2])),
 
         // CALL.REL; BRA; BRX, BRXU; EXIT, RET
         0x144 => (0, Effect::Branch { target: fields.target(index), may_fall_through: true }),

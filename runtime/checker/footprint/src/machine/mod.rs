@@ -8,7 +8,7 @@ mod instruction;
 
 use object::{Object, ObjectSection, read::elf::ElfFile64};
 
-use crate::{Mode, read_param};
+use crate::{Direction, read_param};
 
 /// Where the parameters start in the constant bank on Hopper. Older devices have them before, and newer ones behind.
 const HOPPER_PARAMS: u16 = 0x210;
@@ -17,7 +17,7 @@ const HOPPER_PARAMS: u16 = 0x210;
 #[derive(Debug)]
 pub struct MachineCode {
     /// The kinds of access, each with the offsets of the parameter words that its address may come from.
-    accesses: Vec<(Mode, Vec<u16>)>,
+    accesses: Vec<(Direction, Vec<u16>)>,
     /// Whether the instructions that carry pointers are all known for its architecture.
     is_well_known: bool,
 }
@@ -27,7 +27,7 @@ pub struct MachineCode {
 pub struct PointerUse {
     pub address: u64,
     /// `None` if the kernel may do anything with it, or nothing.
-    pub mode: Option<Mode>,
+    pub mode: Option<Direction>,
     /// Whether some instruction of this mode can go through no other pointer.
     pub is_sure: bool,
 }
@@ -59,10 +59,10 @@ impl MachineCode {
         }
         // A register may seem to hold a pointer that it held earlier. One that is known to have this use explains it.
         open.retain(|(mode, addresses)| {
-            !uses.iter().any(|it| it.mode == Some(*mode) && addresses.contains(&it.address) && *mode != Mode::Read)
+            !uses.iter().any(|it| it.mode == Some(*mode) && addresses.contains(&it.address) && *mode != Direction::Read)
         });
         for (mode, addresses) in open {
-            let mode = Some(mode).filter(|&mode| mode == Mode::Read);
+            let mode = Some(mode).filter(|&mode| mode == Direction::Read);
             uses.extend(addresses.into_iter().map(|address| PointerUse { address, mode, is_sure: false }));
         }
         for address in (0..params.len()).step_by(8).filter(|_| has_untraced).filter_map(pointer) {

@@ -1,22 +1,22 @@
 //! What the machine code of several architectures says about each pointer.
 
-use inflight_footprint::{MachineCode, Mode};
+use inflight_footprint::{Direction, MachineCode};
 
 const SOURCE: &str = include_str!("directions.cu");
 
 /// The arguments of a kernel, in which each pointer is its own place, and for each the uses that its name promises.
-fn launch(signature: &str) -> (Vec<u8>, Vec<(u64, Option<Mode>)>) {
+fn launch(signature: &str) -> (Vec<u8>, Vec<(u64, Option<Direction>)>) {
     let (mut params, mut expected) = (Vec::new(), Vec::new());
     for parameter in signature.split(", ") {
         let size = if parameter.starts_with("int ") && !parameter.contains('*') { 4 } else { 8 };
         params.resize(params.len().next_multiple_of(size), 0);
         let value = if parameter.contains('*') { (params.len() as u64 + 1) << 32 } else { 5 };
         params.extend(&value.to_le_bytes()[..size]);
-        let modes: &[Mode] = match parameter.rsplit('*').next().unwrap().split('_').next().unwrap() {
-            "in" => &[Mode::Read],
-            "out" => &[Mode::Write],
-            "both" => &[Mode::Read, Mode::Write],
-            "atomic" => &[Mode::Atomic],
+        let modes: &[Direction] = match parameter.rsplit('*').next().unwrap().split('_').next().unwrap() {
+            "in" => &[Direction::Read],
+            "out" => &[Direction::Write],
+            "both" => &[Direction::Read, Direction::Write],
+            "atomic" => &[Direction::Atomic],
             _ => &[],
         };
         expected.extend(modes.iter().map(|&mode| (value, Some(mode))));

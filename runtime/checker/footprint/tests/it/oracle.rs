@@ -5,7 +5,7 @@
 use std::{cell::Cell, collections::BTreeSet, ops::Range};
 
 use fastrand::Rng;
-use inflight_footprint::{Access, Analysis, Extent, Mode};
+use inflight_footprint::{Analysis, Direction, Extent, Touched};
 use inflight_machine::{Host, Launch, Module, Purpose};
 
 use crate::{accesses, generate, params};
@@ -49,7 +49,7 @@ unsafe impl Host for Memory {
 }
 
 /// The bytes in `out` and `in` that these accesses name exactly, and the ranges that they give as a whole.
-fn claimed<'a>(accesses: impl Iterator<Item = &'a Access>, memory: &Memory) -> (BTreeSet<u64>, Vec<Range<u64>>) {
+fn claimed<'a>(accesses: impl Iterator<Item = &'a Touched>, memory: &Memory) -> (BTreeSet<u64>, Vec<Range<u64>>) {
     let (mut bytes, mut wholes) = (BTreeSet::new(), Vec::new());
     for access in accesses {
         match access.extent {
@@ -90,7 +90,7 @@ fn compare(source: &str, options: &[&str], launches: usize) -> BTreeSet<String> 
                 assert!(seen.failure.is_none(), "{what}: {:?}", seen.failure);
 
                 for (mode, ranges) in
-                    [(Mode::Read, seen.reads), (Mode::Write, seen.writes), (Mode::Atomic, seen.atomics)]
+                    [(Direction::Read, seen.reads), (Direction::Write, seen.writes), (Direction::Atomic, seen.atomics)]
                 {
                     let truth: BTreeSet<_> =
                         ranges.into_iter().flatten().filter(|byte| !memory.range(2).contains(byte)).collect();

@@ -119,7 +119,7 @@ impl Kernel {
     fn analyze(&self, analysis: &Mutex<Analysis>, launch: &Launch, mut each: impl FnMut(Access)) {
         // The driver is asked for these once the analysis is unlocked.
         let mut variables = Vec::new();
-        lock(analysis).for_each_access(launch, |inflight_footprint::Access { mode, extent, guess }| {
+        lock(analysis).for_each_access(launch, |inflight_footprint::Touched { mode, extent, guess }| {
             let mode = mode_of(mode);
             let span = match extent {
                 Extent::Bytes(span) => Some(span),
@@ -142,11 +142,11 @@ impl Kernel {
     }
 }
 
-pub fn mode_of(mode: inflight_footprint::Mode) -> Mode {
+pub fn mode_of(mode: inflight_footprint::Direction) -> Mode {
     match mode {
-        inflight_footprint::Mode::Read => Mode::Read,
-        inflight_footprint::Mode::Write => Mode::Write,
-        inflight_footprint::Mode::Atomic => Mode::Atomic,
+        inflight_footprint::Direction::Read => Mode::Read,
+        inflight_footprint::Direction::Write => Mode::Write,
+        inflight_footprint::Direction::Atomic => Mode::Atomic,
     }
 }
 

@@ -161,8 +161,8 @@ impl State {
         self.order.report(rule, (op.site, site), op, Access::new(mode, Span::new(*start, end.saturating_sub(*start))));
         self.collect_findings(|finding: &mut Finding| {
             let Some(race) = finding.race() else { return };
-            let side = |at: &KernelAccess| log::Access {
-                mode: if at.write { log::Mode::Write } else { log::Mode::Read },
+            let side = |at: &KernelAccess| log::LoggedAccess {
+                mode: if at.write { log::AccessKind::Write } else { log::AccessKind::Read },
                 kernel_place: Some(KernelPlace {
                     // SAFETY: the caller's promise.
                     file: unsafe { text(at.file) },

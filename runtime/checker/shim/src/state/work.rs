@@ -13,7 +13,7 @@ use inflight_protocol::log;
 use super::{Info, Op, Origin, Queue, State};
 use crate::{driver::Callback, guard, kernels::Kernel, report, table::Word};
 
-type Watcher = fn(&log::Access, &[Access]);
+type Watcher = fn(&log::LoggedAccess, &[Access]);
 
 static WATCHER: OnceLock<Watcher> = OnceLock::new();
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use inflight_footprint::{Analysis, Extent, Launch, Mode};
+use inflight_footprint::{Analysis, Direction, Extent, Launch};
 use inflight_machine::Module;
 
 use crate::{lock, schedule::Footprint};
@@ -26,7 +26,7 @@ impl Forecaster {
         accesses.into_iter().fold(Footprint::default(), |known, access| match access.extent {
             // Atomics count as reads, since they do not race with each other.
             Extent::Bytes(runs) if access.guess.is_none() => {
-                known.with(access.mode == Mode::Write, runs.rows().map(|row| row.start), runs.layout().0)
+                known.with(access.mode == Direction::Write, runs.rows().map(|row| row.start), runs.layout().0)
             }
             _ => known,
         })

@@ -30,7 +30,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    fn in_flight(&self, call: &Call) -> impl Iterator<Item = (log::Access, Access)> {
+    fn in_flight(&self, call: &Call) -> impl Iterator<Item = (log::LoggedAccess, Access)> {
         self.regions.iter().flat_map(|region| call.in_flight(Span::new(region.start, region.end - region.start)))
     }
 }
@@ -45,7 +45,7 @@ struct Key {
 
 pub struct Exposure {
     epochs: Vec<(Clock, u32)>,
-    work: BTreeMap<Key, (log::Access, BTreeSet<Span>)>,
+    work: BTreeMap<Key, (log::LoggedAccess, BTreeSet<Span>)>,
     admits_work: bool,
 }
 
@@ -58,11 +58,11 @@ impl Exposure {
         memory.in_flight(call).for_each(|(work, access)| self.add(&work, access, memory, false));
     }
 
-    pub fn add_new(&mut self, work: &log::Access, access: Access, memory: &Memory) {
+    pub fn add_new(&mut self, work: &log::LoggedAccess, access: Access, memory: &Memory) {
         self.add(work, access, memory, true);
     }
 
-    fn add(&mut self, work: &log::Access, access: Access, memory: &Memory, queued_in_epoch: bool) {
+    fn add(&mut self, work: &log::LoggedAccess, access: Access, memory: &Memory, queued_in_epoch: bool) {
         if !self.admits_work {
             return;
         }
@@ -110,7 +110,7 @@ impl Exposure {
                 guess: key.guess.map(str::to_owned),
                 queued_in_epoch: key.queued_in_epoch,
             };
-            let access = log::Access { mode: series::mode(key.mode), ..work };
+            let access = log::LoggedAccess { mode: series::mode(key.mode), ..work };
             for &epoch in &self.epochs {
                 series::add(memory.window, epoch, access.clone(), bytes.clone(), side.clone());
             }

@@ -176,7 +176,7 @@ fn synchronize(call: &Call, handle: Handle, update: impl FnOnce(&mut Window)) {
     }
 }
 
-fn saw_work(work: &log::Access, accesses: &[Access]) {
+fn saw_work(work: &log::LoggedAccess, accesses: &[Access]) {
     for_each(|(_, window)| window.saw_work(work, accesses));
 }
 

@@ -5,7 +5,7 @@ use std::sync::{LazyLock, Mutex};
 use inflight_order::Mode;
 use inflight_protocol::{
     Span,
-    log::{self as record, Access, ChainId, Record},
+    log::{self as record, ChainId, LoggedAccess, Record},
     window::{Clock, Epochs, Side, WindowUse},
 };
 use rustc_hash::FxHashMap;
@@ -28,23 +28,23 @@ struct Key {
     window: u64,
     clock: Clock,
     chain: ChainId,
-    mode: record::Mode,
+    mode: record::AccessKind,
     bytes: Vec<Span>,
     /// The target and the displacement of a transfer.
     destination: Option<(u32, i64)>,
     queued_in_epoch: bool,
 }
 
-pub fn mode(mode: Mode) -> record::Mode {
+pub fn mode(mode: Mode) -> record::AccessKind {
     match mode {
-        Mode::Read => record::Mode::Read,
-        Mode::Write | Mode::Atomic => record::Mode::Write,
-        Mode::Allocate => record::Mode::Allocate,
-        Mode::Free => record::Mode::Free,
+        Mode::Read => record::AccessKind::Read,
+        Mode::Write | Mode::Atomic => record::AccessKind::Write,
+        Mode::Allocate => record::AccessKind::Allocate,
+        Mode::Free => record::AccessKind::Free,
     }
 }
 
-pub fn add(window: u64, (clock, epoch): (Clock, u32), access: Access, bytes: Vec<Span>, side: Side) {
+pub fn add(window: u64, (clock, epoch): (Clock, u32), access: LoggedAccess, bytes: Vec<Span>, side: Side) {
     let (destination, queued_in_epoch) = match side {
         Side::Origin { target, displacement } => (Some((target, displacement)), false),
         Side::Target { queued_in_epoch, .. } => (None, queued_in_epoch),

@@ -142,7 +142,7 @@ impl Window {
         self.fenced.iter_mut().chain(&mut self.posted).for_each(|exposure| exposure.signal(call, &self.memory));
     }
 
-    pub fn saw_work(&mut self, work: &log::Access, accesses: &[Access]) {
+    pub fn saw_work(&mut self, work: &log::LoggedAccess, accesses: &[Access]) {
         for exposure in self.fenced.iter_mut().chain(&mut self.posted).chain([&mut self.passive]) {
             accesses.iter().for_each(|&access| exposure.add_new(work, access, &self.memory));
         }
@@ -158,7 +158,7 @@ impl Window {
             Some(origin) if self.is_started => (Clock::Post(origin), self.starts.get(&target)),
             _ => (Clock::Fence, self.epochs.get(&Clock::Fence)),
         };
-        let access = log::Access {
+        let access = log::LoggedAccess {
             chain: call.chain(),
             lane: log::Lane::Mpi,
             mode: series::mode(remote.mode),
