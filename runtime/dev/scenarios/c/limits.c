@@ -1,4 +1,4 @@
-// Runs that are larger than what the checker follows exactly. Each has a race that must still be found.
+// Runs that are larger than what the checker follows exactly. A marked race must still be found.
 #include "driver.h"
 
 static void streams(int count) {
@@ -14,6 +14,13 @@ static void streams(int count) {
 static void many_streams(void) { streams(1100); }
 static void too_many_streams(void) { streams(4200); }
 
-static const Scenario ALL[] = {SCENARIO(many_streams), SCENARIO(too_many_streams)};
+// Frees until an address comes again.
+static void many_frees(void) {
+    char *first = device(), *next = NULL;
+    OK(cuMemFree_v2(first));
+    for (int round = 0; round < 10000 && next != first; round++) next = device(), OK(cuMemFree_v2(next));
+}
+
+static const Scenario ALL[] = {SCENARIO(many_streams), SCENARIO(too_many_streams), SCENARIO(many_frees)};
 
 int main(int argc, char **argv) { return run(argc, argv, ALL, sizeof ALL); }

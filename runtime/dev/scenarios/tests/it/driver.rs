@@ -111,3 +111,9 @@ fn a_race_among_thousands_of_streams_is_found_and_the_bound_is_named() {
     Run::complete(&program.launch(&["racy", "many_streams"])).assert_marked(marked);
     Run::noting(&program.launch(&["racy", "too_many_streams"]), &["unordered streams"]).assert_marked(marked);
 }
+
+#[test]
+fn a_run_says_when_freed_addresses_come_again() {
+    let program = Program::build("limits", Driver::Any);
+    Run::noting(&program.launch(&["ordered", "many_frees"]), &["old freed blocks"]).assert_clean();
+}

@@ -104,6 +104,7 @@ fn add(entry: &Entry, bytes: Range<u64>, memory: Memory, owned: Range<u64>) -> O
     if memory == Memory::Pinned && MAY_CHURN.load(Ordering::Relaxed) {
         info.origin.chain = chain::first_like(info.origin.chain);
     }
+    quarantine::note_allocated(&bytes);
     let pages = protectable(entry, memory, owned);
     state::with(|state| {
         info.context = state.contexts.owner(info.context);
@@ -184,8 +185,7 @@ pub fn free(entry: &Entry, address: u64, kinds: &[Memory]) -> Option<()> {
         }
         let op = state.begin(Actor::Host, Info::new(origin, Lane::Host));
         state.order.free(&op, address, waits.then_some(MAY_WAIT));
-        let is_held = has_room && !state.graphs.is_capturing();
-        fate(state, held, was_freed, is_held)
+        fate(state, held, was_freed, has_room)
     })??;
     match fate {
         Fate::Hold(held) => entry.answer(quarantine::hold(held)),
@@ -195,13 +195,17 @@ pub fn free(entry: &Entry, address: u64, kinds: &[Memory]) -> Option<()> {
 }
 
 /// `None` if the driver gets the block back now.
-fn fate(state: &mut State, held: Held, was_freed: bool, is_held: bool) -> Option<Fate> {
+fn fate(state: &mut State, held: Held, was_freed: bool, has_room: bool) -> Option<Fate> {
     if was_freed {
         return Some(Fate::Refuse);
     }
+    let is_held = has_room && !state.graphs.is_capturing();
     if is_held {
         guard::freed(held.range.start);
     } else {
+        if has_room {
+            quarantine::note_given_back(&held.range);
+        }
         state.release(held.range.clone());
     }
     is_held.then_some(Fate::Hold(held))
