@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use inflight_effects::{
-    Action, Api, Arg, Batch, Condition, Constant, Element, Ending, Extent, Layout, On, Operand, Peers, Row, Size, Space,
+    Action, Api, Arg, Batch, Condition, Constant, Descriptor, Element, Ending, Extent, Layout, On, Operand, Peers, Row,
+    Size, Space,
 };
 
 /// The distance between two operands in a buffer.
@@ -61,7 +62,19 @@ fn can_be_called(row: &Row) -> bool {
         Action::Memset | Action::Compute | Action::Transfer(_) => true,
         _ => false,
     };
-    moves && !row.operands.is_empty() && !row.operands.iter().any(|it| matches!(it.extent, Extent::Described(..)))
+    let has_layout = |operand: &Operand| matches!(operand.extent, Extent::Described(Descriptor::MatrixLayout, _));
+    moves && !row.operands.is_empty() && !row.operands.iter().any(has_layout)
+}
+
+/// The call that makes a descriptor of cuSPARSE, for one value at `address`.
+fn describing(kind: Descriptor, name: &str, address: &str) -> Option<String> {
+    Some(match kind {
+        Descriptor::DenseVector => format!("cusparseCreateDnVec(&mut {name}, 1, {address}, 0);"),
+        Descriptor::DenseMatrix => format!("cusparseCreateDnMat(&mut {name}, 1, 1, 1, {address}, 0, 1);"),
+        Descriptor::SparseVector => format!("cusparseCreateSpVec(&mut {name}, 1, 1, 0, {address}, 2, 0, 0);"),
+        Descriptor::SparseMatrix => format!("cusparseCreateCoo(&mut {name}, 1, 1, 1, 0, 0, {address}, 2, 0, 0);"),
+        _ => return None,
+    })
 }
 
 impl Case {
@@ -73,7 +86,7 @@ impl Case {
         let mut chosen = Arguments { row, random, values: BTreeMap::new() };
         row.operands.iter().for_each(|operand| chosen.operand(operand, has_device_scalars));
         let parameters = row.parameters.iter().flatten().enumerate();
-        let arguments: Vec<_> =
+        let mut arguments: Vec<_> =
             parameters.map(|(at, it)| chosen.values.remove(&at).unwrap_or_else(|| by_name(it.name))).collect();
 
         let mut before = match (row.api, row.on) {
@@ -82,6 +95,12 @@ impl Case {
                 i32::from(has_device_scalars)
             ),
             (Api::Solver, _) => "cusolverDnCreate(&mut handle); cusolverDnSetStream(handle, own);".into(),
+            (Api::Sparse, _) => format!(
+                "cusparseCreate(&mut handle); cusparseSetStream(handle, own); cusparseSetPointerMode(handle, {});",
+                i32::from(has_device_scalars)
+            ),
+            (Api::Dnn, _) => "cudnnCreate(&mut handle); cudnnSetStream(handle, own);".into(),
+            (Api::Fft, _) => "cufftPlan1d(&mut handle, 2, 0, 1); cufftSetStream(handle, own);".into(),
             (Api::Rand, _) => "curandCreateGenerator(&mut handle, 0); curandSetStream(handle, own);".into(),
             _ if row.parameter("message").is_some() => "MPI_Mprobe(0, 0, comm, &mut message, 0);".into(),
             _ => String::new(),
@@ -99,14 +118,25 @@ impl Case {
             _ => (String::new(), format!("cuStreamSynchronize({stream});"), false),
         };
 
-        let is_exact = |address| row.operands.iter().filter(|operand| operand.address == address).all(is_exact);
-        let addresses =
-            row.operands.iter().filter(|it| is_exact(it.address)).filter_map(|it| match &arguments[it.address.0] {
-                Value::Text(address) if address.contains('+') => Some(address),
-                _ => None,
-            });
-        let probe = random.choice(addresses.collect::<Vec<_>>()).map(|address| {
-            let reach = [4, 16, 64][random.usize(..3)];
+        // Each address with how far from it the probe may be. Of a layout in a descriptor, the lint knows the start.
+        let mut addresses = Vec::new();
+        let mut descriptors = ["first", "second", "third"].into_iter();
+        for operand in &row.operands {
+            let Value::Text(address) = arguments[operand.address.0].clone() else { continue };
+            if let Extent::Described(kind, _) = operand.extent {
+                if row.api == Api::Sparse {
+                    let name = descriptors.next()?;
+                    before += &describing(kind, name, &address)?;
+                    arguments[operand.address.0] = text(name);
+                }
+                addresses.push((address, 1));
+            } else if address.contains('+')
+                && row.operands.iter().filter(|it| it.address == operand.address).all(is_exact)
+            {
+                addresses.push((address, [4, 16, 64][random.usize(..3)]));
+            }
+        }
+        let probe = random.choice(addresses).map(|(address, reach)| {
             let byte = format!("{address} + {}", random.usize(..reach));
             if random.u8(..4) == 0 {
                 format!("cuMemcpyAsync(device, {byte}, ONE, other);")
@@ -152,6 +182,7 @@ impl Case {
             Language::C => format!("begin({rank}); {body} CHECK({call}); {after}"),
             Language::Rust => format!(
                 "let (mut device, mut pinned, mut own, mut other, mut handle) = (0, 0, 0, 0, 0); \
+                 let (mut first, mut second, mut third) = (0, 0, 0); \
                  let (mut request, mut message, mut position, mut scalar) = (0, 0, 3, 1.0); \
                  let (mut rank, mut size, comm, context, mut pageable) = (0, 0, 0, 0, vec![0u8; {ROOM}]); \
                  MPI_Comm_rank(comm, &mut rank); MPI_Comm_size(comm, &mut size); if rank != {rank} || size != 2 {{ return; }} \
@@ -171,6 +202,8 @@ fn by_name(name: &str) -> Value {
         "request" | "message" => Value::Text(format!("&mut {name}")),
         "to_context" | "from_context" => text("context"),
         "tcount" | "ttype" => Value::Number(1),
+        // `cudaMemcpyDefault`
+        "kind" => Value::Number(4),
         _ => Value::Number(0),
     }
 }
@@ -200,7 +233,7 @@ impl Arguments<'_> {
     fn operand(&mut self, operand: &Operand, has_device_scalars: bool) {
         const COUNTS: &[i64] = &[1, 2, 3];
         // The driver wants a pitch that is aligned, and no less than the width.
-        let steps: &[i64] = if self.row.api == Api::Driver { &[12, 16, 20] } else { &[3, 4, 5] };
+        let steps: &[i64] = if matches!(self.row.api, Api::Driver | Api::Runtime) { &[12, 16, 20] } else { &[3, 4, 5] };
         self.condition(&operand.when);
         match &operand.batch {
             Batch::Strided { count, stride } => {
@@ -234,6 +267,7 @@ impl Arguments<'_> {
                     self.array(displacements, 5, false);
                 }
             },
+            Extent::Described(Descriptor::Tensor | Descriptor::Filter, descriptor) => self.one_of(*descriptor, &[1]),
             Extent::Described(..) => {}
         }
         match operand.element {
@@ -260,7 +294,7 @@ impl Arguments<'_> {
             _ => Space::Device,
         };
         match (space, self.random.u8(..3)) {
-            (Space::Device, _) | (Space::Any, 0) => within("device"),
+            (Space::Device, _) | (Space::Any | Space::ByKind(_), 0) => within("device"),
             (_, 1) => Value::Pageable,
             _ => within("pinned"),
         }

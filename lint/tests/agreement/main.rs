@@ -18,8 +18,18 @@ use tempfile::TempDir;
 use self::case::{Case, Language};
 
 /// Each family with the number of cases for each of its rows.
-const FAMILIES: [(Api, usize); 6] =
-    [(Api::Driver, 6), (Api::Blas, 1), (Api::Rand, 3), (Api::Solver, 2), (Api::Nccl, 4), (Api::Mpi, 2)];
+const FAMILIES: [(Api, usize); 10] = [
+    (Api::Driver, 6),
+    (Api::Runtime, 8),
+    (Api::Fft, 4),
+    (Api::Sparse, 4),
+    (Api::Dnn, 3),
+    (Api::Blas, 1),
+    (Api::Rand, 3),
+    (Api::Solver, 2),
+    (Api::Nccl, 4),
+    (Api::Mpi, 2),
+];
 
 const RACES: [Rule; 5] = [
     Rule::CrossStreamRace,
@@ -60,8 +70,8 @@ fn compile(folder: &Path, arguments: &[&str]) {
 }
 
 fn run(folder: &Path, cases: &[Case]) -> BTreeSet<usize> {
-    let mocked: BTreeSet<_> =
-        cases.iter().map(|it| it.row).filter(|row| row.api != Api::Driver).map(|row| &row.name).collect();
+    let is_mocked = |row: &&Row| !matches!(row.api, Api::Driver | Api::Runtime);
+    let mocked: BTreeSet<_> = cases.iter().map(|it| it.row).filter(is_mocked).map(|row| &row.name).collect();
     let library: String = mocked.iter().map(|name| format!("int {name}() {{ return 0; }}\n")).collect();
     fs::write(folder.join("library.c"), format!("#include \"stand_in.c\"\n{library}")).unwrap();
     compile(folder, &["-shared", "-fPIC", "library.c", "-o", "libmpi_abi.so"]);
@@ -74,7 +84,7 @@ fn run(folder: &Path, cases: &[Case]) -> BTreeSet<usize> {
     fs::write(folder.join("cases.c"), format!("{source}int main(void) {{ start(); {calls}return 0; }}\n")).unwrap();
     let [library, simulator] =
         [folder.join("libmpi_abi.so"), carried::libraries().unwrap().sim_dir].map(|it| it.display().to_string());
-    compile(folder, &["cases.c", "-o", "cases", &library, "-L", &simulator, "-l:libcuda.so.1"]);
+    compile(folder, &["cases.c", "-o", "cases", &library, "-L", &simulator, "-l:libcuda.so.1", "-lcudart"]);
 
     let settings = Settings { device: Some(Device::Sim), ..Settings::default() };
     let outcome = Launch { output: Output::Capture, ..Launch::new(folder.join("cases"), settings) }.run().unwrap();

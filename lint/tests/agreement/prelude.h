@@ -15,7 +15,7 @@
 #define RSMPI_DOUBLE 8L
 
 static char *device, *pinned, pageable[1024];
-static void *context, *own, *other, *handle;
+static void *context, *own, *other, *handle, *first, *second, *third;
 static long comm, request, message = 1, position = 3;
 static struct { long low, high; } scalar = {-1, -1};
 

@@ -35,3 +35,35 @@ int cusolverDnSetStream(void *handle, void *given) { return stream = given, 0; }
 int cusolverDnGetStream(void *handle, void **answer) { return *answer = stream, 0; }
 int curandCreateGenerator(void **generator) { return *generator = &stream, 0; }
 int curandSetStream() { return 0; }
+int cufftPlan1d(int *plan) { return *plan = 1, 0; }
+int cufftSetStream() { return 0; }
+
+// Each tensor is one float.
+int cudnnCreate() { return 0; }
+int cudnnSetStream(void *handle, void *given) { return stream = given, 0; }
+int cudnnGetStream(void *handle, void **answer) { return *answer = stream, 0; }
+int cudnnGetFilterSizeInBytes(void *filter, long *bytes) { return *bytes = 4, 0; }
+int cudnnGetTensorNdDescriptor(void *tensor, int most, int *type, int *axes) { return *type = *axes = 0; }
+
+// A descriptor is the address of its one float. The shim has zeroed the answers that are left out.
+typedef long *Out;
+int cusparseCreate() { return 0; }
+int cusparseSetStream(void *handle, void *given) { return stream = given, 0; }
+int cusparseGetStream(void *handle, void **answer) { return *answer = stream, 0; }
+int cusparseSetPointerMode(void *handle, int mode) { return pointer_mode = mode, 0; }
+int cusparseGetPointerMode(void *handle, int *mode) { return *mode = pointer_mode, 0; }
+int cusparseCreateDnVec(Out made, int len, long values) { return *made = values, 0; }
+int cusparseCreateDnMat(Out made, int m, int n, int step, long values) { return *made = values, 0; }
+int cusparseCreateSpVec(Out made, int len, int count, int indices, long values) { return *made = values, 0; }
+int cusparseCreateCoo(Out made, int m, int n, int count, int i, int j, long values) { return *made = values, 0; }
+int cusparseSpMatGetFormat(long it, Out coo) { return *coo = 3, 0; }
+int cusparseSpMatGetStridedBatch() { return 0; }
+int cusparseDnMatGetStridedBatch() { return 0; }
+int cusparseDnVecGet(long it, Out len, Out values) { return *len = 1, *values = it, 0; }
+int cusparseDnMatGet(long it, Out m, Out n, Out step, Out values) { return *m = *n = *step = 1, *values = it, 0; }
+int cusparseSpVecGet(long it, Out len, Out count, Out i, Out values, Out kind) {
+    return *count = 1, *kind = 2, *values = it, 0;
+}
+int cusparseCooGet(long it, Out m, Out n, Out count, Out i, Out j, Out values, Out kind) {
+    return *count = 1, *kind = 2, *values = it, 0;
+}
