@@ -93,7 +93,8 @@ fn sigusr1_reaches_every_rank() {
 
 #[test]
 fn a_signal_that_ends_the_program_is_told() {
-    let job = Job::start("TOOL exec", 1);
+    // The tests themselves may run under `nohup`.
+    let job = Job::start("env --default-signal=HUP TOOL exec", 1);
     job.send("HUP", "");
     let output = job.leader.wait_with_output().unwrap();
     let said = String::from_utf8_lossy(&output.stderr);
