@@ -40,7 +40,7 @@ impl Api {
     pub fn of(name: &str) -> Option<Self> {
         let rest = name.trim_start_matches(|letter: char| letter.is_ascii_lowercase());
         Some(match &name[..name.len() - rest.len()] {
-            "" if name.starts_with("MPI_") || name.starts_with("MPIX_") => Self::Mpi,
+            "" if ["MPI_", "MPIX_", "MPIR_"].iter().any(|prefix| name.starts_with(prefix)) => Self::Mpi,
             _ if !rest.starts_with(char::is_uppercase) => return None,
             "cu" if rest.starts_with("File") => Self::OtherLibrary,
             "cu" => Self::Driver,

@@ -168,7 +168,7 @@ fn the_standard_abi_is_checked_and_a_draft_of_it_is_refused() {
     Run::complete(&under("5")).assert_marked(std::slice::from_ref(&program.source));
     let draft = Run::of(&under("4"));
     draft.assert_clean();
-    assert!(format!("{:?}", draft.merged.report.unmodelled).contains("standard ABI"));
+    assert!(draft.merged.faults.iter().any(|fault| fault.contains("standard ABI")));
 }
 
 #[test]

@@ -92,7 +92,7 @@ fn machine_code_tells_readers_from_writers() {
     let program = Program::build("opaque", Driver::Stub);
     let source = "extern \"C\" __global__ void copy(int *to, int *from) { to[threadIdx.x] = from[threadIdx.x]; }";
     std::fs::write(program.folder.path().join("program.cubin"), inflight_testkit::cubin(source, 90)).unwrap();
-    let run = |variant| Run::noting(&program.launch(&[variant]), &["kernels without PTX"]);
+    let run = |variant| Run::noting(&program.launch(&[variant]), &["PTX", "kernels without PTX"]);
     run("ordered").assert_clean();
     run("racy").assert_marked(std::slice::from_ref(&program.source));
 }

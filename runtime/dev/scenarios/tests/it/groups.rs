@@ -8,7 +8,14 @@ use crate::harness::{Run, SCENARIOS, brief, launch, lines_with, path};
 const ON_ONE_DEVICE: [&str; 10] =
     ["graphs", "guard", "host", "kernels", "libraries", "memory", "messages", "streams", "threads", "tracked"];
 
-const THREADS: &[&str] = &["several threads"];
+/// What a run of the groups does not understand. On the simulator, one frees a block that takes all memory.
+fn noted(launch: &Launch) -> &'static [&'static str] {
+    if launch.settings.device == Some(Device::Sim) {
+        &["cuMemFree_v2", "several threads"]
+    } else {
+        &["several threads"]
+    }
+}
 
 /// The simulator runs all groups. One GPU is not enough for some.
 fn scenarios(variant: &'static str) -> (Launch, Vec<&'static str>) {
@@ -26,13 +33,13 @@ fn assert_racy(provoke: bool) {
     let (mut launch, groups) = scenarios("racy");
     launch.settings.provoke = provoke;
     let files: Vec<_> = groups.iter().map(|group| path(&format!("src/groups/{group}.rs"))).collect();
-    Run::noting(&launch, THREADS).assert_marked(&files);
+    Run::noting(&launch, noted(&launch)).assert_marked(&files);
 }
 
 fn assert_ordered(provoke: bool) {
     let (mut launch, _) = scenarios("ordered");
     launch.settings.provoke = provoke;
-    Run::noting(&launch, THREADS).assert_clean();
+    Run::noting(&launch, noted(&launch)).assert_clean();
 }
 
 #[test]

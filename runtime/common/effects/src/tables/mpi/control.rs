@@ -37,7 +37,7 @@ pub fn fill(table: &mut Table) {
         MPI_{Wtime,Wtick,Pcontrol,Cancel,Test_cancelled} MPI_{Open,Close}_port MPI_{Publish,Unpublish,Lookup}_name
         MPI_Pack_{,external_}size* MPI_{Pready*,Parrived} MPI_Win_{get,set,shared_query,delete_attr}*
         MPI_Win_*_{errhandler,keyval} MPI_File_{get,set,seek}* MPI_File_{open,close,delete,preallocate,sync}
-        MPI_File_*_{end,errhandler} MPIX_{Comm,Delete_error,Grequest,Query}_*",
+        MPI_File_*_{end,errhandler} MPIX_{Comm,Delete_error,Grequest,Query,GPU_query}_* MPIR_Dup_fn",
     );
 }
 
