@@ -95,3 +95,20 @@ fn a_build_script_that_asks_for_machine_code_alone_gets_ptx_and_lines() {
     // The user's own build is still there.
     shell(&folder, "cargo build 2>log; ! grep Compiling log");
 }
+
+#[test]
+fn a_fault_inside_a_kernel_is_one_finding_that_names_its_memory() {
+    let folder = Folder::with(&[("faults.cu", include_str!("../nvcc/faults.cu"))]);
+    shell(&folder, "nvcc -g -lineinfo -arch=compute_75 faults.cu -o faults");
+    for (argument, code, rule, line, texts) in [
+        ("unwritten", 0, "uninitialized_read", 4, &["kernel `add` computes with bytes of"][..]),
+        ("overrun", 66, "out_of_bounds", 4, &["has 244 bytes", "has 248 bytes"]),
+        ("shared", 66, "out_of_bounds", 8, &["outside `tile`", "the array has 240 bytes"]),
+        ("race", 66, "global_memory_race", 13, &["blocks of kernel `count`", "thread 0 of block 1"]),
+    ] {
+        let call = folder.call(&format!("exec --report report.json -- ./faults {argument}"));
+        texts.iter().for_each(|text| _ = call.ends(code, text));
+        let found = findings(&folder);
+        assert!(matches!(&found[..], [(name, lines)] if name == rule && lines[0] == line), "{found:?}");
+    }
+}

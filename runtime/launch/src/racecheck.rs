@@ -156,7 +156,14 @@ fn records(hazards: &[Hazard], logs: &Logs, rank: u32) -> Vec<Record> {
             what: name.clone(),
             link: None,
             captured: None,
-            kernel_place: Some(KernelPlace { file, line, column: 0, source: source.cloned(), thread: ANY_THREAD }),
+            kernel_place: Some(KernelPlace {
+                file,
+                line,
+                column: 0,
+                source: source.cloned(),
+                thread: ANY_THREAD,
+                block: None,
+            }),
         });
         let race = LoggedRace {
             id,

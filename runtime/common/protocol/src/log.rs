@@ -205,6 +205,9 @@ pub struct KernelPlace {
     /// The source that NVRTC compiled, by which the launcher finds the string literal or file that holds it.
     pub source: Option<String>,
     pub thread: [u32; 3],
+    /// Only for a race between two blocks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub block: Option<[u32; 3]>,
 }
 
 /// The memory that a fault concerns.

@@ -34,6 +34,8 @@ pub struct Observer {
     pub tag: extern "C" fn() -> u64,
     /// Called once a kernel has run: within the launch call, or later if the stream was held back.
     pub kernel_ran: unsafe extern "C" fn(run: *const KernelRun),
+    /// Called when a library's routine computes with memory that nothing has written.
+    pub computes_with_unwritten: extern "C" fn(bytes: Bytes),
     /// Called for device work that the driver could not run, and that was therefore not checked.
     pub not_run: unsafe extern "C" fn(name: *const c_char, reason: *const c_char),
     /// Called for a call that the driver refused as unsupported, or a limit that it has met.
@@ -85,6 +87,8 @@ pub struct KernelFault {
     pub memory: *const c_char,
     /// An address for global memory, else an offset into the variable.
     pub bytes: Bytes,
+    /// That of a shared variable, or 0.
+    pub size: u64,
     pub access: KernelAccess,
     /// The earlier access of a race.
     pub other: KernelAccess,
@@ -94,7 +98,9 @@ pub struct KernelFault {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FaultKind {
     SharedRace,
+    GlobalRace,
     OutOfBounds,
+    Unwritten,
 }
 
 /// One thread's load or store.

@@ -14,7 +14,9 @@ pub enum Rule {
     UnsyncedHostAccess,
     CrossStreamRace,
     SharedMemoryRace,
+    GlobalMemoryRace,
     OutOfBounds,
+    UninitializedRead,
     PinnedBufferChurn,
     RedundantSync,
     /// An `allow` that silences nothing or names no rule.
@@ -23,7 +25,7 @@ pub enum Rule {
 
 impl Rule {
     /// Every rule, by priority.
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 14] = [
         Self::TemporaryDeviceBuffer,
         Self::FreedInFlight,
         Self::PendingRequestBuffer,
@@ -32,7 +34,9 @@ impl Rule {
         Self::UnsyncedHostAccess,
         Self::CrossStreamRace,
         Self::SharedMemoryRace,
+        Self::GlobalMemoryRace,
         Self::OutOfBounds,
+        Self::UninitializedRead,
         Self::PinnedBufferChurn,
         Self::RedundantSync,
         Self::UnusedAllow,
@@ -49,7 +53,9 @@ impl Rule {
             Self::UnsyncedHostAccess => "unsynced_host_access",
             Self::CrossStreamRace => "cross_stream_race",
             Self::SharedMemoryRace => "shared_memory_race",
+            Self::GlobalMemoryRace => "global_memory_race",
             Self::OutOfBounds => "out_of_bounds",
+            Self::UninitializedRead => "uninitialized_read",
             Self::PinnedBufferChurn => "pinned_buffer_churn",
             Self::RedundantSync => "redundant_sync",
             Self::UnusedAllow => "unused_allow",

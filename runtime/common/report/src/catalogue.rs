@@ -13,7 +13,11 @@ pub const fn summary(rule: Rule) -> &'static str {
         Rule::UnsyncedHostAccess => "The host touches pinned or unified memory that a stream is still writing",
         Rule::CrossStreamRace => "Two streams conflict with no event or join between them",
         Rule::SharedMemoryRace => "Threads of one block conflict in shared memory with no barrier between them",
+        Rule::GlobalMemoryRace => {
+            "Threads of one launch conflict in global memory with no barrier, atomic or fence between them"
+        }
         Rule::OutOfBounds => "A kernel, a copy or MPI reaches past its allocation",
+        Rule::UninitializedRead => "A kernel or a library computes with device memory that nothing has written",
         Rule::PinnedBufferChurn => "Pinned memory that MPI has used is freed and allocated again on every pass",
         Rule::RedundantSync => "A wait orders nothing, or a narrower one would do",
         Rule::UnusedAllow => "An `allow` silences nothing or names no rule",
@@ -31,7 +35,9 @@ pub const fn page(rule: Rule) -> &'static str {
         Rule::UnsyncedHostAccess => include_str!("../rules/unsynced_host_access.md"),
         Rule::CrossStreamRace => include_str!("../rules/cross_stream_race.md"),
         Rule::SharedMemoryRace => include_str!("../rules/shared_memory_race.md"),
+        Rule::GlobalMemoryRace => include_str!("../rules/global_memory_race.md"),
         Rule::OutOfBounds => include_str!("../rules/out_of_bounds.md"),
+        Rule::UninitializedRead => include_str!("../rules/uninitialized_read.md"),
         Rule::PinnedBufferChurn => include_str!("../rules/pinned_buffer_churn.md"),
         Rule::RedundantSync => include_str!("../rules/redundant_sync.md"),
         Rule::UnusedAllow => include_str!("../rules/unused_allow.md"),

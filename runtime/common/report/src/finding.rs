@@ -137,7 +137,7 @@ impl Level {
     pub const fn default_for(rule: Rule) -> Self {
         match rule {
             Rule::RedundantSync => Self::Allow,
-            Rule::PinnedBufferChurn | Rule::UnusedAllow => Self::Warn,
+            Rule::UninitializedRead | Rule::PinnedBufferChurn | Rule::UnusedAllow => Self::Warn,
             _ => Self::Deny,
         }
     }

@@ -9,7 +9,7 @@ use inflight_report::{
     outline::Destination,
     source::SourceCache,
     text::counted,
-    wording::{ALLOCATION, EARLIER_CALLER, LATER_CALLER},
+    wording::{ALLOCATION, EARLIER_CALLER, LATER_CALLER, buffer_phrase},
 };
 
 use super::{Site, annotations, kernel_source, races::Bug, sources::Resolver, timeline, wording};
@@ -35,12 +35,16 @@ impl<'a> Describer<'a, '_> {
         let related = self.related(bug, &locations);
         locations.extend(related);
 
-        let buffer = race.buffer.name.clone().or_else(|| annotations::buffer_name(log, race));
-        let buffer = buffer.or_else(|| self.name_given_at(log, race.buffer.allocated?));
+        let buffer = self.buffer_name(bug);
         let mut finding =
             Finding::new(race.rule, Source::Runtime, wording::message(race, buffer.as_deref()), help, locations);
         if race.rule == Rule::OutOfBounds && race.buffer.size > 0 {
-            notes.push(format!("the allocation has {}", counted(race.buffer.size, "byte")));
+            let whole = if race.buffer.kind == "shared" { "array" } else { "allocation" };
+            notes.push(format!("the {whole} has {}", counted(race.buffer.size, "byte")));
+        }
+        for part in bug.parts.iter().filter(|part| part.race.rule == Rule::OutOfBounds && part.race.buffer.size > 0) {
+            let name = buffer_phrase(self.buffer_name(part).as_deref(), &part.race.buffer.kind);
+            notes.push(format!("it also reaches outside {name}, which has {}", counted(part.race.buffer.size, "byte")));
         }
         if let Some(guess) = &race.guess {
             finding.level = finding.level.min(Level::Warn);
@@ -50,6 +54,11 @@ impl<'a> Describer<'a, '_> {
         let observed = Some(Observed { timeline: timeline::of(self.logs, log, race, self.resolver), ..observed(bug) });
         let folded = bug.parts.iter().map(|part| self.finding(part)).collect();
         Finding { ranks: bug.ranks.iter().copied().collect(), buffer, notes, observed, folded, ..finding }
+    }
+
+    fn buffer_name(&mut self, &Bug { log, race, .. }: &Bug<'a>) -> Option<String> {
+        let name = race.buffer.name.clone().or_else(|| annotations::buffer_name(log, race));
+        name.or_else(|| self.name_given_at(log, race.buffer.allocated?))
     }
 
     /// One access and the call sites that lead to it. A fault inside a kernel starts at the kernel's own line.

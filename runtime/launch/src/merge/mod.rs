@@ -69,7 +69,7 @@ impl Logs {
         let bugs = races::bugs(&self.logs, &mut resolver);
         let mut describer =
             Describer { logs: &self.logs, resolver: &mut resolver, cache: SourceCache::new(&sources.root) };
-        let (symptoms, direct): (Vec<_>, Vec<_>) = bugs.iter().partition(|bug| bug.race.secondary);
+        let (symptoms, direct): (Vec<_>, Vec<_>) = bugs.iter().partition(|bug| bug.is_symptom(&bugs));
         let mut findings: Vec<Finding> = direct.iter().map(|bug| describer.finding(bug)).collect();
         for bug in symptoms {
             let symptom = describer.finding(bug);

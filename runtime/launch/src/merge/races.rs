@@ -1,6 +1,6 @@
 //! Groups the races of all ranks into bugs.
 //!
-//! A bug is known by its two chains of user call sites, in either order. A race in shared memory is known by its
+//! A bug is known by its two chains of user call sites, in either order. A race inside a kernel is known by its
 //! kernel's lines instead: it is the same bug wherever the kernel is launched from.
 
 use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
@@ -10,7 +10,7 @@ use inflight_protocol::{
     log::{LoggedAccess, LoggedRace, Record},
 };
 
-use super::{Site, sources::Resolver};
+use super::{Site, sources::Resolver, wording::IN_KERNELS};
 use crate::logs::Log;
 
 /// One bug, with the race that shows it best.
@@ -55,6 +55,16 @@ impl<'a> Bug<'a> {
         self.parts = parts;
     }
 
+    /// Whether it only shows another of these bugs again. Work that runs too early finds its input unwritten.
+    pub fn is_symptom(&self, bugs: &[Self]) -> bool {
+        let allocation = |bug: &Self| bug.race.buffer.allocated.map(|chain| bug.log.frames(chain));
+        let is_early = |bug: &Self| {
+            let is_race = !bug.race.secondary && bug.race.other.is_some() && bug.race.rule != Rule::PinnedBufferChurn;
+            is_race && allocation(bug) == allocation(self)
+        };
+        self.race.secondary || self.race.rule == Rule::UninitializedRead && bugs.iter().any(is_early)
+    }
+
     /// The bug that this symptom most likely belongs to: one of its ranks', with the same work left unwaited.
     pub fn cause_among(&self, bugs: &[&Self]) -> Option<usize> {
         let likeness = |bug: &Self| {
@@ -76,9 +86,16 @@ impl<'a> Bug<'a> {
     }
 
     fn shares_a_kernel_line_with(&self, other: &Self) -> bool {
-        let is_shared = |bug: &Self| bug.race.rule == Rule::SharedMemoryRace;
+        let is_in_kernel =
+            matches!(self.race.rule, Rule::SharedMemoryRace | Rule::GlobalMemoryRace | Rule::OutOfBounds)
+                && self.race.access.kernel_place.is_some();
+        // One launch that is too large overruns all its buffers. Another launch of the kernel is another bug.
+        let launch = |bug: &Self| {
+            bug.log.frames(bug.race.access.chain).iter().map(|at| (at.file.clone(), at.line)).collect::<Vec<_>>()
+        };
+        let is_apart = || self.race.rule == Rule::OutOfBounds && launch(self) != launch(other);
         let is_known = |access| self.accesses().any(|known| kernel_line(known) == kernel_line(access));
-        is_shared(self) && is_shared(other) && other.accesses().any(is_known)
+        is_in_kernel && self.race.rule == other.race.rule && other.accesses().any(is_known) && !is_apart()
     }
 }
 
@@ -135,6 +152,10 @@ fn races(log: &Log) -> impl Iterator<Item = (&LoggedRace, u64)> {
 
 /// Columns do not count: a line's calls, or an unrolled loop's loads, are one place to the reader.
 fn identity<'a>(log: &'a Log, race: &LoggedRace, resolver: &mut Resolver<'a>) -> impl Ord + use<> {
+    let is_of_buffer =
+        matches!(race.rule, Rule::OutOfBounds | Rule::UninitializedRead) && race.access.kernel_place.is_some();
+    let buffer = is_of_buffer
+        .then(|| (race.buffer.name.clone(), race.buffer.allocated.map(|id| resolver.chain(log, id).to_vec())));
     let side = |access: &LoggedAccess| {
         let chains = [access.chain].into_iter().chain(access.captured).map(|id| resolver.chain(log, id));
         let sites: Vec<Site> = chains.flat_map(|chain| chain.to_vec()).map(|site| Site { column: 0, ..site }).collect();
@@ -144,6 +165,10 @@ fn identity<'a>(log: &'a Log, race: &LoggedRace, resolver: &mut Resolver<'a>) ->
         (sites, (is_interpreted || line.is_some()).then(|| (access.what.clone(), line)))
     };
     // The races of two accesses are one bug whatever their rules. The other faults have causes of their own.
-    let apart = matches!(race.rule, Rule::OutOfBounds | Rule::PinnedBufferChurn).then_some(race.rule);
-    (apart, [&race.access].into_iter().chain(&race.other).map(side).collect::<BTreeSet<_>>())
+    let has_own_cause = race.rule == Rule::PinnedBufferChurn || IN_KERNELS.contains(&race.rule);
+    (
+        has_own_cause.then_some(race.rule),
+        buffer,
+        [&race.access].into_iter().chain(&race.other).map(side).collect::<BTreeSet<_>>(),
+    )
 }

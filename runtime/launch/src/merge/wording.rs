@@ -11,6 +11,10 @@ use inflight_report::{
 
 use crate::racecheck::ANY_THREAD;
 
+/// The rules whose accesses are those of single threads.
+pub(super) const IN_KERNELS: [Rule; 4] =
+    [Rule::SharedMemoryRace, Rule::GlobalMemoryRace, Rule::OutOfBounds, Rule::UninitializedRead];
+
 /// `buffer` is its name in the source, if that is known.
 pub(super) fn message(race: &LoggedRace, buffer: Option<&str>) -> String {
     let (buffer, access) = (buffer_phrase(buffer, &race.buffer.kind), party(&race.access));
@@ -19,6 +23,14 @@ pub(super) fn message(race: &LoggedRace, buffer: Option<&str>) -> String {
         Rule::PinnedBufferChurn => format!("{buffer}, which MPI has used, is freed and allocated again and again"),
         Rule::SharedMemoryRace => {
             format!("threads of kernel `{}` race on {buffer}, with no barrier between them", race.access.what)
+        }
+        Rule::GlobalMemoryRace => {
+            let (who, what) =
+                if is_between_blocks(race) { ("blocks", "atomic or fence") } else { ("threads", "barrier") };
+            format!("{who} of kernel `{}` race on {buffer}, with no {what} between them", race.access.what)
+        }
+        Rule::UninitializedRead => {
+            format!("{} computes with bytes of {buffer} that nothing has written", access.subject())
         }
         _ => words(race, buffer).message(),
     }
@@ -29,14 +41,14 @@ pub(super) fn label(race: &LoggedRace, access: &LoggedAccess, is_earlier: bool) 
     let party = party(access);
     let verb = party.verb();
     match &access.kernel_place {
-        Some(place) if matches!(race.rule, Rule::SharedMemoryRace | Rule::OutOfBounds) => match place.thread {
-            ANY_THREAD => format!("{} thread {verb} here", if is_earlier { "another" } else { "a" }),
-            [x, 0, 0] => format!("thread {x} {verb} here"),
-            [x, y, z] => format!("thread ({x}, {y}, {z}) {verb} here"),
-        },
-        _ if race.rule == Rule::PinnedBufferChurn && access.mode == AccessKind::Allocate => {
-            "allocated again here".into()
+        Some(place) if place.thread == ANY_THREAD => {
+            format!("{} thread {verb} here", if is_earlier { "another" } else { "a" })
         }
+        Some(place) if IN_KERNELS.contains(&race.rule) => {
+            let block = place.block.map(|block| format!(" of block {}", index(block))).unwrap_or_default();
+            format!("thread {}{block} {verb} here", index(place.thread))
+        }
+        _ if race.rule == Rule::PinnedBufferChurn && access.mode == AccessKind::Allocate => "allocated again here".into(),
         _ if access.what == UNSEEN_WRITE => "by this call it has changed; the write itself was not seen".into(),
         _ => party.label(),
     }
@@ -45,7 +57,13 @@ pub(super) fn label(race: &LoggedRace, access: &LoggedAccess, is_earlier: bool) 
 /// The narrowest fix. `later` and `earlier` are the places of the two accesses.
 pub(super) fn help(race: &LoggedRace, later: &Location, earlier: &Location) -> String {
     match race.rule {
-        Rule::SharedMemoryRace => {
+        Rule::GlobalMemoryRace if is_between_blocks(race) => {
+            "use atomics of the device's scope, write to a second buffer, or split the kernel in two; to hand data to \
+             another block, call `__threadfence()` before the atomic that signals it"
+                .into()
+        }
+        Rule::UninitializedRead => "allocate it with `alloc_zeros`, or write every element before this".into(),
+        Rule::SharedMemoryRace | Rule::GlobalMemoryRace => {
             "put `__syncthreads()` between the two accesses, or `__syncwarp()` if both threads are of one warp; \
              a warp's threads do not run in lockstep"
                 .into()
@@ -56,6 +74,18 @@ pub(super) fn help(race: &LoggedRace, later: &Location, earlier: &Location) -> S
                 .into()
         }
         _ => words(race, String::new()).help(later, earlier, None),
+    }
+}
+
+fn is_between_blocks(race: &LoggedRace) -> bool {
+    race.access.kernel_place.as_ref().is_some_and(|place| place.block.is_some())
+}
+
+/// That of a thread or a block.
+fn index(index: [u32; 3]) -> String {
+    match index {
+        [x, 0, 0] => x.to_string(),
+        [x, y, z] => format!("({x}, {y}, {z})"),
     }
 }
 

@@ -8,7 +8,9 @@ use crate::{
     memory::{
         self,
         raw::{load, store},
+        unwritten,
     },
+    observer,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +74,22 @@ impl Element {
         }
     }
 
+    /// The same in an allocation, for a routine that computes with the number.
+    #[inline]
+    pub fn read_operand(self, address: u64) -> Complex64 {
+        if unwritten::holds(address, self.size()) {
+            observer::computes_with_unwritten(address, self.size());
+        }
+        self.read_if_written(address)
+    }
+
+    /// The same for a number that the routine may leave out.
+    #[inline]
+    pub fn read_if_written(self, address: u64) -> Complex64 {
+        let blank = unwritten::holds(address, self.size()).then(|| [unwritten::byte(); 16]);
+        self.read(blank.as_ref().map_or(address, |bytes| bytes.as_ptr() as u64))
+    }
+
     /// Rounds to the nearest value of the type.
     #[inline]
     pub fn write(self, address: u64, value: Complex64) {
@@ -128,7 +146,7 @@ impl Scalar {
         match self {
             Self::Known(value) => Ok(value),
             Self::OnDevice(address, element) => {
-                memory::check_range(address, element.size()).map(|()| element.read(address))
+                memory::check_range(address, element.size()).map(|()| element.read_operand(address))
             }
         }
     }

@@ -3,12 +3,16 @@
 #![allow(unsafe_code)]
 
 use std::{
+    cell::Cell,
     collections::BTreeSet,
     ffi::{CStr, CString, c_char},
     io::{self, Write},
     ops::Range,
     ptr::NonNull,
-    sync::{Mutex, OnceLock},
+    sync::{
+        Mutex, OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use inflight_machine::{self as machine, Access, Outcome};
@@ -21,6 +25,14 @@ use crate::{
 };
 
 static OBSERVER: OnceLock<&'static Observer> = OnceLock::new();
+
+/// Memory may then be unwritten through no fault of the program.
+static HAS_LEFT_OUT_WORK: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// Whether the running work has been found to compute with unwritten memory.
+    static HAS_READ_UNWRITTEN: Cell<bool> = const { Cell::new(false) };
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn inflight_attach_observer(observer: &'static Observer) {
@@ -42,6 +54,7 @@ pub fn as_device<T>(work: impl FnOnce() -> T) -> T {
         }
     }
 
+    HAS_READ_UNWRITTEN.set(false);
     let _running = OBSERVER.get().map(|observer| {
         (observer.device_work)(true);
         Running(observer)
@@ -62,6 +75,7 @@ pub fn unsupported(name: &str, reason: &str) {
 /// Work that was left out, so that the check is incomplete. It is also said at once, as the program may go wrong without it.
 pub fn not_run(name: &str, reason: &str) {
     static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    HAS_LEFT_OUT_WORK.store(true, Relaxed);
     if OBSERVER.get().is_some() && lock(&SAID).insert(name.to_owned()) {
         explain(format_args!("{name}: {reason}"));
     }
@@ -110,12 +124,23 @@ unsafe fn ptx_of(image: *const u8, len: usize) -> Option<String> {
     }
 }
 
+/// For a library's routine, which is reported once.
+pub fn computes_with_unwritten(address: u64, len: u64) {
+    if let Some(observer) =
+        OBSERVER.get().filter(|_| !HAS_READ_UNWRITTEN.replace(true) && !HAS_LEFT_OUT_WORK.load(Relaxed))
+    {
+        (observer.computes_with_unwritten)(bytes(&(address..address + len)));
+    }
+}
+
 pub fn kernel_ran(tag: u64, graph_tag: u64, outcome: &Outcome) {
     let Some(observer) = OBSERVER.get() else { return };
     let mut texts = Texts::default();
     let ranges = [&outcome.reads, &outcome.writes, &outcome.atomics];
     let ranges = ranges.map(|ranges| ranges.iter().map(bytes).collect::<Vec<_>>());
-    let faults: Vec<KernelFault> = outcome.faults.iter().map(|fault| texts.fault(fault)).collect();
+    let is_sure =
+        |fault: &&machine::Fault| fault.kind != machine::FaultKind::Unwritten || !HAS_LEFT_OUT_WORK.load(Relaxed);
+    let faults: Vec<KernelFault> = outcome.faults.iter().filter(is_sure).map(|fault| texts.fault(fault)).collect();
     let [reads, writes, atomics] = ranges.each_ref().map(|ranges| array(ranges));
     let run = KernelRun { tag, graph_tag, reads, writes, atomics, faults: array(&faults) };
     // SAFETY: all that `run` points to outlives the call.
@@ -144,10 +169,13 @@ impl Texts {
         KernelFault {
             kind: match fault.kind {
                 machine::FaultKind::SharedRace => FaultKind::SharedRace,
+                machine::FaultKind::GlobalRace => FaultKind::GlobalRace,
                 machine::FaultKind::OutOfBounds => FaultKind::OutOfBounds,
+                machine::FaultKind::Unwritten => FaultKind::Unwritten,
             },
             memory: self.add(&fault.memory),
             bytes: bytes(&fault.bytes),
+            size: fault.size,
             access: self.access(&fault.access),
             other: self.access(fault.other.as_ref().unwrap_or(&fault.access)),
         }

@@ -34,4 +34,9 @@ pub unsafe trait Host {
     /// Called again and again while every thread of a launch polls memory that only someone else can change. This is
     /// the place to sleep, or to run other streams. `false` ends the launch with a deadlock.
     fn keep_waiting(&self) -> bool;
+
+    /// What each byte of [unwritten](crate::UNWRITTEN) memory is to a thread that does more than move it.
+    fn unwritten_byte(&self) -> u8 {
+        0
+    }
 }

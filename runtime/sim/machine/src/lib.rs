@@ -2,7 +2,8 @@
 //!
 //! A [`Module`] is loaded into memory that a [`Host`] provides. Each of its [`Kernel`]s is decoded once, and then runs
 //! on the calling thread, a warp at a time. The [`Outcome`] holds the bytes of global memory that a launch touched, its
-//! races in shared memory and its accesses out of bounds. Device addresses are addresses of this process.
+//! races, and its accesses out of bounds or of unwritten memory.
+//! Device addresses are addresses of this process.
 
 mod address;
 mod decode;
@@ -19,9 +20,11 @@ mod program;
 mod race;
 mod registers;
 mod simd;
+mod unwritten;
 
 pub use host::{Host, Purpose};
 pub use kernel::{Kernel, Launch, MAX_LOCAL_BYTES, MAX_SHARED_BYTES, Param};
 pub use math::soft::{Format, Rounding};
 pub use module::{LoadError, Module, Variable};
 pub use outcome::{Access, Failure, FailureKind, Fault, FaultKind, Limit, Outcome, Place};
+pub use unwritten::{UNWRITTEN, is_unwritten};

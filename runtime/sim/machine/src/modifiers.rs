@@ -26,6 +26,10 @@ impl<'a> Modifiers<'a> {
         self.take(|name| names.contains(&name).then_some(name))
     }
 
+    pub fn has_any(&self, names: &[&str]) -> bool {
+        self.0.iter().any(|name| names.contains(name))
+    }
+
     pub fn flag(&mut self, name: &str) -> bool {
         self.one_of(&[name]).is_some()
     }

@@ -28,6 +28,7 @@ pub struct Outcome {
 pub enum Limit {
     Printed,
     Faults,
+    History,
 }
 
 impl fmt::Display for Limit {
@@ -35,6 +36,9 @@ impl fmt::Display for Limit {
         f.write_str(match self {
             Self::Printed => "what one launch prints beyond 64 MiB is dropped",
             Self::Faults => "one launch has faults at more than 256 places, and only those are reported",
+            Self::History => {
+                "a launch needs more than 1 GiB to be checked for `global_memory_race`, so part of it was not"
+            }
         })
     }
 }
@@ -42,7 +46,10 @@ impl fmt::Display for Limit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FaultKind {
     SharedRace,
+    GlobalRace,
     OutOfBounds,
+    /// A thread has computed with global memory that nothing has written.
+    Unwritten,
 }
 
 /// A bug in the kernel that a GPU might not notice.
@@ -53,6 +60,8 @@ pub struct Fault {
     pub memory: String,
     /// Addresses in global memory; else offsets, which wrap around before the start.
     pub bytes: Range<u64>,
+    /// That of a shared variable, or 0.
+    pub size: u64,
     pub access: Access,
     /// The earlier access of a race.
     pub other: Option<Access>,

@@ -147,6 +147,7 @@ pub enum Action {
 pub enum Other {
     Atomic(Atomic),
     Copy(AsyncCopy),
+    Group(Grouping),
     Switch {
         index: Slot,
         targets: Vec<Pc>,
@@ -157,7 +158,7 @@ pub enum Other {
     Collective(Collective),
     ActiveMask(Slot),
     Clock(Slot),
-    Fence,
+    Fence(Scope),
     Trap,
     /// With the instruction's name.
     Unsupported(Box<str>),
@@ -178,6 +179,38 @@ pub struct Address {
     pub offset: u64,
 }
 
+impl Address {
+    #[inline(always)]
+    pub fn may_be_global(self) -> bool {
+        matches!(self.space, None | Some(Space::Global | Space::Const))
+    }
+}
+
+/// The threads for which an atomic is atomic, or a fence orders.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Scope {
+    /// A cluster has one block here.
+    Block,
+    #[default]
+    Device,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Ordering {
+    pub scope: Scope,
+    pub releases: bool,
+}
+
+/// What becomes of a value that is loaded.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fate {
+    /// It is only stored again.
+    Moved,
+    /// It may be computed with, or be masked out.
+    Unsure,
+    Computed,
+}
+
 /// A load or a store.
 pub struct Transfer {
     pub address: Address,
@@ -191,6 +224,9 @@ pub struct Transfer {
     pub linear: Option<usize>,
     /// For a load that the compiler has widened, the bytes that the kernel uses. The others are not read.
     pub used: Box<[Range<usize>]>,
+    /// For each value of a load. Empty if all are unsure.
+    pub fates: Box<[Fate]>,
+    pub ordering: Ordering,
 }
 
 impl Transfer {
@@ -214,6 +250,9 @@ pub struct Atomic {
     pub kind: Kind,
     /// Whether the thread learns of others' earlier updates.
     pub acquires: bool,
+    /// Whether the new value depends on the old one.
+    pub computes: bool,
+    pub ordering: Ordering,
 }
 
 /// `cp.async`: `size` bytes, of which those past `source_size` are zero.
@@ -223,6 +262,17 @@ pub struct AsyncCopy {
     pub align: usize,
     pub size: Slot,
     pub source_size: Slot,
+    /// Whether its thread waits for it by groups. A bulk copy completes an `mbarrier` instead.
+    pub is_grouped: bool,
+}
+
+/// What an instruction does with a thread's copies.
+#[derive(Clone, Copy)]
+pub struct Grouping {
+    /// Whether those since the last group become one.
+    pub commits: bool,
+    /// How many of the newest groups may go on, if it waits.
+    pub waits_but_for: Option<usize>,
 }
 
 pub struct Call {

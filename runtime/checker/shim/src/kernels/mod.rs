@@ -2,6 +2,7 @@
 
 mod cubin;
 mod dependent;
+mod faults;
 mod footprint;
 mod image;
 mod nvrtc;

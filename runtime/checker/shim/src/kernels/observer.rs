@@ -3,7 +3,6 @@
 use std::{
     cell::Cell,
     ffi::{CStr, c_char},
-    hash::BuildHasher,
     mem, slice,
     sync::{
         Arc, OnceLock,
@@ -12,23 +11,19 @@ use std::{
 };
 
 use inflight_order::{Access, Mode, Span};
-use inflight_protocol::{
-    Rule,
-    log::{self, Buffer, KernelPlace},
-    observer::{ATTACH, Array, Attach, Bytes, FaultKind, KernelAccess, KernelFault, KernelRun, Observer},
-};
-use rustc_hash::FxBuildHasher;
+use inflight_protocol::observer::{ATTACH, Array, Attach, Bytes, KernelRun, Observer};
 
-use super::{Code, Kernel};
+use super::Code;
 use crate::{
     call::{self, library},
     fault::contain,
-    report::{Evidence, Finding},
-    state::{self, Op, State},
+    report::Evidence,
+    state::{self, State},
     table,
 };
 
-static OBSERVER: Observer = Observer { tag, kernel_ran, not_run, unsupported, device_work, ptx_of };
+static OBSERVER: Observer =
+    Observer { tag, kernel_ran, computes_with_unwritten, not_run, unsupported, device_work, ptx_of };
 
 thread_local!(static TAG: Cell<u64> = const { Cell::new(0) });
 
@@ -66,6 +61,10 @@ extern "C" fn device_work(is_running: bool) {
     call::set_device_work(is_running);
 }
 
+extern "C" fn computes_with_unwritten(bytes: Bytes) {
+    library(|| state::with(|state| state.library_read_unwritten(bytes)));
+}
+
 unsafe extern "C" fn not_run(name: *const c_char, reason: *const c_char) {
     // SAFETY: the driver passes two C strings.
     library(|| contain(|| unsafe { crate::log::unchecked(&text(name), &text(reason)) }));
@@ -91,7 +90,7 @@ unsafe extern "C" fn ptx_of(image: *const u8, len: usize) -> *mut c_char {
 
 /// # Safety
 /// `pointer` is null or a C string.
-unsafe fn text(pointer: *const c_char) -> String {
+pub(super) unsafe fn text(pointer: *const c_char) -> String {
     // SAFETY: the caller's promise.
     if pointer.is_null() { String::new() } else { unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned() }
 }
@@ -123,7 +122,7 @@ impl State {
             });
         }
         // SAFETY: the caller's promise.
-        unsafe { items(&run.faults).iter().for_each(|fault| self.kernel_fault(&op, &observed.kernel, fault)) };
+        unsafe { self.kernel_faults(&op, &observed.kernel, items(&run.faults)) };
     }
 
     /// Packs sorted ranges into strided spans, none of which runs from one allocation into the next.
@@ -145,48 +144,4 @@ impl State {
         }
         spans
     }
-
-    /// # Safety
-    /// The fault's pointers are valid.
-    unsafe fn kernel_fault(&mut self, op: &Arc<Op>, kernel: &Kernel, fault: &KernelFault) {
-        let KernelFault { kind, bytes: Bytes { start, end }, access, other, .. } = fault;
-        let is_race = *kind == FaultKind::SharedRace;
-        let mut lines =
-            [access, if is_race { other } else { access }].map(|at| if at.line > 0 { at.line } else { at.ptx_line });
-        lines.sort_unstable();
-        // A stray access is one finding with the same launch's reach past an allocation's end.
-        let site = if is_race { FxBuildHasher.hash_one((kernel.name, lines)) | 1 << 63 } else { u64::MAX };
-        let rule = if is_race { Rule::SharedMemoryRace } else { Rule::OutOfBounds };
-        let mode = if access.write { Mode::Write } else { Mode::Read };
-        self.order.report(rule, (op.site, site), op, Access::new(mode, Span::new(*start, end.saturating_sub(*start))));
-        self.collect_findings(|finding: &mut Finding| {
-            let Some(race) = finding.race() else { return };
-            let side = |at: &KernelAccess| log::LoggedAccess {
-                mode: if at.write { log::AccessKind::Write } else { log::AccessKind::Read },
-                kernel_place: Some(KernelPlace {
-                    // SAFETY: the caller's promise.
-                    file: unsafe { text(at.file) },
-                    line: at.line,
-                    column: at.column,
-                    source: kernel.source(),
-                    thread: at.thread,
-                }),
-                ..race.access.clone()
-            };
-            (race.other, race.access) = (is_race.then(|| side(other)), side(access));
-            // SAFETY: the caller's promise.
-            let memory = unsafe { text(fault.memory) };
-            if is_race {
-                let name = Some(variable_name(&memory)).filter(|name| !name.is_empty() && name != "shared");
-                race.buffer = Buffer { name, kind: "shared".into(), start: *start, end: *end, ..Buffer::default() };
-            } else if race.buffer.allocated.is_none() {
-                race.buffer.kind = if memory == "shared" { memory } else { String::new() };
-            }
-        });
-    }
-}
-
-/// `tile` for `kernel(float*)::tile`.
-fn variable_name(symbol: &str) -> String {
-    addr2line::demangle_auto(symbol.into(), None).rsplit("::").next().unwrap_or_default().to_owned()
 }

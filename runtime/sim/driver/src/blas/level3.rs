@@ -37,7 +37,7 @@ fn syrk(handle: BlasHandle, fill: u32, alpha: u64, a: Matrix, beta: u64, c: Matr
     let blas = Blas::find(handle)?;
     let (alpha, beta) = (blas.scalar(alpha, c.element)?, blas.scalar(beta, c.element)?);
     blas.submit(&[a], &[], move || {
-        let entries = c.addresses()?.zip(Product { alpha, a, b: a.transposed(), beta, c }.entries()?);
+        let entries = c.addresses()?.zip(Product { alpha, a, b: a.transposed(), beta, c: c.partial() }.entries()?);
         for (index, (address, value)) in entries.enumerate() {
             let (row, column) = (index % c.rows, index / c.rows);
             if if fill == LOWER { row >= column } else { row <= column } {
@@ -70,7 +70,7 @@ impl Triangle {
     /// Replaces `b` with the `x` for which `self * x = alpha * b`.
     fn solve(self, alpha: Complex64, b: Matrix) -> Result {
         let n = b.rows;
-        let a: Vec<_> = self.matrix.entries()?.collect();
+        let a: Vec<_> = self.matrix.partial().entries()?.collect();
         let mut x: Vec<_> = b.entries()?.map(|entry| times(alpha, entry)).collect();
         for x in x.chunks_mut(n.max(1)) {
             for step in 0..n {

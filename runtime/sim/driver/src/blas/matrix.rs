@@ -22,6 +22,8 @@ pub struct Matrix {
     row_stride: i64,
     column_stride: i64,
     conjugated: bool,
+    /// Whether the routine ignores some entries, which then need not have been written.
+    is_partial: bool,
 }
 
 impl Matrix {
@@ -29,7 +31,16 @@ impl Matrix {
     pub fn new(start: u64, element: Element, rows: usize, columns: usize, leading: impl Into<i64>) -> Result<Self> {
         let leading = size(leading)?;
         require(leading >= rows.max(1))?;
-        Ok(Self { start, element, rows, columns, row_stride: 1, column_stride: leading as i64, conjugated: false })
+        Ok(Self {
+            start,
+            element,
+            rows,
+            columns,
+            row_stride: 1,
+            column_stride: leading as i64,
+            conjugated: false,
+            is_partial: false,
+        })
     }
 
     /// An operand that has this shape once a `cublasOperation_t` is applied to it.
@@ -47,7 +58,16 @@ impl Matrix {
     /// As BLAS has it, a negative increment walks the same memory backwards, and a negative length is none.
     pub fn vector(start: u64, element: Element, len: impl Into<i64>, increment: impl Into<i64>) -> Self {
         let (rows, row_stride) = (size(len).unwrap_or(0), increment.into());
-        let vector = Self { start, element, rows, columns: 1, row_stride, column_stride: 0, conjugated: false };
+        let vector = Self {
+            start,
+            element,
+            rows,
+            columns: 1,
+            row_stride,
+            column_stride: 0,
+            conjugated: false,
+            is_partial: false,
+        };
         vector.shifted((rows as i64 - 1).max(0).saturating_mul(row_stride.min(0).saturating_neg()))
     }
 
@@ -72,6 +92,11 @@ impl Matrix {
 
     pub fn conjugated(self, conjugated: bool) -> Self {
         Self { conjugated: conjugated != self.conjugated, ..self }
+    }
+
+    /// For a routine that uses one triangle.
+    pub fn partial(self) -> Self {
+        Self { is_partial: true, ..self }
     }
 
     /// A vector as this many equal columns.
@@ -131,7 +156,9 @@ impl Matrix {
 
     /// The entries, column by column. Each is read when the iterator comes to it.
     pub fn entries(self) -> Result<impl Iterator<Item = Complex64>> {
-        let entries = self.addresses()?.map(move |address| self.element.read(address));
+        let entries = self.addresses()?.map(move |address| {
+            if self.is_partial { self.element.read_if_written(address) } else { self.element.read_operand(address) }
+        });
         Ok(entries.map(move |entry| if self.conjugated { entry.conj() } else { entry }))
     }
 

@@ -3,7 +3,7 @@
 use super::{StreamHandle, context, driver, submit, submit_and_wait, synchronize};
 use crate::{
     error::{Error, Result, require},
-    memory::{self, Allocation, Space, raw},
+    memory::{self, Allocation, Space, raw, unwritten},
     schedule::{Footprint, Kind, Work},
 };
 
@@ -133,7 +133,13 @@ impl Transfer {
     fn direct(self) -> Work {
         let Self { to, from, extent } = self;
         let work = Work::new(Kind::Copy, move || {
-            to.rows(extent).zip(from.rows(extent)).for_each(|(to, from)| raw::copy(to, from, extent.width));
+            let is_download = memory::find(to.start).is_none_or(|found| found.space.is_host_accessible());
+            for (to, from) in to.rows(extent).zip(from.rows(extent)) {
+                raw::copy(to, from, extent.width);
+                if is_download {
+                    unwritten::reveal(to, from, extent.width);
+                }
+            }
             Ok(())
         });
         work.touching(move || to.written(extent).with(false, from.rows(extent), extent.width))

@@ -6,6 +6,7 @@
 
 pub mod raw;
 mod slots;
+pub mod unwritten;
 mod view;
 
 use std::{
@@ -24,7 +25,7 @@ use crate::{
 
 const QUARANTINE_BLOCKS: usize = 1024;
 const QUARANTINE_BYTES: u64 = 32 << 20;
-/// Under `--provoke`, new and freed blocks up to this size are filled with [`POISON`].
+/// Under `--provoke`, freed blocks up to this size are filled with [`POISON`].
 const POISONED_BYTES: u64 = 64 << 20;
 /// A NaN in every float format, and -1 as an integer.
 const POISON: u8 = 0xff;
@@ -165,7 +166,7 @@ pub fn allocate(len: u64, space: Space, owner: Owner, flags: u32) -> Result<u64>
     allocation.start = map.slots.take(size).ok_or(Error::OutOfMemory)?;
     map.count(&allocation);
     drop(map);
-    allocation.poison();
+    unwritten::mark(&allocation);
     Ok(allocation.start)
 }
 

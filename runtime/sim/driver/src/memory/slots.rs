@@ -5,7 +5,13 @@
 
 #![allow(unsafe_code)]
 
-use std::collections::{BTreeMap, VecDeque};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    fs::File,
+    io::Write,
+    os::fd::{AsRawFd, FromRawFd},
+    sync::OnceLock,
+};
 
 const SMALLEST_SLOT: u64 = 2048;
 const SMALLEST_CHUNK: u64 = 4 << 20;
@@ -13,6 +19,9 @@ const SMALLEST_CHUNK: u64 = 4 << 20;
 const LEAD: u64 = 64 << 10;
 /// Slots from this size on give their pages back when they are freed.
 const LARGE_SLOT: u64 = 128 << 10;
+
+/// From this size on, a pattern is mapped in pieces of this size in place of being written.
+const PATTERN_BYTES: u64 = 8 << 20;
 
 #[derive(Default)]
 pub struct Slots {
@@ -31,7 +40,7 @@ impl Slots {
         let free = self.free.entry(size).or_default();
         if free.is_empty() {
             let len = size.max(SMALLEST_CHUNK);
-            let start = map(len.checked_add(LEAD)?)? + LEAD;
+            let start = map(None, len.checked_add(LEAD)?, None)? + LEAD;
             free.extend((start..start + len).step_by(size as usize));
         }
         free.pop_front()
@@ -40,18 +49,40 @@ impl Slots {
     pub fn give_back(&mut self, start: u64, size: u64) {
         let free = self.free.entry(size).or_default();
         if size >= LARGE_SLOT {
-            // SAFETY: the slot is whole pages of our own anonymous mapping.
-            unsafe { libc::madvise(start as *mut _, size as usize, libc::MADV_DONTNEED) };
+            map(Some(start), size, None);
         }
         free.push_back(start);
     }
 }
 
-fn map(len: u64) -> Option<u64> {
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    // SAFETY: a new anonymous mapping overlaps nothing.
-    let start =
-        unsafe { libc::mmap(std::ptr::null_mut(), len as usize, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+/// Fills the start of a large slot with the same `pattern` each time, at no cost in memory until it is written. Says whether it
+/// did.
+pub fn repeat_lazily(start: u64, len: u64, pattern: [u8; 4]) -> bool {
+    static FILE: OnceLock<Option<File>> = OnceLock::new();
+    let create = || {
+        // SAFETY: the name is terminated, and a descriptor that it gives is ours alone.
+        let mut file = unsafe {
+            let descriptor = libc::memfd_create(c"inflight-unwritten".as_ptr(), libc::MFD_CLOEXEC);
+            (descriptor >= 0).then(|| File::from_raw_fd(descriptor))?
+        };
+        file.write_all(&pattern.repeat(PATTERN_BYTES as usize / pattern.len())).ok().map(|()| file)
+    };
+    let fill = |file| {
+        (start..start + len)
+            .step_by(PATTERN_BYTES as usize)
+            .all(|at| map(Some(at), PATTERN_BYTES, Some(file)).is_some())
+    };
+    len >= PATTERN_BYTES && FILE.get_or_init(create).as_ref().is_some_and(fill)
+}
+
+/// Maps zeros or a private copy of a file, anywhere or in place of part of a slot.
+fn map(at: Option<u64>, len: u64, file: Option<&File>) -> Option<u64> {
+    let (source, descriptor) = file.map_or((libc::MAP_ANONYMOUS, -1), |file| (0, file.as_raw_fd()));
+    let flags = libc::MAP_PRIVATE | libc::MAP_NORESERVE | source | at.map_or(0, |_| libc::MAP_FIXED);
+    // SAFETY: a new mapping overlaps nothing, or only whole pages of a slot that holds no block.
+    let start = unsafe {
+        libc::mmap(at.unwrap_or(0) as _, len as usize, libc::PROT_READ | libc::PROT_WRITE, flags, descriptor, 0)
+    };
     (start != libc::MAP_FAILED).then_some(start as u64)
 }
 

@@ -2,12 +2,18 @@
 
 #![allow(unsafe_code)]
 
-use std::ops::Range;
+use std::{
+    ops::Range,
+    sync::Once,
+    time::{Duration, Instant},
+};
 
 use inflight_machine::{Host, Purpose};
 
 use super::{Owner, Space};
-use crate::schedule;
+use crate::{observer, schedule};
+
+const LONG_WAIT: Duration = Duration::from_secs(20);
 
 // SAFETY: the simulator never unmaps an allocation and makes no reference into one. Registered memory stays mapped
 // until the program unregisters it, which waits for earlier work.
@@ -33,7 +39,21 @@ unsafe impl Host for Owner {
     }
 
     fn keep_waiting(&self) -> bool {
+        // A kernel that may wait has a thread of its own.
+        thread_local!(static WAITING_SINCE: Instant = Instant::now());
+        static SAID: Once = Once::new();
+        if WAITING_SINCE.with(Instant::elapsed) > LONG_WAIT {
+            SAID.call_once(|| {
+                observer::explain(
+                    "a kernel has long been polling memory that only the host or another stream can change",
+                )
+            });
+        }
         schedule::pause();
         true
+    }
+
+    fn unwritten_byte(&self) -> u8 {
+        super::unwritten::byte()
     }
 }

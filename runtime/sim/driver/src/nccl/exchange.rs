@@ -6,7 +6,7 @@ use super::mesh::{Channel, Mesh, Message};
 use crate::{
     element::{Element, Scalar},
     error::{Error, Result},
-    memory::{self, raw},
+    memory::{self, raw, unwritten},
     observer,
 };
 
@@ -45,6 +45,11 @@ impl Exchange {
             memory::check_range(from, self.len)?;
             let mut bytes = Vec::new();
             raw::append(&mut bytes, from, self.len);
+            if let Some(address) =
+                self.reduction.and_then(|_| unwritten::reveal(bytes.as_mut_ptr() as u64, from, self.len))
+            {
+                observer::computes_with_unwritten(address, self.element.size());
+            }
             if let Some(Reduction::ScaledSum(factor)) = self.reduction {
                 self.scale(&mut bytes, factor.get()?.re);
             }

@@ -10,7 +10,7 @@ use std::{
     },
 };
 
-use cudarc::driver::{PushKernelArg, sys::*};
+use cudarc::driver::{PushKernelArg, result, sys::*};
 use inflight_protocol::observer::{ATTACH, Array, Attach, Bytes, FaultKind, KernelRun, Observer, PEEK_EVENT, SPOIL};
 
 use crate::harness::{BYTES, Gpu, N, PTX, correct, is_provoked, threads};
@@ -26,6 +26,7 @@ struct Run {
 
 static NEXT_TAG: AtomicU64 = AtomicU64::new(1);
 static RUNS: Mutex<Vec<Run>> = Mutex::new(Vec::new());
+static UNWRITTEN: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 static REFUSED: Mutex<Vec<String>> = Mutex::new(Vec::new());
 thread_local!(static WORKING: Cell<bool> = const { Cell::new(false) });
 
@@ -48,6 +49,9 @@ fn observed() -> Gpu {
     unsafe extern "C" fn unsupported(name: *const c_char, _: *const c_char) {
         REFUSED.lock().unwrap().push(unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned());
     }
+    extern "C" fn computes_with_unwritten(bytes: Bytes) {
+        UNWRITTEN.lock().unwrap().push(bytes.start);
+    }
     unsafe extern "C" fn not_run(name: *const c_char, _: *const c_char) {
         REFUSED.lock().unwrap().push(format!("{} did not run", unsafe { CStr::from_ptr(name) }.to_string_lossy()));
     }
@@ -63,7 +67,7 @@ fn observed() -> Gpu {
         }
     }
     let attach = unsafe { culib().get::<Attach>(ATTACH) }.unwrap();
-    attach(&Observer { tag, kernel_ran, not_run, unsupported, device_work, ptx_of });
+    attach(&Observer { tag, kernel_ran, computes_with_unwritten, not_run, unsupported, device_work, ptx_of });
     Gpu::new()
 }
 
@@ -155,5 +159,30 @@ fn a_block_that_the_shim_holds_back_is_spoiled_only_when_provoked() {
         let spoil = unsafe { culib().get::<extern "C" fn(u64, CUstream) -> CUresult>(SPOIL) }.unwrap();
         assert_eq!(spoil(array, stream.cu_stream()), CUresult::CUDA_SUCCESS);
         assert_eq!(gpu.value(&stream, array), if is_provoked() { -1 } else { 1 });
+    });
+}
+
+#[test]
+fn memory_stays_unwritten_through_copies_whatever_its_size() {
+    correct(|| unsafe {
+        let gpu = observed();
+        let stream = gpu.stream();
+        let blas = cudarc::cublas::CudaBlas::new(stream.clone()).unwrap();
+        for len in [BYTES, 1 << 30] {
+            let (fresh, copy) = (result::malloc_sync(len).unwrap() + (len - BYTES) as u64, gpu.array(0));
+            result::memcpy_dtod_async(copy, fresh, BYTES, stream.cu_stream()).unwrap();
+            assert_eq!(gpu.value(&stream, copy), if is_provoked() { -1 } else { 0 });
+            gpu.copy(&stream, fresh, copy);
+            assert!(runs(&gpu)[0].faults.is_empty());
+            gpu.add(&stream, fresh, 1);
+            assert!(matches!(runs(&gpu)[0].faults[..], [(FaultKind::Unwritten, _)]));
+            for array in [fresh, copy] {
+                cudarc::cublas::sys::cublasSscal_v2(*blas.handle(), N as i32, &2.0, array as *mut f32, 1)
+                    .result()
+                    .unwrap();
+            }
+            stream.synchronize().unwrap();
+            assert_eq!(std::mem::take(&mut *UNWRITTEN.lock().unwrap()), [copy]);
+        }
     });
 }

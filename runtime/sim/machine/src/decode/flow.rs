@@ -9,7 +9,7 @@ use inflight_ptx::{Instruction, Operand};
 const MAX_LOOP_DEPTH: usize = 32;
 
 pub struct Flow {
-    /// The last one is empty, and stands for running off the end.
+    /// The last one is empty, and stands for the end.
     pub blocks: Vec<Block>,
     /// The blocks that can be reached. Each comes after all that lead to it, and a loop's blocks come together.
     pub order: Vec<usize>,
@@ -39,6 +39,11 @@ impl Flow {
         Self { blocks, order, graph }
     }
 
+    /// For each block, the first that all paths from it go through.
+    pub fn joins(&self) -> Vec<usize> {
+        self.graph.joins()
+    }
+
     pub fn is_in_loop(&self, block: usize) -> bool {
         !self.blocks[block].loops.is_empty()
     }
@@ -64,7 +69,8 @@ fn blocks(code: &[Instruction]) -> (Vec<Block>, Vec<Vec<usize>>) {
         let falls_through = last.is_some_and(|last| last.guard.is_some() || !ends_block(last));
         let targets = last.into_iter().flat_map(labels).map(|label| starts.partition_point(|&start| start < label));
         // The next block is searched last, and so stays next where it can.
-        let successors = targets.chain(falls_through.then_some(index + 1)).collect();
+        let end = last.filter(|last| matches!(last.opcode(), "ret" | "exit")).map(|_| starts.len() - 1);
+        let successors = end.into_iter().chain(targets).chain(falls_through.then_some(index + 1)).collect();
         (Block { instructions, falls_through, loops: Vec::new() }, successors)
     };
     (0..starts.len()).map(block).unzip()

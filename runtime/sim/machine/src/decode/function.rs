@@ -4,6 +4,7 @@ use inflight_ptx::flow::Demand;
 use inflight_ptx::{Body, Instruction, Operand};
 
 use super::compute::Pending;
+use super::fate::Uses;
 use super::flow::Flow;
 use super::frame::FrameLayout;
 use super::source::Places;
@@ -13,7 +14,7 @@ use crate::Place;
 use crate::address::FUNCTION;
 use crate::lanes::ALL;
 use crate::modifiers::Modifiers;
-use crate::program::{Action, Function, Guard, Other, Pc, Step};
+use crate::program::{Action, Fate, Function, Guard, Other, Pc, Step};
 use crate::registers::{Compute, Slot};
 
 /// How far ahead of a load to look for the branch that it decides.
@@ -33,6 +34,7 @@ pub(super) struct Decoder<'a, 'm> {
     pub pending: Option<Pending>,
     flow: Flow,
     demand: Demand,
+    uses: Uses<'m>,
     /// All rows that the function's steps write.
     owned: Vec<Slot>,
     free: Vec<Slot>,
@@ -64,6 +66,7 @@ impl<'a, 'm> Decoder<'a, 'm> {
             usages,
             guard: None,
             pending: None,
+            uses: Uses::of(function, body, &flow),
             flow,
             demand: Demand::of(function),
             owned: Vec::new(),
@@ -166,8 +169,9 @@ impl<'a, 'm> Decoder<'a, 'm> {
                 self.collective(opcode, modifiers, operands)
             }
             "membar" | "fence" => {
+                let scope = super::memory::scope(modifiers);
                 modifiers.ignore(|_| true);
-                self.emit(Other::Fence);
+                self.emit(Other::Fence(scope));
                 Some(())
             }
             // Hints for the caches and the scheduler.
@@ -211,6 +215,16 @@ impl<'a, 'm> Decoder<'a, 'm> {
     /// The bytes that matter of the current load, if not all do.
     pub fn used_bytes(&self) -> Option<Vec<std::ops::Range<u32>>> {
         self.demand.used_bytes(&self.body.instructions[self.position.1])
+    }
+
+    /// What becomes of one result of the current load.
+    pub fn fate(&self, result: &Operand) -> Fate {
+        self.uses.fate(self.position.1, result)
+    }
+
+    /// Whether the current load may be that of a lock or a flag.
+    pub fn may_be_flag(&self) -> bool {
+        self.uses.may_be_tested(self.position.1)
     }
 
     /// Whether it decides if a loop goes on.

@@ -6,7 +6,7 @@ use super::function::Decoder;
 use super::memory::transfer;
 use crate::math::Formula;
 use crate::modifiers::Modifiers;
-use crate::program::{Action, Address, Atomic, Other};
+use crate::program::{Action, Address, Atomic, Ordering, Other};
 use crate::race::Kind;
 use crate::registers::Slot;
 
@@ -103,6 +103,8 @@ impl Decoder<'_, '_> {
             global_update: None,
             kind,
             acquires: false,
+            computes: true,
+            ordering: Ordering::default(),
         }));
     }
 

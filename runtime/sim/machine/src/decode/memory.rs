@@ -6,7 +6,7 @@ use super::function::Decoder;
 use super::operand::elements;
 use crate::math::{self, number};
 use crate::modifiers::Modifiers;
-use crate::program::{Action, Address, Atomic, Input, Other, Transfer, Update};
+use crate::program::{Action, Address, Atomic, Input, Ordering, Other, Scope, Transfer, Update};
 use crate::race::Kind;
 use crate::registers::Slot;
 
@@ -21,16 +21,31 @@ pub fn is_idle(modifier: &str) -> bool {
     IDLE.contains(&modifier) || modifier.starts_with("L1::") || modifier.starts_with("L2::")
 }
 
+pub fn scope(modifiers: &mut Modifiers<'_>) -> Scope {
+    modifiers.one_of(&["cta", "cluster"]).map_or(Scope::Device, |_| Scope::Block)
+}
+
+/// `None` for an access that names none.
+fn ordering(modifiers: &mut Modifiers<'_>) -> Option<Ordering> {
+    let releases = matches!(modifiers.one_of(ORDERINGS)?, "release" | "acq_rel");
+    Some(Ordering { scope: scope(modifiers), releases })
+}
+
 impl Decoder<'_, '_> {
     pub fn load(&mut self, modifiers: &mut Modifiers<'_>, operands: &[Operand]) -> Option<()> {
         let (space, ty) = (modifiers.space(), modifiers.ty()?);
+        let bypasses_cache = modifiers.one_of(&["cv", "cg"]).is_some();
         let is_volatile = modifiers.flag("volatile");
-        let polls = (is_volatile || modifiers.one_of(&["cv", "cg"]).is_some()) && self.polls();
-        let kind = if modifiers.one_of(ORDERINGS).is_some() || polls || (is_volatile && self.linker.has_fence) {
+        let polls = (is_volatile || bypasses_cache) && self.polls();
+        let may_be_flag = (is_volatile || bypasses_cache) && self.may_be_flag();
+        let ordering = ordering(modifiers);
+        let kind = if ordering.is_some() || polls || (may_be_flag && self.linker.has_fence) {
             Kind::AtomicRead
+        } else if may_be_flag {
+            Kind::VolatileTest
         } else if is_volatile {
             Kind::VolatileRead
-        } else if matches!(space, None | Some(Space::Shared)) && self.decides_branch() {
+        } else if matches!(space, None | Some(Space::Shared | Space::Global)) && self.decides_branch() {
             Kind::Test
         } else {
             Kind::Read
@@ -50,7 +65,9 @@ impl Decoder<'_, '_> {
         }
         let address = self.address(from, space)?;
         let values = to.iter().map(|to| self.destination(to)).collect::<Option<_>>()?;
-        let mut load = transfer(address, ty, values, kind)?;
+        let fates = to.iter().map(|to| self.fate(to)).collect();
+        let mut load =
+            Transfer { fates, ordering: ordering.unwrap_or_default(), ..transfer(address, ty, values, kind)? };
         if let Some(used) = self.used_bytes().filter(|_| kind.is_plain()) {
             (load.used, load.direct) =
                 (used.into_iter().map(|run| run.start as usize..run.end as usize).collect(), None);
@@ -61,13 +78,19 @@ impl Decoder<'_, '_> {
 
     pub fn store(&mut self, modifiers: &mut Modifiers<'_>, operands: &[Operand]) -> Option<()> {
         let (space, ty) = (modifiers.space(), modifiers.ty()?);
-        let plain = if modifiers.flag("volatile") { Kind::VolatileWrite } else { Kind::Write };
-        let kind = modifiers.one_of(ORDERINGS).map_or(plain, |_| Kind::AtomicWrite);
+        // Older code writes its flags past the cache.
+        let is_volatile =
+            modifiers.flag("volatile") || modifiers.one_of(&["cg", "wt"]).is_some() && self.linker.has_fence;
+        let ordering = ordering(modifiers);
+        let kind = ordering.map_or(if is_volatile { Kind::VolatileWrite } else { Kind::Write }, |_| Kind::AtomicWrite);
         modifiers.ignore(is_idle);
         let [to, from, ..] = operands else { return None };
         let address = self.address(to, space)?;
         let values = elements(from).iter().map(|from| self.source(from, ty)).collect::<Option<_>>()?;
-        self.emit(Action::Store(transfer(address, ty, values, kind)?));
+        self.emit(Action::Store(Transfer {
+            ordering: ordering.unwrap_or_default(),
+            ..transfer(address, ty, values, kind)?
+        }));
         Some(())
     }
 
@@ -93,13 +116,14 @@ impl Decoder<'_, '_> {
     ) -> Option<()> {
         let (space, ty) = (modifiers.space(), modifiers.ty().filter(|ty| ty.size() >= 2)?);
         let op = modifiers.one_of(&["add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"])?;
-        let is_ordered = modifiers.one_of(ORDERINGS).is_some_and(|ordering| ordering != "relaxed");
+        let is_ordered = !modifiers.flag("relaxed") && modifiers.has_any(ORDERINGS);
+        let ordering = ordering(modifiers).unwrap_or_else(|| Ordering { scope: scope(modifiers), releases: false });
         modifiers.ignore(is_idle);
         let [address, values, rest @ ..] = operands else { return None };
         let mut address = self.address(address, space)?;
         let kind = match op {
             "cas" => Kind::Swap,
-            "min" | "max" | "and" | "or" => Kind::Bound,
+            "exch" | "min" | "max" | "and" | "or" => Kind::Bound,
             _ => Kind::AtomicWrite,
         };
         // A vector is atomic element by element.
@@ -125,6 +149,8 @@ impl Decoder<'_, '_> {
                 global_update,
                 kind,
                 acquires: result.is_some(),
+                computes: op != "exch",
+                ordering,
             }));
             address.offset = address.offset.wrapping_add(ty.size().into());
         }
@@ -134,10 +160,20 @@ impl Decoder<'_, '_> {
 
 pub fn transfer(address: Address, ty: Type, values: Box<[Slot]>, kind: Kind) -> Option<Transfer> {
     let fills = |slot: &Slot| ty.size() == if slot.wide { 8 } else { 4 };
-    let may_be_global = address.base.wide && matches!(address.space, None | Some(Space::Global | Space::Const));
+    let may_be_global = address.base.wide && address.may_be_global();
     let direct =
         values.first().copied().filter(|slot| values.len() == 1 && kind.is_plain() && may_be_global && fills(slot));
-    let transfer = Transfer { address, ty, values, kind, direct, linear: None, used: Box::default() };
+    let transfer = Transfer {
+        address,
+        ty,
+        values,
+        kind,
+        direct,
+        linear: None,
+        used: Box::default(),
+        fates: Box::default(),
+        ordering: Ordering::default(),
+    };
     (ty.size() <= 8 && transfer.size().is_power_of_two() && transfer.size() <= 32).then_some(transfer)
 }
 

@@ -7,6 +7,7 @@ mod collective;
 mod compute;
 mod control;
 mod copy;
+mod fate;
 mod flow;
 mod frame;
 mod function;

@@ -3,12 +3,12 @@
 use inflight_ptx::Space;
 
 use super::{Context, Result};
-use crate::FailureKind;
 use crate::address::{self, LOCAL, PARAM, SHARED};
 use crate::lanes::{self, LANES, Mask};
 use crate::memory::within;
-use crate::program::{Address, AsyncCopy};
+use crate::program::{Address, AsyncCopy, Grouping};
 use crate::race::{Event, Kind};
+use crate::{FailureKind, UNWRITTEN};
 
 /// A generic address for each lane.
 pub type Addresses = [u64; LANES];
@@ -23,13 +23,32 @@ impl Context<'_, '_> {
                 let mut bytes = [0; 16];
                 let len = copy.align.min(source_size.saturating_sub(offset) as usize);
                 if len > 0 {
-                    self.read(lane, from[lane].wrapping_add(offset), Kind::Read, &mut bytes[..len])?;
+                    let source = from[lane].wrapping_add(offset);
+                    self.read(lane, source, Kind::Read, &mut bytes[..len])?;
+                    if bytes.as_chunks().0.contains(&UNWRITTEN.to_le_bytes()) {
+                        self.grid.moved_unwritten = Some(source);
+                    }
                 }
                 self.write(lane, to[lane].wrapping_add(offset), Kind::Write, &bytes[..copy.align])?;
+            }
+            if copy.is_grouped {
+                let event = self.event(lane, Kind::Write);
+                self.team.shared.copies.start(to[lane] as u32, size as usize, event);
             }
         }
         self.report_races();
         Ok(())
+    }
+
+    pub fn group_copies(&mut self, grouping: Grouping, mask: Mask) {
+        for lane in lanes::each(mask) {
+            let thread = self.thread(lane) as u16;
+            if grouping.commits {
+                self.team.shared.copies.commit(thread);
+            }
+            grouping.waits_but_for.inspect(|&newest| self.team.shared.finish_copies(thread, newest));
+        }
+        self.report_races();
     }
 
     #[inline(always)]
@@ -70,7 +89,7 @@ impl Context<'_, '_> {
             SHARED => self.team.shared.access(address, len, event, None).map(|bytes| &*bytes),
             LOCAL => part(stack).map(|range| &stack[range]),
             PARAM => part(params).map(|range| &params[range]),
-            _ if self.grid.global.read(self.pc, address, to) => return Ok(()),
+            _ if self.grid.load(self.team, event, address, len, to) => return Ok(()),
             _ => None,
         };
         let Some(from) = from else {
@@ -119,7 +138,7 @@ impl Context<'_, '_> {
         let to = match address::window(address) {
             SHARED => self.team.shared.access(address, len, event, Some(from)),
             LOCAL => within(address::offset(address), len, stack.len()).map(|range| &mut stack[range]),
-            _ if self.grid.global.write(self.pc, address, from) => return Ok(()),
+            _ if self.grid.store(self.team, event, address, len, from) => return Ok(()),
             _ => None,
         };
         let Some(to) = to else { return self.write_astray(lane, address, kind, from) };

@@ -1,11 +1,11 @@
-//! Atomics, and the order that locks and flags give to shared memory.
+//! Atomics, and the order that locks and flags give.
 
 use super::access::Addresses;
 use super::{Context, Result};
 use crate::address::{self, LOCAL, SHARED};
 use crate::lanes::{self, Mask};
 use crate::memory::{from_bytes, within};
-use crate::program::Atomic;
+use crate::program::{Atomic, Ordering, Scope};
 use crate::race::Event;
 
 impl Context<'_, '_> {
@@ -13,6 +13,8 @@ impl Context<'_, '_> {
         let size = atomic.ty.size() as usize;
         let at = self.addresses(atomic.address);
         self.check_alignment(&at, size, mask)?;
+        self.grid.scope = atomic.ordering.scope;
+        self.release(atomic.ordering, mask);
         for lane in lanes::each(mask) {
             let (address, event) = (at[lane], Event { pc: self.site(lane), ..self.event(lane, atomic.kind) });
             let [b, c] = atomic.operands.map(|slot| self.warp.registers.get(slot, lane));
@@ -29,7 +31,20 @@ impl Context<'_, '_> {
                 }
                 _ => {
                     let update = atomic.global_update.as_ref().unwrap_or(&atomic.update);
-                    self.grid.global.update(self.pc, address, size, |old| update(old, b, c))
+                    let unwritten = self
+                        .origin_of_unwritten(lane, address, size as u64)
+                        .map(|_| self.unwritten_bits() >> (64 - 8 * size));
+                    if unwritten.is_some() && atomic.computes {
+                        self.note_unwritten(address, size, event);
+                    }
+                    // The block learns of others' updates before its own is judged.
+                    if atomic.result.is_some() {
+                        self.grid.handovers.take(&mut self.team.party, address);
+                    }
+                    self.grid.watch(self.team, event, address, [size; 2], None);
+                    let old =
+                        self.grid.global.update(self.pc, address, size, |old| update(unwritten.unwrap_or(old), b, c));
+                    old.map(|old| unwritten.unwrap_or(old))
                 }
             };
             let old = old.map_or_else(|| self.out_of_bounds(address, size, event).map(|()| 0), Ok)?;
@@ -40,6 +55,7 @@ impl Context<'_, '_> {
         }
         self.report_races();
         self.pass_signals(&at, mask, atomic.acquires, true);
+        self.hand_over(&at, mask, false, true);
         Ok(())
     }
 
@@ -50,9 +66,28 @@ impl Context<'_, '_> {
             self.grid.polls_global || address::window(address) == 0 && self.grid.global.holds(address);
     }
 
-    /// Takes each write of a lock or a flag to release, and each read to acquire, wherever the fences are.
+    /// A fence, or the one that a releasing write implies. One of a block's scope is of no use to other blocks.
+    pub fn release(&mut self, ordering: Ordering, mask: Mask) {
+        if ordering.releases && ordering.scope == Scope::Device {
+            self.team.party.fence(&mut self.team.shared.clocks, self.warp.index, mask);
+        }
+    }
+
+    /// Passes order between blocks, through flags in global memory.
+    pub fn hand_over(&mut self, at: &Addresses, mask: Mask, reads: bool, writes: bool) {
+        for address in lanes::each(mask).map(|lane| at[lane]).filter(|&address| address::window(address) == 0) {
+            if reads {
+                self.grid.handovers.take(&mut self.team.party, address);
+            }
+            if writes {
+                self.grid.handovers.give(&mut self.team.party, address);
+            }
+        }
+    }
+
+    /// Within a block, takes each write of a lock or a flag to release, and each read to acquire, wherever the fences are.
     pub fn pass_signals(&mut self, at: &Addresses, mut mask: Mask, reads: bool, writes: bool) {
-        while mask != 0 && self.program.signals && self.grid.has_shared_memory() {
+        while mask != 0 && self.program.signals {
             let address = at[lanes::first(mask)];
             let group = mask & lanes::select(|lane| at[lane] == address);
             if writes {

@@ -7,6 +7,7 @@ use super::{Context, Result};
 use crate::FailureKind;
 use crate::lanes::{self, LANES, Mask};
 use crate::memory::Shared;
+use crate::race::Party;
 
 /// How often a block's threads may be found waiting for memory before other blocks get a turn.
 const PATIENCE: u32 = 8;
@@ -23,6 +24,7 @@ pub struct Block {
 pub struct Team {
     pub index: [u32; 3],
     pub shared: Shared,
+    pub party: Party,
     pub barriers: Barriers,
     /// By warp, the lanes that have not exited.
     pub live: [Mask; 32],
@@ -31,9 +33,9 @@ pub struct Team {
 }
 
 impl Team {
-    pub fn new(index: [u32; 3], threads: usize, shared: Shared) -> Self {
+    pub fn new(index: [u32; 3], threads: usize, shared: Shared, party: Party) -> Self {
         let live = lanes::map(|warp| lanes::below(threads.saturating_sub(warp * LANES)));
-        Self { index, shared, barriers: Barriers::default(), live, is_waiting: false }
+        Self { index, shared, party, barriers: Barriers::default(), live, is_waiting: false }
     }
 }
 

@@ -18,14 +18,14 @@ const MAX_STRAY_ACCESSES: u64 = 1 << 20;
 pub struct Faults {
     pub found: Vec<Fault>,
     /// The index in `found` for an instruction, or for the two of a race.
-    by_steps: FxHashMap<(Pc, Option<Pc>), usize>,
+    by_steps: FxHashMap<(FaultKind, Pc, Option<Pc>), usize>,
     stray_accesses: u64,
 }
 
 impl Context<'_, '_> {
     #[cold]
     pub fn out_of_bounds(&mut self, address: u64, len: usize, event: Event) -> Result {
-        self.note(address, len, event, None);
+        self.note(FaultKind::OutOfBounds, address, len, event, None);
         self.grid.faults.stray_accesses += 1;
         if self.grid.faults.stray_accesses < MAX_STRAY_ACCESSES {
             return Ok(());
@@ -37,13 +37,31 @@ impl Context<'_, '_> {
     pub fn report_races(&mut self) {
         if !self.team.shared.races.is_empty() {
             for race in std::mem::take(&mut self.team.shared.races) {
-                self.note(race.address, race.len, race.later, Some(race.earlier));
+                self.note(
+                    FaultKind::SharedRace,
+                    race.address,
+                    race.len,
+                    race.later,
+                    Some((race.earlier, self.team.party.block)),
+                );
+            }
+        }
+        if !self.grid.global.races.is_empty() {
+            for race in std::mem::take(&mut self.grid.global.races) {
+                self.note(
+                    FaultKind::GlobalRace,
+                    race.address,
+                    race.len,
+                    race.later,
+                    Some((race.earlier, race.earlier_block)),
+                );
             }
         }
     }
 
+    /// The earlier access of a race comes with its block's number.
     #[cold]
-    fn note(&mut self, address: u64, len: usize, event: Event, earlier: Option<Event>) {
+    pub fn note(&mut self, kind: FaultKind, address: u64, len: usize, event: Event, earlier: Option<(Event, u32)>) {
         let (memory, start) = match address::window(address) {
             SHARED => {
                 let (variable, offset) = address::in_shared(address);
@@ -54,18 +72,26 @@ impl Context<'_, '_> {
             _ => ("global", address),
         };
         let bytes = start..start.wrapping_add(len as u64);
-        let steps = (event.pc, earlier.map(|earlier| earlier.pc));
+        let steps = (kind, event.pc, earlier.map(|(earlier, _)| earlier.pc));
         if let Some(&index) = self.grid.faults.by_steps.get(&steps) {
             if let Some(fault) = self.grid.faults.found.get_mut(index).filter(|fault| fault.bytes.end == start) {
                 fault.bytes.end = bytes.end;
             }
             return;
         }
-        let kind = if earlier.is_some() { FaultKind::SharedRace } else { FaultKind::OutOfBounds };
-        let (access, other) = (self.access(event), earlier.map(|earlier| self.access(earlier)));
-        let fault = Fault { kind, memory: memory.to_owned(), bytes, access, other };
+        let other =
+            earlier.map(|(earlier, block)| Access { block: self.grid.block_index(block), ..self.access(earlier) });
+        let size =
+            if address::window(address) == SHARED { self.team.shared.variable(address).0.len() as u64 } else { 0 };
+        let fault = Fault { kind, memory: memory.to_owned(), bytes, size, access: self.access(event), other };
+        // One line may be at fault on several buffers.
+        let buffer = |fault: &Fault| {
+            self.grid.global.nearest(fault.bytes.start).filter(|_| fault.memory == "global" && fault.other.is_none())
+        };
+        let known =
+            self.grid.faults.found.iter().position(|known| is_same(known, &fault) && buffer(known) == buffer(&fault));
         let faults = &mut self.grid.faults;
-        let index = faults.found.iter().position(|known| is_same(known, &fault)).unwrap_or(faults.found.len());
+        let index = known.unwrap_or(faults.found.len());
         if index == faults.found.len() && index < MAX_FAULTS {
             faults.found.push(fault);
         } else if index == MAX_FAULTS {
@@ -86,7 +112,7 @@ impl Context<'_, '_> {
 
 fn is_same(a: &Fault, b: &Fault) -> bool {
     let same_line = |a: &Access, b: &Access| line(&a.place) == line(&b.place);
-    a.memory == b.memory
+    (a.kind, &a.memory) == (b.kind, &b.memory)
         && match (&a.other, &b.other) {
             (None, None) => same_line(&a.access, &b.access) && a.access.write == b.access.write,
             (Some(a_other), Some(b_other)) => {

@@ -13,7 +13,8 @@ use super::warp::Warp;
 use crate::lanes::{self, ALL};
 use crate::math::Extension;
 use crate::memory::{Global, Shared, from_bytes};
-use crate::program::Input;
+use crate::program::{Input, Scope};
+use crate::race::{Event, Handovers, Party, Run, Viewpoint};
 use crate::registers::Registers;
 use crate::{Failure, FailureKind, Host, Kernel, Launch, Limit, Outcome, Purpose};
 
@@ -35,6 +36,11 @@ pub struct Grid<'a> {
     /// In cycles, which are also nanoseconds.
     pub clock: u64,
     pub threads: usize,
+    pub handovers: Handovers,
+    /// That of the atomic or volatile access that is running.
+    pub scope: Scope,
+    /// The last unwritten bytes of global memory that a thread has loaded in order to move them.
+    pub moved_unwritten: Option<u64>,
     /// Whether a thread has polled memory that others can reach, since the launch was last found stalled.
     pub polls_global: bool,
     /// The limits that the launch has met.
@@ -75,6 +81,9 @@ impl<'a> Grid<'a> {
             faults: Faults::default(),
             printed: Vec::new(),
             polls_global: false,
+            handovers: Handovers::default(),
+            moved_unwritten: None,
+            scope: Scope::Device,
             limits: BTreeSet::new(),
             clock: std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64),
             threads: launch.block.iter().product::<u32>() as usize,
@@ -89,8 +98,32 @@ impl<'a> Grid<'a> {
         self.indices.warps()
     }
 
-    pub fn has_shared_memory(&self) -> bool {
-        self.kernel.program.shared.len() > 1 || self.launch.dynamic_shared_bytes > 0
+    /// The index of the block with this number.
+    pub fn block_index(&self, number: u32) -> [u32; 3] {
+        let [width, height, _] = self.launch.grid;
+        [number % width, number / width % height, number / width / height]
+    }
+
+    /// Looks for races of neighbouring lanes, the first of which has `event`, that each take `size` of `len` bytes.
+    #[inline(always)]
+    pub fn watch(&mut self, team: &Team, event: Event, address: u64, [size, len]: [usize; 2], stored: Option<&[u8]>) {
+        let is_block_scoped = !event.kind.is_plain() && self.scope == Scope::Block;
+        let run = Run { address, size: size as u8, lanes: (len / size) as u8, event, is_block_scoped };
+        let view = Viewpoint { clocks: &team.shared.clocks, party: &team.party, handovers: &self.handovers };
+        self.global.watch(run, stored, &view);
+    }
+
+    /// Their load from global memory, unless it is out of bounds.
+    #[inline(always)]
+    pub fn load(&mut self, team: &Team, event: Event, address: u64, size: usize, to: &mut [u8]) -> bool {
+        self.watch(team, event, address, [size, to.len()], None);
+        self.global.read(event.pc, address, to)
+    }
+
+    #[inline(always)]
+    pub fn store(&mut self, team: &Team, event: Event, address: u64, size: usize, from: &[u8]) -> bool {
+        self.watch(team, event, address, [size, from.len()], Some(from));
+        self.global.write(event.pc, address, from)
     }
 
     pub fn idle_warp(&mut self) -> Warp {
@@ -136,8 +169,10 @@ impl<'a> Grid<'a> {
             let fixed = self.kernel.program.shared.iter().skip(1).map(|variable| variable.size as usize);
             Shared::new([self.launch.dynamic_shared_bytes as usize].into_iter().chain(fixed), self.warps())
         });
-        shared.synchronize();
-        Block::new(Team::new(index, self.threads, shared))
+        shared.start_block();
+        let [width, height, _] = self.launch.grid;
+        let number = index[2].wrapping_mul(height).wrapping_add(index[1]).wrapping_mul(width).wrapping_add(index[0]);
+        Block::new(Team::new(index, self.threads, shared, Party::new(number)))
     }
 
     /// Gives each block a turn, and says whether any has finished.

@@ -3,7 +3,7 @@
 use super::paths::Wait;
 use super::{Context, Result};
 use crate::lanes::{self, ALL, LANES, Mask};
-use crate::program::{Action, Other, Pc};
+use crate::program::{Action, Ordering, Other, Pc};
 use crate::{FailureKind, simd};
 
 impl Context<'_, '_> {
@@ -131,7 +131,11 @@ impl Context<'_, '_> {
                 self.grid.clock += 32 << (self.warp.clock_reads / 8).min(15);
                 lanes::each(mask).for_each(|lane| self.warp.registers.set(*result, lane, self.grid.clock));
             }
-            Other::Fence => std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst),
+            &Other::Fence(scope) => {
+                std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+                self.release(Ordering { scope, releases: true }, mask);
+            }
+            &Other::Group(grouping) => self.group_copies(grouping, mask),
             Other::Trap => return self.fail(FailureKind::Trap, lane, "trapped"),
             Other::Unsupported(name) => {
                 return self.fail(

@@ -13,6 +13,7 @@ mod interpreter;
 mod paths;
 mod printf;
 mod transfer;
+mod unwritten;
 mod warp;
 
 pub use grid::run;

@@ -37,14 +37,23 @@ macro_rules! sized {
 impl Context<'_, '_> {
     #[inline(always)]
     pub fn load(&mut self, transfer: &Transfer, mask: Mask) -> Result {
-        let mask = self.move_directly::<false>(transfer, mask);
-        if mask == 0 { Ok(()) } else { sized!(self.load_lanes(transfer, mask)) }
+        let left = self.move_directly::<false>(transfer, mask);
+        if left != 0 {
+            sized!(self.load_lanes(transfer, left))?;
+        }
+        self.look_for_unwritten(transfer, mask);
+        self.report_races();
+        Ok(())
     }
 
     #[inline(always)]
     pub fn store(&mut self, transfer: &Transfer, mask: Mask) -> Result {
         let mask = self.move_directly::<true>(transfer, mask);
-        if mask == 0 { Ok(()) } else { sized!(self.store_lanes(transfer, mask)) }
+        if mask != 0 {
+            sized!(self.store_lanes(transfer, mask))?;
+        }
+        self.report_races();
+        Ok(())
     }
 
     /// Copies between global memory and a row while lanes are neighbours, and returns the lanes that are left.
@@ -60,35 +69,38 @@ impl Context<'_, '_> {
     /// Whole warps and their halves are spelt out, so that their copies have a constant size.
     #[inline(always)]
     fn move_runs<const N: usize, const STORES: bool>(&mut self, transfer: &Transfer, slot: Slot, mask: Mask) -> Mask {
-        let (at, row) = (transfer.address, self.warp.registers.row::<u64>(transfer.address.base));
+        let (at, kind, row) = (transfer.address, transfer.kind, self.warp.registers.row::<u64>(transfer.address.base));
         let step =
             self.warp.known_steps.zip(transfer.linear).map(|(known, linear)| self.grid.indices.step(known, linear));
         if step != Some(N) && !simd::halves_are_runs(row, N as u64) {
-            return self.move_any_runs::<N, STORES>(at, slot, mask, followers(row, N as u64));
+            return self.move_any_runs::<N, STORES>(transfer, slot, mask, followers(row, N as u64));
         }
         let [low, high] = [row[0], row[HALF]].map(|base| base.wrapping_add(at.offset));
         match (mask, high == low.wrapping_add((HALF * N) as u64)) {
-            (ALL, true) if self.move_run::<N, STORES>(low, slot, 0..LANES) => 0,
-            (ALL, false) if self.move_run::<N, STORES>(low, slot, 0..HALF) => {
-                if self.move_run::<N, STORES>(high, slot, HALF..LANES) { 0 } else { ALL << HALF }
+            (ALL, true) if self.move_run::<N, STORES>(kind, low, slot, 0..LANES) => 0,
+            (ALL, false) if self.move_run::<N, STORES>(kind, low, slot, 0..HALF) => {
+                if self.move_run::<N, STORES>(kind, high, slot, HALF..LANES) { 0 } else { ALL << HALF }
             }
-            (_, is_one_run) => self.move_any_runs::<N, STORES>(at, slot, mask, ALL ^ Mask::from(!is_one_run) << HALF),
+            (_, is_one_run) => {
+                self.move_any_runs::<N, STORES>(transfer, slot, mask, ALL ^ Mask::from(!is_one_run) << HALF)
+            }
         }
     }
 
     #[inline(never)]
     fn move_any_runs<const N: usize, const STORES: bool>(
         &mut self,
-        at: Address,
+        transfer: &Transfer,
         slot: Slot,
         mut mask: Mask,
         follows: Mask,
     ) -> Mask {
+        let (at, kind) = (transfer.address, transfer.kind);
         while mask != 0 {
             let first = lanes::first(mask);
             let end = first + 1 + ((mask & follows) >> first >> 1).trailing_ones() as usize;
             let address = self.warp.registers.row::<u64>(at.base)[first].wrapping_add(at.offset);
-            if end == first + 1 || !self.move_run::<N, STORES>(address, slot, first..end) {
+            if end == first + 1 || !self.move_run::<N, STORES>(kind, address, slot, first..end) {
                 break;
             }
             mask &= !lanes::below(end);
@@ -98,19 +110,26 @@ impl Context<'_, '_> {
 
     /// Does nothing, and says so, unless the bytes are aligned and in one allocation.
     #[inline(always)]
-    fn move_run<const N: usize, const STORES: bool>(&mut self, address: u64, slot: Slot, run: Range<usize>) -> bool {
+    fn move_run<const N: usize, const STORES: bool>(
+        &mut self,
+        kind: Kind,
+        address: u64,
+        slot: Slot,
+        run: Range<usize>,
+    ) -> bool {
         if address & (address::WINDOW_BITS | (N as u64 - 1)) != 0 {
             return false;
         }
+        let event = self.event(run.start, kind);
         let bytes = self.warp.registers.row_mut::<[u8; N]>(slot)[run].as_flattened_mut();
         // The next warp or the next block goes on from here, in an order that the processor cannot guess.
         for offset in (0..bytes.len()).step_by(CACHE_LINE) {
             simd::prefetch(address + (bytes.len() + CACHE_LINE + offset) as u64);
         }
         if STORES {
-            self.grid.global.write(self.pc, address, bytes)
+            self.grid.store(self.team, event, address, N, bytes)
         } else {
-            self.grid.global.read(self.pc, address, bytes)
+            self.grid.load(self.team, event, address, N, bytes)
         }
     }
 
@@ -134,7 +153,6 @@ impl Context<'_, '_> {
                 self.read(lane, at[lane] + part.start as u64, transfer.kind, &mut data[lane][part.clone()])?;
             }
         }
-        self.report_races();
         Ok(())
     }
 
@@ -158,19 +176,31 @@ impl Context<'_, '_> {
     fn gather<const N: usize>(&mut self, transfer: &Transfer, mask: Mask, data: &mut Data<N>) -> Result {
         let (at, kind, first) = (&self.addresses(transfer.address), transfer.kind, lanes::first(mask));
         self.check_alignment(at, N, mask)?;
+        self.grid.scope = transfer.ordering.scope;
         if address::window(at[first]) == 0 && lanes::each(mask).all(|lane| at[lane] == at[first]) {
             self.read(first, at[first], kind, &mut data[first])?;
             *data = [data[first]; LANES];
+            // Two readers are as good as all: whoever writes is not both.
+            let last = mask.ilog2() as usize;
+            if last != first {
+                self.grid.watch(self.team, self.event(last, kind), at[first], [N; 2], None);
+            }
         } else {
             let left = by_halves(at, mask, N, |half| {
-                self.grid.global.read(self.pc, at[half.start], data[half].as_flattened_mut())
+                self.grid.load(
+                    self.team,
+                    self.event(half.start, kind),
+                    at[half.start],
+                    N,
+                    data[half].as_flattened_mut(),
+                )
             });
             lanes::each(left).try_for_each(|lane| self.read(lane, at[lane], kind, &mut data[lane]))?;
-            self.report_races();
         }
         if !kind.is_plain() {
             lanes::each(mask).for_each(|lane| self.poll(at[lane], from_bytes(&data[lane][..N.min(8)])));
             self.pass_signals(at, mask, kind == Kind::AtomicRead, false);
+            self.hand_over(at, mask, true, false);
         }
         Ok(())
     }
@@ -179,15 +209,24 @@ impl Context<'_, '_> {
     fn store_lanes<const N: usize>(&mut self, transfer: &Transfer, mask: Mask) -> Result {
         let at = &self.addresses(transfer.address);
         self.check_alignment(at, N, mask)?;
+        self.grid.scope = transfer.ordering.scope;
+        self.release(transfer.ordering, mask);
         let data = pack::<N>(transfer, &self.warp.registers);
-        let left =
-            by_halves(at, mask, N, |half| self.grid.global.write(self.pc, at[half.start], data[half].as_flattened()));
+        let left = by_halves(at, mask, N, |half| {
+            self.grid.store(
+                self.team,
+                self.event(half.start, transfer.kind),
+                at[half.start],
+                N,
+                data[half].as_flattened(),
+            )
+        });
         for lane in lanes::each(left) {
             self.write(lane, at[lane], transfer.kind, &data[lane])?;
         }
-        self.report_races();
         if !transfer.kind.is_plain() {
             self.pass_signals(at, mask, false, true);
+            self.hand_over(at, mask, false, true);
         }
         Ok(())
     }

@@ -94,6 +94,8 @@ impl Context<'_, '_> {
         (collective.finish)(&mut self.warp.registers, mask, &Meeting { lanes: mask, values });
         if collective.orders {
             self.order(mask, first);
+        } else {
+            self.team.shared.clocks.exchange(self.warp.index);
         }
         true
     }
@@ -132,6 +134,8 @@ impl Context<'_, '_> {
         });
         if orders {
             self.order(meeting.lanes, named);
+        } else {
+            self.team.shared.clocks.exchange(self.warp.index);
         }
     }
 
@@ -140,8 +144,6 @@ impl Context<'_, '_> {
         let gone = !self.team.live[self.warp.index];
         let absent = !lanes::below(self.grid.threads - self.warp.index * LANES);
         let lanes = present | named & gone | absent;
-        if self.grid.has_shared_memory() {
-            self.team.shared.clocks.synchronize_lanes(self.warp.index, lanes);
-        }
+        self.team.shared.clocks.synchronize_lanes(self.warp.index, lanes);
     }
 }

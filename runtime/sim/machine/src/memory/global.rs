@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
 use super::touched::{Touched, coalesce};
 
 use crate::program::Pc;
-use crate::{Host, Outcome};
+use crate::race::{BUDGET_BYTES, GlobalRace, History, Overlap, Run, Viewpoint};
+use crate::{Host, Limit, Outcome};
 
 const HINTS: usize = 64;
 
@@ -18,6 +19,10 @@ pub struct Global<'a> {
     by_start: BTreeMap<u64, usize>,
     /// The region that an instruction used last, by the low bits of its place.
     hints: [usize; HINTS],
+    /// The races that have not been reported yet.
+    pub races: Vec<GlobalRace>,
+    /// The bytes that the histories may still take.
+    budget: usize,
 }
 
 /// An allocation. The host vouches for `len` bytes from `start`.
@@ -28,24 +33,67 @@ struct Region {
     reads: Touched,
     writes: Touched,
     atomics: Touched,
+    history: History,
 }
 
 impl<'a> Global<'a> {
     pub fn new(host: &'a dyn Host) -> Self {
-        Self { host, regions: Vec::new(), by_start: BTreeMap::new(), hints: [0; HINTS] }
+        Self {
+            host,
+            regions: Vec::new(),
+            by_start: BTreeMap::new(),
+            hints: [0; HINTS],
+            races: Vec::new(),
+            budget: BUDGET_BYTES,
+        }
     }
 
     /// The allocation that holds all `len` bytes at `address`, and their offset in it.
     #[inline(always)]
     fn locate(&mut self, pc: Pc, address: u64, len: usize) -> Option<(&mut Region, usize)> {
+        self.index(pc, address, len).map(|(index, offset)| (&mut self.regions[index], offset))
+    }
+
+    #[inline(always)]
+    fn index(&mut self, pc: Pc, address: u64, len: usize) -> Option<(usize, usize)> {
         let mut index = self.hints[pc as usize % HINTS];
         if !self.regions.get(index).is_some_and(|region| region.holds(address)) {
             index = self.search(address)?;
             self.hints[pc as usize % HINTS] = index;
         }
-        let region = &mut self.regions[index];
+        let region = &self.regions[index];
         let offset = (address - region.start) as usize;
-        (len <= region.len - offset).then_some((region, offset))
+        (len <= region.len - offset).then_some((index, offset))
+    }
+
+    /// Looks for races of an access that is about to be made. A store passes what it will write.
+    #[inline(always)]
+    pub fn watch(&mut self, run: Run, stored: Option<&[u8]>, view: &Viewpoint<'_>) {
+        let Some((index, offset)) = self.index(run.event.pc, run.address, run.len()) else { return };
+        let region = &mut self.regions[index];
+        let (some_read, all_read) = region.reads.overlap(offset, run.len());
+        let overlap = Overlap { some_read, all_read, some_written: region.writes.overlap(offset, run.len()).0 };
+        if !region.history.list(run, overlap, view, &mut self.budget) {
+            let size = usize::from(run.size);
+            // SAFETY: the bytes lie in an allocation.
+            let old = |at: usize| unsafe { (run.address as *const u8).add(at).read() };
+            let repeats =
+                |lane: usize| stored.is_some_and(|new| (lane * size..(lane + 1) * size).all(|at| new[at] == old(at)));
+            self.races.extend(region.history.check(region.start, run, repeats, view, &mut self.budget));
+        }
+    }
+
+    /// An aligned word, which does not count as read.
+    pub fn peek(&mut self, address: u64) -> Option<u32> {
+        // SAFETY: the word lies in an allocation.
+        self.index(0, address, size_of::<u32>()).map(|_| unsafe { (address as *const u32).read_unaligned() })
+    }
+
+    /// The start of the allocation that a stray access was most likely meant for, of those that the launch has touched.
+    pub fn nearest(&self, address: u64) -> Option<u64> {
+        let distance =
+            |region: &&Region| address.abs_diff(address.clamp(region.start, region.start + region.len as u64));
+        self.regions.iter().min_by_key(distance).map(|region| region.start)
     }
 
     #[cold]
@@ -119,6 +167,9 @@ impl<'a> Global<'a> {
             coalesce(&mut ranges, |end, start| start < end);
             ranges
         };
+        outcome
+            .limits
+            .extend(self.regions.iter().any(|region| region.history.is_incomplete()).then_some(Limit::History));
         outcome.reads = collect(|region| &region.reads);
         outcome.writes = collect(|region| &region.writes);
         outcome.atomics = collect(|region| &region.atomics);

@@ -3,12 +3,13 @@
 use super::within;
 use crate::address;
 use crate::lanes::{self, LANES, Mask};
-use crate::race::{Clocks, Event, Shadow};
+use crate::race::{Clocks, Copies, Event, Shadow};
 use crate::simd;
 
 pub struct Shared {
     variables: Vec<Variable>,
     pub clocks: Clocks,
+    pub copies: Copies,
     /// The races that have not been reported yet.
     pub races: Vec<Race>,
 }
@@ -28,22 +29,41 @@ pub struct Race {
 impl Shared {
     pub fn new(sizes: impl Iterator<Item = usize>, warps: usize) -> Self {
         let variables = sizes.map(|size| Variable { bytes: vec![0; size].into(), shadow: Shadow::new(size) }).collect();
-        Self { variables, clocks: Clocks::new(warps), races: Vec::new() }
+        Self { variables, clocks: Clocks::new(warps), copies: Copies::default(), races: Vec::new() }
     }
 
-    /// Orders all accesses so far before all later ones.
-    pub fn synchronize(&mut self) {
+    /// Prepares for the next block. Time starts again before it can overflow.
+    pub fn start_block(&mut self) {
         if self.clocks.is_worn() {
             self.clocks.reset();
             self.variables.iter_mut().for_each(|variable| variable.shadow = Shadow::new(variable.bytes.len()));
         }
+        self.copies = Copies::default();
+        self.synchronize();
+    }
+
+    /// Orders all accesses so far before all later ones.
+    pub fn synchronize(&mut self) {
         self.clocks.synchronize_block();
         self.variables.iter_mut().for_each(|variable| variable.shadow.start_epoch());
     }
 
-    pub fn holds(&self, address: u64) -> bool {
+    /// A copy's write lasts until its thread has waited for it.
+    pub fn finish_copies(&mut self, thread: u16, newest: usize) {
+        for (word, event) in self.copies.wait(thread, newest) {
+            self.access(word.into(), size_of::<u32>(), event, None);
+        }
+    }
+
+    /// All bytes of the variable at `address`, and the offset in them.
+    pub fn variable(&self, address: u64) -> (&[u8], u64) {
         let (index, offset) = address::in_shared(address);
-        self.variables.get(index).is_some_and(|variable| offset < variable.bytes.len() as u64)
+        (self.variables.get(index).map_or(&[], |variable| &variable.bytes), offset)
+    }
+
+    pub fn holds(&self, address: u64) -> bool {
+        let (bytes, offset) = self.variable(address);
+        offset < bytes.len() as u64
     }
 
     /// Checks an access for races and returns its bytes, unless they are out of bounds. A store passes what it
@@ -55,7 +75,8 @@ impl Shared {
         let range = within(offset, len, variable.bytes.len())?;
         let bytes = &mut variable.bytes[range.clone()];
         let repeats = stored.is_some_and(|stored| stored == bytes);
-        if let Some(earlier) = variable.shadow.record(range, event, repeats, &self.clocks) {
+        let copy = if self.copies.is_empty() { None } else { self.copies.to(address as u32, len) };
+        if let Some(earlier) = copy.or(variable.shadow.record(range, event, repeats, &self.clocks)) {
             self.races.push(Race { address, len, earlier, later: event });
         }
         Some(bytes)
@@ -75,6 +96,9 @@ impl Shared {
         let (index, _) = address::in_shared(first.into());
         let Some(variable) = self.variables.get_mut(index) else { return false };
         lanes::each(!mask).for_each(|lane| at[lane] = first);
+        if !self.copies.is_empty() && at.iter().any(|&address| self.copies.to(address, N).is_some()) {
+            return false;
+        }
         let [low, high, bits] = rebase(at, address::of_shared(index));
         let hull = low as usize..high as usize + N;
         let fits = bits.is_multiple_of(N as u32) && hull.end <= variable.bytes.len();

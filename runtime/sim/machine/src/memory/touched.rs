@@ -22,6 +22,15 @@ impl Touched {
         }
     }
 
+    /// Whether it has any of these bytes, and whether it surely has all.
+    #[inline(always)]
+    pub fn overlap(&self, start: usize, len: usize) -> (bool, bool) {
+        let first = start / WORD_BYTES;
+        let words = self.words.overlap(first, (start + len).div_ceil(WORD_BYTES) - first);
+        let bytes = self.bytes.overlap(start, len);
+        (words.0 || bytes.0, words.1 || bytes.1)
+    }
+
     /// The longest runs of bytes, in order, with `base` added.
     pub fn ranges(&self, base: u64) -> Vec<Range<u64>> {
         let address = |unit: usize, index: usize| base + (index * unit) as u64;
@@ -65,6 +74,31 @@ impl Bitmap {
         let page = &mut **page;
         page[index] |= bits as u64;
         page[index + 1] |= (bits >> 64) as u64;
+    }
+
+    #[inline(always)]
+    fn overlap(&self, mut start: usize, len: usize) -> (bool, bool) {
+        if self.pages.is_empty() {
+            return (false, false);
+        }
+        let (end, mut any, mut all) = (start + len, false, true);
+        while start < end {
+            let count = (64 - start % 64).min(end - start);
+            let wanted = u64::MAX >> (64 - count) << (start % 64);
+            let found = self.element(start / 64) & wanted;
+            (any, all, start) = (any || found != 0, all && found == wanted, start + count);
+        }
+        (any, all)
+    }
+
+    /// With what a run from the page before has put into it.
+    #[inline(always)]
+    fn element(&self, index: usize) -> u64 {
+        const ELEMENTS: usize = PAGE_BITS / 64;
+        let of =
+            |page: usize, index: usize| self.pages.get(page).and_then(Option::as_ref).map_or(0, |page| page[index]);
+        let spilled = if index.is_multiple_of(ELEMENTS) { of((index / ELEMENTS).wrapping_sub(1), ELEMENTS) } else { 0 };
+        of(index / ELEMENTS, index % ELEMENTS) | spilled
     }
 
     #[inline(never)]

@@ -23,6 +23,11 @@ impl Clock {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn covers(&self, stamp: Stamp) -> bool {
+        self.0.get(usize::from(stamp.event.thread)).is_some_and(|&time| stamp.time < time)
+    }
+
     fn is(&self, other: &Self) -> bool {
         Rc::ptr_eq(&self.0, &other.0) || (self.0.is_empty() && other.0.is_empty())
     }
@@ -36,6 +41,8 @@ pub struct Clocks {
     /// The time of the last barrier of the whole block.
     pub(super) epoch: u32,
     warp_epochs: Vec<u32>,
+    /// By warp, the time of its last shuffle or vote.
+    exchanges: Vec<u32>,
     /// By thread; empty until there is a need in this epoch.
     known: Vec<Clock>,
     signals: FxHashMap<u64, Clock>,
@@ -43,7 +50,14 @@ pub struct Clocks {
 
 impl Clocks {
     pub fn new(warps: usize) -> Self {
-        Self { now: 1, epoch: 1, warp_epochs: vec![0; warps], known: Vec::new(), signals: FxHashMap::default() }
+        Self {
+            now: 1,
+            epoch: 1,
+            warp_epochs: vec![0; warps],
+            exchanges: vec![0; warps],
+            known: Vec::new(),
+            signals: FxHashMap::default(),
+        }
     }
 
     /// Whether time should start again before it overflows.
@@ -58,14 +72,21 @@ impl Clocks {
     /// Whether the access of `stamp` happened before `event`, which happens now.
     #[inline(always)]
     pub(super) fn precedes(&self, stamp: Stamp, event: Event) -> bool {
-        let other = stamp.event.thread;
         stamp.time < self.epoch
-            || other == event.thread
+            || stamp.event.thread == event.thread
             || (stamp.event.warp() == event.warp() && stamp.time < self.warp_epochs[event.warp()])
-            || self
-                .clock(event)
-                .and_then(|clock| clock.0.get(usize::from(other)))
-                .is_some_and(|&time| stamp.time < time)
+            || self.clock(event).is_some_and(|clock| clock.covers(stamp))
+    }
+
+    /// Whether `stamp` is a read of the same warp, whose lanes have exchanged values since. That orders no memory, but a
+    /// warp waits for its loads when it uses them, and kernels that reduce in place rely on it.
+    #[inline(always)]
+    pub(super) fn has_delivered(&self, stamp: Stamp, event: Event) -> bool {
+        !stamp.event.kind.writes() && stamp.event.warp() == event.warp() && stamp.time < self.exchanges[event.warp()]
+    }
+
+    pub fn exchange(&mut self, warp: usize) {
+        self.exchanges[warp] = self.tick();
     }
 
     /// What the thread has learnt from anything but whole barriers.

@@ -1,15 +1,22 @@
-//! Finds races in shared memory by order, not by outcome.
+//! Finds races between the threads of a launch by order, not by outcome.
 //!
 //! Two accesses by different threads of a block race if they overlap, their [`Kind`]s conflict, and no chain of
 //! barriers, `__syncwarp`s, locks or flags leads from one to the other. Lanes of a warp are threads like any others.
+//! In global memory, only a [`Handovers`] entry leads from one block to another.
 //!
 //! As in FastTrack (Flanagan and Freund, 2009), each cell keeps only its last write and a bounded number of other
 //! accesses. So a race is never invented, but one among three or more readers and partial barriers can be missed.
 
 mod clocks;
+mod copies;
+mod handover;
+mod history;
 mod shadow;
 
 pub use clocks::{Clock, Clocks};
+pub use copies::Copies;
+pub use handover::{Handovers, Party};
+pub use history::{BUDGET_BYTES, GlobalRace, History, Overlap, Run, Viewpoint};
 pub use shadow::Shadow;
 
 use crate::program::Pc;
@@ -24,6 +31,8 @@ pub enum Kind {
     Write,
     /// `volatile` alone does not make a reduction within a warp safe, so this races with a volatile write.
     VolatileRead,
+    /// A volatile read that may decide a branch. Between blocks it is taken for that of a flag.
+    VolatileTest,
     VolatileWrite,
     /// A relaxed or acquiring load, or a volatile one that waits for a flag.
     AtomicRead,
@@ -31,13 +40,22 @@ pub enum Kind {
     AtomicWrite,
     /// A compare-and-swap. Its loop starts with a plain read whose value it verifies, so that read is no race.
     Swap,
-    /// An atomic minimum, maximum, `and` or `or`. A test may skip one that would change nothing, so that is no race.
+    /// An atomic exchange, minimum, maximum, `and` or `or`. A test may skip one that would change nothing, so that is no race.
     Bound,
 }
 
 impl Kind {
     pub fn writes(self) -> bool {
-        !matches!(self, Self::Read | Self::Test | Self::VolatileRead | Self::AtomicRead)
+        !matches!(self, Self::Read | Self::Test | Self::VolatileRead | Self::VolatileTest | Self::AtomicRead)
+    }
+
+    fn is_store(self) -> bool {
+        matches!(self, Self::Write | Self::VolatileWrite)
+    }
+
+    /// Whether it may learn of another thread's atomic or volatile write.
+    fn may_observe(self) -> bool {
+        !self.is_plain() && !self.is_store()
     }
 
     pub fn is_plain(self) -> bool {
@@ -48,7 +66,7 @@ impl Kind {
     fn conflicts(self, other: Self) -> bool {
         let spoils = |write, other| match write {
             Self::Write => true,
-            Self::VolatileWrite => matches!(other, Self::Read | Self::Test | Self::VolatileRead),
+            Self::VolatileWrite => matches!(other, Self::Read | Self::Test | Self::VolatileRead | Self::VolatileTest),
             Self::AtomicWrite => matches!(other, Self::Read | Self::Test),
             Self::Bound => other == Self::Read,
             _ => false,

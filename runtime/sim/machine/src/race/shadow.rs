@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Clocks, Event, Kind, Stamp};
+use super::{Clocks, Event, Stamp};
 use crate::lanes::{self, LANES, Mask};
 
 const MAX_LOADS_PUT_OFF: usize = 4096;
@@ -116,7 +116,7 @@ impl Shadow {
         }
         let mut race = None;
         for cell in self.cells(bytes) {
-            let is_store = matches!(event.kind, Kind::Write | Kind::VolatileWrite);
+            let is_store = event.kind.is_store();
             if cell.write.time.max(cell.last.time) < clocks.epoch {
                 *if is_store { &mut cell.write } else { &mut cell.last } = Stamp { event, time: clocks.now };
                 cell.writers = 0;

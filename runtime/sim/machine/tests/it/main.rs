@@ -7,6 +7,7 @@ mod memory;
 mod races;
 #[path = "../support/mod.rs"]
 mod support;
+mod unwritten;
 
 use std::sync::Arc;
 

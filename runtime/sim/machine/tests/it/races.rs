@@ -1,17 +1,17 @@
-//! Races in shared memory, and their correct twins.
+//! Races in shared and in global memory, and their correct twins.
 
 use std::collections::BTreeSet;
 
 use inflight_machine::FaultKind;
 
-use crate::{assert_clean, builds, with_kernel};
+use crate::{Build, assert_clean, builds, with_kernel};
 
 builds!("races.cu");
 
 /// Each kernel's name, and its marked lines.
-fn kernels() -> Vec<(&'static str, BTreeSet<u32>)> {
+fn kernels(source: &str) -> Vec<(&str, BTreeSet<u32>)> {
     let mut kernels = Vec::new();
-    for (number, line) in (1..).zip(include_str!("../kernels/races.cu").lines()) {
+    for (number, line) in (1..).zip(source.lines()) {
         if let Some(name) = line.strip_prefix("KERNEL(").and_then(|rest| rest.split(')').next()) {
             kernels.push((name, BTreeSet::new()));
         } else if line.ends_with("// RACE") {
@@ -21,25 +21,33 @@ fn kernels() -> Vec<(&'static str, BTreeSet<u32>)> {
     kernels
 }
 
-#[test]
-fn correct_kernels_are_silent() {
-    for (name, _) in kernels().into_iter().filter(|(name, _)| !name.starts_with("racy")) {
-        with_kernel(&*BUILDS, name, |loaded| assert_clean(&loaded.run(2, 128, 256).1));
+/// A correct kernel is silent, and a racy one has one fault with the marked lines.
+fn assert_marked(builds: &[Build], source: &str, blocks: u32, kind: FaultKind) {
+    for (name, marked) in kernels(source) {
+        assert_eq!(name.starts_with("racy"), !marked.is_empty());
+        with_kernel(builds, name, |loaded| {
+            let outcome = loaded.run(blocks, 128, 1024).1;
+            if marked.is_empty() {
+                return assert_clean(&outcome);
+            }
+            let [fault] = &outcome.faults[..] else { panic!("{:#?}", outcome.faults) };
+            let accesses = [&fault.access, fault.other.as_ref().unwrap()];
+            assert_eq!(fault.kind, kind);
+            assert_eq!(BTreeSet::from(accesses.map(|access| access.place.line)), marked, "{fault:#?}");
+            assert_ne!((accesses[0].block, accesses[0].thread), (accesses[1].block, accesses[1].thread));
+        });
     }
 }
 
 #[test]
-fn each_race_is_found_once_with_both_lines() {
-    for (name, marked) in kernels().into_iter().filter(|(name, _)| name.starts_with("racy")) {
-        with_kernel(&*BUILDS, name, |loaded| {
-            let outcome = loaded.run(2, 128, 256).1;
-            let [fault] = &outcome.faults[..] else { panic!("{outcome:#?}") };
-            let accesses = [&fault.access, fault.other.as_ref().unwrap()];
-            assert_eq!(fault.kind, FaultKind::SharedRace);
-            assert_eq!(BTreeSet::from(accesses.map(|access| access.place.line)), marked, "{fault:#?}");
-            assert_ne!(accesses[0].thread, accesses[1].thread);
-        });
-    }
+fn each_race_in_shared_memory_is_found_once_and_nothing_else() {
+    assert_marked(&*BUILDS, include_str!("../kernels/races.cu"), 1, FaultKind::SharedRace);
+}
+
+#[test]
+fn each_race_in_global_memory_is_found_once_and_nothing_else() {
+    let source = include_str!("../kernels/global.cu");
+    assert_marked(&crate::compile(source), source, 4, FaultKind::GlobalRace);
 }
 
 #[test]

@@ -28,6 +28,7 @@ KERNEL(past_shared) {
 KERNEL(past_local) {
     int own[4] = {1, 2, 3, 4};
     own[out[0]] = 1;
+    __syncthreads();
     out[T] = own[T];
 }
 

@@ -246,3 +246,35 @@ KERNEL(generic_pointers) {
     __syncthreads();
     put(&out[T], tile[127 - T] + own[T % 2]);
 }
+
+KERNEL(racy_fenced_scan) {
+    __shared__ volatile int sums[128];
+    sums[T] = 1;
+    __syncthreads();
+    for (int step = 1; step < 32; step *= 2) {
+        if (T % 32 >= step) sums[T] += sums[T - step]; // RACE
+        __threadfence_block();
+    }
+    out[T] = sums[T];
+}
+
+#define COPY(to, from) asm volatile("cp.async.ca.shared.global [%0], [%1], 4; cp.async.commit_group;" \
+    ::"r"((unsigned)__cvta_generic_to_shared(to)), "l"(__cvta_generic_to_global(from)) : "memory")
+
+KERNEL(staged_copies) {
+    __shared__ int stages[2][128];
+    COPY(&stages[0][T], &out[T]);
+    COPY(&stages[1][T], &out[T]);
+    asm volatile("cp.async.wait_group 1;" ::: "memory");
+    __syncthreads();
+    out[128 + T] = stages[0][127 - T];
+}
+
+KERNEL(racy_stage_that_is_not_awaited) {
+    __shared__ int stages[2][128];
+    COPY(&stages[0][T], &out[T]);
+    COPY(&stages[1][T], &out[T]); // RACE
+    asm volatile("cp.async.wait_group 1;" ::: "memory");
+    __syncthreads();
+    out[128 + T] = stages[1][127 - T]; // RACE
+}

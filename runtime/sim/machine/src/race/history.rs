@@ -1,0 +1,276 @@
+//! The accesses of a launch to one allocation of global memory.
+//!
+//! Most kernels write no byte that is touched twice, or only one that the same thread has just read. So at first a warp's
+//! access is only listed. The first that could race turns the list into a cell for each word, as shared memory has.
+
+use super::{Clocks, Event, Handovers, Kind, Party, Stamp};
+use crate::lanes::LANES;
+
+const WORD_BYTES: usize = 4;
+const PAGE_WORDS: usize = 256;
+/// Past this many entries, a read is only listed if it is the first of some byte.
+const ALWAYS_LISTED: usize = 1 << 14;
+/// How far back to look for the read that a write updates.
+const RECENT: usize = 8;
+/// What the histories of one launch may take of the host's memory.
+pub const BUDGET_BYTES: usize = 1 << 30;
+
+/// Neighbouring lanes that each access `size` bytes, one after another.
+#[derive(Clone, Copy)]
+pub struct Run {
+    pub address: u64,
+    pub size: u8,
+    pub lanes: u8,
+    /// That of the first lane.
+    pub event: Event,
+    /// Whether it is atomic only within its block.
+    pub is_block_scoped: bool,
+}
+
+/// The block that makes an access, and what it comes after.
+pub struct Viewpoint<'a> {
+    pub clocks: &'a Clocks,
+    pub party: &'a Party,
+    pub handovers: &'a Handovers,
+}
+
+/// How the bytes of an access have been touched before.
+pub struct Overlap {
+    pub some_read: bool,
+    pub all_read: bool,
+    pub some_written: bool,
+}
+
+pub struct GlobalRace {
+    pub address: u64,
+    pub len: usize,
+    pub later: Event,
+    pub earlier: Event,
+    pub earlier_block: u32,
+}
+
+#[derive(Default)]
+pub struct History {
+    listed: Vec<Entry>,
+    has_second_reads: bool,
+    /// Once there are any, nothing is listed.
+    pages: Vec<Option<Box<[Cell; PAGE_WORDS]>>>,
+    /// Whether an access was left out for lack of memory.
+    has_gaps: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    run: Run,
+    block: u32,
+    time: u32,
+    epoch: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    /// The last plain or volatile store.
+    write: Mark,
+    /// Whether several threads have stored its value.
+    has_many_writers: bool,
+    /// The last read or atomic, and the earlier one that is least likely to precede it.
+    others: [Mark; 2],
+}
+
+/// One thread's access to a word.
+#[derive(Clone, Copy, Default)]
+struct Mark {
+    stamp: Stamp,
+    block: u32,
+    /// One bit for each byte. The default has none.
+    bytes: u8,
+    is_block_scoped: bool,
+}
+
+impl Run {
+    pub fn len(self) -> usize {
+        usize::from(self.size) * usize::from(self.lanes)
+    }
+}
+
+impl History {
+    /// Whether a race may have been missed, as the budget ran out.
+    pub fn is_incomplete(&self) -> bool {
+        self.has_gaps && !self.pages.is_empty()
+    }
+
+    /// Lists an access, unless it has to be [checked](Self::check).
+    #[inline(always)]
+    pub fn list(&mut self, run: Run, overlap: Overlap, view: &Viewpoint<'_>, budget: &mut usize) -> bool {
+        let (kind, entry) = (run.event.kind, Entry::new(run, view));
+        let is_update = || {
+            let is_same = |read: &Entry| {
+                let place = |it: &Entry| (it.run.address, it.run.size, it.run.lanes, it.run.event.thread, it.block);
+                place(read) == place(&entry)
+            };
+            !self.has_second_reads && self.listed.iter().rev().take(RECENT).any(is_same)
+        };
+        if !self.pages.is_empty()
+            || overlap.some_written
+            || !kind.is_plain()
+            || kind.writes() && overlap.some_read && !is_update()
+        {
+            return false;
+        }
+        self.has_second_reads |= !kind.writes() && overlap.some_read;
+        if kind.writes() || !overlap.all_read || self.listed.len() < ALWAYS_LISTED {
+            match budget.checked_sub(size_of::<Entry>()) {
+                Some(rest) => {
+                    *budget = rest;
+                    self.listed.push(entry);
+                }
+                None => self.has_gaps = true,
+            }
+        }
+        true
+    }
+
+    /// Notes an access to the allocation at `start`, and returns a race that it is in. `repeats` says whether a lane stores
+    /// what is there already.
+    #[inline(never)]
+    pub fn check(
+        &mut self,
+        start: u64,
+        run: Run,
+        repeats: impl Fn(usize) -> bool,
+        view: &Viewpoint<'_>,
+        budget: &mut usize,
+    ) -> Option<GlobalRace> {
+        for entry in std::mem::take(&mut self.listed) {
+            *budget += size_of::<Entry>();
+            self.visit(start, entry, budget, |cell, mark, _| cell.keep(mark, entry.epoch));
+        }
+        let mut race = None;
+        self.visit(start, Entry::new(run, view), budget, |cell, mark, lane| {
+            if let Some(earlier) = cell.access(mark, || repeats(lane), view) {
+                let (len, later) = (usize::from(run.size), mark.stamp.event);
+                let address = run.address + (lane * len) as u64;
+                race.get_or_insert(GlobalRace {
+                    address,
+                    len,
+                    later,
+                    earlier: earlier.stamp.event,
+                    earlier_block: earlier.block,
+                });
+            }
+        });
+        race
+    }
+
+    /// Shows each word of each lane.
+    #[inline(always)]
+    fn visit(&mut self, start: u64, entry: Entry, budget: &mut usize, mut see: impl FnMut(&mut Cell, Mark, usize)) {
+        let Entry { run, block, time, .. } = entry;
+        for lane in 0..usize::from(run.lanes) {
+            let first = (run.address - start) as usize + lane * usize::from(run.size);
+            let end = first + usize::from(run.size);
+            let stamp = Stamp { event: Event { thread: run.event.thread + lane as u16, ..run.event }, time };
+            for word in first / WORD_BYTES..end.div_ceil(WORD_BYTES) {
+                let below = |offset: usize| (1u8 << offset.saturating_sub(word * WORD_BYTES).min(WORD_BYTES)) - 1;
+                let mark =
+                    Mark { stamp, block, bytes: below(end) & !below(first), is_block_scoped: run.is_block_scoped };
+                if let Some(cell) = self.cell(word, budget) {
+                    see(cell, mark, lane);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn cell(&mut self, word: usize, budget: &mut usize) -> Option<&mut Cell> {
+        let index = word / PAGE_WORDS;
+        if self.pages.get(index).is_none_or(Option::is_none) {
+            self.add_page(index, budget);
+        }
+        Some(&mut self.pages[index].as_mut()?[word % PAGE_WORDS])
+    }
+
+    #[cold]
+    fn add_page(&mut self, index: usize, budget: &mut usize) {
+        self.pages.resize_with(self.pages.len().max(index + 1), || None);
+        match budget.checked_sub(size_of::<[Cell; PAGE_WORDS]>()) {
+            Some(rest) => (*budget, self.pages[index]) = (rest, Some(Box::new([Cell::default(); PAGE_WORDS]))),
+            None => self.has_gaps = true,
+        }
+    }
+}
+
+impl Entry {
+    #[inline(always)]
+    fn new(run: Run, view: &Viewpoint<'_>) -> Self {
+        Self { run, block: view.party.block, time: view.clocks.now, epoch: view.clocks.epoch }
+    }
+}
+
+impl Cell {
+    /// Notes an access, and returns one that it races with.
+    #[inline(always)]
+    fn access(&mut self, mark: Mark, repeats: impl Fn() -> bool, view: &Viewpoint<'_>) -> Option<Mark> {
+        let kind = mark.stamp.event.kind;
+        let write = self.write.racing(mark, view).filter(|_| kind.writes() || !self.has_many_writers);
+        // Threads that all store one value get the same result in any order.
+        if kind.is_store() && (write.is_some() || self.has_many_writers) && repeats() {
+            self.has_many_writers = true;
+            return None;
+        }
+        let race = write.or_else(|| self.others.iter().find_map(|other| other.racing(mark, view)));
+        if kind.may_observe() {
+            // What the block does next comes after the atomic and volatile accesses that it has seen the result of.
+            let all = self.others.iter_mut().chain([&mut self.write]);
+            let seen = all.filter(|other| other.block != mark.block && !other.stamp.event.kind.is_plain());
+            seen.for_each(|other| other.bytes &= !mark.bytes);
+        }
+        self.keep(mark, view.clocks.epoch);
+        race
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, mark: Mark, epoch: u32) {
+        if mark.stamp.event.kind.is_store() {
+            (self.write, self.has_many_writers) = (mark, false);
+            self.others.iter_mut().for_each(|other| other.bytes &= !mark.bytes);
+        } else {
+            let [last, earlier] = self.others;
+            self.others =
+                [mark, if earlier.distance(mark, epoch) > last.distance(mark, epoch) { earlier } else { last }];
+        }
+    }
+}
+
+impl Mark {
+    /// How much it takes to order it before `later`, whose block had its last barrier at `epoch`.
+    #[inline(always)]
+    fn distance(self, later: Self, epoch: u32) -> u8 {
+        let threads = [self, later].map(|mark| usize::from(mark.stamp.event.thread));
+        match () {
+            () if self.bytes == 0 => 0,
+            () if self.block != later.block => 4,
+            () if self.stamp.time < epoch || threads[0] == threads[1] => 1,
+            () if threads[0] / LANES == threads[1] / LANES => 2,
+            () => 3,
+        }
+    }
+
+    /// Itself, if it races with `later`, which happens now.
+    #[inline(always)]
+    fn racing(self, later: Self, view: &Viewpoint<'_>) -> Option<Self> {
+        let (event, kinds) = (later.stamp.event, [self, later].map(|mark| mark.stamp.event.kind));
+        let races = if self.bytes & later.bytes == 0 {
+            false
+        } else if self.block == later.block {
+            kinds[0].conflicts(kinds[1])
+                && !view.clocks.precedes(self.stamp, event)
+                && !view.clocks.has_delivered(self.stamp, event)
+        } else {
+            let [own, other] = kinds.map(|kind| if kind == Kind::VolatileTest { Kind::AtomicRead } else { kind });
+            let is_out_of_scope = (self.is_block_scoped || later.is_block_scoped) && (own.writes() || other.writes());
+            (own.conflicts(other) || is_out_of_scope) && !view.handovers.precedes(self.block, self.stamp, view.party)
+        };
+        races.then_some(self)
+    }
+}
