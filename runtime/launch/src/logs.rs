@@ -18,7 +18,7 @@ use inflight_protocol::{
 use rustc_hash::FxHashMap;
 use walkdir::WalkDir;
 
-use crate::Error;
+use crate::{Error, matching};
 
 /// Ends the job's part of a run's name, which the wrappers of all its ranks share.
 pub(crate) const JOB_END: char = '+';
@@ -106,13 +106,18 @@ impl Log {
 impl Logs {
     /// Every log in a folder and the folders below it.
     pub fn read(dir: &Path) -> Result<Self, Error> {
-        let mut paths = Vec::new();
+        let (mut paths, mut traces) = (Vec::new(), Vec::new());
         for entry in WalkDir::new(dir).sort_by_file_name() {
             let entry =
                 entry.map_err(io::Error::from).map_err(Error::io(format!("read logs in `{}`", dir.display())))?;
+            traces.extend(matching::is_trace(entry.path()).then(|| entry.path().to_owned()));
             paths.extend(Some(entry.into_path()).filter(|path| is_log(path, "") || is_renamed_log(path)));
         }
-        let logs = Self::from_files(&paths)?;
+        let mut logs = Self::from_files(&paths)?;
+        for (job, records) in matching::of_files(&traces) {
+            let first = logs.logs.iter_mut().find(|log| log.job == job);
+            first.into_iter().for_each(|log| log.records.extend(records.iter().cloned().map(Arc::new)));
+        }
         match logs.damage.first() {
             _ if !logs.is_empty() => Ok(logs),
             Some(damage) => Err(Error::io("read any log")(io::Error::other(damage.clone()))),

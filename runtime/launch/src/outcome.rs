@@ -28,6 +28,8 @@ pub enum Ending {
     TimedOut(Duration),
     /// This rank panicked, and the others did not end.
     Stuck(u32),
+    /// All ranks waited for each other.
+    Deadlocked,
     /// We got this signal.
     Interrupted(i32),
 }
@@ -46,6 +48,7 @@ impl Outcome {
     pub fn failure(&self) -> Option<String> {
         match (self.ending, self.failed_rank()) {
             (Ending::TimedOut(limit), _) => Some(format!("the run was stopped at its time limit of {limit:?}")),
+            (Ending::Deadlocked, _) => Some("the run was stopped, as none of its ranks could go on".into()),
             (Ending::Interrupted(signal), _) => Some(format!("the run was interrupted by {}", Signal(signal))),
             (Ending::Stuck(rank), _) => {
                 Some(format!("rank {rank} panicked, and the run was stopped as it did not end"))
@@ -62,7 +65,7 @@ impl Outcome {
     /// The code that a shell would give for the program; 124 after a timeout, as `timeout` has it.
     pub fn exit_code(&self) -> u8 {
         match self.ending {
-            Ending::TimedOut(_) => 124,
+            Ending::TimedOut(_) | Ending::Deadlocked => 124,
             Ending::Stuck(_) => PANICKED,
             Ending::Interrupted(signal) => Status::Signalled(signal).code(),
             Ending::Finished => self.failed_rank().map_or(self.status, |(_, status)| status).code(),

@@ -14,6 +14,8 @@ pub mod race;
 mod rule;
 mod span;
 #[cfg(feature = "records")]
+pub mod trace;
+#[cfg(feature = "records")]
 pub mod window;
 
 pub use rule::Rule;

@@ -44,6 +44,10 @@ pub enum Record {
     },
     /// A one-sided transfer, or device work that one may race with.
     Window(Box<WindowUse>),
+    /// MPI calls that do not match, or a misuse of MPI.
+    Mismatch(Box<Mismatch>),
+    /// Where the ranks of a job stood when it was stopped. The launcher writes this.
+    Stands { parties: Vec<Party> },
     /// The totals so far of the waits made at one call site.
     Waits { chain: ChainId, calls: u64, useless: u64, useless_nanos: u64 },
     /// A call that the runtime does not understand, and the chain that first led to it, whose record may come later.
@@ -94,6 +98,26 @@ impl Calls {
             mpi: self.mpi.saturating_add(other.mpi),
         }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mismatch {
+    pub rule: Rule,
+    pub message: String,
+    pub help: String,
+    /// The first is the finding's primary place.
+    pub parties: Vec<Party>,
+    /// Why the finding is only a warning.
+    pub doubt: Option<String>,
+}
+
+/// One rank's call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Party {
+    /// The rank of the same job in whose log the chain is. `None` for this log.
+    pub rank: Option<u32>,
+    pub chain: ChainId,
+    pub label: String,
 }
 
 /// A place in the source, as far as it is known.

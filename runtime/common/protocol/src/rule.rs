@@ -17,6 +17,10 @@ pub enum Rule {
     GlobalMemoryRace,
     OutOfBounds,
     UninitializedRead,
+    MismatchedMessage,
+    MismatchedCollective,
+    Deadlock,
+    MpiMisuse,
     PinnedBufferChurn,
     RedundantSync,
     /// An `allow` that silences nothing or names no rule.
@@ -25,7 +29,7 @@ pub enum Rule {
 
 impl Rule {
     /// Every rule, by priority.
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 18] = [
         Self::TemporaryDeviceBuffer,
         Self::FreedInFlight,
         Self::PendingRequestBuffer,
@@ -37,6 +41,10 @@ impl Rule {
         Self::GlobalMemoryRace,
         Self::OutOfBounds,
         Self::UninitializedRead,
+        Self::MismatchedMessage,
+        Self::MismatchedCollective,
+        Self::Deadlock,
+        Self::MpiMisuse,
         Self::PinnedBufferChurn,
         Self::RedundantSync,
         Self::UnusedAllow,
@@ -56,6 +64,10 @@ impl Rule {
             Self::GlobalMemoryRace => "global_memory_race",
             Self::OutOfBounds => "out_of_bounds",
             Self::UninitializedRead => "uninitialized_read",
+            Self::MismatchedMessage => "mismatched_message",
+            Self::MismatchedCollective => "mismatched_collective",
+            Self::Deadlock => "deadlock",
+            Self::MpiMisuse => "mpi_misuse",
             Self::PinnedBufferChurn => "pinned_buffer_churn",
             Self::RedundantSync => "redundant_sync",
             Self::UnusedAllow => "unused_allow",

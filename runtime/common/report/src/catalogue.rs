@@ -18,6 +18,12 @@ pub const fn summary(rule: Rule) -> &'static str {
         }
         Rule::OutOfBounds => "A kernel, a copy or MPI reaches past its allocation",
         Rule::UninitializedRead => "A kernel or a library computes with device memory that nothing has written",
+        Rule::MismatchedMessage => "A send and its receive differ in type signature, or the message is truncated",
+        Rule::MismatchedCollective => "Ranks differ in a collective's kind, root, operation or type signature",
+        Rule::Deadlock => "Ranks wait for each other",
+        Rule::MpiMisuse => {
+            "A request or message is left over, or a call comes at a time or from a thread that MPI forbids"
+        }
         Rule::PinnedBufferChurn => "Pinned memory that MPI has used is freed and allocated again on every pass",
         Rule::RedundantSync => "A wait orders nothing, or a narrower one would do",
         Rule::UnusedAllow => "An `allow` silences nothing or names no rule",
@@ -38,6 +44,10 @@ pub const fn page(rule: Rule) -> &'static str {
         Rule::GlobalMemoryRace => include_str!("../rules/global_memory_race.md"),
         Rule::OutOfBounds => include_str!("../rules/out_of_bounds.md"),
         Rule::UninitializedRead => include_str!("../rules/uninitialized_read.md"),
+        Rule::MismatchedMessage => include_str!("../rules/mismatched_message.md"),
+        Rule::MismatchedCollective => include_str!("../rules/mismatched_collective.md"),
+        Rule::Deadlock => include_str!("../rules/deadlock.md"),
+        Rule::MpiMisuse => include_str!("../rules/mpi_misuse.md"),
         Rule::PinnedBufferChurn => include_str!("../rules/pinned_buffer_churn.md"),
         Rule::RedundantSync => include_str!("../rules/redundant_sync.md"),
         Rule::UnusedAllow => include_str!("../rules/unused_allow.md"),

@@ -85,9 +85,11 @@ static void completions(void) {
     MPI_Irecv(c, 1, INT, rank, 9, WORLD, q), MPI_Cancel(q), PENDING("w"), MPI_Wait(q, IGNORE), PENDING("");
 
     // Sends that complete at once get one handle from MPI.
+    MPI_Request receives[3];
+    for (int cell = 0; cell < 3; cell++) MPI_Irecv(host + cell, 1, INT, peer, 0, WORLD, receives + cell);
     for (int cell = 0; cell < 3; cell++) MPI_Isend(c + cell, 1, INT, peer, 0, WORLD, q + cell);
     MPI_Wait(q + 1, IGNORE), PENDING("r.r"), MPI_Request_free(q), PENDING("..r"), MPI_Wait(q + 2, IGNORE), PENDING("");
-    for (int cell = 0; cell < 3; cell++) MPI_Recv(host, 1, INT, peer, 0, WORLD, IGNORE);
+    MPI_Waitall(3, receives, statuses);
 }
 
 static void collectives(void) {

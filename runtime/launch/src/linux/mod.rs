@@ -27,8 +27,8 @@ use self::{
     rank::{DeviceChoice, RankCommand},
 };
 use crate::{
-    Error, Launch, Logs, Outcome, Output, RankOutcome, Settings, carried, job::own_job, logs::JOB_END, own_rank,
-    own_size,
+    Ending, Error, Launch, Logs, Outcome, Output, RankOutcome, Settings, carried, job::own_job, logs::JOB_END,
+    matching, own_rank, own_size,
 };
 
 pub(crate) fn run(launch: &Launch) -> Result<Outcome, Error> {
@@ -70,7 +70,12 @@ pub(crate) fn run(launch: &Launch) -> Result<Outcome, Error> {
     }
 
     let panicked = || rank::first_to_panic(scratch.path(), launch.ranks?);
-    let (ending, status) = supervise::run(command, launch, &options.run, panicked)?;
+    let (ended, matched) = matching::during(&options.log_dir, &options.run, |is_deadlocked| {
+        let ended = supervise::run(command, launch, &options.run, panicked, is_deadlocked);
+        let was_stopped = matches!(ended, Ok((Ending::TimedOut(_) | Ending::Interrupted(_), _)));
+        (ended, was_stopped)
+    });
+    let (ending, status) = ended?;
     if let Some(why) = rank::lack_of_gpu(scratch.path()) {
         return Err(Error::NoGpu(why));
     }
@@ -90,6 +95,9 @@ pub(crate) fn run(launch: &Launch) -> Result<Outcome, Error> {
     } else if outcome.logs.is_empty() {
         let (name, cause) = (format!("`{}`", launch.program.display()), why_no_log(&outcome));
         outcome.logs.add("failure", None, vec![Record::Unchecked { name, cause: cause.into() }]);
+    }
+    if !matched.is_empty() {
+        outcome.logs.add("matching", None, matched);
     }
     Ok(outcome)
 }

@@ -29,6 +29,7 @@ pub(super) fn run(
     launch: &Launch,
     name: &str,
     panicked: impl Fn() -> Option<u32>,
+    is_deadlocked: impl Fn() -> bool,
 ) -> Result<(Ending, Status), Error> {
     end_with_us(command.env(MARK, name));
     let mut relay = launch.interrupt.as_ref().map(|signal| (signal, Relay::new()));
@@ -58,6 +59,7 @@ pub(super) fn run(
     let mut forced = None;
     wait_until(&mut child, |child| {
         forced = insisted(child).or_else(timed_out).or_else(&mut stuck);
+        forced = forced.or(is_deadlocked().then_some(Ending::Deadlocked));
         forced.is_some()
     });
     if forced.is_some() {

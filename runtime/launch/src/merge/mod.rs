@@ -5,6 +5,7 @@ mod completeness;
 mod describe;
 mod frames;
 mod kernel_source;
+mod mismatches;
 mod races;
 mod sources;
 mod timeline;
@@ -66,6 +67,8 @@ impl Logs {
         merged.add_completeness(self, &mut resolver);
 
         merged.report.findings = waits::redundant(&self.logs, &mut resolver);
+        merged.report.findings.extend(mismatches::findings(&self.logs, &mut resolver));
+        merged.warnings.extend(mismatches::stands(&self.logs, &mut resolver));
         let bugs = races::bugs(&self.logs, &mut resolver);
         let mut describer =
             Describer { logs: &self.logs, resolver: &mut resolver, cache: SourceCache::new(&sources.root) };

@@ -1,7 +1,12 @@
 //! The binary interface of the MPI that the program loaded: Open MPI's, that of the MPICH family, or the
 //! standard ABI of MPI 5.
 
-use std::{ffi::CStr, sync::OnceLock};
+use std::{
+    ffi::{CStr, CString},
+    sync::OnceLock,
+};
+
+use inflight_protocol::trace::OPERATIONS;
 
 use crate::{
     loader::real_dlsym,
@@ -24,6 +29,15 @@ pub const UNDEFINED: i32 = -32766;
 pub struct Abi {
     handle_bytes: usize,
     pub status_bytes: usize,
+    /// Which `int` of a status is its source, and `MPI_STATUS_IGNORE`.
+    pub source_index: usize,
+    pub ignored_status: Word,
+    /// From `MPI_THREAD_SINGLE` to `MPI_THREAD_MULTIPLE`.
+    pub thread_levels: [i32; 4],
+    /// In the order of [`OPERATIONS`].
+    pub operations: [Handle; OPERATIONS.len()],
+    pub null_request: Handle,
+    pub self_comm: Handle,
     pub world: Handle,
     pub null_comm: Handle,
     pub null_datatype: Handle,
@@ -60,6 +74,12 @@ impl Abi {
         is_known.then_some(Self {
             handle_bytes: 8,
             status_bytes: 32,
+            source_index: 0,
+            ignored_status: Word::NULL,
+            thread_levels: [0, 1024, 2048, 4096],
+            operations: [0x23, 0x22, 0x21, 0x24, 0x30, 0x28, 0x31, 0x29, 0x32, 0x2a, 0x38, 0x39].map(Handle),
+            null_request: Handle(0x180),
+            self_comm: Handle(0x102),
             world: Handle(0x101),
             null_comm: Handle(0x100),
             null_datatype: Handle(0x200),
@@ -99,10 +119,18 @@ impl Abi {
     }
 
     fn open_mpi() -> Option<Self> {
+        let world = global(c"ompi_mpi_comm_world")?;
+        let operation = |name: &str| global(&CString::new(format!("ompi_mpi_op_{}", name.to_lowercase())).ok()?);
         Some(Self {
             handle_bytes: 8,
             status_bytes: 24,
-            world: global(c"ompi_mpi_comm_world")?,
+            source_index: 0,
+            ignored_status: Word::NULL,
+            thread_levels: [0, 1, 2, 3],
+            operations: OPERATIONS.map(|name| operation(name).unwrap_or(Handle(0))),
+            null_request: global(c"ompi_request_null")?,
+            self_comm: global(c"ompi_mpi_comm_self")?,
+            world,
             null_comm: global(c"ompi_mpi_comm_null")?,
             null_datatype: global(c"ompi_mpi_datatype_null")?,
             no_op: global(c"ompi_mpi_op_no_op")?,
@@ -127,6 +155,12 @@ impl Abi {
         Some(Self {
             handle_bytes: 4,
             status_bytes: 20,
+            source_index: 2,
+            ignored_status: Word(1),
+            thread_levels: [0, 1, 2, 3],
+            operations: std::array::from_fn(|index| Handle(0x5800_0001 + index as u64)),
+            null_request: Handle(0x2c00_0000),
+            self_comm: Handle(0x4400_0001),
             world: Handle(0x4400_0000),
             null_comm: Handle(0x0400_0000),
             null_datatype: Handle(0x0c00_0000),

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::{
     abi::{Abi, Handle},
     lock,
+    matching::{self, Runs},
 };
 use crate::table::{Shape, Word, symbol};
 
@@ -38,6 +39,8 @@ pub struct Datatype {
     shape: Shape,
     /// The distance between two elements of an array.
     pub extent: i64,
+    /// Its basic types.
+    pub runs: Runs,
 }
 
 impl Datatype {
@@ -72,13 +75,13 @@ impl Datatype {
         };
         let envelope = Envelope::of(abi, handle)?;
         let whole = || Shape::block(if size == 0 { 0 } else { true_extent }).at(true_lower);
-        let shape = if envelope.is_predefined() {
-            whole()
-        } else {
-            let built = (depth < MAX_DEPTH).then(|| Recipe::of(abi, handle, &envelope, depth)?.shape(abi)).flatten();
-            built.or_else(|| (size == true_extent).then(whole))?
-        };
-        Some(Self { shape, extent })
+        if envelope.is_predefined() {
+            return Some(Self { shape: whole(), extent, runs: matching::of_predefined(handle, size as u64) });
+        }
+        let recipe = (depth < MAX_DEPTH).then(|| Recipe::of(abi, handle, &envelope, depth)).flatten();
+        let runs = matching::repeated(recipe.iter().flat_map(|recipe| recipe.contents(size as u64)), size as u64);
+        let shape = recipe.and_then(|recipe| recipe.shape(abi)).or_else(|| (size == true_extent).then(whole))?;
+        Some(Self { shape, extent, runs })
     }
 }
 
@@ -176,6 +179,19 @@ impl Recipe {
         })
     }
 
+    /// The basic types of each part, and how many of that part a datatype of `size` bytes holds.
+    fn contents(&self, size: u64) -> impl Iterator<Item = (&Runs, u64)> {
+        let length = move |index: usize| match &self.large_counts {
+            Some(counts) => counts.as_slice().get(1 + index).map(|&count| count as u64),
+            None => self.integers.as_slice().get(1 + index).map(|&count| count as u64),
+        };
+        self.parts.iter().enumerate().map(move |(index, part)| {
+            let bytes: u64 = part.runs.iter().map(|(basic, count)| basic.bytes() * count).sum();
+            let times = if self.combiner == combiner::STRUCT { length(index) } else { size.checked_div(bytes) };
+            (&part.runs, times.unwrap_or(0))
+        })
+    }
+
     fn integer(&mut self) -> Option<i64> {
         self.integers.next().map(i64::from)
     }
@@ -270,6 +286,7 @@ impl Recipe {
         let widen = |slice: Datatype, axis: usize| Datatype {
             shape: select(axis, &slice),
             extent: slice.extent.wrapping_mul(sizes[axis]),
+            runs: Runs::new(),
         };
         Some(axes.into_iter().fold(self.parts.pop()?, widen).shape)
     }

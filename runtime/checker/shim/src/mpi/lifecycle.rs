@@ -9,7 +9,7 @@ use super::{
     datatype::Datatype,
     enter, install_late_hooks,
     late::Late,
-    window,
+    matching, window,
 };
 use crate::{
     log,
@@ -44,12 +44,13 @@ unsafe fn session(abi: &Abi, function: &Symbol, arguments: &[Word]) -> Option<Ha
 }
 
 unsafe fn start(function: &'static Symbol, arguments: &[Word]) -> i32 {
-    let started = |_: &_, abi| {
+    let started = |call: &_, abi| {
         // SAFETY: the call has succeeded, so it has stored its session.
         if let Some((rank, size)) = unsafe { comm::start_world(abi, session(abi, function, arguments)) } {
             log::write(&Record::Rank { rank, size });
         }
         install_late_hooks();
+        matching::start(call, abi, function.name().starts_with("MPI_Session"));
     };
     // SAFETY: the hook passes the program's arguments.
     unsafe { after(function, arguments, started) }
@@ -64,13 +65,18 @@ unsafe fn finalize(function: &'static Symbol, arguments: &[Word]) -> i32 {
         crate::fault::contain(|| {
             if session.is_none() {
                 window::finish(call);
+                crate::guard::forget_requests();
             }
             comm::end_world(session);
         });
         log::flush();
     }
     // SAFETY: the hook passes the program's arguments.
-    unsafe { function.call(arguments) }
+    let real = || unsafe { function.call(arguments) };
+    match entered.filter(|_| arguments.is_empty()) {
+        Some((call, abi)) => matching::finalize(&call, abi, function, real),
+        None => real(),
+    }
 }
 
 /// Some Fortran bindings go through the C functions, and so through the hooks. A run with the others says so.
@@ -88,7 +94,6 @@ unsafe fn abort(function: &'static Symbol, arguments: &[Word]) -> i32 {
     let entered = enter(function);
     if let Some((call, _)) = &entered {
         crate::fault::contain(|| window::finish(call));
-        crate::fault::contain(crate::guard::forget_requests);
         log::flush();
     }
     // SAFETY: the hook passes the program's arguments.
@@ -102,7 +107,11 @@ unsafe fn free_datatype(function: &'static Symbol, arguments: &[Word]) -> i32 {
 
 unsafe fn free_comm(function: &'static Symbol, arguments: &[Word]) -> i32 {
     // SAFETY: the hook passes the program's arguments.
-    unsafe { free(function, arguments, Comm::forget) }
+    unsafe {
+        free(function, arguments, |handle| {
+            [Comm::forget, matching::forget_comm].iter().for_each(|forget| forget(handle))
+        })
+    }
 }
 
 /// A handle is forgotten whoever frees it, as a callback inside MPI may.

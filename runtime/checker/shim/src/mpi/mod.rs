@@ -10,6 +10,7 @@ mod datatype;
 mod effect;
 mod late;
 mod lifecycle;
+mod matching;
 mod probe;
 mod requests;
 mod transfer;
@@ -55,7 +56,10 @@ unsafe fn run(function: &'static Symbol, arguments: &[Word]) -> i32 {
 
 /// Starts a call that the program made itself, to an MPI whose interface is known.
 fn enter(function: &Symbol) -> Option<(Call, &'static Abi)> {
-    let call = Call::enter(function.name())?;
+    let Some(call) = Call::enter(function.name()) else {
+        matching::note_nested_call(function);
+        return None;
+    };
     let abi = Abi::get();
     if abi.is_none() {
         log::unchecked(
@@ -63,7 +67,9 @@ fn enter(function: &Symbol) -> Option<(Call, &'static Abi)> {
             "this MPI has neither Open MPI's binary interface, nor MPICH's, nor version 1 of the standard ABI, so no call of it is checked",
         );
     }
-    Some((call, abi?))
+    let abi = abi?;
+    crate::fault::contain(|| matching::check_call(&call, function));
+    Some((call, abi))
 }
 
 /// Forwards a call, and lets `then` see its arguments if it succeeded.
@@ -73,7 +79,7 @@ fn enter(function: &Symbol) -> Option<(Call, &'static Abi)> {
 unsafe fn after(function: &Symbol, arguments: &[Word], then: impl FnOnce(&Call, &'static Abi)) -> i32 {
     let entered = enter(function);
     // SAFETY: the caller's promise.
-    let status = unsafe { function.call(arguments) };
+    let status = unsafe { matching::forward(entered.as_ref(), function, arguments) };
     if let (Some((call, abi)), 0) = (&entered, status) {
         crate::fault::contain(|| then(call, abi));
     }

@@ -10,7 +10,7 @@ use super::{
     after,
     comm::Comm,
     effect::link,
-    enter, lock, window,
+    enter, lock, matching, window,
 };
 use crate::{
     fault::contain,
@@ -61,5 +61,5 @@ pub unsafe fn barrier(function: &Symbol, arguments: &[Word], comm: Word) -> i32 
         contain(|| unsafe { Comm::new(abi, comm) }.map(|comm| window::barrier(call, comm)));
     }
     // SAFETY: the hook passes the program's arguments.
-    unsafe { function.call(arguments) }
+    unsafe { matching::forward(entered.as_ref(), function, arguments) }
 }

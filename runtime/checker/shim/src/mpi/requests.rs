@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use super::{
     abi::{Abi, Handle, UNDEFINED},
     effect::Transfer,
-    enter, lock, window,
+    enter, lock, matching, window,
 };
 use crate::{
     call::{Call, Request},
@@ -49,6 +49,7 @@ pub unsafe fn add(call: &Call, abi: &'static Abi, place: Word, request: Request)
     if is_taken {
         // SAFETY: the caller's promise.
         unsafe { make_unique(abi, place) };
+        matching::rename_newest(handle());
     }
     insert(call, handle(), Some(request), None);
 }
@@ -106,7 +107,7 @@ unsafe fn make_unique(abi: &Abi, place: Word) {
 
 /// # Safety
 /// `array` is null or holds `count` handles.
-unsafe fn handles(abi: &Abi, count: Word, array: Word) -> SmallVec<[Handle; 16]> {
+pub unsafe fn handles(abi: &Abi, count: Word, array: Word) -> SmallVec<[Handle; 16]> {
     let count = if array == Word::NULL { 0 } else { count.int().max(0) as usize };
     // SAFETY: the caller's promise.
     (0..count).map(|index| unsafe { abi.handle_at(array, index) }).collect()
@@ -129,9 +130,10 @@ fn finish(call: &Call, handle: Handle, serial: u64, is_freed: bool) {
 /// # Safety
 /// `arguments` are the program's for `function`, and the rest are among them.
 pub unsafe fn complete(function: &Symbol, arguments: &[Word], count: Word, array: Word, reported: Reported) -> i32 {
+    let entered = enter(function);
     // SAFETY: the caller's promise.
-    let forward = || unsafe { function.call(arguments) };
-    let Some((call, abi)) = enter(function) else { return forward() };
+    let forward = || unsafe { matching::forward(entered.as_ref(), function, arguments) };
+    let Some((call, abi)) = &entered else { return forward() };
     // Completion overwrites a handle.
     // SAFETY: the caller's promise.
     let before = unsafe { handles(abi, count, array) };
@@ -143,10 +145,10 @@ pub unsafe fn complete(function: &Symbol, arguments: &[Word], count: Word, array
         let done = unsafe { completed(arguments, if status == 0 { reported } else { Reported::All }, before.len()) };
         for &index in &done {
             // SAFETY: the index is within the array.
-            finish(&call, before[index], serial, unsafe { abi.handle_at(array, index) } != before[index]);
+            finish(call, before[index], serial, unsafe { abi.handle_at(array, index) } != before[index]);
         }
         if !done.is_empty() {
-            window::signal(&call);
+            window::signal(call);
         }
     });
     status
@@ -154,7 +156,7 @@ pub unsafe fn complete(function: &Symbol, arguments: &[Word], count: Word, array
 
 /// # Safety
 /// The call has written the answers that `reported` names.
-unsafe fn completed(arguments: &[Word], reported: Reported, count: usize) -> SmallVec<[usize; 16]> {
+pub unsafe fn completed(arguments: &[Word], reported: Reported, count: usize) -> SmallVec<[usize; 16]> {
     // SAFETY: the caller's promise.
     let read = |place: Arg, index: usize| unsafe { arguments[place.0].element::<i32>(index) };
     let defined = |value: i32| (value != UNDEFINED).then_some(value as usize);
@@ -184,26 +186,29 @@ pub unsafe fn free(function: &Symbol, arguments: &[Word], place: Word) -> i32 {
         }
     }
     // SAFETY: the hook passes the program's arguments.
-    unsafe { function.call(arguments) }
+    unsafe { matching::forward(entered.as_ref(), function, arguments) }
 }
 
 /// # Safety
 /// `arguments` are the program's for `function`, and the rest are among them.
 pub unsafe fn start(function: &Symbol, arguments: &[Word], count: Word, array: Word) -> i32 {
+    let entered = enter(function);
     // SAFETY: the caller's promise.
-    let (forward, read) = (|| unsafe { function.call(arguments) }, |abi| unsafe { handles(abi, count, array) });
-    let Some((call, abi)) = enter(function) else { return forward() };
+    let forward = || unsafe { matching::forward(entered.as_ref(), function, arguments) };
+    // SAFETY: as above.
+    let read = |abi| unsafe { handles(abi, count, array) };
+    let Some((call, abi)) = &entered else { return forward() };
     let before = read(abi);
     contain(|| {
-        window::signal(&call);
-        before.iter().for_each(|&handle| activate(&call, function, handle));
+        window::signal(call);
+        before.iter().for_each(|&handle| activate(call, function, handle));
     });
     let status = forward();
     // Open MPI swaps the handle of a buffered send whose last message has not left yet.
     for (old, new) in before.into_iter().zip(read(abi)).filter(|(old, new)| old != new) {
         let moved = lock(&REQUESTS).remove(&old);
         if let Some(entry) = moved {
-            insert(&call, new, entry.active, entry.persistent);
+            insert(call, new, entry.active, entry.persistent);
         }
     }
     status

@@ -5,7 +5,7 @@ use inflight_effects::Ending;
 use super::{
     abi::Abi,
     effect::{Effect, Remote, Transfer},
-    enter, requests, window,
+    enter, matching, requests, window,
 };
 use crate::{
     call::{Call, Request},
@@ -31,7 +31,7 @@ pub unsafe fn run(function: &'static Symbol, arguments: &[Word], described: &inf
         contain(|| start(call, function, described.ending, effect()))
     });
     // SAFETY: the caller's promise.
-    let status = unsafe { function.call(arguments) };
+    let status = unsafe { matching::forward(entered.as_ref(), function, arguments) };
     match (&entered, started) {
         (Some((call, abi)), Some(started)) if status == 0 => {
             // SAFETY: the call has succeeded, so it has stored a request if its form has one.

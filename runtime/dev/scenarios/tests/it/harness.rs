@@ -58,8 +58,10 @@ impl Run {
         let Merged { report, warnings, failures, faults, .. } = &run.merged;
         let troubles: Vec<_> = [warnings, failures, faults].into_iter().flatten().collect();
         assert!(troubles.is_empty(), "{troubles:?}\n{}{}", run.output(), run.outcome.launcher_output);
-        // Which bounds on host accesses a run reaches depends on the machine.
-        let noted = report.unmodelled.iter().map(|(name, _)| name).filter(|name| !name.starts_with("host accesses"));
+        // Which bounds on host accesses a run reaches depends on the machine, and so does whether threads meet in MPI.
+        let is_certain =
+            |(name, reason): &(&str, &str)| !name.starts_with("host accesses") && !reason.contains("in MPI at once");
+        let noted = report.unmodelled.iter().filter(is_certain).map(|(name, _)| name);
         assert!(noted.eq(names.iter().copied()), "{:?}", report.unmodelled);
         run
     }

@@ -9,4 +9,5 @@ mod endings;
 mod groups;
 mod harness;
 mod host_accesses;
+mod matching;
 mod random;
