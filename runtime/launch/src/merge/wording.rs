@@ -48,7 +48,9 @@ pub(super) fn label(race: &LoggedRace, access: &LoggedAccess, is_earlier: bool) 
             let block = place.block.map(|block| format!(" of block {}", index(block))).unwrap_or_default();
             format!("thread {}{block} {verb} here", index(place.thread))
         }
-        _ if race.rule == Rule::PinnedBufferChurn && access.mode == AccessKind::Allocate => "allocated again here".into(),
+        _ if race.rule == Rule::PinnedBufferChurn && access.mode == AccessKind::Allocate => {
+            "allocated again here".into()
+        }
         _ if access.what == UNSEEN_WRITE => "by this call it has changed; the write itself was not seen".into(),
         _ => party.label(),
     }

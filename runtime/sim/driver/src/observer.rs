@@ -15,7 +15,7 @@ use std::{
     },
 };
 
-use inflight_machine::{self as machine, Access, Outcome};
+use inflight_machine::{self as machine, Outcome, ThreadAccess};
 use inflight_protocol::observer::{Array, Bytes, FaultKind, KernelAccess, KernelFault, KernelRun, Observer};
 
 use crate::{
@@ -181,8 +181,8 @@ impl Texts {
         }
     }
 
-    fn access(&mut self, access: &Access) -> KernelAccess {
-        let Access { write, block, thread, ref place } = *access;
+    fn access(&mut self, access: &ThreadAccess) -> KernelAccess {
+        let ThreadAccess { write, block, thread, ref place } = *access;
         let file = place.file.as_ref().map_or(std::ptr::null(), |file| self.add(file));
         KernelAccess { write, block, thread, file, line: place.line, column: place.column, ptx_line: place.ptx_line }
     }

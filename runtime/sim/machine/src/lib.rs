@@ -26,5 +26,5 @@ pub use host::{Host, Purpose};
 pub use kernel::{Kernel, Launch, MAX_LOCAL_BYTES, MAX_SHARED_BYTES, Param};
 pub use math::soft::{Format, Rounding};
 pub use module::{LoadError, Module, Variable};
-pub use outcome::{Access, Failure, FailureKind, Fault, FaultKind, Limit, Outcome, Place};
+pub use outcome::{Failure, FailureKind, Fault, FaultKind, Limit, Outcome, Place, ThreadAccess};
 pub use unwritten::{UNWRITTEN, is_unwritten};

@@ -62,14 +62,14 @@ pub struct Fault {
     pub bytes: Range<u64>,
     /// That of a shared variable, or 0.
     pub size: u64,
-    pub access: Access,
+    pub access: ThreadAccess,
     /// The earlier access of a race.
-    pub other: Option<Access>,
+    pub other: Option<ThreadAccess>,
 }
 
 /// One thread's load or store.
 #[derive(Clone, Debug)]
-pub struct Access {
+pub struct ThreadAccess {
     pub write: bool,
     pub block: [u32; 3],
     pub thread: [u32; 3],

@@ -29,7 +29,7 @@ impl<'a> Uses<'a> {
         for (index, instruction) in code.iter().enumerate() {
             visit(instruction, &mut |register, writes| {
                 let users = if writes { &mut writers } else { &mut readers };
- users[register].push(index);
+                users[register].push(index);
             });
         }
         let blocks = (0..)

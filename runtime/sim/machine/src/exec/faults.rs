@@ -7,7 +7,7 @@ use crate::address::{self, LOCAL, PARAM, SHARED};
 use crate::lanes::LANES;
 use crate::program::Pc;
 use crate::race::Event;
-use crate::{Access, FailureKind, Fault, FaultKind, Limit, Place};
+use crate::{FailureKind, Fault, FaultKind, Limit, Place, ThreadAccess};
 
 /// Without line information an unrolled loop can race at any number of pairs of instructions.
 const MAX_FAULTS: usize = 256;
@@ -79,8 +79,8 @@ impl Context<'_, '_> {
             }
             return;
         }
-        let other =
-            earlier.map(|(earlier, block)| Access { block: self.grid.block_index(block), ..self.access(earlier) });
+        let other = earlier
+            .map(|(earlier, block)| ThreadAccess { block: self.grid.block_index(block), ..self.access(earlier) });
         let size =
             if address::window(address) == SHARED { self.team.shared.variable(address).0.len() as u64 } else { 0 };
         let fault = Fault { kind, memory: memory.to_owned(), bytes, size, access: self.access(event), other };
@@ -100,8 +100,8 @@ impl Context<'_, '_> {
         faults.by_steps.insert(steps, index);
     }
 
-    fn access(&self, event: Event) -> Access {
-        Access {
+    fn access(&self, event: Event) -> ThreadAccess {
+        ThreadAccess {
             write: event.kind.writes(),
             block: self.team.index,
             thread: self.grid.indices.of_thread(event.thread.into()),
@@ -111,7 +111,7 @@ impl Context<'_, '_> {
 }
 
 fn is_same(a: &Fault, b: &Fault) -> bool {
-    let same_line = |a: &Access, b: &Access| line(&a.place) == line(&b.place);
+    let same_line = |a: &ThreadAccess, b: &ThreadAccess| line(&a.place) == line(&b.place);
     (a.kind, &a.memory) == (b.kind, &b.memory)
         && match (&a.other, &b.other) {
             (None, None) => same_line(&a.access, &b.access) && a.access.write == b.access.write,

@@ -2,7 +2,7 @@
 
 use inflight_ptx::Type;
 
-use super::float::{Mode, is_pair};
+use super::float::{FloatMode, is_pair};
 use super::soft::{Format, Rounding};
 use super::{Formula, number, ones, saturate, width};
 use crate::modifiers::Modifiers;
@@ -33,13 +33,13 @@ pub fn formula(modifiers: &mut Modifiers<'_>) -> Option<Formula> {
     }
     let (to, from) = (modifiers.take(Side::from_name)?, modifiers.take(Side::from_name)?);
     let integral = modifiers.take(|name| Rounding::from_name(name.strip_suffix('i')?));
-    let mode = Mode::take(to.format.unwrap_or(Format::F64), modifiers);
+    let mode = FloatMode::take(to.format.unwrap_or(Format::F64), modifiers);
     let operand = move |format: Format, bits: u64| {
-        let value = Mode { format, flushes: mode.flushes && format == Format::F32, ..mode }.operand(bits);
+        let value = FloatMode { format, flushes: mode.flushes && format == Format::F32, ..mode }.operand(bits);
         integral.map_or(value, |rounding| rounding.to_integer(value))
     };
     let flushes = mode.flushes && to.ty == Type::F32;
-    let mode = Mode { format: mode.format.flushing(flushes), flushes, ..mode };
+    let mode = FloatMode { format: mode.format.flushing(flushes), flushes, ..mode };
     let args = &[from.ty];
     Some(match (to.format, from.format) {
         (None, None) if mode.saturates => Formula::new(to.ty, args, move |[a, ..]| saturate(to.ty, number(from.ty, a))),

@@ -8,7 +8,7 @@ use crate::modifiers::Modifiers;
 
 /// How an instruction treats its operands and its result.
 #[derive(Clone, Copy)]
-pub struct Mode {
+pub struct FloatMode {
     pub format: Format,
     pub rounding: Rounding,
     pub flushes: bool,
@@ -16,7 +16,7 @@ pub struct Mode {
     pub rectifies: bool,
 }
 
-impl Mode {
+impl FloatMode {
     pub fn take(format: Format, modifiers: &mut Modifiers<'_>) -> Self {
         Self {
             format,
@@ -64,10 +64,10 @@ pub fn is_pair(ty: Type) -> bool {
     matches!(ty, Type::F16x2 | Type::Bf16x2)
 }
 
-type Op = fn(Mode, [f64; 3]) -> u64;
+type Op = fn(FloatMode, [f64; 3]) -> u64;
 
 pub fn formula(opcode: &str, ty: Type, modifiers: &mut Modifiers<'_>) -> Option<Formula> {
-    let mode = Mode::take(Format::of(ty)?, modifiers);
+    let mode = FloatMode::take(Format::of(ty)?, modifiers);
     let is_approximate = modifiers.flag("approx");
     let is_coarse = is_approximate && mode.flushes && ty == Type::F64;
     let (arity, op): (usize, Op) = match opcode {
@@ -106,7 +106,7 @@ pub fn formula(opcode: &str, ty: Type, modifiers: &mut Modifiers<'_>) -> Option<
 /// The new value of memory after `atom.add`, `atom.min` or `atom.max`.
 pub fn atomic(op: &str, ty: Type, flushes: bool) -> Option<impl Fn(u64, u64) -> u64 + use<>> {
     let format = Format::of(ty)?;
-    let mode = Mode { format, rounding: Rounding::NearestEven, flushes, saturates: false, rectifies: false };
+    let mode = FloatMode { format, rounding: Rounding::NearestEven, flushes, saturates: false, rectifies: false };
     let op: Op = match op {
         "add" => |mode, [a, b, _]| mode.encode(a + b),
         "min" => |mode, [a, b, _]| mode.encode(pick(false, a, b)),
@@ -134,10 +134,10 @@ fn pick(larger: bool, a: f64, b: f64) -> f64 {
     if a.is_nan() || (!b.is_nan() && a.total_cmp(&b).is_lt() == larger) { b } else { a }
 }
 
-fn extremum(larger: bool, ty: Type, mode: Mode, modifiers: &mut Modifiers<'_>) -> Formula {
+fn extremum(larger: bool, ty: Type, mode: FloatMode, modifiers: &mut Modifiers<'_>) -> Formula {
     let keeps_nan = modifiers.flag("NaN");
     let by_magnitude = modifiers.flag("xorsign") && modifiers.flag("abs");
-    let op = move |mode: Mode, [a, b, _]: [f64; 3]| {
+    let op = move |mode: FloatMode, [a, b, _]: [f64; 3]| {
         mode.encode(if keeps_nan && (a.is_nan() || b.is_nan()) {
             f64::NAN
         } else if by_magnitude {

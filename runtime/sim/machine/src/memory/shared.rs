@@ -11,7 +11,7 @@ pub struct Shared {
     pub clocks: Clocks,
     pub copies: Copies,
     /// The races that have not been reported yet.
-    pub races: Vec<Race>,
+    pub races: Vec<SharedRace>,
 }
 
 struct Variable {
@@ -19,7 +19,7 @@ struct Variable {
     shadow: Shadow,
 }
 
-pub struct Race {
+pub struct SharedRace {
     pub address: u64,
     pub len: usize,
     pub earlier: Event,
@@ -77,7 +77,7 @@ impl Shared {
         let repeats = stored.is_some_and(|stored| stored == bytes);
         let copy = if self.copies.is_empty() { None } else { self.copies.to(address as u32, len) };
         if let Some(earlier) = copy.or(variable.shadow.record(range, event, repeats, &self.clocks)) {
-            self.races.push(Race { address, len, earlier, later: event });
+            self.races.push(SharedRace { address, len, earlier, later: event });
         }
         Some(bytes)
     }
