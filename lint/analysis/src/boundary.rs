@@ -9,7 +9,7 @@ use crate::{
     flow::{self, Analyses, Sharing, World},
     observed::{Assumption, PredictedRace, StreamField},
     program::{AdtId, FunctionId, Ty},
-    summary::{Party, Summary, Term, TermId, Use},
+    summary::{Party, Summary, Term, TermId},
     syntax::Name,
 };
 
@@ -140,7 +140,13 @@ fn in_turn(
 
 /// The pairs whose summaries conflict, each with whether some third method waits for the first one's work.
 fn suspect_pairs(world: World, adt: AdtId, methods: &[Method]) -> Vec<(FunctionId, FunctionId, bool)> {
-    let mut pairs = Vec::new();
+    let (mut pairs, mut users) = (Vec::new(), FxHashMap::<_, Vec<_>>::default());
+    for &(id, summary) in methods {
+        for access in &summary.exposed {
+            let lane = access.on.and_then(|on| lane_path(summary, on));
+            users.entry(summary.receiver_path(access.buffer)).or_default().push((id, access.writes, lane));
+        }
+    }
     for &(first, summary) in methods {
         for left in &summary.in_flight {
             let Some((buffer, lane)) =
@@ -148,19 +154,17 @@ fn suspect_pairs(world: World, adt: AdtId, methods: &[Method]) -> Vec<(FunctionI
             else {
                 continue;
             };
-            let conflicts = |(id, other): &&Method| {
-                let is_unordered = |it: &Use| it.on.is_none_or(|on| lane_path(other, on).as_ref() != Some(&lane));
-                let mut uses = other.exposed.iter().filter(|it| (it.writes || left.writes) && is_unordered(it));
-                *id != first && uses.any(|it| other.receiver_path(it.buffer).as_ref() == Some(&buffer))
-            };
-            let seconds: Vec<_> = methods.iter().filter(conflicts).collect();
+            let others = users.get(&Some(buffer)).into_iter().flatten();
+            let conflicting = others
+                .filter(|(id, writes, on)| *id != first && (*writes || left.writes) && on.as_ref() != Some(&lane));
+            let seconds: Vec<_> = conflicting.map(|other| other.0).collect();
             if seconds.is_empty() || left.work != Work::Mpi && is_within_reach(world, adt, &lane) {
                 continue;
             }
             let waiters = waiters(world, adt, &lane, left.work == Work::Mpi);
             if !waiters.iter().any(|(id, other)| *id != first && (left.work == Work::Mpi || only_orders(other))) {
                 let waits = |second| waiters.iter().any(|waiter| waiter.0 != first && waiter.0 != second);
-                pairs.extend(seconds.into_iter().map(|second| (first, second.0, waits(second.0))));
+                pairs.extend(seconds.into_iter().map(|second| (first, second, waits(second))));
             }
         }
     }

@@ -3,7 +3,7 @@
 use super::calls;
 use crate::{
     ir::{Body, Expr, ExprKind, Head, PatternKind, Slot, Statement, Target},
-    program::{AdtId, Ty},
+    program::{AdtId, ConstantId, Ty},
     syntax::Name,
 };
 
@@ -19,9 +19,25 @@ pub enum Definition<'p> {
     Unknown,
 }
 
+/// What a place expression starts from.
+#[derive(PartialEq)]
+pub enum Root {
+    Local(Slot),
+    Static(ConstantId),
+}
+
 pub struct Store<'p> {
-    pub place: &'p Expr,
+    place: &'p Expr,
     pub value: &'p Expr,
+    /// The variables and the static that the place lies in, and the fields on the way, each with what it is of.
+    pub roots: Vec<Root>,
+    pub fields: Vec<(&'p Expr, &'p Name)>,
+}
+
+impl<'p> Store<'p> {
+    fn new(place: &'p Expr, value: &'p Expr) -> Self {
+        Self { place, value, roots: Vec::new(), fields: Vec::new() }
+    }
 }
 
 pub struct Outline<'p> {
@@ -49,6 +65,9 @@ impl<'p> Outline<'p> {
             outline.bind(&parameter.kind, Definition::Parameter(at, Vec::new()));
         }
         body.value.walk(&mut |expr| outline.add(expr));
+        for store in &mut outline.stores {
+            store.roots = roots(&outline.definitions, store.place, &mut store.fields);
+        }
         outline
     }
 
@@ -71,13 +90,13 @@ impl<'p> Outline<'p> {
                     self.bind(&pattern.kind, of(source));
                 }
             }
-            ExprKind::Assign(_, operands) => self.stores.push(Store { place: &operands[0], value: &operands[1] }),
+            ExprKind::Assign(_, operands) => self.stores.push(Store::new(&operands[0], &operands[1])),
             ExprKind::Return(value) => self.returns.push(value),
             ExprKind::Record(literal) => self.records.extend(literal.shape.adt.map(|adt| (adt, expr))),
             ExprKind::Method(call) => {
                 self.calls.push(expr);
                 if let Some(value) = call.arguments.last().filter(|_| calls::stores_its_argument(&call.name)) {
-                    self.stores.push(Store { place: &call.receiver, value });
+                    self.stores.push(Store::new(&call.receiver, value));
                 }
                 // The closure of `map`, `with` and their like is given what the receiver holds.
                 self.bind_closures(&call.arguments, &of(&call.receiver));
@@ -93,7 +112,7 @@ impl<'p> Outline<'p> {
         match (&**target, arguments) {
             (Target::Constructor(shape), _) => return self.records.extend(shape.adt.map(|adt| (adt, call))),
             (Target::External(it, _), [place, value]) if matches!(it.name(), "replace" | "swap" | "write") => {
-                self.stores.push(Store { place, value });
+                self.stores.push(Store::new(place, value));
             }
             _ => {}
         }
@@ -151,5 +170,41 @@ fn output_variable(argument: &Expr) -> Option<Slot> {
         ExprKind::Borrow(inner, borrow) if borrow.mutable => variable(inner),
         ExprKind::Method(call) if call.name == "as_mut_ptr" => variable(&call.receiver),
         _ => None,
+    }
+}
+
+fn roots<'p>(
+    definitions: &[Vec<Definition<'p>>],
+    mut place: &'p Expr,
+    fields: &mut Vec<(&'p Expr, &'p Name)>,
+) -> Vec<Root> {
+    let mut roots = Vec::new();
+    loop {
+        place = match &place.kind {
+            ExprKind::Field(base, name) => {
+                fields.insert(0, (base, name));
+                base
+            }
+            ExprKind::Deref(inner) | ExprKind::Borrow(inner, _) | ExprKind::Try(inner) => inner,
+            ExprKind::Index(operands) => &operands[0],
+            ExprKind::Method(call) => &call.receiver,
+            ExprKind::Block(block) if block.tail.is_some() => block.tail.as_ref().unwrap_or(place),
+            ExprKind::Local(slot) if !roots.contains(&Root::Local(*slot)) => {
+                roots.push(Root::Local(*slot));
+                // A guard, a reference or the parameter of a closure leads on to what it borrows.
+                match definitions[*slot].first() {
+                    Some(Definition::Value(value, taken)) if taken.is_empty() => value,
+                    _ => return roots,
+                }
+            }
+            _ => {
+                roots.extend(
+                    place
+                        .target()
+                        .and_then(|it| if let Target::Constant(id) = it { Some(Root::Static(*id)) } else { None }),
+                );
+                return roots;
+            }
+        }
     }
 }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::{
     Facts, HOME, Held, Holder, Inflow, Place, Source,
     calls::{self, Product},
-    outline::{Definition, Outline},
+    outline::{Definition, Outline, Root},
 };
 use crate::{
     ir::{Expr, ExprKind, Shape, Slot, Target},
@@ -37,13 +37,6 @@ impl<'c, 'p> Context<'c, 'p> {
     fn calls(self) -> impl Iterator<Item = &'p Expr> {
         std::iter::successors(self.call, |call| call.0.call).map(|call| call.1)
     }
-}
-
-/// What a place expression starts from.
-#[derive(PartialEq)]
-enum Root {
-    Local(Slot),
-    Static(ConstantId),
 }
 
 pub(super) struct Tracer<'f, 'p> {
@@ -84,9 +77,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
 
     pub fn is_stored_to(&self, id: ConstantId) -> bool {
         let mut outlines = self.users_of_static(id).into_iter().filter_map(|user| self.facts.outline(user));
-        outlines.any(|outline| {
-            outline.stores.iter().any(|store| root(outline, store.place, &mut Vec::new()).contains(&Root::Static(id)))
-        })
+        outlines.any(|outline| outline.stores.iter().any(|store| store.roots.contains(&Root::Static(id))))
     }
 
     /// The streams that memory is allocated on, unless none is.
@@ -168,8 +159,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
     /// The assignments to `path` of any value of a type.
     fn field_stores(&mut self, function: FunctionId, outline: &Outline<'p>, adt: AdtId, path: &[Name]) {
         for store in &outline.stores {
-            let mut fields = Vec::new();
-            root(outline, store.place, &mut fields);
+            let fields = &store.fields;
             for (at, (base, _)) in fields.iter().enumerate().filter(|(_, field)| *field.1 == path[0]) {
                 let ty = self.facts.type_of(function, base);
                 if ty == Ty::Unknown || matches!(ty, Ty::Adt(own, _) if own == adt) {
@@ -182,9 +172,8 @@ impl<'f, 'p> Tracer<'f, 'p> {
 
     fn stores(&mut self, context: Context<'_, 'p>, outline: &Outline<'p>, target: &Root, path: &[Name]) {
         for store in &outline.stores {
-            let mut fields = Vec::new();
-            if root(outline, store.place, &mut fields).contains(target) {
-                after(path, &fields).into_iter().for_each(|rest| self.trace(context, store.value, rest));
+            if store.roots.contains(target) {
+                after(path, &store.fields).into_iter().for_each(|rest| self.trace(context, store.value, rest));
             }
         }
     }
@@ -478,39 +467,6 @@ fn called_name<'e>(facts: &Facts<'e>, call: &'e Expr) -> Option<&'e Name> {
             _ => None,
         },
         _ => None,
-    }
-}
-
-/// The variables and the static that a place lies in. `fields` gets the fields on the way, each with what it is of.
-fn root<'p>(outline: &Outline<'p>, mut place: &'p Expr, fields: &mut Vec<(&'p Expr, &'p Name)>) -> Vec<Root> {
-    let mut roots = Vec::new();
-    loop {
-        place = match &place.kind {
-            ExprKind::Field(base, name) => {
-                fields.insert(0, (base, name));
-                base
-            }
-            ExprKind::Deref(inner) | ExprKind::Borrow(inner, _) | ExprKind::Try(inner) => inner,
-            ExprKind::Index(operands) => &operands[0],
-            ExprKind::Method(call) => &call.receiver,
-            ExprKind::Block(block) if block.tail.is_some() => block.tail.as_ref().unwrap_or(place),
-            ExprKind::Local(slot) if !roots.contains(&Root::Local(*slot)) => {
-                roots.push(Root::Local(*slot));
-                // A guard, a reference or the parameter of a closure leads on to what it borrows.
-                match outline.definitions[*slot].first() {
-                    Some(Definition::Value(value, taken)) if taken.is_empty() => value,
-                    _ => return roots,
-                }
-            }
-            _ => {
-                roots.extend(
-                    place
-                        .target()
-                        .and_then(|it| if let Target::Constant(id) = it { Some(Root::Static(*id)) } else { None }),
-                );
-                return roots;
-            }
-        }
     }
 }
 

@@ -21,11 +21,12 @@ pub(super) enum Precision {
 impl Precision {
     pub fn first(world: World, function: FunctionId) -> Self {
         let krate = world.program.crate_of(world.program[function].scope);
-        if world.reach.is_in_small_program(krate, krate) && !world.input.prefers_summaries {
-            Self::Exact
-        } else {
-            Self::Summaries
-        }
+        // A test of a large library spends its time in the library.
+        let is_small = match world.program.is_test(function) {
+            true => world.reach.sees_only_a_small_program(world.program, krate),
+            false => world.reach.is_in_small_program(krate, krate),
+        };
+        if is_small && !world.input.prefers_summaries { Self::Exact } else { Self::Summaries }
     }
 
     pub fn coarser(self) -> Option<Self> {
@@ -87,10 +88,11 @@ impl Budget {
     }
 
     fn is_exceeded(&self) -> bool {
+        let is_exceeded = self.weight() > self.capacity || Cond::overflowed();
         // Conditions that outgrow the code seldom recover, so a large program gives them up early.
-        let is_tangled = Cond::steps() > TANGLE + 4 * self.steps;
-        self.weight() > self.capacity
-            || is_tangled && self.precision != Precision::Coarse && !self.is_small
-            || Cond::overflowed()
+        if !is_exceeded && self.precision != Precision::Coarse && !self.is_small {
+            Cond::limit(TANGLE + 4 * self.steps);
+        }
+        is_exceeded
     }
 }

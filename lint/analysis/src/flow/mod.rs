@@ -146,7 +146,11 @@ impl Machine<'_> {
     }
 
     fn site(&self, span: Span) -> Rc<Site> {
-        Rc::new(Site { span, caller: self.chain.clone() })
+        Rc::new(Site { span, summarized: None, caller: self.chain.clone() })
+    }
+
+    fn needs_summary(&self) -> bool {
+        self.has_callers && !self.program[self.function].attributes.is_test
     }
 
     fn lose(&mut self, span: Span, loss: Loss) {

@@ -149,13 +149,14 @@ impl<'p> Machine<'p> {
                 false,
             );
         }
+        Cond::limit(usize::MAX);
         let weight = self.budget.weight();
         let succeeds = self.path & !result.failure();
         let returns = [succeeds & !self.loops.skipped.unwrap_or(Cond::NEVER), succeeds, Cond::ALWAYS]
             .into_iter()
             .find(|it| it.is_possible());
         let mut summary = Summary::default();
-        if let Some((body, returns)) = syntax.body.zip(returns).filter(|_| self.has_callers) {
+        if let Some((body, returns)) = syntax.body.zip(returns).filter(|_| self.needs_summary()) {
             self.path = returns;
             held.push(result.clone());
             self.effects().check_boundary(&held, body.last_byte());

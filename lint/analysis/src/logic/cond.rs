@@ -38,6 +38,8 @@ struct Diagram {
     nodes: Vec<Node>,
     /// For each node, how many it would have below it if none were shared. That is quick to know, and never too few.
     tree_sizes: Vec<u8>,
+    /// For each node, whether it depends on a guess.
+    has_guess: Vec<bool>,
     /// For each node, the last walk that has come by.
     visits: Vec<u32>,
     walks: u32,
@@ -45,6 +47,8 @@ struct Diagram {
     /// Two operands and their conjunction, at the operands' hash. A later one takes the place of an earlier one.
     conjunctions: Vec<[Cond; 3]>,
     steps: usize,
+    /// How many steps fewer than the most it may take.
+    spared: usize,
     /// For each variable, whether it is a guess.
     guesses: Vec<bool>,
 }
@@ -74,7 +78,12 @@ impl Cond {
 
     /// Whether results have stopped being exact.
     pub fn overflowed() -> bool {
-        Self::steps() >= MAX_STEPS
+        DIAGRAM.with_borrow(Diagram::is_spent)
+    }
+
+    /// Lets the conditions of this scope overflow after so many steps at the latest.
+    pub fn limit(steps: usize) {
+        DIAGRAM.with_borrow_mut(|diagram| diagram.spared = MAX_STEPS.saturating_sub(steps));
     }
 
     /// A condition that is independent of all others. A *guess* only seems so, because the lint has lost track of
@@ -116,7 +125,11 @@ impl Cond {
 
     /// Whether this holds on some path of `paths`, however the guesses on that path fall.
     pub fn is_certain_within(self, paths: Self) -> bool {
-        let (holds, fails) = (paths & self, paths & !self);
+        let holds = paths & self;
+        if !holds.is_possible() || holds == paths {
+            return holds.is_possible();
+        }
+        let fails = paths & !self;
         DIAGRAM.with_borrow_mut(|diagram| {
             let done = &mut FxHashMap::default();
             let (holds, fails) = (diagram.without_guesses(holds, done), diagram.without_guesses(fails, done));
@@ -173,6 +186,10 @@ impl Cond {
 }
 
 impl Diagram {
+    fn is_spent(&self) -> bool {
+        self.steps + self.spared >= MAX_STEPS
+    }
+
     fn node(&mut self, variable: u32, low: Cond, high: Cond) -> Cond {
         if low == high {
             return low;
@@ -184,6 +201,8 @@ impl Diagram {
         *self.unique.entry(node).or_insert_with(|| {
             let size = |cond: Cond| (cond.0 as usize / 2).checked_sub(1).map_or(0, |at| self.tree_sizes[at]);
             self.tree_sizes.push(size(low).saturating_add(size(high)).saturating_add(1));
+            let has_guess = |cond: Cond| cond.0 >= 2 && self.has_guess[cond.0 as usize / 2 - 1];
+            self.has_guess.push(self.guesses[variable as usize - 1] || has_guess(low) || has_guess(high));
             self.nodes.push(node);
             Cond(2 * self.nodes.len() as u32)
         })
@@ -203,7 +222,7 @@ impl Diagram {
         if (first, second) == (a, b) {
             return known;
         }
-        if self.steps >= MAX_STEPS {
+        if self.is_spent() {
             return Cond::NEVER;
         }
         self.steps += 1;
@@ -248,7 +267,7 @@ impl Diagram {
     }
 
     fn restrict(&mut self, cond: Cond, care: Cond, done: &mut FxHashMap<[Cond; 2], Cond>) -> Cond {
-        if cond.0 < 2 || care.0 < 2 {
+        if cond.0 < 2 || care.0 < 2 || self.is_spent() {
             return cond;
         } else if cond.0 / 2 == care.0 / 2 {
             return (cond == care).into();
@@ -275,7 +294,7 @@ impl Diagram {
 
     /// Where `cond` holds for some value of the guesses.
     fn without_guesses(&mut self, cond: Cond, done: &mut FxHashMap<Cond, Cond>) -> Cond {
-        if cond.0 < 2 {
+        if cond.0 < 2 || !self.has_guess[cond.0 as usize / 2 - 1] {
             return cond;
         }
         if let Some(&known) = done.get(&cond) {

@@ -113,8 +113,11 @@ impl Mul for &Poly {
     type Output = Poly;
 
     fn mul(self, other: Self) -> Poly {
-        if let (Some(a), Some(b)) = (self.as_constant(), other.as_constant()) {
-            return a.wrapping_mul(b).into();
+        match (self.as_constant(), other.as_constant()) {
+            (Some(a), Some(b)) => return a.wrapping_mul(b).into(),
+            (Some(1), _) => return other.clone(),
+            (_, Some(1)) => return self.clone(),
+            _ => {}
         }
         let product = |a: &Monomial, b: Monomial| {
             let mut factors = b.0;

@@ -17,9 +17,10 @@ use crate::{
 pub struct ObjectId(pub u32);
 
 /// A place in the source, and the calls that lead to it.
-#[derive(PartialEq, Eq)]
 pub struct Site {
     pub span: Span,
+    /// The calls inside a summarized function that lead to it, innermost first.
+    pub summarized: Option<Arc<[Span]>>,
     pub caller: Option<Rc<Site>>,
 }
 
@@ -31,7 +32,12 @@ impl Site {
 
     /// Innermost first.
     pub fn chain(&self) -> Vec<Span> {
-        std::iter::successors(Some(self), |site| site.caller.as_deref()).map(|site| site.span).collect()
+        let mut chain = Vec::new();
+        for site in std::iter::successors(Some(self), |site| site.caller.as_deref()) {
+            chain.push(site.span);
+            chain.extend_from_slice(site.summarized.as_deref().unwrap_or_default());
+        }
+        chain
     }
 }
 
@@ -47,6 +53,11 @@ pub struct Operation {
 impl Operation {
     pub fn is_request(&self) -> bool {
         self.work == Work::Mpi
+    }
+
+    /// One bit for each buffer. Operations that share no bit share no buffer.
+    pub fn buffer_bits(&self) -> u128 {
+        self.accesses.iter().fold(0, |bits, access| bits | 1 << (access.buffer.0 % u128::BITS))
     }
 
     pub(super) fn is_repeated_by(&self, later: &Self) -> bool {

@@ -43,6 +43,7 @@ pub enum Lane {
 pub struct Pending {
     pub number: u32,
     pub operation: Operation,
+    pub buffer_bits: u128,
     /// The paths on which it was issued.
     pub issued: Cond,
     pub live: Cond,
@@ -231,9 +232,13 @@ impl Timeline {
     /// Returns the operation that had to be forgotten to make room, if any.
     pub fn push(&mut self, paths: Cond, lane: Lane, operation: Operation) -> Option<Operation> {
         // What an older operation on the same lane would show, its repetition shows too.
-        self.pending.retain(|old| !(old.operation.is_repeated_by(&operation) && old.live.implies(paths)));
+        let buffer_bits = operation.buffer_bits();
+        self.pending.retain(|old| {
+            old.buffer_bits & !buffer_bits != 0
+                || !(old.operation.is_repeated_by(&operation) && old.live.implies(paths))
+        });
         let forgotten = (self.pending.len() >= MAX_LIVE).then(|| self.pending.remove(0).operation);
-        self.pending.push(Pending { number: self.count, operation, issued: paths, live: paths });
+        self.pending.push(Pending { number: self.count, operation, buffer_bits, issued: paths, live: paths });
         self.count += 1;
         self.note_work(lane);
         forgotten
@@ -245,17 +250,37 @@ impl Timeline {
 
     /// Drops the accesses to a buffer that is freed on `paths`.
     pub fn retire(&mut self, paths: Cond, buffer: ObjectId) {
-        for Pending { operation, live, .. } in &mut self.pending {
+        let bit = 1 << (buffer.0 % u128::BITS);
+        for Pending { operation, live, buffer_bits, .. } in
+            self.pending.iter_mut().filter(|it| it.buffer_bits & bit != 0)
+        {
             operation.accesses.retain(|access| access.buffer != buffer || !(*live & access.when).implies(paths));
+            *buffer_bits = operation.buffer_bits();
         }
     }
 
     /// The host waits for `lane`. Returns whether that ordered anything.
     pub fn sync(&mut self, paths: Cond, lane: Lane) -> bool {
-        self.enter(paths, lane);
-        let ticks = self.ticks(lane);
+        self.sync_all(paths, &[lane])
+    }
+
+    pub fn sync_all(&mut self, paths: Cond, lanes: &[Lane]) -> bool {
+        lanes.iter().for_each(|lane| self.enter(paths, *lane));
+        let mut ticks = lanes.iter().flat_map(|lane| self.ticks(*lane)).collect();
+        merge_repeats(&mut ticks);
         ticks.iter().for_each(|tick| self.mark(paths & tick.paths, Lane::Host, tick.lane));
-        let done: Vec<_> = self.pending.iter().map(|pending| paths & self.covered(&ticks, pending)).collect();
+        // Operations in a row are mostly on one lane.
+        let runs = self.pending.chunk_by(|a, b| {
+            (a.operation.lane, a.operation.is_request()) == (b.operation.lane, b.operation.is_request())
+        });
+        let mut done = Vec::with_capacity(self.pending.len());
+        for run in runs {
+            let own: SmallVec<[_; 8]> = ticks.iter().filter(|tick| self.is_on(&run[0], tick.lane)).collect();
+            let covered = |it: &Pending| {
+                own.iter().filter(|tick| tick.end > it.number).fold(Cond::NEVER, |any, tick| any | tick.paths)
+            };
+            done.extend(run.iter().map(|pending| paths & covered(pending)));
+        }
         let mut done = done.into_iter();
         self.settle(|_| done.next().unwrap_or(Cond::NEVER))
     }

@@ -47,7 +47,9 @@ impl<'a> Program<'a> {
             let uses_api = uses_cudarc || visible.iter().any(|&other| names_api[other]);
             let is_test =
                 target.root.parent().is_some_and(|folder| folder.ends_with("tests") || folder.ends_with("benches"));
-            program.crates.push(CrateInfo { target, root, visible, uses_cudarc, uses_api, is_test });
+            let mut in_order = visible.clone();
+            in_order.sort_unstable();
+            program.crates.push(CrateInfo { target, root, visible, in_order, uses_cudarc, uses_api, is_test });
             program.add_file(root, tree.as_ref());
         }
         program

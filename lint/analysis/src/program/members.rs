@@ -1,6 +1,6 @@
 //! Finds the methods and associated items of a type.
 
-use std::mem::discriminant;
+use std::{borrow::Cow, mem::discriminant};
 
 use super::{Def, FunctionId, Namespace, OwnerId, Program, Ty};
 
@@ -51,18 +51,24 @@ impl Program<'_> {
     }
 
     /// The crates that any of `viewers` can see, in order.
-    fn seen_by(&self, viewers: &[usize]) -> Vec<usize> {
+    fn seen_by(&self, viewers: &[usize]) -> Cow<'_, [usize]> {
+        let sees_all = |own: &&usize| viewers.iter().all(|it| self.crates[**own].in_order.binary_search(it).is_ok());
+        if let Some(&widest) = viewers.iter().find(sees_all) {
+            return self.crates[widest].in_order.as_slice().into();
+        }
         let mut crates: Vec<_> = viewers.iter().flat_map(|&viewer| &self.crates[viewer].visible).copied().collect();
         crates.sort_unstable();
         crates.dedup();
-        crates
+        crates.into()
     }
 
     /// The items called `name` in `crates`. The search keeps the cost from growing with the rest of the workspace.
     fn members_in<'s>(&'s self, crates: &[usize], name: &str) -> impl Iterator<Item = &'s (OwnerId, Def)> {
         let all = self.members.get(name).map_or(&[][..], Vec::as_slice);
-        let start = move |krate: usize| all.partition_point(|member| self[self[member.0].module].krate < krate);
-        crates.iter().flat_map(move |&krate| &all[start(krate)..start(krate + 1)])
+        let crate_of = |member: &(OwnerId, Def)| self[self[member.0].module].krate;
+        let start = move |krate: Option<usize>| all.partition_point(|member| Some(crate_of(member)) < krate);
+        let near = &all[start(crates.first().copied())..start(crates.last().map(|last| last + 1))];
+        near.iter().filter(move |member| crates.binary_search(&crate_of(member)).is_ok())
     }
 
     /// Whether any type has an item of this name.

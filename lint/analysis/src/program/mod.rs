@@ -75,8 +75,9 @@ pub struct Program<'a> {
 pub struct CrateInfo<'a> {
     pub target: &'a Crate,
     root: ModuleId,
-    /// The crate itself and those that it depends on, directly or not.
+    /// The crate itself and those that it depends on, directly or not: the nearest first, and sorted.
     pub visible: Vec<usize>,
+    in_order: Vec<usize>,
     /// Whether any of the visible crates uses cudarc.
     pub uses_cudarc: bool,
     /// Whether any of them may use cudarc or rsmpi, so that a name of theirs can mean them.

@@ -24,6 +24,7 @@ pub struct Summary {
     /// Each term only refers to those before it.
     pub terms: Vec<Term>,
     pub tests: Vec<Test>,
+    pub launches: Vec<KernelCall>,
     /// The accesses that work of the caller's may still race with.
     pub exposed: Vec<Use>,
     /// What the host has waited for when the function returns.
@@ -121,8 +122,9 @@ pub struct Use {
     pub on: Option<Party>,
     /// What it is ordered after.
     pub after: Vec<Party>,
-    /// The access, then the calls inside the function that lead to it.
-    pub chain: Vec<Span>,
+    pub span: Span,
+    /// The calls inside the function that lead to it, innermost first.
+    pub callers: Arc<[Span]>,
     pub buffer: TermId,
     pub memory: Memory,
     /// In bytes from the start of the term's memory.
@@ -133,7 +135,8 @@ pub struct Use {
     /// Whether it goes through a cudarc slice, whose events it then waits for and records.
     pub is_through_slice: bool,
     pub tracking: Tracking,
-    pub kernel: Option<Box<KernelCall>>,
+    /// A place in [`Summary::launches`], and the parameter that the buffer is.
+    pub kernel: Option<(usize, Option<usize>)>,
     pub argument: Option<Span>,
 }
 
@@ -153,7 +156,6 @@ pub struct KernelCall {
     pub block: Option<[Number; 3]>,
     pub arguments: Vec<Option<Number>>,
     pub numbers: usize,
-    pub parameter: Option<usize>,
 }
 
 pub struct Store {

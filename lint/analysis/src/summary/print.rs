@@ -135,7 +135,7 @@ impl Printer<'_> {
         };
         let after: Vec<_> = access.after.iter().map(|party| self.party(*party)).collect();
         let after = if after.is_empty() { String::new() } else { format!(" after {}", after.join(" and ")) };
-        let (buffer, when, place) = (self.term(access.buffer), self.when(access.guard), self.place(access.chain[0]));
+        let (buffer, when, place) = (self.term(access.buffer), self.when(access.guard), self.place(access.span));
         format!("{verb} {buffer}{range} {on}{after}{when}, at {place}")
     }
 }

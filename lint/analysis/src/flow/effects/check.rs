@@ -182,7 +182,10 @@ impl Effects<'_, '_> {
     /// The latest first.
     fn conflicts<'c>(&'c self, operation: &'c Operation, stream: Option<Lane>, after: &[Lane]) -> Vec<Conflict<'c>> {
         let mut conflicts = Vec::new();
-        let is_related = |it: &&Pending| self.machine.devices.first_unrelated.is_none_or(|first| it.number < first);
+        let buffers = operation.buffer_bits();
+        let is_related = |it: &&Pending| {
+            it.buffer_bits & buffers != 0 && self.machine.devices.first_unrelated.is_none_or(|first| it.number < first)
+        };
         for pending in self.machine.timeline.pending().iter().rev().filter(is_related) {
             let pairs = operation
                 .accesses

@@ -23,7 +23,7 @@ pub(in crate::flow) struct Exposed {
 impl Effects<'_, '_> {
     /// `after` is what a callee has ordered the operation after.
     pub(super) fn note_exposure(&mut self, operation: &Operation, after: &[Lane]) {
-        if !self.machine.has_callers || operation.work == Work::Caller {
+        if !self.machine.needs_summary() || operation.work == Work::Caller {
             return;
         }
         for access in &operation.accesses {

@@ -2,9 +2,9 @@
 
 use super::{Effects, waits::WaitKind};
 use crate::{
-    api::{Kind, Work},
+    api::Kind,
     flow::{
-        ObjectId,
+        Machine, ObjectId,
         paths::Paths,
         value::{Form, Value},
     },
@@ -47,21 +47,15 @@ impl Effects<'_, '_> {
 
     /// The host waits for these lanes. Returns whether that ends any work.
     pub(in crate::flow) fn await_lanes(&mut self, paths: Cond, lanes: &[Lane]) -> bool {
-        lanes.iter().fold(false, |has_ended, &lane| {
-            has_ended
-                | match lane {
-                    Lane::Device => self.settle_streams(paths, |_| false),
-                    Lane::Requests => {
-                        self.machine.timeline.mark(paths, Lane::Host, Lane::Requests);
-                        let devices = &self.machine.devices;
-                        let is_request = |work| work == Work::Mpi;
-                        self.machine.timeline.settle(|it| {
-                            if is_request(it.operation.work) { paths & !devices.abandoned(it) } else { Cond::NEVER }
-                        })
-                    }
-                    lane => self.machine.timeline.sync(paths, lane),
-                }
-        })
+        let single: Vec<_> = lanes.iter().copied().filter(|lane| !EVERYTHING.contains(lane)).collect();
+        let mut has_ended = lanes.contains(&Lane::Device) && self.settle_streams(paths, |_| false);
+        let Machine { timeline, devices, .. } = &mut *self.machine;
+        if lanes.contains(&Lane::Requests) {
+            timeline.mark(paths, Lane::Host, Lane::Requests);
+            has_ended |= timeline
+                .settle(|it| if it.operation.is_request() { paths & !devices.abandoned(it) } else { Cond::NEVER });
+        }
+        has_ended | (!single.is_empty() && timeline.sync_all(paths, &single))
     }
 
     /// A callee's summary has waited. Its place is of no use to a message, but it is a wait.

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::{
     api::{Memory, Work},
     facts::HOME,
@@ -18,9 +20,11 @@ use crate::{
     order::{Extent, KernelUse, Lane, Launch, Operation, Site, SymbolicAccess},
     program::Ty,
     source::{Piece, Span},
-    summary::{Guard, KernelCall, LinkKind, Number, Party, Query, Size, StoreKind, Summary, Term, TermId, Use},
+    summary::{Guard, LinkKind, Number, Party, Query, Size, StoreKind, Summary, Term, TermId, Use},
     syntax::Name,
 };
+
+type Lanes = SmallVec<[(Cond, Lane); 2]>;
 
 pub(in crate::flow) struct Application<'m, 'p> {
     machine: &'m mut Machine<'p>,
@@ -31,7 +35,10 @@ pub(in crate::flow) struct Application<'m, 'p> {
     places: Vec<Option<Value>>,
     /// The lanes that each term leads to.
     reached: Vec<Option<Vec<Lane>>>,
+    /// Those that a term is or is bound to.
+    streams: Vec<(TermId, Lanes)>,
     tests: Vec<Option<Cond>>,
+    launches: Vec<Option<Rc<Launch>>>,
     /// Whether a value that the caller has lost track of is taken to be any variant of its enum, and any number.
     trusts_variants: bool,
     trusts_numbers: bool,
@@ -63,7 +70,9 @@ impl<'m, 'p> Application<'m, 'p> {
             result,
             places,
             reached: vec![None; summary.terms.len()],
+            streams: Vec::new(),
             tests,
+            launches: vec![None; summary.launches.len()],
             trusts_variants: false,
             trusts_numbers: false,
             requests,
@@ -180,13 +189,18 @@ impl<'m, 'p> Application<'m, 'p> {
     }
 
     /// The lanes that a party may be, each with its paths.
-    fn lanes(&mut self, party: Party) -> Vec<(Cond, Lane)> {
+    fn lanes(&mut self, party: Party) -> Lanes {
         let lane = match party {
             Party::Term(term) => {
+                if let Some(known) = self.streams.iter().find(|known| known.0 == term) {
+                    return known.1.clone();
+                }
                 let (is_there, place) = (self.is_there(term), self.place(term));
                 let lanes =
                     self.machine.effects().lanes_of(place).into_iter().map(|(paths, lane)| (paths & is_there, lane));
-                return lanes.filter(|lane| lane.0.is_possible()).collect();
+                let lanes: Lanes = lanes.filter(|lane| lane.0.is_possible()).collect();
+                self.streams.push((term, lanes.clone()));
+                return lanes;
             }
             Party::Legacy(device) => Lane::Legacy(device),
             Party::PerThread => self.machine.effects().per_thread_lane(),
@@ -204,7 +218,7 @@ impl<'m, 'p> Application<'m, 'p> {
                 })
             }
         };
-        vec![(Cond::ALWAYS, lane)]
+        smallvec![(Cond::ALWAYS, lane)]
     }
 
     /// The paths on which a term exists, if it is what a static may hold.
@@ -239,23 +253,23 @@ impl<'m, 'p> Application<'m, 'p> {
         let place = self.place(access.buffer);
         let regions = self.machine.effects().regions(&place);
         let lanes = match access.on.filter(|_| !regions.is_empty()) {
-            Some(party) => self.lanes(party).into_iter().map(|(paths, lane)| (paths, Some(lane))).collect(),
-            None => vec![(Cond::ALWAYS, None)],
+            Some(party) => self.lanes(party),
+            None => smallvec![(Cond::ALWAYS, Lane::Host)],
         };
         for (when, region) in &regions {
             self.machine.effects().buffer(region.buffer, access.memory);
             self.element = region.element.clone();
-            let site = access
-                .chain
-                .iter()
-                .rev()
-                .fold(self.machine.chain.clone(), |caller, &span| Some(Site { span, caller }.into()));
-            let Some((site, made)) = site.map(|site| (site, self.access(access, region))) else { continue };
-            for (paths, lane) in &lanes {
+            let (summarized, caller) = (Some(access.callers.clone()), self.machine.chain.clone());
+            let (site, made) = (Rc::new(Site { span: access.span, summarized, caller }), self.access(access, region));
+            for (paths, lane) in lanes.iter() {
                 self.machine.path = before & guard & *when & *paths;
                 if self.machine.path.is_possible() {
-                    let operation =
-                        Operation { site: site.clone(), work: access.work, lane: *lane, accesses: vec![made.clone()] };
+                    let operation = Operation {
+                        site: site.clone(),
+                        work: access.work,
+                        lane: access.on.map(|_| *lane),
+                        accesses: vec![made.clone()],
+                    };
                     action(self, operation, region);
                 }
             }
@@ -276,13 +290,17 @@ impl<'m, 'p> Application<'m, 'p> {
             is_open_ended,
             writes: access.writes,
             when: Cond::ALWAYS,
-            kernel: access.kernel.as_ref().map(|kernel| self.kernel(kernel)),
+            kernel: access.kernel.map(|(at, parameter)| KernelUse { launch: self.launch(at), parameter }),
             argument: access.argument,
             tracking: access.tracking,
         }
     }
 
-    fn kernel(&mut self, call: &KernelCall) -> KernelUse {
+    fn launch(&mut self, at: usize) -> Rc<Launch> {
+        if let Some(known) = &self.launches[at] {
+            return known.clone();
+        }
+        let call = &self.summary.launches[at];
         let mut known = |number| Some(self.number(number)).filter(|it| !self.machine.symbols.has_guess(it));
         let [grid, block] = [&call.grid, &call.block].map(|sizes| {
             let [x, y, z] = sizes.as_ref()?.each_ref().map(&mut known);
@@ -297,7 +315,7 @@ impl<'m, 'p> Application<'m, 'p> {
             arguments,
             numbers: call.numbers,
         };
-        KernelUse { launch: Rc::new(launch), parameter: call.parameter }
+        self.launches[at].insert(launch.into()).clone()
     }
 
     fn check(&mut self, access: &Use) {
@@ -359,7 +377,7 @@ impl<'m, 'p> Application<'m, 'p> {
             let mut streams = None;
             if let Some(parties) = latent.streams.filter(|_| paths.is_possible()) {
                 let own = Lane::Of(self.machine.symbols.fresh(false));
-                let [first, second] = parties.map(|it| it.map_or(vec![(Cond::ALWAYS, own)], |it| self.lanes(it)));
+                let [first, second] = parties.map(|it| it.map_or(smallvec![(Cond::ALWAYS, own)], |it| self.lanes(it)));
                 let mut differ = Cond::NEVER;
                 for (a, b) in first.iter().flat_map(|a| second.iter().map(move |b| (a, b))) {
                     let is_expected = latent.expects_two_streams && a.1 != b.1 && ![a.1, b.1].contains(&Lane::Lost);
@@ -385,6 +403,7 @@ impl<'m, 'p> Application<'m, 'p> {
                 self.place(term);
             }
         }
+        self.streams.clear();
         let places: Vec<_> = summary.stores.iter().map(|store| self.place(store.place)).collect();
         for store in summary.stores.iter().filter(|store| store.kind != StoreKind::Elements) {
             let old = self.place(store.place);

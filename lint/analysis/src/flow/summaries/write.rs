@@ -2,6 +2,8 @@
 //!
 //! Where it must choose, it leaves accesses out and puts waits in, so that a summary causes no false alarm.
 
+use std::{rc::Rc, sync::Arc};
+
 use rustc_hash::FxHashMap;
 
 use super::terms::Terms;
@@ -15,7 +17,7 @@ use crate::{
     },
     logic::{Cond, Symbol},
     observed::{Loss, Needs, PredictedRace},
-    order::{Extent, KernelUse, Lane, ObjectId, Operation, Pending, SymbolicAccess},
+    order::{Extent, Lane, Launch, ObjectId, Operation, Pending, Site, SymbolicAccess},
     program::Ty,
     source::Span,
     summary::{
@@ -37,6 +39,9 @@ struct Writer<'m, 'p> {
     buffers: FxHashMap<ObjectId, Output>,
     streams: FxHashMap<Symbol, Output>,
     outputs: usize,
+    /// What was written for each operation, which its accesses share.
+    chains: FxHashMap<*const Site, Arc<[Span]>>,
+    launches: FxHashMap<*const Launch, usize>,
     /// The first access that there was no room for.
     left_out: Option<Span>,
 }
@@ -48,8 +53,9 @@ type Output = (Term, Vec<(Key, Ty)>);
 pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns: Cond) -> Summary {
     machine.effects().assume_missing_waits();
     machine.path = returns;
-    let (buffers, streams) = Default::default();
-    let mut writer = Writer { terms: Terms::new(machine, returns), buffers, streams, outputs: 0, left_out: None };
+    let (buffers, streams, chains, launches) = Default::default();
+    let mut writer =
+        Writer { terms: Terms::new(machine, returns), buffers, streams, chains, launches, outputs: 0, left_out: None };
     writer.output(result, &mut (Term::Result, Vec::new()), true);
     writer.stores();
     writer.exposed();
@@ -335,7 +341,8 @@ impl Writer<'_, '_> {
             work: operation.work,
             on,
             after: Vec::new(),
-            chain: operation.site.chain(),
+            span: operation.site.span,
+            callers: self.callers(&operation.site),
             buffer,
             memory: machine.devices.memory(access.buffer),
             start: self.terms.number(&access.start),
@@ -346,20 +353,29 @@ impl Writer<'_, '_> {
                 && (machine.devices.has_events(access.buffer)
                     || matches!(machine.heap[access.buffer].ty, Ty::Api(Kind::View, _))),
             tracking: access.tracking,
-            kernel: access.kernel.as_ref().map(|kernel| self.kernel(kernel).into()),
+            kernel: access.kernel.as_ref().map(|kernel| (self.launch(&kernel.launch), kernel.parameter)),
             argument: access.argument,
         })
     }
 
-    fn kernel(&mut self, KernelUse { launch, parameter }: &KernelUse) -> KernelCall {
-        let mut known = |number| self.terms.is_known(number, 0).then(|| self.terms.number(number));
-        let [grid, block] = [&launch.grid, &launch.block].map(|sizes| {
-            let [x, y, z] = sizes.as_ref()?.each_ref().map(&mut known);
-            Some([x?, y?, z?])
-        });
-        let arguments = launch.arguments.iter().map(|argument| known(argument.as_ref()?)).collect();
-        let (name, module, numbers) = (launch.name.clone(), launch.module.clone(), launch.numbers);
-        KernelCall { name, module, grid, block, arguments, numbers, parameter: *parameter }
+    fn callers(&mut self, site: &Rc<Site>) -> Arc<[Span]> {
+        self.chains.entry(Rc::as_ptr(site)).or_insert_with(|| site.chain()[1..].into()).clone()
+    }
+
+    fn launch(&mut self, launch: &Rc<Launch>) -> usize {
+        *self.launches.entry(Rc::as_ptr(launch)).or_insert_with(|| {
+            // The numbers only tell which bytes a kernel touches if its source is at hand.
+            let terms = &mut self.terms;
+            let mut known = |it| (launch.module.is_some() && terms.is_known(it, 0)).then(|| terms.number(it));
+            let [grid, block] = [&launch.grid, &launch.block].map(|sizes| {
+                let [x, y, z] = sizes.as_ref()?.each_ref().map(&mut known);
+                Some([x?, y?, z?])
+            });
+            let arguments = launch.arguments.iter().map(|argument| known(argument.as_ref()?)).collect();
+            let (name, module, numbers) = (launch.name.clone(), launch.module.clone(), launch.numbers);
+            terms.summary.launches.push(KernelCall { name, module, grid, block, arguments, numbers });
+            terms.summary.launches.len() - 1
+        })
     }
 
     /// What each of the function's races needs in order to happen.
