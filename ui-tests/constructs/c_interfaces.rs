@@ -66,3 +66,25 @@ unsafe fn one_sided(gpu: &Gpu, stream: &Arc<CudaStream>, window: MPI_Win) -> Res
     MPI_Win_fence(0, window); //~ needed
     gpu.fill(stream, &mut a)
 }
+
+unsafe fn the_addresses_of_numbers(window: MPI_Win) -> f64 {
+    let (own, mut sum, mut request) = (1.5f64, 0f64, RSMPI_REQUEST_NULL);
+    let (from, to) = ((&raw const own).cast(), (&raw mut sum).cast());
+    MPI_Iallreduce(from, to, 1, RSMPI_DOUBLE, RSMPI_SUM, RSMPI_COMM_WORLD, &mut request);
+    let twice = 2.0 * own;
+    MPI_Wait(&mut request, RSMPI_STATUS_IGNORE); //~ needed
+    let put = |value: &usize| MPI_Put(ptr::from_ref(value).cast(), 1, RSMPI_UINT64_T, 1, 0, 1, RSMPI_UINT64_T, window);
+    put(&(input("COUNT") + 1)); //~ pending_request_buffer
+    MPI_Win_fence(0, window);
+    sum + twice
+}
+
+fn a_graph_keeps_the_address_of_a_vector(stream: &Arc<CudaStream>) -> Result {
+    let mut a = field(stream)?;
+    stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
+    stream.memcpy_htod(&vec![1.0; 64], &mut a)?;
+    let flags = sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    let graph = stream.end_capture(flags)?.ok_or("nothing was captured")?;
+    graph.launch()?; //~ freed_in_flight
+    Ok(stream.synchronize()?)
+}

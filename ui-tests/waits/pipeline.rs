@@ -7,8 +7,8 @@ use cudarc::driver::{
 };
 
 struct Slot {
-    host: PinnedHostSlice<f32>,
     device: CudaSlice<f32>,
+    host: PinnedHostSlice<f32>,
     uploaded: CudaEvent,
     consumed: CudaEvent,
 }

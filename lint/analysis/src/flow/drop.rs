@@ -10,6 +10,7 @@ use crate::{api::Kind, logic::Cond, program::Ty, source::Span};
 impl Machine<'_> {
     /// Drops a cell's value on the paths where it has not been moved out.
     pub(super) fn drop_cell(&mut self, cell: CellId, span: Span) {
+        self.effects().touch_scalar(cell, true, span);
         let is_plain = match &self.heap[cell].value {
             Value::Memory(region) => region.form != Form::Owner,
             Value::Record(record) => record.fields.is_empty() && record.shape.adt.is_none(),

@@ -29,6 +29,14 @@ pub(super) enum Purpose {
 
 impl Machine<'_> {
     pub(super) fn place(&mut self, expr: &Expr, purpose: Purpose) -> Value {
+        let place = self.find_place(expr, purpose);
+        if let (Value::Ref(cell, _), Purpose::Read | Purpose::Write) = (&place, purpose) {
+            self.effects().touch_scalar(*cell, purpose == Purpose::Write, expr.span);
+        }
+        place
+    }
+
+    fn find_place(&mut self, expr: &Expr, purpose: Purpose) -> Value {
         match &expr.kind {
             ExprKind::Local(slot) => match self.frame().slots.get(*slot).copied().flatten() {
                 Some(cell) => Value::Ref(cell, true),
@@ -64,7 +72,7 @@ impl Machine<'_> {
 
     /// A place for a value that is dropped at the end of the statement.
     pub(super) fn temporary(&mut self, value: Value) -> Value {
-        let is_plain = matches!(value, Value::Unit | Value::Int(_) | Value::Bool(_) | Value::Ref(..) | Value::Text(_));
+        let is_plain = matches!(value, Value::Unit | Value::Bool(_) | Value::Ref(..) | Value::Text(_));
         let cell = self.cell(value);
         self.temporaries.extend((!is_plain).then_some(cell));
         Value::Ref(cell, true)

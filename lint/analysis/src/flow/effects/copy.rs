@@ -10,7 +10,7 @@ use crate::{
         value::{Form, Region, Value},
     },
     logic::Cond,
-    order::Extent,
+    order::{Extent, Operation},
     program::Ty,
 };
 
@@ -161,6 +161,13 @@ impl Effects<'_, '_> {
         self.enqueue(Work::Copy, call.stream, &call.operands, call.span);
         self.only_on(own, |this| this.sync_stream(call.stream, WaitKind::Download, call.span));
         for ((paths, region), writes) in staged {
+            // A graph keeps the address, and copies at each launch.
+            let accesses = Operand::new(Value::Unit, vec![(paths, region.clone())], writes).accesses().collect();
+            let (site, lane) = (self.machine.site(call.span), call.stream.map(|stream| stream.lane));
+            if self.captures(&Operation { site, work: Work::Copy, lane, accesses }) {
+                self.buffer(region.buffer, Memory::Host);
+                continue;
+            }
             self.only_on(paths, |this| this.host_access(&region, writes, call.span));
         }
         call.operands

@@ -18,6 +18,7 @@ mod operand;
 mod outsiders;
 mod overlap;
 mod queue;
+mod scalars;
 mod streams;
 mod tracking;
 mod unseen;
@@ -42,7 +43,7 @@ use self::{
 pub(super) use self::{foreign::Prototype, unseen::EVERYTHING};
 use super::{Machine, ObjectId, paths::Paths, value::Value};
 use crate::{
-    api::{Argument, Effect, Kind, Memory, Release, Returns, Row, Work},
+    api::{Argument, Effect, Kind, Memory, Owner, Release, Returns, Row, Work},
     logic::{Cond, Poly, Symbol},
     observed::CStatic,
     order::{Lane, Pending, SymbolicAccess},
@@ -66,6 +67,8 @@ pub(super) struct Devices {
     /// The stream that each library handle is bound to.
     bindings: FxHashMap<Symbol, super::CellId>,
     buffers: FxHashMap<ObjectId, Buffer>,
+    /// The buffer that stands for each number whose address MPI has.
+    scalars: FxHashMap<super::CellId, ObjectId>,
     trackers: FxHashMap<ObjectId, Tracker>,
     /// What each graph or persistent request touches.
     recipes: FxHashMap<Symbol, Vec<SymbolicAccess>>,
@@ -132,6 +135,7 @@ impl Devices {
             handles: FxHashSet::default(),
             bindings: FxHashMap::default(),
             buffers: FxHashMap::default(),
+            scalars: FxHashMap::default(),
             trackers: FxHashMap::default(),
             recipes: FxHashMap::default(),
             modules: FxHashMap::default(),
@@ -280,17 +284,21 @@ impl<'p> Effects<'_, 'p> {
             self.note_activity();
         }
         // cudarc's methods bind their own context.
-        if matches!(row.owner, crate::api::Owner::Type(_)) && row.effects.iter().any(Effect::is_telling) {
+        if matches!(row.owner, Owner::Type(_)) && row.effects.iter().any(Effect::is_telling) {
             self.machine.devices.current = None;
         }
         let with = |role| row.arguments.iter().zip(&arguments).filter(move |it| *it.0 == role).map(|it| it.1.clone());
+        let outlasts_call = row.owner == Owner::C && matches!(row.effects, [Effect::Post | Effect::PostToWindow]);
         let supplied = row.binding.map(|binding| Supplied::new(binding, &arguments));
         let call = Invocation {
             on: with(Argument::On).next(),
             subjects: with(Argument::Subject).collect(),
             details: with(Argument::Detail).collect(),
             parameters: with(Argument::Parameters).next(),
-            operands: supplied.as_ref().map(|supplied| self.operands(supplied, span)).unwrap_or_default(),
+            operands: supplied
+                .as_ref()
+                .map(|supplied| self.operands(supplied, outlasts_call, span))
+                .unwrap_or_default(),
             supplied,
             element: types.first().cloned().unwrap_or_default(),
             span,
@@ -299,7 +307,7 @@ impl<'p> Effects<'_, 'p> {
         // A slice's clone runs on its home stream, and a builder or graph knows its own.
         let implied = match row.effects {
             [Effect::Launch | Effect::Replay] => call.subjects.first(),
-            _ if row.owner == crate::api::Owner::Type(Kind::Slice) => arguments.first(),
+            _ if row.owner == Owner::Type(Kind::Slice) => arguments.first(),
             _ => None,
         };
         if call.on.is_none() && implied.is_none() && !call.operands.is_empty() {

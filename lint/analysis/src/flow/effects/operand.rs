@@ -65,11 +65,13 @@ impl Operand {
 
 impl Effects<'_, '_> {
     /// The operands of a call, in the order of its arguments.
-    pub(super) fn operands(&mut self, call: &Supplied, span: Span) -> Vec<Operand> {
+    pub(super) fn operands(&mut self, call: &Supplied, outlasts_call: bool, span: Span) -> Vec<Operand> {
         let (described, mut operands) = (&call.row().operands, Vec::new());
         for (position, value) in call.buffers() {
             let uses = || described.iter().filter(|operand| call.position(operand.address) == Some(position));
-            let (given, is_mutable) = (self.buffer_regions(value, span), uses().any(|it| it.role == Role::Write));
+            let scalar = outlasts_call.then(|| self.scalar_region(value)).flatten();
+            let given = scalar.map_or_else(|| self.buffer_regions(value, span), |region| vec![(Cond::ALWAYS, region)]);
+            let is_mutable = uses().any(|it| it.role == Role::Write);
             for operand in uses() {
                 let regions = self.used_regions(call, operand, &given);
                 // One that the lint has lost stays, to be counted.
