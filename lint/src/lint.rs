@@ -53,7 +53,8 @@ pub fn warn_of_hidden_code(session: &Session, project: &Project, units: &[Unit<'
 pub fn input_of_units(session: &mut Session, project: &Project, units: &[Unit<'_>], purpose: Purpose) -> Result<Input> {
     let crates = project.crates(units)?;
     let settings = settings(session, crates.iter().map(|one| one.package_dir.as_path()))?;
-    Ok(Input { crates, skips_unnamed_kernels: project.leaves_out_programs(units, purpose), ..settings })
+    let skips_unnamed_kernels = project.leaves_out_programs(units, purpose);
+    Ok(Input { crates, skips_unnamed_kernels, is_whole_workspace: project.checks_everything(purpose), ..settings })
 }
 
 /// What the settings in these folders tell the lint.

@@ -19,6 +19,8 @@ pub struct Input {
     /// Whether a package's `.cu` files count only if the selected code names them or launches their kernels, since
     /// the package has other programs.
     pub skips_unnamed_kernels: bool,
+    /// Whether `crates` has every member of a workspace. Then the kernels of packages that it fails to list count too.
+    pub is_whole_workspace: bool,
     /// Whether to look for `redundant_sync`.
     pub redundant_sync: bool,
     /// Cargo's folder, whose copies of dependencies are read where they lead to CUDA or MPI.

@@ -6,10 +6,41 @@
 use rustc_hash::FxHashMap;
 
 use crate::builtin_functions::{Builtin, builtin};
+use crate::builtin_types;
+use crate::item::{Item, ItemKind};
 use crate::name::Name;
 use crate::syntax::{Definition, Expr, ExprKind, Function, Operator, Stmt, Type, Variable};
-use crate::unit::{Item, ItemKind, Unit};
-use crate::{Access, Parameter, builtin_types};
+use crate::unit::Unit;
+
+/// What a kernel may do with the memory that a parameter points to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PointerUse {
+    /// A plain value, or a pointer that is never followed.
+    None,
+    Read,
+    Write,
+    ReadWrite,
+    /// The pointer goes where the analysis cannot follow.
+    Unknown,
+}
+
+impl PointerUse {
+    /// What two uses do together.
+    pub(crate) fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::None, access) | (access, Self::None) => access,
+            (Self::Unknown, Self::Read) | (Self::Read, Self::Unknown) => Self::Unknown,
+            _ if self == other => self,
+            _ => Self::ReadWrite,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parameter {
+    pub name: String,
+    pub access: PointerUse,
+}
 
 /// Parameters, one bit each.
 type Set = u128;
@@ -33,12 +64,14 @@ pub(crate) fn parameters(unit: &Unit, item: &Item) -> Option<Vec<Parameter>> {
         let [reads, writes, escapes] =
             [summary.reads, summary.writes, summary.escapes].map(|set| set >> index & 1 == 1);
         let access = match (reads, writes) {
-            (true, true) => Access::ReadWrite,
-            _ if escapes && parameter.is_const && !writes && matches!(parameter.ty, Type::Pointer(_)) => Access::Read,
-            _ if escapes => Access::Unknown,
-            (true, false) => Access::Read,
-            (false, true) => Access::Write,
-            (false, false) => Access::None,
+            (true, true) => PointerUse::ReadWrite,
+            _ if escapes && parameter.is_const && !writes && matches!(parameter.ty, Type::Pointer(_)) => {
+                PointerUse::Read
+            }
+            _ if escapes => PointerUse::Unknown,
+            (true, false) => PointerUse::Read,
+            (false, true) => PointerUse::Write,
+            (false, false) => PointerUse::None,
         };
         Parameter { name: parameter.name.to_string(), access }
     };

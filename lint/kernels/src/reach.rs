@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use crate::Launch;
+use crate::item::Item;
+use crate::launch::Launch;
 use crate::run::{Aim, Instance, MAX_THREADS, Scenario, run};
-use crate::unit::{Item, Unit};
+use crate::unit::Unit;
 
 const BLOCK_FUEL: usize = 50_000;
 /// Along each axis. Of a longer grid, only the blocks at both ends are run.

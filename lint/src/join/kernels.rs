@@ -13,8 +13,9 @@ pub fn kernels_of(warnings: &[Finding], reached: &Reached) -> BTreeSet<String> {
     launches.map(|launch| launch.name.clone()).collect()
 }
 
-/// The code of a `shared_memory_race` warning.
+/// The code of a warning of a race between a kernel's threads.
 pub struct Suspect {
+    is_in_global_memory: bool,
     places: Vec<Location>,
     /// The kernel that it stands in or is called from; `None` in a device function that no known kernel calls.
     kernel: Option<String>,
@@ -24,14 +25,16 @@ pub struct Suspect {
 
 impl Suspect {
     pub fn new(warning: &Finding, sources: &mut SourceCache) -> Option<Self> {
-        let first = warning.locations.first().filter(|_| warning.rule == Rule::SharedMemoryRace)?;
+        let is_in_global_memory = warning.rule == Rule::GlobalMemoryRace;
+        let first =
+            warning.locations.first().filter(|_| is_in_global_memory || warning.rule == Rule::SharedMemoryRace)?;
         let line = sources.get(&first.file).and_then(|file| file.line(first.line).map(words)).unwrap_or_default();
         let kernel = warning.primary_chain().into_iter().find_map(|place| {
             let file = sources.get(&place.file)?;
             enclosing_kernel(&file.text()[..file.span(place)?.start])
         });
         let places = warning.locations.iter().filter(|place| matches!(place.role, Role::Primary | Role::Other));
-        Some(Self { places: places.cloned().collect(), kernel, line })
+        Some(Self { is_in_global_memory, places: places.cloned().collect(), kernel, line })
     }
 
     /// How many lines a race shares with this warning, if it is in the same kernel. One missing barrier makes many
@@ -57,7 +60,11 @@ impl Suspect {
 
     pub fn why_unchecked(&self, merged: &Merged) -> Option<String> {
         let is_unchecked = self.launches(merged).next().is_some() && self.launches(merged).all(|one| !one.racechecked);
-        is_unchecked.then(|| "the kernel ran, but on a GPU only a pass with `--racecheck` sees shared memory".into())
+        let reason = match self.is_in_global_memory {
+            true => "the kernel ran, but only the simulator sees races in global memory",
+            false => "the kernel ran, but on a GPU only a pass with `--racecheck` sees shared memory",
+        };
+        is_unchecked.then(|| reason.into())
     }
 
     fn launches<'a>(&'a self, merged: &'a Merged) -> impl Iterator<Item = &'a KernelLaunch> {

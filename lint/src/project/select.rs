@@ -69,6 +69,14 @@ impl Project {
         !is_whole && programs.any(|target| units.iter().all(|unit| unit.target != target))
     }
 
+    /// Whether no flag and no folder narrows a lint to a part of the workspace.
+    pub fn checks_everything(&self, purpose: Purpose) -> bool {
+        let selection = &self.selection;
+        purpose == Purpose::Check
+            && (selection.workspace || self.here == self.root && selection.package.is_empty())
+            && selection.exclude.is_empty()
+    }
+
     /// Several programs run one after the other, but only if flags ask for that.
     fn check_programs(&self, units: &[Unit<'_>]) -> Result<()> {
         ensure!(

@@ -164,6 +164,31 @@ fn one_crate(folder: &Path) -> Crate {
 }
 
 #[test]
+fn a_whole_workspace_has_the_kernels_of_packages_that_it_does_not_list() {
+    let kernel = "#include \"tile.cuh\"
+        __global__ void k(int *p) { __shared__ int s[N]; s[threadIdx.x] = 1; p[0] = s[N - 1 - threadIdx.x]; }";
+    let files = [
+        ("Cargo.toml", "[workspace]"),
+        ("one/Cargo.toml", "[package]"),
+        ("one/lib.rs", ""),
+        ("one/include/tile.cuh", "#define N 64"),
+        ("gpu/Cargo.toml", "[package]\nversion.workspace = true"),
+        ("gpu/k.cu", kernel),
+        ("vendored/Cargo.toml", "[package]"),
+        ("vendored/k.cu", kernel),
+    ];
+    for is_whole_workspace in [false, true] {
+        let input = |folder: &Path| Input {
+            crates: vec![one_crate(&folder.join("one"))],
+            is_whole_workspace,
+            ..Input::default()
+        };
+        let output = check_with(&files.map(|(name, text)| (name, text.as_bytes())), input);
+        assert_eq!(output.findings.len(), usize::from(is_whole_workspace));
+    }
+}
+
+#[test]
 fn features_choose_the_code() {
     let text = RACY.replace("    world.", "    #[cfg(feature = \"safe\")] stream.synchronize().unwrap(); world.");
     for (features, count) in [(vec![], 1), (vec!["safe".to_owned()], 0)] {

@@ -228,7 +228,11 @@ impl Machine<'_> {
                 }
                 None => self.place(rest, Purpose::Read),
             };
-            for (name, _) in declared.iter().flat_map(|variant| &variant.fields) {
+            let names: Vec<_> = match (declared, self.peeled(&base)) {
+                (None, Value::Record(foreign)) => foreign.fields.iter().map(|field| field.0.clone()).collect(),
+                _ => declared.iter().flat_map(|variant| &variant.fields).map(|field| field.0.clone()).collect(),
+            };
+            for name in &names {
                 if fields.iter().all(|field| field.0 != *name) {
                     let field = self.field(base.clone(), name, rest.span);
                     fields.push((name.clone(), self.read(field)));

@@ -170,7 +170,10 @@ impl Lowering<'_, '_> {
         let mut value = local.init.as_ref().map(|init| self.expr(&init.expr));
         value.iter_mut().for_each(extend_temporaries);
         let otherwise = local.init.as_ref().and_then(|init| init.diverge.as_ref()).map(|(_, block)| self.expr(block));
-        Let { pattern: self.pattern(&local.pat), ty: self.annotation(&local.pat), value, otherwise }
+        let number = local.init.as_ref().and_then(|init| self.number_type(&init.expr));
+        let pattern = self.pattern(&local.pat);
+        self.note_let(local, &pattern, number);
+        Let { pattern, ty: self.annotation(&local.pat), value, otherwise }
     }
 }
 

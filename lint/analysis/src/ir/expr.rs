@@ -175,6 +175,7 @@ impl Lowering<'_, '_> {
             call.turbofish.iter().flat_map(Type::arguments).map(|ty| self.program.ty(self.scope, &ty)).collect();
         let site = self.span(call.method.span()).to(self.span(call.paren_token.span.close()));
         self.called.push(Some(Mention::method(&name)));
+        self.note_argument(call, site);
         let span = receiver.span.to(site);
         (span, ExprKind::Method(MethodCall { receiver, name, types, arguments: self.list(&call.args), site }.into()))
     }

@@ -6,7 +6,7 @@ use syn::{
     parse::{Parse, ParseStream},
 };
 
-use super::{Body, Calls, Closure, Expr, ExprKind, Label, Pattern, PatternKind, Slot};
+use super::{Body, Calls, Closure, Expr, ExprKind, Label, Pattern, PatternKind, Slot, numbers::NumberTypes};
 use crate::{
     input::Crate,
     program::{ConstantId, FunctionId, Program, Scope, Ty},
@@ -22,6 +22,7 @@ pub(super) struct Lowering<'p, 'a> {
     /// The variables in scope, each with the origin of its name, which keeps a macro's variables apart.
     pub visible: Vec<(Name, usize, Slot)>,
     pub locals: Vec<Name>,
+    pub numbers: NumberTypes,
     /// The open loops and labelled blocks, with whether each is a loop.
     pub labels: Vec<(Option<Name>, Label, bool)>,
     pub label_count: usize,
@@ -58,7 +59,11 @@ pub fn lower_function(program: &Program, id: FunctionId) -> Option<Body> {
         function.syntax.macro_arguments.as_deref(),
         |this, text: FunctionText| {
             let parameters = text.0.iter().map(|input| match input {
-                FnArg::Typed(typed) => this.pattern(&typed.pat),
+                FnArg::Typed(typed) => {
+                    let pattern = this.pattern(&typed.pat);
+                    this.note_variable(&pattern, Some(&typed.ty), None);
+                    pattern
+                }
                 FnArg::Receiver(_) => {
                     let slot = this.declare(Name::new_static("self"), 0);
                     Pattern { kind: PatternKind::Bind(slot, None, None), slots: vec![slot] }
@@ -91,6 +96,7 @@ fn lower<'a, T: Parse>(
         origins: vec![(None, Origin { file: text.file, offset: text.start })],
         visible: Vec::new(),
         locals: Vec::new(),
+        numbers: NumberTypes::default(),
         labels: Vec::new(),
         label_count: 0,
         used: Vec::new(),
@@ -111,7 +117,7 @@ fn lower<'a, T: Parse>(
         })
         .ok()??,
     };
-    Some(Body { parameters, value, locals: this.locals.into() })
+    Some(Body { parameters, value, locals: this.locals.into(), numbers: this.numbers })
 }
 
 impl Lowering<'_, '_> {
@@ -147,9 +153,14 @@ impl Lowering<'_, '_> {
     }
 
     /// A macro that is defined inside a function also sees that function's variables.
-    pub fn local(&mut self, name: &str, origin: usize) -> Option<Slot> {
+    pub fn slot_of(&self, name: &str, origin: usize) -> Option<Slot> {
         let find = |origin| self.visible.iter().rfind(|local| local.0 == name && local.1 == origin);
-        let slot = find(origin).or_else(|| find(0))?.2;
+        Some(find(origin).or_else(|| find(0))?.2)
+    }
+
+    /// The same, as a use of the variable.
+    pub fn local(&mut self, name: &str, origin: usize) -> Option<Slot> {
+        let slot = self.slot_of(name, origin)?;
         self.used.push(slot);
         Some(slot)
     }

@@ -5,6 +5,7 @@ mod control;
 mod expr;
 mod lower;
 mod macros;
+mod numbers;
 mod paths;
 mod pattern;
 mod walk;
@@ -30,6 +31,7 @@ pub struct Body {
     pub value: Expr,
     /// The names of the slots.
     pub locals: Arc<[Name]>,
+    pub numbers: numbers::NumberTypes,
 }
 
 pub struct Expr {

@@ -9,10 +9,12 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use inflight_kernels::{Access, Compiler, HostCode, KnownLaunch, Launch, Launcher, Memo, Module, Options, Source};
+use inflight_kernels::{
+    Compiler, HostCode, KnownLaunch, Launch, Launcher, Memo, Module, Options, Passed, PointerUse, Source,
+};
 use inflight_report::{Finding, Role};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::package::{HEADERS, Package};
 use crate::{
@@ -22,17 +24,26 @@ use crate::{
     syntax::Name,
 };
 
+/// The kind of each argument of a launch, and where it was added.
+pub type Arguments = Arc<[(Passed, Option<Span>)]>;
+
 #[derive(Clone)]
 pub struct LaunchSite {
     pub module: Arc<Module>,
     pub kernel: Name,
     pub facts: Launch,
+    /// `None` unless all of them are known.
+    pub passed: Option<Arguments>,
     pub chain: Vec<Span>,
 }
 
 impl LaunchSite {
     pub fn is_of_same_kernel(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.module, &other.module) && self.kernel == other.kernel
+    }
+
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.facts == other.facts && self.passed == other.passed
     }
 }
 
@@ -42,7 +53,7 @@ pub struct Kernels<'a> {
     modules: Memo<Text, Arc<Module>>,
     /// The texts that the Rust code takes kernels from.
     launched: Memo<Text, ()>,
-    parameters: Memo<(usize, Name), Option<Arc<[Access]>>>,
+    parameters: Memo<(usize, Name), Option<Arc<[PointerUse]>>>,
     by_name: Memo<(usize, Name), Option<Arc<Module>>>,
     launchers: Memo<(&'a Path, Name), Option<Arc<Launcher>>>,
     /// By folder.
@@ -177,16 +188,17 @@ impl<'a> Kernels<'a> {
         })
     }
 
-    pub fn parameters(&self, module: &Arc<Module>, kernel: &Name) -> Option<Arc<[Access]>> {
+    pub fn parameters(&self, module: &Arc<Module>, kernel: &Name) -> Option<Arc<[PointerUse]>> {
         let read = || Some(module.parameters(kernel)?.into_iter().map(|parameter| parameter.access).collect());
         self.parameters.get((Arc::as_ptr(module).addr(), kernel.clone()), read)
     }
 
-    /// The races between the threads of one launch. What could not be checked is recorded in the sources.
-    pub fn races(&self, input: &Input, launches: &[LaunchSite]) -> Vec<Finding> {
-        let headers = || input.paths.iter().filter(|path| path.is_dir()).flat_map(|path| walk(path, HEADERS)).collect();
-        self.loose.get_or_init(|| Compiler::new(Options { headers: headers(), ..Options::default() }));
-        let mut texts = self.texts(input);
+    /// The races between the threads of one launch, and the launches whose arguments do not fit. What could not be checked is recorded in the sources.
+    pub fn findings(&self, input: &Input, launches: &[LaunchSite]) -> Vec<Finding> {
+        let (strays, mut headers) = self.files_of_workspace(input);
+        headers.extend(input.paths.iter().filter(|path| path.is_dir()).flat_map(|path| walk(path, HEADERS)));
+        self.loose.get_or_init(|| Compiler::new(Options { headers, ..Options::default() }));
+        let mut texts = self.texts(input, strays);
         texts.par_iter().for_each(|text| _ = self.module(text, None).headers());
         texts.extend(self.lone_headers(input, &texts));
         let modules: Vec<_> = texts.iter().map(|text| self.module(text, None)).collect();
@@ -211,7 +223,19 @@ impl<'a> Kernels<'a> {
             race.finding.locations.extend(places);
             race.finding
         });
-        findings.collect()
+        let mut seen = FxHashSet::default();
+        let mismatches = sites.iter().filter_map(|site| self.mismatch(site));
+        findings
+            .chain(mismatches.filter(|it| seen.insert((it.locations[0].file.clone(), it.locations[0].line))))
+            .collect()
+    }
+
+    fn mismatch(&self, site: &LaunchSite) -> Option<Finding> {
+        let (passed, launch) = (site.passed.as_ref()?, *site.chain.first()?);
+        let place = |at: Option<usize>, label: &str| {
+            self.sources.locate(at.and_then(|at| passed[at].1).unwrap_or(launch), Role::Primary, label)
+        };
+        site.module.mismatch(&site.kernel, &Vec::from_iter(passed.iter().map(|it| it.0)), &place)
     }
 
     fn note_refusal(&self, text: &Text, module: &Module) {

@@ -83,29 +83,46 @@ impl<'a> Package<'a> {
     }
 }
 
-/// The `.cu` files of the workspace around a package that belong to no package.
-pub fn files_beside_packages(package: &Path) -> Vec<PathBuf> {
-    let manifest = |folder: &Path| fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
-    let root =
-        package.ancestors().map(|folder| folder.join(".")).find(|folder| manifest(folder).contains("[workspace"));
-    let mut folders = Vec::from_iter(root.filter(|root| !manifest(root).contains("[package]")));
-    let mut files = Vec::new();
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            let (path, name) = (entry.path(), entry.file_name());
-            let is_other = || {
-                name.as_encoded_bytes().starts_with(b".")
-                    || name == "target"
-                    || ["Cargo.toml", "CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|sign| path.join(sign).exists())
-            };
-            match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                true => folders.extend((!is_other()).then_some(path)),
-                false => files.extend(has_extension(&path, &["cu"]).then_some(path)),
+/// The CUDA of a workspace that no member holds.
+#[derive(Default)]
+pub struct Strays {
+    pub root: PathBuf,
+    /// The `.cu` files that belong to no package.
+    pub files: Vec<PathBuf>,
+    /// The packages that take settings from the workspace, whether it lists them or not. Those that need a GPU to build
+    /// are often taken off the list.
+    pub packages: Vec<PathBuf>,
+}
+
+impl Strays {
+    pub fn around(package: &Path) -> Self {
+        let manifest = |folder: &Path| fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
+        let root =
+            package.ancestors().map(|folder| folder.join(".")).find(|folder| manifest(folder).contains("[workspace"));
+        let mut folders = Vec::from_iter(root.filter(|root| !manifest(root).contains("[package]")));
+        let mut strays = Self { root: folders.first().cloned().unwrap_or_default(), ..Self::default() };
+        while let Some(folder) = folders.pop() {
+            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                let (path, name) = (entry.path(), entry.file_name());
+                let has = |sign: &str| path.join(sign).exists();
+                if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    strays.files.extend(has_extension(&path, &["cu"]).then_some(path));
+                } else if name.as_encoded_bytes().starts_with(b".") || name == "target" {
+                    continue;
+                } else if has("Cargo.toml") {
+                    let text = manifest(&path);
+                    strays
+                        .packages
+                        .extend((text.contains("workspace = true") && !text.contains("[workspace")).then_some(path));
+                } else if !has("CACHEDIR.TAG") && !has("pyvenv.cfg") {
+                    folders.push(path);
+                }
             }
         }
+        strays.files.sort();
+        strays.packages.sort();
+        strays
     }
-    files.sort();
-    files
 }
 
 impl Survey {

@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
-use super::{Kernels, package::files_beside_packages};
+use super::{
+    Kernels,
+    package::{HEADERS, Strays},
+};
 use crate::{
     input::Input,
     program::Tree,
@@ -22,14 +25,14 @@ fn origin(piece: &Piece) -> Piece {
 
 impl Kernels<'_> {
     /// Those that the program was seen to compile, then the other literals and `.cu` files.
-    pub(super) fn texts(&self, input: &Input) -> Vec<Text> {
+    pub(super) fn texts(&self, input: &Input, strays: Vec<PathBuf>) -> Vec<Text> {
         let mut texts: Vec<_> = self.launched.entries().into_iter().map(|(text, ())| text).collect();
         texts.sort_by_cached_key(|text| text.iter().map(|piece| self.order_of(piece)).collect::<Vec<_>>());
         let mut seen: FxHashSet<_> = texts.iter().flat_map(|text| text.iter().map(origin)).collect();
         let literals = self.selected_trees(input).into_iter().flat_map(|tree| &tree.file.kernels);
         let mut literals: Vec<_> = literals.map(|span| self.standalone(*span)).collect();
         literals.sort_by_cached_key(|piece| self.order_of(piece));
-        let files = self.files(input, "cu").into_iter().chain(self.files_of_workspace(input));
+        let files = self.files(input, "cu").into_iter().chain(strays);
         let pieces = literals.into_iter().chain(files.map(|path| Piece::File(path.into())));
         texts.extend(pieces.filter(|piece| seen.insert(origin(piece))).map(|piece| [piece].into()));
         texts
@@ -96,11 +99,13 @@ impl Kernels<'_> {
         self.selected_trees(input).iter().any(names)
     }
 
-    /// The `.cu` files that lie in the workspace but in none of its packages, if a string of the selected code has their
-    /// names. A script builds those, and the program loads the result.
-    fn files_of_workspace(&self, input: &Input) -> Vec<PathBuf> {
-        let Some(krate) = self.whole_crates(input).next() else { return Vec::new() };
-        let mut files = files_beside_packages(self.package(krate).folder);
+    /// The `.cu` files that lie in the workspace but in none of its members, and the headers that they may use.
+    ///
+    /// One in no package counts if a string of the selected code has its name: a script builds it, and the program loads the
+    /// result.
+    pub(super) fn files_of_workspace(&self, input: &Input) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let Some(krate) = self.whole_crates(input).next() else { return Default::default() };
+        let Strays { root, mut files, packages } = Strays::around(self.package(krate).folder);
         if !files.is_empty() {
             let texts: Vec<_> =
                 self.selected_trees(input).iter().map(|it| self.sources.file(it.id).text.clone()).collect();
@@ -110,7 +115,11 @@ impl Kernels<'_> {
                 path.file_stem().and_then(|stem| stem.to_str()).is_some_and(|stem| words.contains(stem))
             });
         }
-        files
+        let is_member = |folder: PathBuf| self.packages.values().any(|package| package.real_folder() == folder);
+        let unlisted = packages.iter().filter(|folder| input.is_whole_workspace && !is_member(real_path(folder)));
+        files.extend(unlisted.flat_map(|folder| walk(folder, &["cu"])));
+        let headers = if files.is_empty() { Vec::new() } else { walk(&root, HEADERS) };
+        (files, headers)
     }
 
     /// A literal that doubles its braces is a template.

@@ -64,7 +64,7 @@ impl Observed {
 
     pub fn note_launch(&mut self, site: LaunchSite) {
         let alike: Vec<_> = self.launches.iter().filter(|known| known.is_of_same_kernel(&site)).collect();
-        if alike.len() < MAX_LAUNCHES && alike.iter().all(|known| known.facts != site.facts) {
+        if alike.len() < MAX_LAUNCHES && alike.iter().all(|known| !known.is_like(&site)) {
             self.launches.push(site);
         }
     }

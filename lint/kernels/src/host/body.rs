@@ -4,10 +4,11 @@ use super::summary::{Effect, Event, Summary, condense};
 use super::value::{Holds, Part, Root, Value};
 use super::{Action, HostCode};
 use crate::builtin_types;
+use crate::item::ItemKind;
 use crate::name::Name;
 use crate::source::Span;
 use crate::syntax::{Definition, Expr, ExprKind, Function, Operator, Path, Record, Stmt, Type, Variable};
-use crate::unit::{ItemKind, Unit};
+use crate::unit::Unit;
 
 pub(super) struct Local<'a> {
     name: Name,
@@ -116,7 +117,9 @@ impl<'a> Body<'a, '_> {
     }
 
     fn static_variable(&self, variable: &Variable) -> Value {
-        let holds = Holds::of(&variable.ty);
+        // A workspace that each thread keeps for a library goes with that thread's handle and device, which are not known.
+        let most = if variable.is_thread_local { Holds::Elements } else { Holds::Bytes };
+        let holds = Holds::of(&variable.ty).min(most);
         if holds == Holds::Object && variable.ty.core().is_some_and(|name| builtin_types::is_known(&name)) {
             return Value::default();
         }

@@ -4,11 +4,12 @@ use super::body::{Body, is_stream_type};
 use super::summary::{Event, Summary};
 use super::value::{Part, Root, Value};
 use super::{Action, Callee, WorkKind};
+use crate::access::PointerUse;
+use crate::item::ItemKind;
 use crate::name::Name;
 use crate::source::Span;
 use crate::syntax::{CONSTRUCTOR, Expr, ExprKind, Function, Path, Type};
-use crate::unit::ItemKind;
-use crate::{Access, builtin_functions, builtin_types};
+use crate::{builtin_functions, builtin_types};
 
 /// Lambdas that call lambdas.
 const MAX_LAMBDA_DEPTH: usize = 16;
@@ -216,7 +217,7 @@ impl<'a> Body<'a, '_> {
         if let Some(position) = self.stream_argument(&call).filter(|_| !is_lookup) {
             let others = call.values.iter().enumerate().filter(|(at, _)| *at != position).map(|(_, value)| value);
             let memory = others.chain(call.receiver.iter().map(|receiver| &receiver.1)).cloned().collect();
-            self.work(WorkKind::Library, call.values[position].clone(), vec![(memory, Access::Unknown)], call.span);
+            self.work(WorkKind::Library, call.values[position].clone(), vec![(memory, PointerUse::Unknown)], call.span);
             return Value::default();
         }
         let Some((object, value)) = call.receiver else {
@@ -240,8 +241,8 @@ impl<'a> Body<'a, '_> {
         }
     }
 
-    pub fn work(&mut self, kind: WorkKind, on: Value, mut uses: Vec<(Value, Access)>, span: Span) {
-        uses.retain(|(memory, access)| memory.is_traced() && *access != Access::None);
+    pub fn work(&mut self, kind: WorkKind, on: Value, mut uses: Vec<(Value, PointerUse)>, span: Span) {
+        uses.retain(|(memory, access)| memory.is_traced() && *access != PointerUse::None);
         self.act(Action::Work { kind, on, uses }, span);
     }
 
@@ -260,7 +261,7 @@ impl<'a> Body<'a, '_> {
         let mut known: Vec<_> = names.flat_map(|name| self.code.kernels(self.unit, name)).collect();
         known.retain(|accesses| accesses.len() >= arguments.len());
         let uses = match known.is_empty() {
-            true => arguments.iter().map(|argument| (argument.clone(), Access::Unknown)).collect(),
+            true => arguments.iter().map(|argument| (argument.clone(), PointerUse::Unknown)).collect(),
             false => {
                 known.iter().flat_map(|accesses| arguments.iter().cloned().zip(accesses.iter().copied())).collect()
             }

@@ -6,10 +6,12 @@ use super::body::is_stream_type;
 use super::summary::{Effect, Summary};
 use super::value::{Holds, Part, Root, Trace, Value};
 use super::{Action, Launcher, Origin, Step, WorkKind};
+use crate::access::PointerUse;
+use crate::builtin_types;
+use crate::item::ItemKind;
 use crate::source::Span;
 use crate::syntax::{Function, Type};
-use crate::unit::{ItemKind, Unit};
-use crate::{Access, builtin_types};
+use crate::unit::Unit;
 
 pub(super) fn launcher(unit: &Unit, function: &Function, summary: &Summary) -> Launcher {
     let made = std::cell::RefCell::default();
@@ -152,12 +154,15 @@ impl Export<'_> {
     }
 
     /// One entry for each piece of memory. A pointer to `const` that goes out of sight is only read.
-    fn merged(&self, uses: Vec<(Origin, Access)>, tables: &[Origin]) -> Vec<(Origin, Access)> {
-        let mut merged: Vec<(Origin, Access)> = Vec::new();
+    fn merged(&self, uses: Vec<(Origin, PointerUse)>, tables: &[Origin]) -> Vec<(Origin, PointerUse)> {
+        let mut merged: Vec<(Origin, PointerUse)> = Vec::new();
         for (memory, access) in uses {
             let is_const = matches!(memory, Origin::Parameter(at) if self.function.parameters.get(at).is_some_and(|it| it.is_const));
-            let access =
-                if (is_const || tables.contains(&memory)) && access == Access::Unknown { Access::Read } else { access };
+            let access = if (is_const || tables.contains(&memory)) && access == PointerUse::Unknown {
+                PointerUse::Read
+            } else {
+                access
+            };
             match merged.iter_mut().find(|known| known.0 == memory) {
                 Some(known) => known.1 = known.1.and(access),
                 None => merged.push((memory, access)),

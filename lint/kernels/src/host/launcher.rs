@@ -2,7 +2,7 @@
 
 use inflight_report::Location;
 
-use crate::Access;
+use crate::access::PointerUse;
 
 /// The effects of one call. Work of one kind on one stream, with no other step in between, is one step.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,7 +31,7 @@ pub enum Action<O = Origin> {
     Work {
         kind: WorkKind,
         on: O,
-        uses: Vec<(O, Access)>,
+        uses: Vec<(O, PointerUse)>,
     },
     Free {
         memory: O,

@@ -19,11 +19,13 @@ use self::body::Body;
 pub use self::launcher::{Action, Direction, Launcher, Origin, Resource, Step, WorkKind};
 use self::summary::{Effect, Event, Summary};
 use self::value::{Root, Value};
+use crate::access::{self, PointerUse};
+use crate::item::{Item, ItemKind};
 use crate::memo::Memo;
+use crate::module::Module;
 use crate::name::Name;
 use crate::syntax::Function;
-use crate::unit::{Item, ItemKind, Unit};
-use crate::{Access, Module, access};
+use crate::unit::Unit;
 
 const MAX_CALL_DEPTH: usize = 40;
 /// In one function.
@@ -37,7 +39,7 @@ pub struct HostCode {
     /// The modules that define a function or a kernel of each name.
     definers: OnceLock<FxHashMap<Name, Vec<usize>>>,
     summaries: Memo<usize, Arc<Summary>>,
-    kernels: Memo<usize, Option<Arc<[Access]>>>,
+    kernels: Memo<usize, Option<Arc<[PointerUse]>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -128,7 +130,7 @@ impl HostCode {
     }
 
     /// What each kernel of this name does with its parameters.
-    fn kernels(&self, unit: &Unit, name: Name) -> Vec<Arc<[Access]>> {
+    fn kernels(&self, unit: &Unit, name: Name) -> Vec<Arc<[PointerUse]>> {
         let accesses = |(unit, item): (&Unit, &Item)| {
             let read = || Some(access::parameters(unit, item)?.iter().map(|parameter| parameter.access).collect());
             self.kernels.get(item.address(), read)

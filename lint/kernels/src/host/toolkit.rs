@@ -5,7 +5,7 @@ use super::call::Call;
 use super::summary::{Effect, Event};
 use super::value::{Part, Root, Value};
 use super::{Action, Direction, Resource, WorkKind};
-use crate::Access;
+use crate::access::PointerUse;
 use crate::name::Name;
 use crate::syntax::{Expr, Path};
 
@@ -64,7 +64,7 @@ impl<'a> Body<'a, '_> {
             _ if function.starts_with("Memcpy") => return self.copy(function, is_driver, call),
             _ if function.starts_with("Memset") => {
                 let stream = queue(function, is_driver, if function.contains("2D") { 5 } else { 3 }, call);
-                return self.work(WorkKind::Memset, stream, vec![(call.value(0), Access::Write)], call.span);
+                return self.work(WorkKind::Memset, stream, vec![(call.value(0), PointerUse::Write)], call.span);
             }
             _ if function.contains("Launch") => return self.launch_by_call(function, is_driver, call),
             _ => return resource(function, call).into_iter().for_each(|made| self.create(Some(made), call)),
@@ -99,7 +99,7 @@ impl<'a> Body<'a, '_> {
         };
         let direction = directions.iter().rfind(|(_, signs)| is_meant(signs)).map(|(direction, _)| *direction);
         let kind = WorkKind::Copy { direction, is_blocking: !function.contains("Async") };
-        let uses = vec![(call.value(0), Access::Write), (call.value(source), Access::Read)];
+        let uses = vec![(call.value(0), PointerUse::Write), (call.value(source), PointerUse::Read)];
         self.work(kind, queue(function, is_driver, stream, call), uses, call.span);
     }
 
@@ -131,7 +131,7 @@ impl<'a> Body<'a, '_> {
             let on = self.stream_argument(call).unwrap_or(0);
             let others = call.values.iter().enumerate().skip(1).filter(|(at, _)| *at != on);
             let memory = others.map(|(_, value)| value.clone()).collect();
-            self.work(WorkKind::Library, call.value(on), vec![(memory, Access::Unknown)], call.span);
+            self.work(WorkKind::Library, call.value(on), vec![(memory, PointerUse::Unknown)], call.span);
         }
     }
 
@@ -146,7 +146,7 @@ impl<'a> Body<'a, '_> {
         let on = if has_policy { Some(0) } else { self.stream_argument(call) };
         let stream = on.map(|at| call.value(at)).filter(|stream| !stream.is_empty()).unwrap_or(Value::of(Root::Null));
         let others = call.values.iter().enumerate().filter(|(at, _)| Some(*at) != on);
-        let uses = vec![(others.map(|(_, value)| value.clone()).collect(), Access::Unknown)];
+        let uses = vec![(others.map(|(_, value)| value.clone()).collect(), PointerUse::Unknown)];
         self.work(WorkKind::Library, stream.clone(), uses, call.span);
         if is_thrust && !call.mentions("par_nosync") {
             self.act(Action::WaitForStream(stream), call.span);

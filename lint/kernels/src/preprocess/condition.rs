@@ -1,7 +1,7 @@
 //! Evaluates the condition of an `#if`.
 
-use super::lex::{Token, TokenKind, integer};
 use super::macros::{Expander, Macros};
+use crate::lex::{Token, TokenKind, integer};
 use crate::limits::{MAX_NESTING, Refusal};
 use crate::name::Name;
 use crate::syntax::Operator;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::lex::{Token, TokenKind, lex};
+use crate::lex::{Token, TokenKind, lex};
 use crate::limits::{MAX_MACRO_DEPTH, MAX_MACRO_TOKENS, Refusal};
 use crate::name::Name;
 use crate::source::Span;

@@ -3,8 +3,8 @@
 //! A first pass follows only the directives, which is cheap. Macros are expanded afterwards, a file at a time, and a
 //! header's items are reused by each translation unit in which the macros that it mentions mean the same.
 
+mod compiler;
 mod condition;
-pub(crate) mod lex;
 mod macros;
 mod text;
 
@@ -13,14 +13,13 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+pub use self::compiler::{Compiler, Options};
 use self::macros::{Expander, Macros, Time};
-pub(crate) use self::text::Text;
-use self::text::{Directive, Include, Test};
-use crate::compiler::Compiler;
+use self::text::{Directive, Expansion, Include, Test, Text};
+use crate::item::{Item, split_items};
 use crate::limits::{MAX_BYTES, MAX_INCLUDE_DEPTH, MAX_INCLUDES, Refusal};
 use crate::memo::lock;
 use crate::name::Name;
-use crate::unit::{Item, split_items};
 
 /// The parts of its files that a translation unit compiles.
 #[derive(Default)]
@@ -38,14 +37,6 @@ struct Stretch {
     text: Arc<Text>,
     tokens: Range<usize>,
     time: Time,
-}
-
-/// A header's items, with all that they depend on.
-struct Expansion {
-    stretches: Vec<(u32, Range<usize>)>,
-    /// Each name, the first stretch that mentions it, and the macro that it stood for.
-    consulted: Vec<(Name, usize, usize)>,
-    items: Vec<Arc<Item>>,
 }
 
 impl Selection {

@@ -1,11 +1,12 @@
 //! One source, lexed once and split into its directives and the tokens between them.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use super::Expansion;
-use super::lex::{Token, lex};
 use super::macros::Macro;
+use crate::item::Item;
+use crate::lex::{Token, lex};
 use crate::name::Name;
 use crate::source::Source;
 
@@ -18,6 +19,14 @@ pub(crate) struct Text {
     pub mentions_shared: bool,
     /// What it has expanded to so far, if it is a header.
     pub(super) expansions: Mutex<Vec<Arc<Expansion>>>,
+}
+
+/// A header's items, with all that they depend on.
+pub(super) struct Expansion {
+    pub stretches: Vec<(u32, Range<usize>)>,
+    /// Each name, the first stretch that mentions it, and the macro that it stood for.
+    pub consulted: Vec<(Name, usize, usize)>,
+    pub items: Vec<Arc<Item>>,
 }
 
 pub(super) enum Directive {

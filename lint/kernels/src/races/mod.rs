@@ -1,26 +1,37 @@
 //! Checks the kernels of many modules for races between their threads, each kernel once.
 
 mod finding;
+mod global;
 mod routes;
 mod search;
 mod shapes;
 
+use std::hash::Hash;
 use std::path::PathBuf;
 
+use inflight_protocol::Rule;
 use inflight_report::{Finding, Location, Role};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::finding::describe;
+use self::finding::{Evidence, describe};
 use self::routes::{Callers, Route};
 use self::search::Search;
+use crate::builtin_types::scalar;
+use crate::item::{Item, ItemKind};
+use crate::launch::Launch;
+use crate::lex::Token;
+use crate::module::Module;
+use crate::name::Name;
 use crate::run::{Instance, Loss, instances};
 use crate::syntax::Function;
-use crate::unit::{Item, ItemKind, Traits, Unit};
-use crate::{Launch, Module};
+use crate::traits::Traits;
+use crate::unit::Unit;
 
 /// Of the launches of one kernel in host code, so many unlike ones are run.
 const MOST_INSTANCES: usize = 3;
+/// The work after which no more of them are run.
+const INSTANCES_FUEL: usize = 60_000;
 /// Of the other kernels that share a fault, so many are listed under it.
 const MOST_LISTED: usize = 12;
 
@@ -72,6 +83,9 @@ pub fn check(modules: &[&Module], launches: &[KnownLaunch]) -> Verdict {
         let key = (std::ptr::from_ref(&*job.unit.compiler).addr(), job.item.span, job.item.names[0]);
         seen.insert(key) || !job.launches.is_empty()
     });
+    let (mut copies, mut seen) = (FxHashMap::<_, usize>::default(), FxHashSet::default());
+    jobs.iter().for_each(|job| *copies.entry(job.item.span).or_default() += 1);
+    jobs.retain(|job| copies[&job.item.span] == 1 || job.likeness().is_none_or(|likeness| seen.insert(likeness)));
     merge(jobs.par_iter().with_max_len(1).map(Job::check).collect())
 }
 
@@ -136,6 +150,21 @@ fn is_hidden_kernel(unit: &Unit, item: &Item) -> bool {
 }
 
 impl<'a> Job<'a> {
+    /// The same for kernels that one macro defines, if they differ only in scalar types and in functions that compute.
+    fn likeness(&self) -> Option<impl Hash + Eq + use<'a>> {
+        let is_computation = |name: Name| {
+            self.unit.named(name).any(|item| item.kind == ItemKind::Function)
+                && self.unit.traits_of_name(name).is_quiet()
+        };
+        let matters = |token: &&Token| {
+            let is_word = token.is_word();
+            !is_word || token.name != self.item.names[0] && scalar(&token.name).is_none() && !is_computation(token.name)
+        };
+        let launches: Vec<_> = self.launches.iter().map(|launch| launch.1).collect();
+        let tokens = self.item.tokens.iter().filter(matters).map(|token| (token.name, token.site));
+        self.routes.is_empty().then(|| (std::ptr::from_ref(self.unit).addr(), Vec::from_iter(tokens), launches))
+    }
+
     /// The launches to run, each with its index if Rust code makes it.
     fn instances(&self) -> Vec<(Option<usize>, Instance<'a>)> {
         let mut in_host_code: Vec<Instance> = Vec::new();
@@ -143,6 +172,8 @@ impl<'a> Job<'a> {
             in_host_code.extend((!in_host_code.iter().any(|known| known.is_like(&instance))).then_some(instance));
         }
         if self.launches.is_empty() {
+            let mut shapes = FxHashSet::default();
+            in_host_code.sort_by_cached_key(|instance| !shapes.insert(instance.block));
             in_host_code.extend(in_host_code.is_empty().then(Instance::default));
             return in_host_code.into_iter().map(|instance| (None, instance)).collect();
         }
@@ -152,11 +183,12 @@ impl<'a> Job<'a> {
     }
 
     fn check(&self) -> Verdict {
-        let (races, loss) = match self.unit.function(self.item) {
+        let (mut races, loss) = match self.unit.function(self.item) {
             Some(kernel) if self.traits.uses_shared => self.shared_races(kernel),
             Some(_) => (Vec::new(), None),
             None => (Vec::new(), Some(self.lost("its declaration is not understood"))),
         };
+        races.extend(self.unit.function(self.item).and_then(|kernel| self.global_races(kernel)).into_iter().flatten());
         let gap = |Loss { span, reason }| {
             let locate = |span| self.unit.compiler.locate(span, Role::Primary, String::new());
             let reason = format!("the kernel `{}` is not fully checked: {reason}", self.item.names[0]);
@@ -169,13 +201,30 @@ impl<'a> Job<'a> {
         Loss { span: self.item.span, reason: reason.into() }
     }
 
+    /// Those of the first launch that has any.
+    fn global_races(&self, kernel: &Function) -> Option<Vec<KernelRace>> {
+        let mut shapes = FxHashSet::default();
+        let unlike = self
+            .launches
+            .iter()
+            .filter(|(_, it)| shapes.insert((it.block, it.grid.map(|grid| grid.map(|blocks| blocks > 1)))));
+        unlike.take(MOST_INSTANCES).find_map(|&(at, launch)| {
+            let (block, outcome) = global::run_launch(self.unit, kernel, self.traits, launch)?;
+            let findings =
+                describe(self.unit, kernel, Evidence { rule: Rule::GlobalMemoryRace, block, outcome: &outcome });
+            (!findings.is_empty())
+                .then(|| findings.into_iter().map(|finding| KernelRace { launch: Some(at), finding }).collect())
+        })
+    }
+
     /// The races of the first launch that has any, or else the first loss.
     fn shared_races(&self, kernel: &'a Function) -> (Vec<KernelRace>, Option<Loss>) {
-        let (mut loss, mut ran) = (None, 0);
+        let (mut loss, mut ran, mut spent) = (None, 0, 0);
         for (launch, instance) in self.instances() {
             let mut search = Search { unit: self.unit, kernel, traits: self.traits, spent: 0 };
             let Some(witness) = search.witness(&instance) else { continue };
-            let findings = describe(self.unit, kernel, &witness);
+            let evidence = Evidence { rule: Rule::SharedMemoryRace, block: witness.block, outcome: &witness.outcome };
+            let findings = describe(self.unit, kernel, evidence);
             if !findings.is_empty() {
                 return (findings.into_iter().map(|finding| KernelRace { launch, finding }).collect(), None);
             }
@@ -183,7 +232,8 @@ impl<'a> Job<'a> {
             let misfit = (!fit.in_bounds).then(|| self.lost("no launch that was tried stays inside its shared arrays"));
             ran += usize::from(launch.is_none() && (fit.touches_shared || witness.outcome.loss.is_some()));
             loss = loss.or(witness.outcome.loss).or(misfit);
-            if ran == MOST_INSTANCES {
+            spent += search.spent;
+            if ran == MOST_INSTANCES || launch.is_none() && spent > INSTANCES_FUEL {
                 break;
             }
         }

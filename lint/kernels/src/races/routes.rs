@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::item::{Item, ItemKind};
 use crate::name::Name;
-use crate::unit::{Item, ItemKind, Unit};
+use crate::unit::Unit;
 
 /// Of the functions that name one kernel.
 const MOST_LAUNCHERS: usize = 3;

@@ -6,7 +6,8 @@
 use super::shapes;
 use crate::run::{Aim, Conflict, Fit, Instance, MAX_THREADS, Outcome, Scenario, WARP, run};
 use crate::syntax::Function;
-use crate::unit::{Traits, Unit};
+use crate::traits::Traits;
+use crate::unit::Unit;
 
 /// The work that one run may take.
 const RUN_FUEL: usize = 300_000;
@@ -42,6 +43,10 @@ pub(super) fn is_legal(block: [u32; 3]) -> bool {
     (2..=MAX_THREADS).contains(&threads(block))
 }
 
+pub(super) fn large_guess(block: [u32; 3]) -> i64 {
+    4 * threads(block).max(64) as i64
+}
+
 pub(super) struct Search<'a> {
     pub unit: &'a Unit,
     pub kernel: &'a Function,
@@ -74,17 +79,41 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Tries arguments that are far above the block's size, equal to it, and small.
+    /// Runs the first block. If that leaves shared memory alone, the last along some axis may have another job.
     fn with_block(&mut self, instance: &Instance<'a>, block: [u32; 3], block_is_guess: bool) -> Witness {
+        let first = self.over_guesses(instance, block, block_is_guess, [0; 3]);
+        let Outcome { fit, loss, .. } = &first.outcome;
+        if fit.touches_shared || !fit.in_bounds || loss.is_some() {
+            return first;
+        }
+        let axes = self.traits.block_axes;
+        let last =
+            |axis: usize| instance.grid[axis].map_or(large_guess(block) as u32, |blocks| blocks.saturating_sub(1));
+        let indices = (0..3)
+            .filter(|&axis| axes[axis])
+            .map(|axis| std::array::from_fn(|at| if at == axis { last(axis) } else { 0 }));
+        let mut others =
+            indices.filter(|index| *index != [0; 3]).map(|it| self.over_guesses(instance, block, block_is_guess, it));
+        others.find(|other| other.outcome.fit.is_plausible()).unwrap_or(first)
+    }
+
+    /// Tries arguments that are far above the block's size, equal to it, and small.
+    fn over_guesses(
+        &mut self,
+        instance: &Instance<'a>,
+        block: [u32; 3],
+        block_is_guess: bool,
+        index: [u32; 3],
+    ) -> Witness {
         let size = threads(block) as i64;
         let mut attempt = |guess| {
-            let (blocks, aim) = (&[[0; 3]], Aim::SharedRaces);
+            let (blocks, aim) = (&[index], Aim::SharedRaces);
             let scenario = Scenario { instance, block, block_is_guess, blocks, aim, guess, fuel: RUN_FUEL };
             let outcome = run(self.unit, self.kernel, scenario);
             self.spent += outcome.fuel_spent;
             Witness { block, outcome, is_small: guess <= size }
         };
-        let mut best = attempt(4 * size.max(64));
+        let mut best = attempt(large_guess(block));
         for guess in [size, 4] {
             let is_too_wide = best.outcome.stride.is_some_and(|stride| i64::from(stride) < size);
             if !best.outcome.used_guess || is_too_wide || best.is_settled() {
@@ -93,7 +122,7 @@ impl<'a> Search<'a> {
             let next = attempt(guess);
             if next.outcome.fit.rank() > best.outcome.fit.rank() {
                 best = next;
-            } else if next.outcome.fit.rank() == best.outcome.fit.rank() {
+            } else if next.outcome.fit.rank() == best.outcome.fit.rank() && !best.fits_exactly(&next) {
                 let before = best.outcome.conflicts.len();
                 best.retain(|own, conflict| !conflict.guessed || !next.refutes(own, conflict));
                 best.is_small |= before > 0 && best.outcome.conflicts.is_empty();
@@ -130,13 +159,12 @@ impl<'a> Search<'a> {
                 let line = witness.outcome.stride.filter(|_| traits.dimensions == 1);
                 line.into_iter().for_each(|threads| shapes.promote([threads, 1, 1], 1));
             }
-            let is_promising = |it: &Witness| it.outcome.fit.is_plausible() && !it.outcome.conflicts.is_empty();
+            let so_far = || witnesses.iter().chain([&witness]);
+            let patience = SEARCH_FUEL / if so_far().any(|it| it.outcome.fit.is_plausible()) { 8 } else { 2 };
             let is_quiet = witnesses.len() >= 2
-                && witnesses
-                    .iter()
-                    .chain([&witness])
-                    .all(|it| it.outcome.conflicts.is_empty() && it.outcome.fit.in_bounds);
-            if (self.spent > SEARCH_FUEL || is_quiet) && !witnesses.iter().chain([&witness]).any(is_promising) {
+                && self.spent > patience
+                && so_far().all(|it| it.outcome.conflicts.is_empty() && it.outcome.fit.in_bounds);
+            if (self.spent > SEARCH_FUEL || is_quiet) && !so_far().any(Witness::is_promising) {
                 witness.outcome.conflicts.clear();
                 witnesses.iter_mut().for_each(|other| other.outcome.conflicts.clear());
                 return witnesses.into_iter().chain([witness]).max_by_key(|it| it.outcome.fit);
@@ -159,8 +187,21 @@ impl Witness {
     fn refutes(&self, other: &Self, conflict: &Conflict) -> bool {
         let axes = |run: &Self| run.block.iter().filter(|&&length| length > 1).count();
         let may_fall_short = conflict.events[0].site > conflict.events[1].site || axes(self) < axes(other);
-        !self.outcome.conflicts.iter().any(|own| own.array == conflict.array)
+        self.outcome.fit.touches_shared
+            && !self.outcome.conflicts.iter().any(|own| own.array == conflict.array)
             && (!may_fall_short || self.outcome.exercises(&other.outcome, conflict))
+    }
+
+    /// Whether it fills the declared arrays, which another run leaves partly empty.
+    fn fits_exactly(&self, other: &Self) -> bool {
+        self.outcome.fit.fills && !other.outcome.fit.fills && !self.outcome.lengths.is_empty()
+    }
+
+    /// Whether it has a race, and is likely enough to be worth all the other shapes.
+    fn is_promising(&self) -> bool {
+        let Outcome { fit, conflicts, stride, .. } = &self.outcome;
+        let has_named_shape = stride.is_some_and(|stride| stride as usize == threads(self.block));
+        !conflicts.is_empty() && Fit { initialized: fit.initialized || has_named_shape, ..*fit }.is_plausible()
     }
 
     /// Whether other guesses of the arguments could change nothing.

@@ -8,10 +8,10 @@ use super::overload::Callee;
 use super::value::{Layout, Place, Region, Ty, Value};
 use super::{Aim, Block, Frame, Scope};
 use crate::barriers::suggests_barrier;
+use crate::item::ItemKind;
 use crate::name::Name;
 use crate::source::Span;
 use crate::syntax::{Expr, ExprKind, Function, Path, Type, Variable};
-use crate::unit::ItemKind;
 
 /// An argument that is not loaded yet, since the parameter may be a reference.
 pub(super) struct Operand<'a> {

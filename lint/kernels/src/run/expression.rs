@@ -193,12 +193,12 @@ impl<'a> Block<'a> {
         let value = match results {
             [Some(Value::Number(then)), Some(Value::Number(otherwise))] => {
                 let ty = if then.ty == otherwise.ty { then.ty } else { then.ty.common(otherwise.ty) };
-                Value::Number(otherwise.convert(ty).blend(
-                    &then.convert(ty),
-                    masks[0],
-                    masks[0] & masks[1],
-                    self.threads,
-                ))
+                // A flag that the input sets is as good as input.
+                let is_flag = condition.is_unknown() && then.known().is_some() && otherwise.known().is_some();
+                let own = then.taint | otherwise.taint;
+                let either =
+                    otherwise.convert(ty).blend(&then.convert(ty), masks[0], masks[0] & masks[1], self.threads);
+                Value::Number(if is_flag { Number { taint: own, ..either } } else { either })
             }
             [Some(then), Some(otherwise)] => otherwise.blend(&then, masks[0], masks[0] & masks[1], self.threads),
             [then, otherwise] => then.or(otherwise).unwrap_or(Value::Unknown),

@@ -4,14 +4,18 @@ use super::call::Operand;
 use super::number::{Number, Taint};
 use super::value::{Pointer, Region, Ty, Value, all_same};
 use super::{Aim, Block, Scenario};
-use crate::Launch;
 use crate::builtin_types::Scalar;
+use crate::item::{Item, ItemKind};
+use crate::launch::Launch;
 use crate::name::Name;
 use crate::syntax::{Expr, ExprKind, Function, Operator};
-use crate::unit::{Item, ItemKind, Unit};
+use crate::unit::Unit;
 
 const HOST_FUEL: usize = 30_000;
 const MOST_INSTANCES: usize = 8;
+/// A dispatch over two values makes many launches of one shape before it comes to the next shape.
+const MOST_OF_ONE_SHAPE: usize = 3;
+const MOST_LAUNCHES: usize = 24;
 /// Other functions than those on the way to the launch are run only if they have no more tokens than this.
 const LONGEST_HELPER: usize = 400;
 
@@ -67,6 +71,8 @@ pub(super) struct Host<'a> {
     /// The functions on the way to it.
     route: Vec<Name>,
     launched: Vec<Instance<'a>>,
+    /// How many launches were met, alike or not.
+    launches: usize,
     /// Its mentions, which give template arguments only.
     named: Vec<Instance<'a>>,
 }
@@ -122,7 +128,8 @@ fn follow<'a>(unit: &'a Unit, kernel: Name, route: &[&'a Item]) -> Host<'a> {
 
 fn add<'a>(known: &mut Vec<Instance<'a>>, instance: Instance<'a>) {
     let is_same = |other: &Instance<'a>| other.block == instance.block && all_same(&other.generics, &instance.generics);
-    let has_room = known.len() < MOST_INSTANCES;
+    let of_shape = known.iter().filter(|other| other.block == instance.block && other.block[0].is_some()).count();
+    let has_room = known.len() < MOST_INSTANCES && of_shape < MOST_OF_ONE_SHAPE;
     match known.iter_mut().find(|other| is_same(other)) {
         // Of two launches that differ in their arguments, only what they agree on is known.
         Some(other) => {
@@ -197,7 +204,8 @@ impl<'a> Block<'a> {
             block.slots[first..].iter().map(|slot| slot.value.clone()).collect()
         });
         add(&mut self.host.launched, Instance { generics, arguments, block, grid });
-        self.halted |= self.host.launched.len() == MOST_INSTANCES;
+        self.host.launches += 1;
+        self.halted |= self.host.launched.len() == MOST_INSTANCES || self.host.launches == MOST_LAUNCHES;
     }
 
     /// Gives the variables that a condition pins down their values, and returns what they had before.

@@ -285,7 +285,11 @@ impl<'a> Block<'a> {
             self.lose(span, || format!("the type of this access to `{array}` is not known"));
             return None;
         };
-        let (threads, unsure) = (self.active, self.doubt.threads & self.active);
+        let (mut threads, mut unsure) = (self.active, self.doubt.threads & self.active);
+        // In global memory, the input often says which thread owns an element.
+        if self.aim == Aim::GlobalRaces {
+            threads = threads - std::mem::take(&mut unsure);
+        }
         let doubt = if unsure.is_empty() { Taint::NONE } else { self.doubt.taint };
         let (offset, site) = (&pointer.offset, self.site(span)?);
         Some(Touch { array, part: pointer.part, offset, bytes, operation, value: None, site, threads, unsure, doubt })

@@ -8,11 +8,11 @@ use super::number::{Number, Taint};
 use super::value::{Layout, Place, Pointer, Region, Ty, Value, all_same};
 use super::{Block, Scope, Slot, WARP};
 use crate::builtin_types::Scalar;
+use crate::item::{Item, ItemKind};
 use crate::name::Name;
 use crate::syntax::{
     Argument, Definition, Expr, ExprKind, Generic, Operator, Path, Stmt, Storage, Template, Type, Variable,
 };
-use crate::unit::{Item, ItemKind};
 
 impl<'a> Block<'a> {
     pub(super) fn bind(&mut self, name: Name, value: Value<'a>) {

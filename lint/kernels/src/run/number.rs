@@ -84,7 +84,7 @@ impl Lanes {
         }
     }
 
-    fn all(&self, test: impl Fn(i64) -> bool) -> bool {
+    pub fn all(&self, test: impl Fn(i64) -> bool) -> bool {
         match self {
             Self::Same(word) => test(*word),
             Self::Each(words) => words.iter().fold(true, |all, &word| all & test(word)),

@@ -78,6 +78,8 @@ pub(crate) struct Conflict {
     pub events: [Event; 2],
     /// Whether the addresses depend on a guessed value.
     pub guessed: bool,
+    /// How many block barriers came before it.
+    pub interval: usize,
 }
 
 impl Conflict {

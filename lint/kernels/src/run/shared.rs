@@ -229,8 +229,7 @@ impl Shared {
             Lanes::Same(offset) => Lanes::Same(at(*offset)),
             Lanes::Each(offsets) => Lanes::of(offsets.iter().map(|&offset| at(offset))),
         };
-        let taint =
-            if matches!(lanes, Lanes::Same(word) if word != UNKNOWN) { array.taint } else { array.unknown_taint() };
+        let taint = if lanes.all(|word| word != UNKNOWN) { array.taint } else { array.unknown_taint() };
         (lanes, taint)
     }
 
@@ -283,7 +282,7 @@ impl Shared {
             Event { site, block: stamp.block(), thread, operation: stamp.operation }
         };
         let (events, guessed) = ([earlier, later].map(event), earlier.guessed || later.guessed);
-        let conflict = Conflict { array: self.arrays[array].name, events, guessed };
+        let conflict = Conflict { array: self.arrays[array].name, events, guessed, interval: self.intervals };
         let key = |conflict: &Conflict| (conflict.events.map(|event| event.site), conflict.is_within_warp());
         let index = self.conflicts.iter().rposition(|known| key(&known.0) == key(&conflict)).unwrap_or_else(|| {
             self.conflicts.push((conflict, Mask::default()));

@@ -4,9 +4,10 @@ use super::number::{Number, Taint};
 use super::value::{Place, Region, Ty, Value};
 use super::{Aim, Block};
 use crate::builtin_functions::{Builtin, builtin};
+use crate::item::ItemKind;
 use crate::name::Name;
 use crate::syntax::{Function, Loop, Type, Usage};
-use crate::unit::{ItemKind, Unit};
+use crate::unit::Unit;
 
 impl Unit {
     /// Whether a function of this name may change its argument at a position.

@@ -242,9 +242,18 @@ impl Parser<'_> {
     fn variable(&mut self, specifiers: &Specifiers, declarator: Declarator) -> Option<Variable> {
         let name = declarator.name.map(|path| path.name).unwrap_or_default();
         self.variables.insert(name);
-        let Specifiers { storage, is_const, is_static, .. } = *specifiers;
+        let Specifiers { storage, is_const, is_static, is_thread_local, .. } = *specifiers;
         let value = self.initializer()?;
-        Some(Variable { name, span: declarator.span, ty: declarator.ty, storage, is_const, is_static, value })
+        Some(Variable {
+            name,
+            span: declarator.span,
+            ty: declarator.ty,
+            storage,
+            is_const,
+            is_static,
+            is_thread_local,
+            value,
+        })
     }
 
     fn initializer(&mut self) -> Option<Option<Expr>> {

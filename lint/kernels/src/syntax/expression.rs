@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::parser::Parser;
 use super::types::is_fundamental;
 use super::{Argument, Expr, ExprKind, Function, Operator, Path, Stmt, Template, Type, Variable};
+use crate::lex::{TokenKind, integer};
 use crate::name::Name;
-use crate::preprocess::lex::{TokenKind, integer};
 
 fn int(value: i64) -> ExprKind {
     ExprKind::Integer { value, unsigned: false, wide: false }

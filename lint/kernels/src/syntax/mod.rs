@@ -46,7 +46,7 @@ impl Template {
 
 pub(crate) struct Function {
     pub name: Name,
-    /// As in [`Item::scope`](crate::unit::Item::scope).
+    /// The innermost named namespace around it, or the scope that its name is qualified with.
     pub scope: Option<Name>,
     pub template: Template,
     pub parameters: Vec<Variable>,
@@ -165,12 +165,22 @@ pub(crate) struct Variable {
     /// The innermost type is `const`.
     pub is_const: bool,
     pub is_static: bool,
+    pub is_thread_local: bool,
     pub value: Option<Expr>,
 }
 
 impl Variable {
     fn plain(name: Name, span: Span, ty: Type, value: Option<Expr>) -> Self {
-        Self { name, span, ty, storage: Storage::Plain, is_const: false, is_static: false, value }
+        Self {
+            name,
+            span,
+            ty,
+            storage: Storage::Plain,
+            is_const: false,
+            is_static: false,
+            is_thread_local: false,
+            value,
+        }
     }
 
     pub fn is_constant(&self) -> bool {

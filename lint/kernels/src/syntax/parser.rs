@@ -8,17 +8,18 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::{Definition, Expr, ExprKind};
+use crate::brackets::{Bracketed, is_attribute};
+use crate::lex::Token;
 use crate::limits::MAX_NESTING;
 use crate::name::Name;
 use crate::source::Span;
-use crate::unit::{Bracketed, Item, is_attribute};
 
 /// How often a token may be tried again, on average, before the parser gives up.
 const STEPS_PER_TOKEN: usize = 40;
 
-pub(crate) fn parse(item: &Item, is_type: &dyn Fn(Name) -> bool) -> Option<Definition> {
-    let text = Bracketed::new(&item.tokens).ok()?;
-    let (end, scope, steps) = (item.tokens.len(), item.scope, STEPS_PER_TOKEN * item.tokens.len());
+pub(crate) fn parse(tokens: &[Token], scope: Option<Name>, is_type: &dyn Fn(Name) -> bool) -> Option<Definition> {
+    let text = Bracketed::new(tokens).ok()?;
+    let (end, steps) = (tokens.len(), STEPS_PER_TOKEN * tokens.len());
     let (variables, types) = Default::default();
     let (at, depth, is_split, in_angles) = Default::default();
     Parser { text, at, end, is_split, in_angles, depth, steps, scope, variables, types, is_type }.definition()

@@ -15,6 +15,7 @@ pub(super) struct Specifiers {
     pub storage: Storage,
     pub is_const: bool,
     pub is_static: bool,
+    pub is_thread_local: bool,
     pub is_typedef: bool,
     pub is_virtual: bool,
     /// The types and constants that the specifiers define.
@@ -71,7 +72,8 @@ impl Parser<'_> {
             self.skip_noise();
             match self.peek() {
                 "const" | "constexpr" => found.is_const = true,
-                "static" | "thread_local" => found.is_static = true,
+                "static" => found.is_static = true,
+                "thread_local" => (found.is_static, found.is_thread_local) = (true, true),
                 "typedef" => found.is_typedef = true,
                 "virtual" => found.is_virtual = true,
                 "__shared__" => found.storage = Storage::Shared,

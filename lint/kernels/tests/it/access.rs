@@ -1,6 +1,6 @@
 //! What kernels do with their parameters.
 
-use inflight_kernels::{Access, Launch};
+use inflight_kernels::{Launch, PointerUse};
 
 use crate::module;
 
@@ -8,11 +8,11 @@ use crate::module;
 #[track_caller]
 fn check(text: &str, expected: &str) {
     let letter = |access| match access {
-        Access::None => '-',
-        Access::Read => 'R',
-        Access::Write => 'W',
-        Access::ReadWrite => 'B',
-        Access::Unknown => '?',
+        PointerUse::None => '-',
+        PointerUse::Read => 'R',
+        PointerUse::Write => 'W',
+        PointerUse::ReadWrite => 'B',
+        PointerUse::Unknown => '?',
     };
     let parameters = module(text).parameters("k").unwrap();
     assert_eq!(parameters.iter().map(|parameter| letter(parameter.access)).collect::<String>(), expected);

@@ -108,6 +108,8 @@ fn static_scratch_is_named_with_its_declaration() {
     let plan = "struct Plan { cublasLtMatmulDesc_t op; float *ones; void *room; }; static Plan plan;
         void f(cublasLtHandle_t h, cudaStream_t s) { cublasLtMatmul(h, plan.op, plan.ones, plan.room, s); }";
     check(plan, &["Library on 1: Read plan.ones@3 Unknown plan.room@3"]);
+    let own = "thread_local void *room; void f(cublasLtHandle_t h, cudaStream_t s) { cublasLtMatmul(h, room, s); }";
+    check(own, &["Library on 1: Read room@3"]);
 }
 
 #[test]

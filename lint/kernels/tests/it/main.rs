@@ -1,8 +1,10 @@
 mod access;
 mod gaps;
+mod global;
 mod host;
 mod limits;
 mod races;
+mod signature;
 mod source;
 
 use std::path::Path;

@@ -135,3 +135,45 @@ fn host_code_gives_the_launch_that_can_be_reached() {
     let notes: Vec<_> = races_of(&module(text), &|_| Vec::new()).into_iter().flat_map(|it| it.finding.notes).collect();
     assert_eq!(notes, ["in a block of 96 threads, no barrier separates the two"]);
 }
+
+#[test]
+fn each_shape_of_a_dispatch_gets_its_turn() {
+    let launches =
+        |threads| String::from_iter((0..9).map(|n| format!("if (n == {n}) k<{threads}, {n}><<<1, {threads}>>>(p);")));
+    let text = format!(
+        "template <int THREADS, int N> __global__ void k(int *p) {{
+            __shared__ int s[THREADS];
+            s[threadIdx.x] = p[N];
+            if (THREADS > 32) p[threadIdx.x] = s[THREADS - 1 - threadIdx.x];
+        }}
+        void go(int *p, int n, int m) {{ if (m < 32) {{ {} }} else {{ {} }} }}",
+        launches(32),
+        launches(64)
+    );
+    assert_eq!(races_of(&module(&text), &|_| Vec::new()).len(), 1);
+}
+
+#[test]
+fn a_last_block_with_a_job_of_its_own_is_run() {
+    let text = "__global__ void k(int *p) {
+        __shared__ int s[64];
+        if (blockIdx.x == 0) return;
+        s[threadIdx.x] = p[threadIdx.x];
+        p[threadIdx.x] = s[63 - threadIdx.x];
+    }";
+    assert_eq!(races_of(&module(text), &|_| Vec::new()).len(), 1);
+}
+
+/// Each has a race.
+#[test]
+fn known_misses_stay_silent() {
+    for body in [
+        "s[t] = 1; if (blockIdx.x == 3) p[t] = s[63 - t];",
+        "if (p[t]) s[t] = t; if (p[t + 64]) p[t] = s[63 - t];",
+        "s[t] = t; p[t] = s[(p[t] + t) % 64];",
+        "s[t] = t; asm volatile(\"bar.sync 1, 32;\"); p[t] = s[63 - t];",
+    ] {
+        let text = format!("__global__ void k(int *p) {{ __shared__ int s[64]; int t = threadIdx.x; {body} }}");
+        assert!(races_of(&module(&text), &|_| Vec::new()).is_empty(), "{body}");
+    }
+}

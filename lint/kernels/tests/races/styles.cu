@@ -111,3 +111,35 @@ void launch(double *data) {
     constexpr int kRows = 4;
     instantiated<double, kRows, 32><<<1, dim3(32, kRows)>>>(data);
 }
+
+__global__ void sorted_pairs(const float *keys, int *order) { //~ block 128
+    __shared__ int index[128];
+    index[threadIdx.x] = threadIdx.x;
+    __syncthreads();
+    for (int gap = 64; gap > 0; gap /= 2) {
+        int other = threadIdx.x ^ gap;
+        if (other > threadIdx.x && keys[index[threadIdx.x]] > keys[index[other]]) {
+            int moved = index[other];
+            index[other] = index[threadIdx.x];
+            index[threadIdx.x] = moved;
+        }
+        __syncthreads(); //~ needed
+    }
+    order[threadIdx.x] = index[threadIdx.x];
+}
+
+__global__ void flagged_reads(const int *tags, int *out) { //~ block 64
+    __shared__ int base;
+    if (threadIdx.x == 0) base = 5;
+    __syncthreads(); //~ needed
+    int is_mine = tags[threadIdx.x] == 3 ? 1 : 0;
+    if (is_mine != 0) out[threadIdx.x] = base;
+}
+
+__global__ void one_long_row(const float *in, float *out) { //~ block 1024
+    __shared__ float partial[32];
+    int row = blockIdx.x * blockDim.y + threadIdx.y;
+    if (threadIdx.x % 32 == 0) partial[threadIdx.x / 32] = 2 * in[row * 1024 + threadIdx.x] + in[0];
+    __syncthreads(); //~ needed
+    out[row * 1024 + threadIdx.x] = partial[threadIdx.x % 32];
+}

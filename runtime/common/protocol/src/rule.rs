@@ -13,6 +13,7 @@ pub enum Rule {
     UnsyncedMpiBuffer,
     UnsyncedHostAccess,
     CrossStreamRace,
+    KernelArgumentMismatch,
     SharedMemoryRace,
     GlobalMemoryRace,
     OutOfBounds,
@@ -29,7 +30,7 @@ pub enum Rule {
 
 impl Rule {
     /// Every rule, by priority.
-    pub const ALL: [Self; 18] = [
+    pub const ALL: [Self; 19] = [
         Self::TemporaryDeviceBuffer,
         Self::FreedInFlight,
         Self::PendingRequestBuffer,
@@ -37,6 +38,7 @@ impl Rule {
         Self::UnsyncedMpiBuffer,
         Self::UnsyncedHostAccess,
         Self::CrossStreamRace,
+        Self::KernelArgumentMismatch,
         Self::SharedMemoryRace,
         Self::GlobalMemoryRace,
         Self::OutOfBounds,
@@ -60,6 +62,7 @@ impl Rule {
             Self::UnsyncedMpiBuffer => "unsynced_mpi_buffer",
             Self::UnsyncedHostAccess => "unsynced_host_access",
             Self::CrossStreamRace => "cross_stream_race",
+            Self::KernelArgumentMismatch => "kernel_argument_mismatch",
             Self::SharedMemoryRace => "shared_memory_race",
             Self::GlobalMemoryRace => "global_memory_race",
             Self::OutOfBounds => "out_of_bounds",

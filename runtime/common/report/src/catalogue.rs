@@ -12,6 +12,9 @@ pub const fn summary(rule: Rule) -> &'static str {
         Rule::UnsyncedMpiBuffer => "MPI reads or writes what a stream is still writing",
         Rule::UnsyncedHostAccess => "The host touches pinned or unified memory that a stream is still writing",
         Rule::CrossStreamRace => "Two streams conflict with no event or join between them",
+        Rule::KernelArgumentMismatch => {
+            "A launch's arguments differ from the kernel's parameters in number, size or kind"
+        }
         Rule::SharedMemoryRace => "Threads of one block conflict in shared memory with no barrier between them",
         Rule::GlobalMemoryRace => {
             "Threads of one launch conflict in global memory with no barrier, atomic or fence between them"
@@ -40,6 +43,7 @@ pub const fn page(rule: Rule) -> &'static str {
         Rule::UnsyncedMpiBuffer => include_str!("../rules/unsynced_mpi_buffer.md"),
         Rule::UnsyncedHostAccess => include_str!("../rules/unsynced_host_access.md"),
         Rule::CrossStreamRace => include_str!("../rules/cross_stream_race.md"),
+        Rule::KernelArgumentMismatch => include_str!("../rules/kernel_argument_mismatch.md"),
         Rule::SharedMemoryRace => include_str!("../rules/shared_memory_race.md"),
         Rule::GlobalMemoryRace => include_str!("../rules/global_memory_race.md"),
         Rule::OutOfBounds => include_str!("../rules/out_of_bounds.md"),

@@ -2,7 +2,7 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use inflight_kernels::Access;
+use inflight_kernels::{Passed, PointerUse};
 
 use super::{Effects, Invocation, operand::Operand};
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
         paths::Paths,
         value::{Form, Region, Value},
     },
-    kernels::LaunchSite,
+    kernels::{Arguments, LaunchSite},
     logic::{Cond, Poly},
     order::{Extent, KernelUse, Launch},
     program::Ty,
@@ -70,6 +70,7 @@ impl Effects<'_, '_> {
             Effect::NewBuilder => {
                 let builder = self.carrier(Kind::Builder, [("function", Some(subject))]);
                 self.machine.heap[builder].entries = Some(Vec::new());
+                self.machine.devices.builder_sites.insert(builder, call.span);
                 self.bind_stream(builder, call.on.clone()?);
                 builder.into()
             }
@@ -113,6 +114,8 @@ impl Effects<'_, '_> {
             }
             _ => return,
         };
+        let passed = self.passed(call.parameters.as_ref().unwrap_or(launcher), &arguments);
+        let is_closed = call.parameters.is_some() || self.is_built_in_one_go(launcher, &arguments, call.span);
         self.each_target(function, &mut |this, _, function| {
             let launch = Rc::new(this.describe_launch(&function, &arguments, &call.detail()));
             let parameters = launch
@@ -124,13 +127,13 @@ impl Effects<'_, '_> {
             let mut operands = Vec::new();
             for (at, argument) in arguments.iter().enumerate() {
                 let kernel = KernelUse { launch: launch.clone(), parameter: parameters.as_ref().map(|_| at) };
-                let access = parameters.as_ref().map_or(Access::Unknown, |it| it[at]);
+                let access = parameters.as_ref().map_or(PointerUse::Unknown, |it| it[at]);
                 // In a raw launch, a whole word that is not known may well be an address.
                 let is_word = || this.machine.base_of(&this.machine.peeled(&argument.1)).is_some();
-                let is_address = access == Access::Unknown && call.supplied.is_some() && is_word();
-                this.add_argument(argument, kernel, if is_address { Access::Read } else { access }, &mut operands);
+                let is_address = access == PointerUse::Unknown && call.supplied.is_some() && is_word();
+                this.add_argument(argument, kernel, if is_address { PointerUse::Read } else { access }, &mut operands);
             }
-            this.note_launch(&launch, call.span);
+            this.note_launch(&launch, passed.clone().filter(|_| is_closed || parameters.is_some()), call.span);
             this.machine.observed.count(Work::Kernel, call.span, this.followed(&operands));
             this.enqueue(Work::Kernel, call.stream, &operands, call.span);
             Value::Unit
@@ -206,11 +209,11 @@ impl Effects<'_, '_> {
         &mut self,
         (paths, value, site): &KernelArgument,
         kernel: KernelUse,
-        access: Access,
+        access: PointerUse,
         operands: &mut Vec<Operand>,
     ) {
         let mut regions = self.regions(value);
-        let is_pointer = !matches!(access, Access::None | Access::Unknown);
+        let is_pointer = !matches!(access, PointerUse::None | PointerUse::Unknown);
         regions.retain(|(_, it)| {
             it.form != Form::Slice
                 || is_pointer && self.machine.heap[it.buffer].entries.is_none()
@@ -226,9 +229,9 @@ impl Effects<'_, '_> {
             Form::Pointer | Form::Address => first.is_mutable && first.owner.is_some(),
         };
         let writes = match access {
-            Access::Write | Access::ReadWrite => true,
-            Access::Read | Access::None => false,
-            Access::Unknown => is_mutable,
+            PointerUse::Write | PointerUse::ReadWrite => true,
+            PointerUse::Read | PointerUse::None => false,
+            PointerUse::Unknown => is_mutable,
         };
         operands.push(Operand {
             is_mutable,
@@ -251,7 +254,7 @@ impl Effects<'_, '_> {
     }
 
     /// The addresses inside a struct that is passed by value. The kernel's source only speaks of all of them together.
-    fn nested_operands(&self, paths: Cond, value: &Value, kernel: &KernelUse, access: Access) -> Vec<Operand> {
+    fn nested_operands(&self, paths: Cond, value: &Value, kernel: &KernelUse, access: PointerUse) -> Vec<Operand> {
         let (mut regions, mut numbers) = (Vec::new(), 0);
         self.machine.any_within(value, &mut |inner| {
             match inner {
@@ -266,8 +269,8 @@ impl Effects<'_, '_> {
         let is_alone = regions.len() == 1;
         let operands = regions.into_iter().map(|region| {
             let writes = match access {
-                Access::Read => false,
-                Access::Write | Access::ReadWrite if is_alone => true,
+                PointerUse::Read => false,
+                PointerUse::Write | PointerUse::ReadWrite if is_alone => true,
                 _ => region.is_mutable && region.owner.is_some(),
             };
             // With more numbers than a length, one of them may be an offset.
@@ -279,8 +282,55 @@ impl Effects<'_, '_> {
         operands.collect()
     }
 
-    /// Keeps what `shared_memory_race` wants to know of a launch.
-    fn note_launch(&mut self, launch: &Launch, span: Span) {
+    /// What kind of value each argument is, if the list is known in full and is the same on all paths.
+    fn passed(&self, list: &Value, arguments: &[KernelArgument]) -> Option<Arguments> {
+        let is_whole = match self.machine.peeled(list) {
+            Value::Record(_) => true,
+            Value::Object(list) => self.machine.heap[list].entries.is_some() && !self.machine.heap[list].is_vague,
+            Value::Memory(list) => {
+                self.machine.heap[list.buffer].entries.is_some() && !self.machine.heap[list.buffer].is_vague
+            }
+            _ => false,
+        };
+        let is_fixed = arguments.iter().all(|argument| self.machine.path.implies(argument.0));
+        let kind = |(_, value, site): &KernelArgument| match self.machine.peeled(value) {
+            Value::Memory(region) if matches!(region.form, Form::Owner | Form::View) => (Passed::Address, *site),
+            _ => (self.number_type(value, *site).unwrap_or(Passed::Unknown), *site),
+        };
+        (is_whole && is_fixed).then(|| arguments.iter().map(kind).collect())
+    }
+
+    /// Whether nothing is called between the making of a builder and its launch but to add these arguments. Other code
+    /// may add more out of sight.
+    fn is_built_in_one_go(&self, builder: &Value, arguments: &[KernelArgument], launch: Span) -> bool {
+        let Value::Object(builder) = builder else { return false };
+        let made = self.machine.devices.builder_sites.get(builder).copied();
+        let sites = [made].into_iter().chain(arguments.iter().map(|argument| argument.2)).chain([Some(launch)]);
+        let file = self.machine.program.sources.file(launch.file);
+        let follows = |pair: &[Span]| {
+            let between = file.text.get(pair[0].end as usize..pair[1].start as usize);
+            pair[0].file == launch.file && between.is_some_and(|text| !text.contains(['(', '!']))
+        };
+        sites.collect::<Option<Vec<_>>>().is_some_and(|sites| sites.windows(2).all(follows))
+    }
+
+    /// The type of the variable that a value refers to, or of what is written in the call at `site`.
+    fn number_type(&self, value: &Value, site: Option<Span>) -> Option<Passed> {
+        self.machine.frames.iter().rev().find_map(|frame| {
+            let body = self
+                .machine
+                .world
+                .bodies
+                .function(frame.function?)
+                .filter(|body| Arc::ptr_eq(&body.locals, &frame.names))?;
+            let holds = |slot: &Option<_>| matches!(value, Value::Ref(cell, _) if *slot == Some(*cell));
+            let of_variable = frame.slots.iter().position(holds).and_then(|slot| body.numbers.of_variable(slot));
+            of_variable.or_else(|| body.numbers.of_argument(site?))
+        })
+    }
+
+    /// Keeps what the checks of kernels want to know of a launch.
+    fn note_launch(&mut self, launch: &Launch, passed: Option<Arguments>, span: Span) {
         let (Some(name), Some(module)) = (&launch.name, &launch.module) else { return };
         let sizes = |sizes: &Option<[Poly; 3]>| {
             let [x, y, z] = sizes.as_ref()?.each_ref().map(|size| u32::try_from(size.as_constant()?).ok());
@@ -288,8 +338,13 @@ impl Effects<'_, '_> {
         };
         let arguments = launch.arguments.iter().map(|argument| argument.as_ref()?.as_constant()).collect();
         let facts = inflight_kernels::Launch { block: sizes(&launch.block), grid: sizes(&launch.grid), arguments };
-        let site =
-            LaunchSite { module: module.clone(), kernel: name.clone(), facts, chain: self.machine.site(span).chain() };
+        let site = LaunchSite {
+            module: module.clone(),
+            kernel: name.clone(),
+            facts,
+            passed,
+            chain: self.machine.site(span).chain(),
+        };
         self.machine.observed.note_launch(site);
     }
 }

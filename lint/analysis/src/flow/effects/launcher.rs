@@ -1,6 +1,6 @@
 //! C functions whose source is at hand. `inflight_kernels` has read their steps, which are carried out here.
 
-use inflight_kernels::{Access as Use, Action, Direction, Launcher, Origin, Resource, WorkKind};
+use inflight_kernels::{Action, Direction, Launcher, Origin, PointerUse, Resource, WorkKind};
 
 use super::{Effects, operand::Operand, waits::WaitKind};
 use crate::{
@@ -100,7 +100,7 @@ impl Effects<'_, '_> {
             Action::Work { kind, on, uses } => {
                 let uses: Vec<_> = uses
                     .iter()
-                    .filter(|it| it.1 != Use::None)
+                    .filter(|it| it.1 != PointerUse::None)
                     .map(|(origin, how)| (value(self, origin), *how))
                     .collect();
                 let stream = value(self, on);
@@ -154,7 +154,7 @@ impl Effects<'_, '_> {
         }
     }
 
-    fn launcher_work(&mut self, kind: WorkKind, stream: Value, uses: &[(Value, Use)], span: Span) {
+    fn launcher_work(&mut self, kind: WorkKind, stream: Value, uses: &[(Value, PointerUse)], span: Span) {
         let (work, direction, blocks) = match kind {
             WorkKind::Kernel | WorkKind::Library => (Work::Library, None, false),
             WorkKind::Memset => (Work::Memset, None, false),
@@ -165,8 +165,8 @@ impl Effects<'_, '_> {
         let mut operands = Vec::new();
         for (value, how) in uses {
             let mut regions = self.regions(value);
-            let writes = matches!(how, Use::Write | Use::ReadWrite)
-                || *how == Use::Unknown && regions.iter().any(|it| it.1.is_mutable);
+            let writes = matches!(how, PointerUse::Write | PointerUse::ReadWrite)
+                || *how == PointerUse::Unknown && regions.iter().any(|it| it.1.is_mutable);
             // CUDA does not promise that a download to pageable memory blocks, and a C layer gives no sign of relying on it.
             if writes && direction == Some(Direction::ToHost) {
                 regions.iter().for_each(|(_, region)| _ = self.buffer(region.buffer, Memory::Host));

@@ -74,6 +74,8 @@ pub(super) struct Devices {
     recipes: FxHashMap<Symbol, Vec<SymbolicAccess>>,
     /// The modules of an old `CudaDevice`, by name.
     modules: FxHashMap<String, Value>,
+    /// Where each builder of a launch was made.
+    builder_sites: FxHashMap<ObjectId, Span>,
     /// Where each argument was added to its launch.
     argument_sites: FxHashMap<super::CellId, Span>,
     /// The last variable of each buffer.
@@ -139,6 +141,7 @@ impl Devices {
             trackers: FxHashMap::default(),
             recipes: FxHashMap::default(),
             modules: FxHashMap::default(),
+            builder_sites: FxHashMap::default(),
             argument_sites: FxHashMap::default(),
             names: FxHashMap::default(),
             outsiders: Default::default(),

@@ -32,7 +32,7 @@ impl Token {
 }
 
 /// The tokens of a text, whose spans get the number `id`.
-pub(super) fn lex(text: &str, id: u32) -> Vec<Token> {
+pub(crate) fn lex(text: &str, id: u32) -> Vec<Token> {
     let bytes = text.as_bytes();
     let mut tokens = Vec::with_capacity(bytes.len() / 4);
     let mut single_bytes = [None; 128];

@@ -1,52 +1,16 @@
 //! A preprocessed translation unit, as a list of top-level items. An item is parsed when first needed, so unused code
 //! costs almost nothing, and a syntax error spoils one statement only.
 
-mod brackets;
-mod items;
-
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) use self::brackets::{Bracketed, is_attribute};
-pub(crate) use self::items::{Item, ItemKind, split_items};
-use crate::compiler::Compiler;
+use crate::item::{Item, ItemKind};
 use crate::limits::Refusal;
 use crate::name::Name;
-use crate::preprocess::Selection;
+use crate::preprocess::{Compiler, Selection};
 use crate::syntax::{self, Definition, Function, Record, Stmt, Type};
-
-/// What the words of an item, and of all that it may refer to, give away without parsing.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Traits {
-    pub uses_shared: bool,
-    pub syncs: bool,
-    pub syncs_warps: bool,
-    pub shuffles: bool,
-    /// Whether its threads may be ordered in global memory by fences, locks or barriers of the grid.
-    pub fences: bool,
-    pub uses_block_index: bool,
-    /// How many axes of the block tell its threads apart.
-    pub dimensions: usize,
-}
-
-impl Traits {
-    pub fn is_quiet(self) -> bool {
-        !self.uses_shared && !self.syncs
-    }
-
-    fn with(self, other: Self) -> Self {
-        Self {
-            uses_shared: self.uses_shared || other.uses_shared,
-            syncs: self.syncs || other.syncs,
-            syncs_warps: self.syncs_warps || other.syncs_warps,
-            shuffles: self.shuffles || other.shuffles,
-            fences: self.fences || other.fences,
-            uses_block_index: self.uses_block_index || other.uses_block_index,
-            dimensions: self.dimensions.max(other.dimensions),
-        }
-    }
-}
+use crate::traits::Traits;
 
 pub(crate) struct Unit {
     pub compiler: Arc<Compiler>,
@@ -91,7 +55,7 @@ impl Unit {
 
     pub fn definition<'a>(&self, item: &'a Item) -> Option<&'a Definition> {
         let is_type = |name| self.named(name).any(|item| item.kind == ItemKind::Type && item.names[0] == name);
-        item.parsed.get_or_init(|| syntax::parse(item, &is_type)).as_ref()
+        item.parsed.get_or_init(|| syntax::parse(&item.tokens, item.scope, &is_type)).as_ref()
     }
 
     pub fn function<'a>(&self, item: &'a Item) -> Option<&'a Function> {
@@ -151,39 +115,4 @@ fn is_standard(header: &str) -> bool {
     !header.contains('.')
         || prefixes.iter().any(|it| header.starts_with(it)) && !header.contains("utils")
         || matches!(header, "math.h" | "float.h" | "limits.h" | "assert.h" | "string.h")
-}
-
-impl Item {
-    /// Of its own words alone.
-    fn traits(&self) -> Traits {
-        *self.traits.get_or_init(|| {
-            let mut traits = Traits::default();
-            for (at, token) in self.tokens.iter().enumerate().filter(|(_, token)| token.name.len() > 2) {
-                match token.name.as_str() {
-                    "__shared__" => traits.uses_shared = true,
-                    "threadIdx" => {
-                        let is_axis = |axis: &&str| self.tokens.get(at + 2).is_some_and(|token| token.name == *axis);
-                        let axes = ["x", "y"].iter().position(is_axis).map_or(3, |axis| axis + 1);
-                        traits.dimensions = traits.dimensions.max(axes);
-                    }
-                    "__syncwarp" | "tiled_partition" => traits.syncs_warps = true,
-                    "blockIdx" => traits.uses_block_index = true,
-                    "this_grid" | "this_cluster" | "volatile" | "atomic_ref" | "atomic" => traits.fences = true,
-                    "thread_index" => traits.dimensions = traits.dimensions.max(2),
-                    "thread_rank" => traits.dimensions = traits.dimensions.max(1),
-                    "sync" | "wait" | "arrive_and_wait" | "cub" | "__pipeline_commit" | "__pipeline_wait_prior" => {
-                        traits.syncs = true
-                    }
-                    word => {
-                        traits.syncs |= word.starts_with("__syncthreads")
-                            || word.starts_with('"') && (word.contains("bar") || word.contains("async"));
-                        traits.shuffles |= word.starts_with("__shfl") || word.ends_with("_sync");
-                        traits.fences |=
-                            ["__threadfence", "atomicCAS", "atomicExch"].iter().any(|it| word.starts_with(it));
-                    }
-                }
-            }
-            traits
-        })
-    }
 }

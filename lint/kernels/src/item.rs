@@ -5,12 +5,13 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashSet;
 
-use super::brackets::{Bracketed, is_attribute};
+use crate::brackets::{Bracketed, is_attribute};
+use crate::lex::Token;
 use crate::limits::Refusal;
 use crate::name::Name;
-use crate::preprocess::lex::Token;
 use crate::source::Span;
 use crate::syntax::Definition;
+use crate::traits::Traits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ItemKind {
@@ -30,8 +31,8 @@ pub(crate) struct Item {
     /// The innermost named namespace around it, or the scope that its name is qualified with.
     pub scope: Option<Name>,
     pub tokens: Box<[Token]>,
-    pub(super) parsed: OnceLock<Option<Definition>>,
-    pub(super) traits: OnceLock<super::Traits>,
+    pub parsed: OnceLock<Option<Definition>>,
+    traits: OnceLock<Traits>,
     words: OnceLock<Box<[Name]>>,
 }
 
@@ -43,6 +44,11 @@ impl Item {
             let words = self.tokens.iter().filter(|token| token.is_word()).map(|token| token.name);
             words.filter(|word| seen.insert(*word)).collect()
         })
+    }
+
+    /// Of its own words alone.
+    pub fn traits(&self) -> Traits {
+        *self.traits.get_or_init(|| Traits::of(&self.tokens))
     }
 
     /// Whether a word stands before its name.

@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use inflight_report::{Location, Role};
 
+use super::text::Text;
 use crate::limits::{MAX_BYTES, Refusal};
 use crate::memo::{Memo, lock};
 use crate::name::Name;
-use crate::preprocess::Text;
 use crate::source::{Source, Span};
 
 /// What a device compilation for a current GPU defines.
@@ -90,6 +90,12 @@ impl Compiler {
             fitting.rev().max_by_key(nearness).cloned()
         };
         folders.map(|folder| folder.join(name)).find(|path| path.is_file()).or_else(listed).map(|path| tidy(&path))
+    }
+
+    /// Tests the source text of a span.
+    pub(crate) fn text_is(&self, span: Span, test: impl FnOnce(&str) -> bool) -> bool {
+        let source = lock(&self.sources).get(span.text as usize).cloned();
+        source.is_some_and(|source| source.text.get(span.start as usize..span.end as usize).is_some_and(test))
     }
 
     pub(crate) fn locate(&self, span: Span, role: Role, label: String) -> Option<Location> {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use crate::lex::Token;
 use crate::limits::{MAX_NESTING, Refusal};
 use crate::name::Name;
-use crate::preprocess::lex::Token;
 
 /// Words whose parenthesized operand says nothing that matters here.
 pub(crate) fn is_attribute(word: &str) -> bool {
