@@ -13,6 +13,8 @@ use crate::source::Span;
 const LONGEST_PASTE: usize = 1024;
 
 pub(super) struct Macro {
+    /// Of its name, where it is defined.
+    site: Span,
     /// `None` for an object-like macro.
     parameters: Option<Vec<Name>>,
     variadic: bool,
@@ -38,7 +40,7 @@ impl Macro {
         }
         let mentions = |word| body.iter().any(|token| token.name == word);
         let defines_function = mentions("{") && ["__global__", "__device__", "extern"].into_iter().any(mentions);
-        Some(Self { parameters, variadic, body: body.to_vec(), defines_function })
+        Some(Self { site: name.site, parameters, variadic, body: body.to_vec(), defines_function })
     }
 }
 
@@ -73,9 +75,9 @@ impl Macros {
         self.history.get(&name)?.iter().rfind(|(since, _)| *since <= time)?.1.as_deref()
     }
 
-    /// Tells one definition from all others of the same compiler; 0 stands for none.
-    pub fn identity(&self, name: Name, time: Time) -> usize {
-        self.at(name, time).map_or(0, |definition| std::ptr::from_ref(definition).addr())
+    /// Tells one definition from all others of the same compiler.
+    pub fn identity(&self, name: Name, time: Time) -> Option<Span> {
+        self.at(name, time).map(|definition| definition.site)
     }
 }
 

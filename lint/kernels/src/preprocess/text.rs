@@ -8,7 +8,7 @@ use super::macros::Macro;
 use crate::item::Item;
 use crate::lex::{Token, lex};
 use crate::name::Name;
-use crate::source::Source;
+use crate::source::{Source, Span};
 
 pub(crate) struct Text {
     pub id: u32,
@@ -25,7 +25,7 @@ pub(crate) struct Text {
 pub(super) struct Expansion {
     pub stretches: Vec<(u32, Range<usize>)>,
     /// Each name, the first stretch that mentions it, and the macro that it stood for.
-    pub consulted: Vec<(Name, usize, usize)>,
+    pub consulted: Vec<(Name, usize, Option<Span>)>,
     pub items: Vec<Arc<Item>>,
 }
 
