@@ -132,6 +132,9 @@ pub struct Program {
     /// Arguments for the program or the test binaries
     #[arg(last = true)]
     pub args: Vec<OsString>,
+    /// When to build so that a run sees what orders threads; `auto` does if the source starts any
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    pub threads: Threads,
     #[command(flatten)]
     pub runtime: RuntimeFlags,
     #[command(flatten)]
@@ -140,6 +143,13 @@ pub struct Program {
     pub selection: Selection,
     #[command(flatten)]
     pub build: BuildFlags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Threads {
+    Auto,
+    Always,
+    Never,
 }
 
 impl Program {

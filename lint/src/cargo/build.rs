@@ -17,9 +17,11 @@ use serde::{Deserialize, Serialize};
 use super::{
     line_tables, nvcc,
     settings::{CargoSettings, variable},
+    threads::ThreadBuild,
 };
 use crate::{
-    args::Program,
+    args::{Program, Threads},
+    files::absolute,
     project::{Project, Purpose, Unit},
     shell::Shell,
 };
@@ -54,6 +56,7 @@ pub fn build(
     let triple = flags.build.target.clone().map_or_else(|| settings.triple(), Ok)?;
     let runner_variable = variable(&["target", &triple, "runner"]);
     let list = tempfile::NamedTempFile::new().context("cannot create a temporary file")?;
+    let threads = thread_build(project, units, flags, &settings, &triple, shell);
 
     let selections = if purpose == Purpose::Test {
         let mut selection = flags.selection.clone();
@@ -64,7 +67,7 @@ pub fn build(
         units.iter().map(|unit| project.selection_of(unit)).collect()
     };
     for selection in selections {
-        let mut cargo = command(project, flags, purpose, &settings, &triple, shell);
+        let mut cargo = command(project, flags, purpose, &settings, &triple, threads.as_ref(), shell)?;
         cargo.args(selection.words()).stdin(Stdio::null());
         cargo.env(&runner_variable, format!("{} {ENLIST}", own_path()?)).env(LIST, list.path());
         ensure!(
@@ -77,12 +80,39 @@ pub fn build(
     for line in fs::read_to_string(list.path()).context("cannot read the list of programs")?.lines() {
         let mut executable: Executable = serde_json::from_str(line).context("the list of programs is damaged")?;
         executable.env.retain(|(name, value)| {
-            name != LIST && *name != *runner_variable && env::var_os(name).as_ref() != Some(value)
+            name != LIST
+                && *name != *runner_variable
+                && !(threads.is_some() && ThreadBuild::sets(name))
+                && env::var_os(name).as_ref() != Some(value)
         });
         executables.push(Executable { runner: settings.runner(&triple), ..executable });
     }
     ensure!(!executables.is_empty(), "cargo gave no program to run under the runtime");
     Ok(executables)
+}
+
+fn thread_build(
+    project: &Project,
+    units: &[Unit<'_>],
+    flags: &Program,
+    settings: &CargoSettings,
+    triple: &str,
+    shell: Shell,
+) -> Option<ThreadBuild> {
+    if flags.threads == Threads::Never || flags.threads == Threads::Auto && !project.starts_threads(units) {
+        return None;
+    }
+    let set = settings
+        .program(&["build", "target-dir"])
+        .filter(|_| flags.build.config.iter().any(|it| it.contains("target-dir")));
+    let target_dir =
+        flags.build.target_dir.clone().or(set.map(PathBuf::from)).unwrap_or_else(|| project.target_dir.clone());
+    let prepared = absolute(&target_dir).and_then(|dir| ThreadBuild::prepare(&dir, settings, triple));
+    prepared
+        .inspect_err(|why| {
+            shell.note(format_args!("the program is not built to show what orders its threads: {why:#}"))
+        })
+        .ok()
 }
 
 fn command(
@@ -91,23 +121,29 @@ fn command(
     purpose: Purpose,
     settings: &CargoSettings,
     triple: &str,
+    threads: Option<&ThreadBuild>,
     shell: Shell,
-) -> Command {
+) -> Result<Command> {
     let (verb, usual_profile) = if purpose == Purpose::Test { ("test", "test") } else { ("run", "dev") };
     let profile = flags.build.profile.as_deref().unwrap_or(if flags.build.release { "release" } else { usual_profile });
 
     let mut cargo = super::command();
-    cargo.arg(verb).args(flags.build.words());
+    let mut build = flags.build.clone();
+    if let Some(threads) = threads {
+        (build.target, build.target_dir) = (Some(triple.into()), Some(threads.folder.clone()));
+    }
+    cargo.arg(verb).args(build.words());
     // A runner given by a flag would win over ours. It is chained like any other.
     let given = flags.build.config.iter().filter(|setting| !is_runner(setting)).cloned();
     for setting in given.chain(line_tables::overrides(project, settings, profile)) {
         cargo.args(["--config", &setting]);
     }
+    threads.map_or(Ok(()), |threads| threads.apply(&mut cargo, settings, profile))?;
     nvcc::ask_for_lines(&mut cargo, project, flags, profile, triple);
     cargo.args(["--color", if shell.color { "always" } else { "never" }]);
     cargo.args(shell.quiet.then_some("--quiet")).args((0..shell.verbose).map(|_| "--verbose"));
     cargo.args(flags.common.prints_editor_messages().then_some("--message-format=json"));
-    cargo
+    Ok(cargo)
 }
 
 fn is_runner(setting: &str) -> bool {

@@ -4,13 +4,17 @@ mod build;
 mod line_tables;
 mod nvcc;
 mod settings;
+mod threads;
 
 use std::{env, ffi::OsStr, fmt, io, path::Path, process::Command};
 
 use anyhow::{Context, Result, anyhow, bail};
 use cargo_metadata::{Metadata, MetadataCommand};
 
-pub use self::build::{Executable, build, enlist, enlisted_program};
+pub use self::{
+    build::{Executable, build, enlist, enlisted_program},
+    threads::wrapped_rustc,
+};
 
 /// Cargo is not installed, as on a compute node.
 #[derive(Debug)]

@@ -49,6 +49,12 @@ impl CargoSettings {
         find(&self.flags).or_else(from_environment).or_else(|| find(&self.files))
     }
 
+    /// A setting that names a program, by a path or for the search path.
+    pub fn program(&self, keys: &[&str]) -> Option<OsString> {
+        let (dir, value) = self.with_folder(keys)?;
+        value.as_str().map(|name| if name.contains('/') { dir.join(name).into() } else { name.into() })
+    }
+
     /// The target that cargo builds for if no flag names one.
     pub fn triple(&self) -> Result<String> {
         if let Some(triple) = self.get(&["build", "target"]).and_then(|value| words(&value).into_iter().next()) {

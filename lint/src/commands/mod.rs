@@ -29,9 +29,14 @@ const RACE: u8 = 66;
 
 /// Does what the command line says, and returns the process's exit code.
 pub fn main() -> u8 {
-    let (shell, result) = match cargo::enlisted_program() {
-        Some(program) => (Shell::without_flags(), cargo::enlist(&program).map(|()| CLEAN)),
-        None => {
+    let (shell, result) = match (cargo::enlisted_program(), cargo::wrapped_rustc()) {
+        (Some(program), _) => (Shell::without_flags(), cargo::enlist(&program).map(|()| CLEAN)),
+        #[cfg(unix)]
+        (_, Some(mut rustc)) => {
+            let error = anyhow::Error::new(std::os::unix::process::CommandExt::exec(&mut rustc));
+            (Shell::without_flags(), Err(error.context(format!("cannot start `{}`", rustc.get_program().display()))))
+        }
+        _ => {
             let command = args::parse();
             (command.common().map_or_else(Shell::without_flags, Shell::new), dispatch(&command))
         }

@@ -6,6 +6,7 @@ mod features;
 mod gated;
 mod gates;
 mod select;
+mod threads;
 
 use std::{
     collections::BTreeSet,
@@ -28,6 +29,7 @@ const MODELLED: [&str; 4] = ["cudarc", "mpi", "mpi-sys", "inflight"];
 #[derive(Clone, Debug)]
 pub struct Project {
     pub root: PathBuf,
+    pub target_dir: PathBuf,
     /// The folder of the manifest that the command was given or started in.
     here: PathBuf,
     /// The workspace's members, then the other packages that they depend on by path.
@@ -45,11 +47,12 @@ impl Project {
         let manifest = manifest(selection)?.context(
             "there is no `Cargo.toml` in this folder or above it; `check PATH` and `exec` work without a cargo project",
         )?;
-        let Metadata { workspace_root, packages, workspace_default_members: defaults, .. } =
+        let Metadata { workspace_root, target_directory, packages, workspace_default_members: defaults, .. } =
             cargo::metadata(&manifest)?;
         let is_default = |&index: &usize| defaults.is_missing() || defaults.contains(&packages[index].id);
         let mut project = Self {
             root: workspace_root.into(),
+            target_dir: target_directory.into(),
             here: manifest.parent().map(Path::to_owned).unwrap_or_default(),
             members: packages.len(),
             default_members: (0..packages.len()).filter(is_default).collect(),

@@ -13,4 +13,6 @@ mod runs;
 mod selection;
 #[cfg(target_os = "linux")]
 mod signals;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod threads;
 mod usage;

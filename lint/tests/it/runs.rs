@@ -9,7 +9,7 @@ use crate::harness::{Call, Folder, RULE, TOOL, each, text};
 /// A built copy of the fixture, which all tests share.
 pub static BUILT: LazyLock<Folder> = LazyLock::new(|| {
     let folder = Folder::at(Path::new(env!("CARGO_TARGET_TMPDIR")).join("fixture"));
-    copy_fixture(&folder, "");
+    copy_project("fixture", &folder, "");
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--bins", "--tests", "--target-dir", "target"]).current_dir(&folder.path);
     Call::of(&mut cargo).ends(0, "");
@@ -17,14 +17,14 @@ pub static BUILT: LazyLock<Folder> = LazyLock::new(|| {
 });
 
 /// Leaves files that are the same untouched, so that cargo does not build them again.
-fn copy_fixture(to: &Folder, below: &str) {
-    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixture").join(below)).unwrap() {
+pub fn copy_project(project: &str, to: &Folder, below: &str) {
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(project).join(below)).unwrap() {
         let entry = entry.unwrap();
         let name = format!("{below}{}", entry.file_name().display());
         match fs::read(entry.path()) {
             Ok(bytes) if fs::read(to.path.join(&name)).is_ok_and(|old| old == bytes) => {}
             Ok(bytes) => to.write(&name, bytes),
-            Err(_) => copy_fixture(to, &format!("{name}/")),
+            Err(_) => copy_project(project, to, &format!("{name}/")),
         }
     }
 }
@@ -125,7 +125,7 @@ fn wrapped_ranks_share_a_report_and_their_logs_join_with_a_copy_of_the_source() 
     assert_eq!(each(&shared, |finding| finding["ranks"].clone()), [json!([0, 1, 2])]);
     node.call("report --logs logs").ends(1, "seen 3 times on ranks 0-2");
 
-    copy_fixture(&node, "");
+    copy_project("fixture", &node, "");
     let (call, report) = node.report("confirm --logs logs --html page.html");
     call.ends(1, "");
     assert_eq!(verdicts(&report), ["by size: confirmed", "on request: not-reached"]);

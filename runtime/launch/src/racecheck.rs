@@ -174,6 +174,7 @@ fn records(hazards: &[Hazard], logs: &Logs, rank: u32) -> Vec<Record> {
             guess: None,
             still_running: None,
             secondary: false,
+            between_threads: false,
             nearest_sync: None,
             timeline: Vec::new(),
         };

@@ -103,6 +103,7 @@ impl Conflict {
             guess: self.guess,
             still_running: None,
             secondary: false,
+            between_threads: false,
             nearest_sync: None,
         }
     }

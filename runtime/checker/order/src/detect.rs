@@ -5,8 +5,9 @@ use std::sync::Arc;
 use inflight_protocol::Rule;
 
 use crate::{
-    Access, Block, Memory, Mode, Op, Order, Side, Span,
+    Access, Actor, Block, Memory, Mode, Op, Order, Side, Span,
     race::{Conflict, Fault},
+    threads::LINGERING,
 };
 
 impl<T> Order<T> {
@@ -24,7 +25,12 @@ impl<T> Order<T> {
                 self.lanes.forget(access.span);
                 continue;
             }
-            self.lanes.remember(op, access, generation, &self.host, self.waits.is_some());
+            let (host, lingering) = self.threads.as_ref().map_or((&self.host, 0), |all| (&all.anyone, LINGERING));
+            let may_linger = lingering > 0 && self.blocks.at(access.span.start()).is_some();
+            if matches!(op.actor, Actor::Host | Actor::Mpi) && !may_linger && !self.lanes.has_open() {
+                continue;
+            }
+            self.lanes.remember(op, access, generation, host, lingering, self.waits.is_some());
         }
         if !conflicts.is_empty() {
             self.tally.add_conflicts(conflicts, &self.blocks);
@@ -35,7 +41,7 @@ impl<T> Order<T> {
     pub fn on_streams(&self, span: Span, mut visit: impl FnMut(&Arc<Op<T>>, Access)) {
         let generation = self.blocks.generation_at(span.start());
         self.lanes.near(&self.host, false, span, |record| {
-            let is_running = record.op.actor.stream().is_some() && !self.host.covers(&record.op);
+            let is_running = record.op.actor.stream().is_some() && !self.is_finished(&record.op);
             if is_running && record.generation == generation && record.access.span.overlap(span).is_some() {
                 visit(&record.op, record.access);
             }
@@ -62,7 +68,7 @@ impl<T> Order<T> {
         let block = self.blocks.near(access.span.start()).filter(|_| rule == Rule::OutOfBounds).cloned();
         let later = Side { op: op.clone(), mode: access.mode };
         let bytes = access.span.start()..access.span.end();
-        self.tally.add(site, Fault { rule, later, earlier: None, block, bytes, guess: access.guess }, false);
+        self.tally.add(site, Fault { guess: access.guess, ..Fault::new(rule, later, None, block, bytes) }, false);
     }
 
     /// Finds the generation of the block that an access is meant for, and checks that it is live and holds the access.
@@ -79,12 +85,18 @@ impl<T> Order<T> {
         if let Some(free) = block.freed.as_ref().filter(|free| free.number < op.number) {
             let earlier = Side { op: free.clone(), mode: Mode::Free };
             let guess = access.guess.filter(|_| access.mode != Mode::Free);
-            conflicts.push(Conflict { earlier, later: side(), bytes: span.start()..span.end(), guess });
+            conflicts.push(Conflict {
+                earlier,
+                later: side(),
+                bytes: span.start()..span.end(),
+                guess,
+                between_threads: false,
+            });
         }
         let bytes = if span.end() > range.end { range.end..span.end() } else { span.start()..range.start };
         if !bytes.is_empty() && access.guess.is_none() && block.is_bounded() {
             let (later, block) = (side(), Some(block.clone()));
-            let fault = Fault { rule: Rule::OutOfBounds, later, earlier: None, block, bytes, guess: None };
+            let fault = Fault::new(Rule::OutOfBounds, later, None, block, bytes);
             self.tally.add((op.site, u64::MAX), fault, false);
         }
         Some(generation)
@@ -106,12 +118,28 @@ impl<T> Order<T> {
             if let Some(waits) = waits.as_mut().filter(|_| second.point.covers(first)) {
                 return waits.credit(first.lane, first.time(), second.point.clock.get(first.lane));
             }
+            let has_ended = self.threads.as_ref().is_some_and(|threads| threads.anyone.covers(first));
+            // The heap passes other memory from thread to thread by edges that are not seen.
+            let is_kept = || self.blocks.at(bytes.start).is_some_and(|block| block.allocated.number <= first.number);
+            let are_plain = [(op, access), (&other.op, other.access)]
+                .iter()
+                .all(|(op, access)| op.actor == Actor::Host && access.mode != Mode::Free);
+            if has_ended && (are_plain || !is_kept()) {
+                return;
+            }
+            let between_threads = has_ended && !self.host.covers(first);
+            // A race between threads reads the same whichever access came first.
+            let is_turned = between_threads
+                && matches!(first.actor, Actor::Host | Actor::Mpi)
+                && !matches!(second.actor, Actor::Host | Actor::Mpi)
+                && ![access, other.access].iter().any(|access| access.mode == Mode::Free);
             let theirs = Side { op: other.op.clone(), mode: other.access.mode };
-            let (earlier, later) = if is_earlier { (theirs, side()) } else { (side(), theirs) };
+            let (earlier, later) = if is_earlier != is_turned { (theirs, side()) } else { (side(), theirs) };
             // A free that waits for the device excuses only the stream work before it.
             let is_excused = earlier.op.actor.stream().is_some() && later.mode == Mode::Free;
             let doubt = |access: Access| access.guess.filter(|_| access.mode != Mode::Free || is_excused);
-            conflicts.push(Conflict { earlier, later, bytes, guess: doubt(access).or(doubt(other.access)) });
+            let guess = doubt(access).or(doubt(other.access));
+            conflicts.push(Conflict { earlier, later, bytes, guess, between_threads });
         });
     }
 
@@ -133,7 +161,7 @@ impl<T> Order<T> {
             let later = Side { op: block.allocated.clone(), mode: Mode::Allocate };
             let earlier = Some(Side { op: op.clone(), mode: access.mode });
             let (sites, bytes, block) = ((later.op.site, u64::MAX), block.range.clone(), Some(block.clone()));
-            let fault = Fault { rule: Rule::PinnedBufferChurn, later, earlier, block, bytes, guess: None };
+            let fault = Fault::new(Rule::PinnedBufferChurn, later, earlier, block, bytes);
             self.tally.add(sites, fault, false);
         }
     }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
-    Access, Actor, Limit, Op, Point, Span,
+    Access, Limit, Op, Point, Span,
     limit::Reached,
     shadow::{Record, Shadow},
     summary::Repetition,
@@ -104,11 +104,17 @@ impl<T> Lanes<T> {
         }
     }
 
-    pub fn remember(&mut self, op: &Arc<Op<T>>, access: Access, generation: u64, host: &Point, judging: bool) {
+    /// Of what `host` covers, the last `lingering` accesses stay.
+    pub fn remember(
+        &mut self,
+        op: &Arc<Op<T>>,
+        access: Access,
+        generation: u64,
+        host: &Point,
+        lingering: usize,
+        judging: bool,
+    ) {
         let Self { lanes, open, reached } = self;
-        if matches!(op.actor, Actor::Host | Actor::Mpi) && open.is_empty() {
-            return;
-        }
         // An open operation that only the later of two accesses follows could race with the earlier alone.
         let lies_between = |earlier: &Op<T>| {
             op.point.clock.times().filter(|&(lane, _)| lane != op.lane).any(|(lane, time)| {
@@ -119,7 +125,7 @@ impl<T> Lanes<T> {
         let shadow = &mut lanes[op.lane].shadow;
         let record = Record { op: op.clone(), access, generation };
         shadow.insert(record, |earlier| op.point.covers(earlier) && (open.is_empty() || !lies_between(earlier)));
-        if shadow.needs_sweep() && shadow.sweep(horizon(open, host, op.lane, judging)) {
+        if shadow.needs_sweep() && shadow.sweep(horizon(open, host, op.lane, judging), lingering) {
             reached.add(Limit::UnfinishedAccesses);
         }
     }

@@ -21,6 +21,7 @@ mod race;
 mod shadow;
 mod streams;
 mod summary;
+mod threads;
 mod waits;
 
 use std::sync::Arc;
@@ -33,12 +34,14 @@ pub use op::{Access, Actor, Mode, Op, Site};
 pub use race::{Fault, Race, Side};
 pub use streams::{Context, Stream, StreamKind};
 pub use summary::Summary;
+pub use threads::SEATS;
 pub use waits::WaitTotals;
 
 /// The state of one process. `T` is whatever the caller wants to know about an operation when it races.
 pub struct Order<T> {
-    /// What the host has waited for. All host threads share it.
+    /// What the host has waited for: all its threads, or the calling one once they have clocks of their own.
     host: Point,
+    threads: Option<threads::Threads>,
     lanes: lanes::Lanes<T>,
     streams: streams::Streams,
     blocks: memory::Blocks<T>,
@@ -55,6 +58,7 @@ impl<T> Default for Order<T> {
     fn default() -> Self {
         Self {
             host: Point::default(),
+            threads: None,
             lanes: lanes::Lanes::default(),
             streams: streams::Streams::default(),
             blocks: memory::Blocks::default(),
@@ -190,9 +194,9 @@ impl<T> Order<T> {
         self.host.clock.join(&point.clock);
     }
 
-    /// Whether the host has waited for the operation.
+    /// Whether some thread has waited for the operation.
     pub fn is_finished(&self, op: &Op<T>) -> bool {
-        self.host.covers(op)
+        self.host.covers(op) || self.threads.as_ref().is_some_and(|threads| threads.anyone.covers(op))
     }
 
     /// Counts the wait that finished `op` as needed, for a reason that no later access shows.

@@ -60,14 +60,30 @@ pub struct Fault<T> {
     /// The addresses concerned.
     pub bytes: Range<u64>,
     pub guess: Option<&'static str>,
+    /// Whether the two would be ordered if all threads were one.
+    pub between_threads: bool,
 }
 
-/// Two accesses with no edge between them, in the order in which the host issued them.
+impl<T> Fault<T> {
+    pub(crate) fn new(
+        rule: Rule,
+        later: Side<T>,
+        earlier: Option<Side<T>>,
+        block: Option<Block<T>>,
+        bytes: Range<u64>,
+    ) -> Self {
+        Self { rule, later, earlier, block, bytes, guess: None, between_threads: false }
+    }
+}
+
+/// Two accesses with no edge between them, in the order in which the host issued them. Between threads, the host's own
+/// access is the later.
 pub(crate) struct Conflict<T> {
     pub earlier: Side<T>,
     pub later: Side<T>,
     pub bytes: Range<u64>,
     pub guess: Option<&'static str>,
+    pub between_threads: bool,
 }
 
 impl<T> Conflict<T> {
@@ -127,7 +143,7 @@ impl<T> Tally<T> {
                 (conflict.rule(block), block, conflict)
             })
             .collect();
-        ranked.sort_by_key(|(rule, _, Conflict { earlier, later, guess, bytes })| {
+        ranked.sort_by_key(|(rule, _, Conflict { earlier, later, guess, bytes, .. })| {
             (guess.is_some(), *rule, later.op.number, Reverse(earlier.op.number), bytes.start)
         });
         if self.blamed.len() > MAX_BLAMED {
@@ -135,7 +151,7 @@ impl<T> Tally<T> {
         }
         let (mut pairs, mut cured) = (FxHashSet::default(), FxHashSet::default());
         let mut direct: Vec<(u64, Option<Stream>, Arc<Op<T>>)> = Vec::new();
-        for (rule, block, Conflict { earlier, later, bytes, guess }) in ranked {
+        for (rule, block, Conflict { earlier, later, bytes, guess, between_threads }) in ranked {
             let place = block.map_or(0, |block| block.allocated.number);
             let waiter = later.op.actor.stream();
             let is_new = self.blamed.insert((earlier.op.number, place, waiter));
@@ -150,7 +166,8 @@ impl<T> Tally<T> {
             }
             if pairs.insert((earlier.op.number, later.op.number)) {
                 let sites = (earlier.op.site.min(later.op.site), earlier.op.site.max(later.op.site));
-                let fault = Fault { rule, later, earlier: Some(earlier), block: block.cloned(), bytes, guess };
+                let fault =
+                    Fault { rule, later, earlier: Some(earlier), block: block.cloned(), bytes, guess, between_threads };
                 self.add(sites, fault, !(is_new && is_first));
             }
         }

@@ -89,9 +89,13 @@ impl<T> Shadow<T> {
         self.records.len() >= 2 * self.kept + SWEEP_SLACK
     }
 
-    /// Forgets the accesses that ended by `horizon`. Returns whether later ones had to go too.
-    pub fn sweep(&mut self, horizon: u64) -> bool {
+    /// Forgets the accesses that ended by `horizon`, but for the last `lingering`. Returns whether later ones had to go too.
+    pub fn sweep(&mut self, mut horizon: u64, lingering: usize) -> bool {
         const MAX_RECORDS: usize = Limit::UnfinishedAccesses.value();
+        if lingering > 0 {
+            let mut ended: Vec<u64> = self.records().map(|it| it.op.time()).filter(|&time| time <= horizon).collect();
+            horizon = ended.len().checked_sub(lingering + 1).map_or(0, |last| *ended.select_nth_unstable(last).1);
+        }
         self.records.retain(|_, record| record.op.time() > horizon);
         let is_over = self.records.len() > MAX_RECORDS;
         if is_over {

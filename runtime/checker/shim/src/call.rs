@@ -20,6 +20,7 @@ use crate::{
     report,
     state::{self, Action, Op, Queue, State},
     table::Word,
+    threads,
 };
 
 thread_local! {
@@ -113,6 +114,7 @@ pub struct Call {
 impl Drop for Call {
     fn drop(&mut self) {
         self.loans.get_mut().clear();
+        threads::leave_call(self.name);
         if !self.is_interrupt {
             guard::leave_call(self.chain.get().is_some_and(|chain| !chain.is_foreign));
         }
@@ -125,6 +127,7 @@ impl Call {
         let inside = Inside::new();
         (inside.is_outermost() && fault::is_checking()).then(|| {
             crate::coverage::count(name);
+            threads::enter_call(name);
             Self { name, chain: OnceCell::new(), loans: RefCell::default(), is_interrupt: false, _inside: inside }
         })
     }
@@ -133,14 +136,14 @@ impl Call {
     pub fn interrupt(name: &'static str, find: impl FnOnce(&'static str) -> Chain) -> Option<Self> {
         let mut call = Self::enter(name)?;
         call.is_interrupt = true;
-        call.chain = contain(|| find(name))?.into();
+        call.chain = contain(|| noted(find(name)))?.into();
         Some(call)
     }
 
     /// The stack is walked at the first use, so that a call that changes nothing costs nothing.
     pub fn caller(&self) -> Chain {
-        let unknown = Chain { id: 0, is_foreign: true, is_pooled: false };
-        *self.chain.get_or_init(|| contain(|| chain::here(self.name)).unwrap_or(unknown))
+        let unknown = Chain { id: 0, is_foreign: true, is_pooled: false, is_in_library: false };
+        *self.chain.get_or_init(|| contain(|| chain::here(self.name)).map_or(unknown, noted))
     }
 
     pub fn chain(&self) -> ChainId {
@@ -228,6 +231,13 @@ impl Call {
         state::with(|state| state.order.on_streams(span, |op, it| found.push((report::access(op, it.mode), it))));
         found
     }
+}
+
+fn noted(chain: Chain) -> Chain {
+    if chain.is_in_library {
+        threads::note_library();
+    }
+    chain
 }
 
 fn queue(stream: usize) -> Option<Queue> {

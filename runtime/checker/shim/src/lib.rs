@@ -26,6 +26,7 @@ mod probe;
 mod report;
 mod state;
 mod table;
+mod threads;
 
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 

@@ -56,7 +56,7 @@ impl State {
     }
 
     fn describe(&self, id: u32, secondary: bool, fault: &Fault<Info>) -> log::LoggedRace {
-        let Fault { rule, later, earlier, block, bytes, guess } = fault;
+        let Fault { rule, later, earlier, block, bytes, guess, between_threads } = fault;
         let start = block.as_ref().map_or(bytes.start, |block| block.range.start);
         let whole = block.as_ref().map_or_else(|| Buffer { kind: "host".into(), ..Buffer::default() }, buffer);
         let unordered = earlier.as_ref().filter(|earlier| earlier.op.number < later.op.number);
@@ -69,10 +69,15 @@ impl State {
             guess: guess.map(Into::into),
             still_running: None,
             secondary,
+            between_threads: *between_threads,
             nearest_sync: unordered
                 .filter(|earlier| earlier.mode != Mode::Free)
                 .and_then(|earlier| self.history.nearest_wait(&earlier.op, &later.op)),
-            timeline: unordered.map(|earlier| self.history.timeline(&earlier.op, &later.op)).unwrap_or_default(),
+            timeline: match (unordered, earlier) {
+                (Some(earlier), _) => self.history.timeline(&earlier.op, &later.op),
+                (None, Some(other)) if *between_threads => self.history.timeline(&later.op, &other.op),
+                _ => Vec::new(),
+            },
         }
     }
 }

@@ -13,6 +13,7 @@ pub mod options;
 pub mod race;
 mod rule;
 mod span;
+pub mod threads;
 #[cfg(feature = "records")]
 pub mod trace;
 #[cfg(feature = "records")]
@@ -20,3 +21,6 @@ pub mod window;
 
 pub use rule::Rule;
 pub use span::Span;
+
+/// The source of [`threads`].
+pub const THREADS_INTERFACE: &str = include_str!("threads.rs");

@@ -163,6 +163,9 @@ pub struct LoggedRace {
     /// Whether this is one more symptom of a missing wait that another race of this log shows more directly.
     #[serde(default)]
     pub secondary: bool,
+    /// Whether the two would be ordered if all threads were one.
+    #[serde(default)]
+    pub between_threads: bool,
     /// The wait that came closest to ordering the two.
     pub nearest_sync: Option<Step>,
     /// What the process did around the two accesses, oldest first.

@@ -77,6 +77,7 @@ pub enum Miss {
     OtherRequest,
     OtherStream,
     StaleEvent,
+    OtherThread,
 }
 
 impl Miss {
@@ -89,6 +90,7 @@ impl Miss {
             Self::OtherWaiter => "this makes another stream wait",
             Self::OtherRequest => "this waits for another request",
             Self::OtherStream => "this waits for another stream",
+            Self::OtherThread => "this wait is another thread's",
             Self::StaleEvent => "what this waits for does not follow the earlier work",
         }
     }

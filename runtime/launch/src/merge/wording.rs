@@ -75,6 +75,11 @@ pub(super) fn help(race: &LoggedRace, later: &Location, earlier: &Location) -> S
             "keep the buffers from one pass to the next, or allocate ordinary memory and pin it with `cuMemHostRegister`"
                 .into()
         }
+        _ if race.between_threads => {
+            "order the two threads with a channel, a lock or `join`: a wait, or the end of an access, counts only for the \
+             threads that hear of it"
+                .into()
+        }
         _ => words(race, String::new()).help(later, earlier, None),
     }
 }
@@ -99,6 +104,7 @@ pub(super) fn near_miss(race: &LoggedRace, wait: &Step) -> String {
     let is_stream = |lane| matches!(lane, Lane::Stream(_) | Lane::DefaultStream);
     let miss = match race.access.lane {
         _ if !awaited.is_empty() && !awaited.contains(&other.lane) => Miss::OtherStream,
+        _ if race.between_threads && wait.lane == Lane::Host => Miss::OtherThread,
         later if !is_stream(wait.lane) || wait.lane == later => Miss::TooEarly,
         later if is_stream(later) => Miss::OtherWaiter,
         _ => Miss::OnlyStreams,

@@ -1,6 +1,6 @@
 //! Threads, executors and channels.
 //!
-//! Host threads share one timeline, as in the runtime. A thread runs to its end where it is spawned, or, if it needs
+//! Host threads share one timeline. A thread runs to its end where it is spawned, or, if it needs
 //! messages, once another thread waits for it. Where that order cannot be the true one, nothing is reported.
 
 use super::{Builtins, Iter};

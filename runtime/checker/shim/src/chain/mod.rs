@@ -44,6 +44,9 @@ const RUNTIMES: [&str; 15] = [
 /// The libraries that cut a driver's allocation up into many buffers.
 const POOLS: [&str; 5] = ["libc10_cuda", "/cupy/", "xla_cuda", "librmm", "libumpire"];
 
+/// The libraries that order no threads for the program.
+const SYSTEM: [&str; 5] = ["libc.", "ld-", "libpthread.", "libcudart.", "libinflight_"];
+
 static CHAINS: LazyLock<Mutex<Chains>> = LazyLock::new(Mutex::default);
 
 #[derive(Clone, Copy, Debug)]
@@ -53,6 +56,8 @@ pub struct Chain {
     pub is_foreign: bool,
     /// Whether it runs through a caching allocator's library.
     pub is_pooled: bool,
+    /// Whether it runs through a shared library that the program has brought.
+    pub is_in_library: bool,
 }
 
 #[derive(Default)]
@@ -112,6 +117,8 @@ fn number(call: &'static str, addresses: &[usize]) -> Chain {
     let is_foreign = runtime.is_some_and(|index| index == 0 || !call::is_in_callback());
     places.truncate(runtime.unwrap_or(places.len()));
     let is_pooled = places.iter().any(|place| POOLS.iter().any(|name| place.object.contains(name)));
+    let is_system = |place: &Place| SYSTEM.iter().any(|name| place.file_name().starts_with(name));
+    let is_in_library = !places.iter().all(|place| place.is_in_program() || is_system(place));
     let mut outer = python::frames();
     if !outer.is_empty() {
         places.truncate(places.iter().position(python::is_interpreter).unwrap_or(places.len()));
@@ -121,7 +128,7 @@ fn number(call: &'static str, addresses: &[usize]) -> Chain {
     let id = known.len() as ChainId;
     *known.entry(key).or_insert_with(|| {
         new.push((id, call, places, outer));
-        Chain { id, is_foreign, is_pooled }
+        Chain { id, is_foreign, is_pooled, is_in_library }
     })
 }
 

@@ -4,6 +4,9 @@ use std::{env, ops::Range, sync::LazyLock};
 
 use crate::table::for_each_object;
 
+static PROGRAM: LazyLock<String> =
+    LazyLock::new(|| env::current_exe().unwrap_or_default().to_string_lossy().into_owned());
+
 /// An instruction, in terms that outlast the process.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
@@ -15,8 +18,6 @@ pub struct Place {
 impl Place {
     /// `None` for generated code, and for the shim's own.
     pub fn of(address: usize) -> Option<Self> {
-        static PROGRAM: LazyLock<String> =
-            LazyLock::new(|| env::current_exe().unwrap_or_default().to_string_lossy().into_owned());
         let mut found = None;
         for_each_object(|object| {
             if object.holds(address as _) && !object.holds(Self::of as _) {
@@ -24,6 +25,10 @@ impl Place {
             }
         });
         found.map(|(path, offset)| Self { object: if path.is_empty() { PROGRAM.clone() } else { path }, offset })
+    }
+
+    pub fn is_in_program(&self) -> bool {
+        self.object == *PROGRAM
     }
 
     pub fn file_name(&self) -> &str {

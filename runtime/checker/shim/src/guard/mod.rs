@@ -40,19 +40,19 @@ use std::{
 use inflight_order::Site;
 use smallvec::SmallVec;
 
-use self::{
+pub use self::{
     allowance::Allowance,
+    pages::page_size,
+    threads::{pause, resume},
+    uses::{completed, forget_requests, freed, raced, retire, used},
+};
+use self::{
     claims::{Claim, Claims, Kind},
     gaps::Gap,
     lock::Locked,
     pages::Runs,
     plan::{Protection, Ranges, outer, plan},
     tripwires::Tripwires,
-};
-pub use self::{
-    pages::page_size,
-    threads::{pause, resume},
-    uses::{completed, forget_requests, freed, raced, retire, used},
 };
 use crate::{call, fault, state::Op};
 
@@ -219,7 +219,13 @@ fn remove_keys(runs: &mut Vec<(Range<u64>, Protection)>, loans: &[Range<u64>]) {
 pub fn watch(bytes: Range<u64>, pages: Range<u64>) {
     actions::install();
     BLOCKS.widen(&(bytes.start..bytes.end.max(pages.end)));
+    crate::threads::mark_block(bytes.clone(), true);
     Locked::new().blocks.insert(bytes.start, Block { bytes, pages });
+}
+
+/// The bytes of the block at `address`.
+pub fn block_at(address: u64) -> Option<Range<u64>> {
+    Locked::try_new()?.blocks_in(address..address + 1).next().map(|block| block.bytes.clone())
 }
 
 /// Lifts all protection from the blocks in `range`, which are about to change hands.
@@ -228,6 +234,7 @@ pub fn forget(range: Range<u64>) {
         let mut guard = Locked::new();
         for block in guard.blocks_in(range).cloned().collect::<SmallVec<[Block; 1]>>() {
             guard.blocks.remove(&block.bytes.start);
+            crate::threads::mark_block(block.bytes.clone(), false);
             guard.drop_claims(block.bytes);
             guard.settle();
         }

@@ -15,6 +15,7 @@ use super::{IS_BUSY, Loans, Relaxed, lend, may_race, settle};
 use crate::{
     call::{self, Call},
     loader::next,
+    threads,
 };
 
 /// The most buffers that one call takes.
@@ -112,6 +113,15 @@ impl Shape {
 /// The arguments have this shape.
 #[inline]
 unsafe fn run(name: &'static str, mode: Mode, shape: Shape, arguments: [u64; 6], real: impl FnOnce() -> i64) -> i64 {
+    let unit = if let Items(at) = shape { arguments[at] } else { 1 };
+    let moved = |result: i64| u64::try_from(result).unwrap_or(0).saturating_mul(unit);
+    let touch = |result| {
+        // SAFETY: the caller's promise.
+        let buffers = if result > 0 { unsafe { shape.buffers(arguments) } } else { Buffers::new() };
+        used(&buffers, moved(result))
+            .for_each(|(start, len)| threads::touch(start as usize, len as usize, mode == Write));
+    };
+    let real = || if name == "getrandom" { real() } else { threads::system_call(mode == Write, real, touch) };
     if !IS_BUSY.load(Relaxed) {
         return real();
     }
@@ -124,21 +134,23 @@ unsafe fn run(name: &'static str, mode: Mode, shape: Shape, arguments: [u64; 6],
     let result = real();
     // SAFETY: the location is this thread's.
     let errno = unsafe { *libc::__errno_location() };
-    let unit = if let Items(at) = shape { arguments[at] } else { 1 };
-    check(name, mode, &buffers, u64::try_from(result).unwrap_or(0).saturating_mul(unit));
+    check(name, mode, &buffers, moved(result));
     call::library(|| (drop(loans), settle()));
     // SAFETY: as above.
     unsafe { *libc::__errno_location() = errno };
     result
 }
 
-/// Checks the first `moved` bytes of the buffers.
-fn check(name: &'static str, mode: Mode, buffers: &[Range<u64>], mut moved: u64) {
-    let Some(call) = Call::enter(name).filter(|call| !call.caller().is_foreign) else { return };
-    let used = |buffer: &Range<u64>| {
+/// The start and the length of each part of the buffers' first `moved` bytes.
+fn used(buffers: &[Range<u64>], mut moved: u64) -> impl Iterator<Item = (u64, u64)> {
+    buffers.iter().map(move |buffer| {
         let len = moved.min(buffer.end - buffer.start);
         moved -= len;
-        Access::new(mode, Span::new(buffer.start, len))
-    };
-    call.host(&buffers.iter().map(used).collect::<Vec<_>>());
+        (buffer.start, len)
+    })
+}
+
+fn check(name: &'static str, mode: Mode, buffers: &[Range<u64>], moved: u64) {
+    let Some(call) = Call::enter(name).filter(|call| !call.caller().is_foreign) else { return };
+    call.host(&used(buffers, moved).map(|(start, len)| Access::new(mode, Span::new(start, len))).collect::<Vec<_>>());
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use inflight_order::Limit;
 
 use super::State;
-use crate::call;
+use crate::{call, threads::View};
 
 /// The name and the reason.
 fn describe(limit: Limit) -> (&'static str, String) {
@@ -37,18 +37,28 @@ impl State {
         self.note(name, reason);
     }
 
-    /// The calling thread works or waits. Hooks do not see how threads order each other, so all share one timeline.
+    /// The calling thread works or waits.
     pub(super) fn note_thread(&mut self) {
+        if self.threads.is_noted && self.view == View::Only || call::is_in_callback() {
+            return;
+        }
+        self.view.note_work();
         // SAFETY: no preconditions.
         let thread = unsafe { libc::pthread_self() };
-        if self.threads[0] != Some(thread) && self.threads[1].is_none() && !call::is_in_callback() {
-            let place = usize::from(self.threads[0].is_some());
-            self.threads[place] = Some(thread);
-            if place == 1 {
-                let reason =
-                    "a wait on one thread counts for all, and races between threads' own accesses are not found";
-                self.note("several threads", reason);
-            }
+        self.threads.are_several |= *self.threads.first.get_or_insert(thread) != thread;
+        if self.threads.are_several && !matches!(self.view, View::Seat(_)) && !self.threads.is_noted {
+            self.threads.is_noted = true;
+            let reason = "what orders them is not seen, so a wait on one counts for all; `run`, `test` and `confirm` see \
+                          that for Rust's threads, under `--threads`";
+            self.note("several threads", reason);
         }
     }
+}
+
+/// The threads that have worked or waited.
+#[derive(Default)]
+pub struct Workers {
+    first: Option<libc::pthread_t>,
+    are_several: bool,
+    is_noted: bool,
 }

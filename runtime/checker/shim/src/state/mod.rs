@@ -31,6 +31,7 @@ use crate::{
     fault::contain,
     lock,
     report::{self, Finding},
+    threads::View,
 };
 
 pub type Op = inflight_order::Op<Info>;
@@ -90,8 +91,8 @@ pub struct State {
     pub observed: work::Awaiting,
     pub due: Due,
     messages: messages::Messages,
-    /// The first two threads that have worked or waited.
-    threads: [Option<libc::pthread_t>; 2],
+    view: View,
+    threads: limits::Workers,
     /// What must be done once the lock is released.
     pub findings: Vec<Finding>,
     seen: Vec<work::Seen>,
@@ -105,7 +106,9 @@ pub fn with<T>(change: impl FnOnce(&mut State) -> T) -> Option<T> {
     contain(|| {
         let mut state = lock(&STATE);
         crate::annotations::note_progress();
+        state.view = View::enter(&mut state.order);
         let result = change(&mut state);
+        state.view.leave(&mut state.order);
         let has_news = state.order.has_races() || state.order.has_new_limits() || !state.notes.is_empty();
         if has_news || !state.findings.is_empty() || !state.seen.is_empty() {
             follow_up(state);
@@ -134,7 +137,7 @@ impl State {
             Order::default()
         };
         let (history, queues, contexts, graphs, overlaps, observed) = Default::default();
-        let (due, messages, threads, findings, seen, notes) = Default::default();
+        let (due, messages, view, threads, findings, seen, notes) = Default::default();
         Self {
             order,
             history,
@@ -145,6 +148,7 @@ impl State {
             observed,
             due,
             messages,
+            view,
             threads,
             findings,
             seen,
@@ -164,6 +168,16 @@ impl State {
     pub fn host_access(&mut self, origin: Origin, accesses: &[Access]) {
         let op = self.begin(Actor::Host, Info::new(origin, Lane::Host));
         self.order.access(&op, accesses);
+    }
+
+    /// A thread has touched memory since its clock last changed.
+    pub fn thread_access(&mut self, origin: Origin, access: Access) {
+        if matches!(self.view, View::Seat(_)) {
+            let info = Info::new(origin, Lane::Host);
+            let op = self.order.begin_on_thread(info.site(), info);
+            self.history.work(&op);
+            self.order.access(&op, &[access]);
+        }
     }
 
     /// How often each finding has happened, and what each wait has been worth.

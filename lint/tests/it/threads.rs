@@ -1,0 +1,76 @@
+//! Programs of several threads, in `tests/threads`. `SEEDS=FIRST..END` runs other random ones.
+
+use std::{collections::BTreeSet, path::Path, sync::LazyLock};
+
+use serde_json::Value;
+
+use crate::{
+    harness::{Folder, each, text},
+    runs::copy_project,
+};
+
+static PROJECT: LazyLock<Folder> = LazyLock::new(|| {
+    let folder = Folder::at(Path::new(env!("CARGO_TARGET_TMPDIR")).join("threads"));
+    copy_project("threads", &folder, "");
+    folder
+});
+
+/// What follows `start` on the lines of a finding's primary chain, from the inside out.
+fn comments(finding: &Value, start: &str) -> Vec<(u64, String)> {
+    let places = finding["locations"].as_array().unwrap().iter();
+    let comment = |place: &Value| {
+        let (source, line) = (PROJECT.read(text(&place["file"])), place["line"].as_u64()?);
+        Some((line, source.lines().nth(line as usize - 1)?.split_once(start)?.1.to_owned()))
+    };
+    places.filter(|place| text(&place["role"]).starts_with("primary")).filter_map(comment).collect()
+}
+
+#[test]
+fn races_that_luck_hides_are_found_in_either_order() {
+    let (call, report) = PROJECT.report("run -- races");
+    call.ends(66, "order the two threads");
+    let source = PROJECT.read("src/main.rs");
+    let marks = (1..).zip(source.lines()).filter_map(|(line, text)| Some((line, text.split_once("//~ ")?.1.into())));
+    let mut found = each(&report, |finding| {
+        (comments(finding, "//~ ").first().map_or(0, |mark| mark.0), text(&finding["rule"]).to_owned())
+    });
+    found.sort();
+    assert_eq!(found, marks.collect::<Vec<_>>(), "{call:#?}");
+}
+
+#[test]
+fn every_hand_over_is_an_edge_and_the_users_build_is_left_alone() {
+    for profile in ["dev", "release"] {
+        let (call, report) = PROJECT.report(&format!("run --profile {profile} -- edges"));
+        call.ends(0, "no findings");
+        assert!(!report["unmodelled"].to_string().contains("threads"), "{report}");
+    }
+    assert!(!PROJECT.path.join("target/release/threads").exists());
+}
+
+#[test]
+fn threads_share_a_timeline_where_edges_are_not_seen() {
+    for arguments in ["run -- foreign", "run --threads never -- races"] {
+        let (call, report) = PROJECT.report(arguments);
+        call.ends(0, "no findings");
+        assert!(report["unmodelled"].to_string().contains("several threads"), "{report}");
+    }
+}
+
+#[test]
+fn exactly_the_racy_random_programs_have_findings() {
+    let seeds = std::env::var("SEEDS").unwrap_or_else(|_| "0..1".to_owned());
+    let (first, end) = seeds.split_once("..").expect("SEEDS is FIRST..END");
+    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+        let (call, report) = PROJECT.report(&format!("run -- {seed}"));
+        let racy = call.stdout.lines().filter_map(|line| line.strip_prefix("program ")?.strip_suffix(" racy"));
+        let racy: BTreeSet<u32> = racy.map(|index| index.parse().unwrap()).collect();
+        let program = |finding: &Value| {
+            let bits: String = comments(finding, "// bit ").into_iter().rev().map(|(_, bit)| bit).collect();
+            u32::from_str_radix(&bits, 2).unwrap()
+        };
+        println!("seed {seed}: {} of {} are racy", racy.len(), call.stdout.matches("program ").count());
+        assert!(racy.len() > 16, "{call:#?}");
+        assert_eq!(BTreeSet::from_iter(each(&report, program)), racy, "seed {seed}");
+    }
+}
