@@ -112,3 +112,12 @@ fn a_fault_inside_a_kernel_is_one_finding_that_names_its_memory() {
         assert!(matches!(&found[..], [(name, lines)] if name == rule && lines[0] == line), "{found:?}");
     }
 }
+
+#[test]
+fn a_race_names_the_streams_and_the_lines_of_the_launches() {
+    let folder = Folder::with(&[("streams.cu", include_str!("../nvcc/streams.cu"))]);
+    shell(&folder, "nvcc -g -lineinfo -arch=compute_75 streams.cu -o streams");
+    let call = folder.call("exec --report report.json -- ./streams");
+    call.ends(66, "`twice` on `comm`").ends(66, "`fill` on `compute`").ends(66, "fill<<<1, 32, 0, compute>>>");
+    assert_eq!(findings(&folder), [("cross_stream_race".into(), vec![10, 9, 6])]);
+}

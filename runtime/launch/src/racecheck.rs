@@ -175,6 +175,7 @@ fn records(hazards: &[Hazard], logs: &Logs, rank: u32) -> Vec<Record> {
             still_running: None,
             secondary: false,
             between_threads: false,
+            streams: Vec::new(),
             nearest_sync: None,
             timeline: Vec::new(),
         };

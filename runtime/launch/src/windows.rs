@@ -104,6 +104,7 @@ impl Conflict {
             still_running: None,
             secondary: false,
             between_threads: false,
+            streams: Vec::new(),
             nearest_sync: None,
         }
     }

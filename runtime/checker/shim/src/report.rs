@@ -1,7 +1,7 @@
 //! Turns the core's races into log records, with an event check of whether the earlier work was really still running.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex},
 };
 
@@ -60,8 +60,9 @@ impl State {
         let start = block.as_ref().map_or(bytes.start, |block| block.range.start);
         let whole = block.as_ref().map_or_else(|| Buffer { kind: "host".into(), ..Buffer::default() }, buffer);
         let unordered = earlier.as_ref().filter(|earlier| earlier.op.number < later.op.number);
-        log::LoggedRace {
+        let mut race = log::LoggedRace {
             id,
+            streams: Vec::new(),
             rule: *rule,
             access: access(&later.op, later.mode),
             other: earlier.as_ref().map(|earlier| access(&earlier.op, earlier.mode)),
@@ -78,7 +79,14 @@ impl State {
                 (None, Some(other)) if *between_threads => self.history.timeline(&later.op, &other.op),
                 _ => Vec::new(),
             },
-        }
+        };
+        let awaited =
+            |step: &log::Step| if let log::StepKind::Wait(lanes) = &step.kind { lanes.clone() } else { Vec::new() };
+        let steps = race.timeline.iter().flat_map(|step| awaited(step).into_iter().chain([step.lane]));
+        let lanes: BTreeSet<_> =
+            steps.chain(race.other.iter().chain([&race.access]).map(|access| access.lane)).collect();
+        race.streams = lanes.into_iter().filter_map(|lane| self.queues.creation(lane)).collect();
+        race
     }
 }
 

@@ -166,6 +166,9 @@ pub struct LoggedRace {
     /// Whether the two would be ordered if all threads were one.
     #[serde(default)]
     pub between_threads: bool,
+    /// The streams that this record names, each with the chain that created it.
+    #[serde(default)]
+    pub streams: Vec<(u32, ChainId)>,
     /// The wait that came closest to ordering the two.
     pub nearest_sync: Option<Step>,
     /// What the process did around the two accesses, oldest first.

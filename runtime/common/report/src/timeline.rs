@@ -1,6 +1,6 @@
 //! What one rank did around a race, with its call chains resolved to places in the source.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 pub use inflight_protocol::log::{Lane, StepKind};
 
@@ -11,7 +11,11 @@ pub struct Timeline {
     /// Oldest first.
     pub steps: Vec<Step>,
     pub peer: Option<Peer>,
+    pub names: StreamNames,
 }
+
+/// What the source calls streams, where that is known.
+pub type StreamNames = BTreeMap<Lane, String>;
 
 /// One operation or wait.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -9,6 +9,7 @@ use inflight_report::{
     outline::Destination,
     source::SourceCache,
     text::counted,
+    timeline::{StreamNames, Timeline},
     wording::{ALLOCATION, EARLIER_CALLER, LATER_CALLER, buffer_phrase},
 };
 
@@ -31,13 +32,19 @@ impl<'a> Describer<'a, '_> {
         }
         locations.sort_by_key(|place| place.role);
         let earlier = locations.iter().find(|place| place.role == Role::Other).unwrap_or(&locations[0]);
-        let help = wording::help(race, &locations[0], earlier);
+        let names = self.stream_names(bug);
+        let help = wording::help(race, &locations[0], earlier, &names);
         let related = self.related(bug, &locations);
         locations.extend(related);
 
         let buffer = self.buffer_name(bug);
-        let mut finding =
-            Finding::new(race.rule, Source::Runtime, wording::message(race, buffer.as_deref()), help, locations);
+        let mut finding = Finding::new(
+            race.rule,
+            Source::Runtime,
+            wording::message(race, buffer.as_deref(), &names),
+            help,
+            locations,
+        );
         if race.rule == Rule::OutOfBounds && race.buffer.size > 0 {
             let whole = if race.buffer.kind == "shared" { "array" } else { "allocation" };
             notes.push(format!("the {whole} has {}", counted(race.buffer.size, "byte")));
@@ -51,7 +58,9 @@ impl<'a> Describer<'a, '_> {
             finding.message += " (a guess)";
             notes.push(format!("this is a guess, and so only a warning: {guess}"));
         }
-        let observed = Some(Observed { timeline: timeline::of(self.logs, log, race, self.resolver), ..observed(bug) });
+        let observed = observed(bug, &names);
+        let timeline = timeline::of(self.logs, log, race, self.resolver).map(|timeline| Timeline { names, ..timeline });
+        let observed = Some(Observed { timeline, ..observed });
         let folded = bug.parts.iter().map(|part| self.finding(part)).collect();
         Finding { ranks: bug.ranks.iter().copied().collect(), buffer, notes, observed, folded, ..finding }
     }
@@ -59,6 +68,18 @@ impl<'a> Describer<'a, '_> {
     fn buffer_name(&mut self, &Bug { log, race, .. }: &Bug<'a>) -> Option<String> {
         let name = race.buffer.name.clone().or_else(|| annotations::buffer_name(log, race));
         name.or_else(|| self.name_given_at(log, race.buffer.allocated?))
+    }
+
+    /// Streams that have one name, as those of a loop do, keep their numbers.
+    fn stream_names(&mut self, &Bug { log, race, .. }: &Bug<'a>) -> StreamNames {
+        let name = |&(number, chain): &(u32, ChainId)| {
+            let site = self.innermost(log, chain);
+            let written = self.cache.get(&site.file).and_then(|file| created_stream(file.line(site.line)?));
+            Some((Lane::Stream(number), written.or_else(|| self.name_given_at(log, chain))?))
+        };
+        let all: StreamNames = race.streams.iter().filter_map(name).collect();
+        let is_unique = |name: &String| all.values().filter(|other| *other == name).count() == 1;
+        all.clone().into_iter().filter(|(_, name)| is_unique(name)).collect()
     }
 
     /// One access and the call sites that lead to it. A fault inside a kernel starts at the kernel's own line.
@@ -143,10 +164,12 @@ impl<'a> Describer<'a, '_> {
     }
 }
 
-fn observed(bug: &Bug<'_>) -> Observed {
+fn observed(bug: &Bug<'_>, names: &StreamNames) -> Observed {
     let lanes = bug.race.other.iter().chain([&bug.race.access]).map(|access| access.lane);
-    let mut streams: Vec<String> =
-        lanes.filter(|lane| matches!(lane, Lane::Stream(_) | Lane::DefaultStream)).map(wording::lane).collect();
+    let mut streams: Vec<String> = lanes
+        .filter(|lane| matches!(lane, Lane::Stream(_) | Lane::DefaultStream))
+        .map(|lane| wording::lane(lane, names))
+        .collect();
     streams.dedup();
     Observed {
         count: bug.count,
@@ -155,5 +178,26 @@ fn observed(bug: &Bug<'_>) -> Observed {
         bytes: (bug.race.buffer.start, bug.race.buffer.end),
         still_running: bug.still_running,
         timeline: None,
+    }
+}
+
+/// The variable that a line hands to `cuStreamCreate` or its kin, if it has one such call.
+fn created_stream(line: &str) -> Option<String> {
+    let (_, call) = line.split_once("StreamCreate").filter(|(_, rest)| !rest.contains("StreamCreate"))?;
+    let place = call.split_once('(')?.1.split([',', ')']).next()?.trim().strip_prefix('&')?;
+    let name = place.trim_start_matches("raw ").trim_start_matches("mut ").trim();
+    Some(name.to_owned()).filter(|name| name.chars().all(|it| it.is_alphanumeric() || "_.->".contains(it)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::created_stream;
+
+    #[test]
+    fn a_stream_is_named_by_the_place_that_receives_it() {
+        let name = |line| created_stream(line).unwrap_or_default();
+        assert_eq!(name("CHECK(cudaStreamCreateWithFlags(&halo->comm, cudaStreamNonBlocking));"), "halo->comm");
+        assert_eq!(name("unsafe { sys::cuStreamCreate(&raw mut comm, 1) };"), "comm");
+        assert_eq!(name("cudaStreamCreate(&a), cudaStreamCreate(&b);") + &name("cudaStreamCreate(&all[i]);"), "");
     }
 }

@@ -16,7 +16,8 @@ const SYSTEM_PREFIXES: [&str; 9] = [
     "/lib64/",
     "library/",
 ];
-const SYSTEM_PARTS: [&str; 4] = ["/lib/rustlib/src/", "/sysdeps/", "/libinflight_", "/site-packages/"];
+const SYSTEM_PARTS: [&str; 6] =
+    ["/include/cuda_runtime", "/include/crt/", "/lib/rustlib/src/", "/sysdeps/", "/libinflight_", "/site-packages/"];
 const DEPENDENCY_PARTS: [&str; 4] = ["/registry/src/", "/git/checkouts/", "/vendor/", "/cargo/registry/"];
 
 const STANDARD_CRATES: [&str; 4] = ["std", "core", "alloc", "test"];

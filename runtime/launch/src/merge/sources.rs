@@ -84,6 +84,14 @@ impl Site {
     }
 }
 
+/// Whether `caller` is the function that stands for the stub's kernel, whose name the stub's holds.
+fn is_stub_of(stub: &Frame, caller: &Frame) -> bool {
+    let path = caller.function.split(['<', '(']).next().unwrap_or_default();
+    let name = path.rsplit([':', ' ']).next().unwrap_or_default();
+    let own = stub.function.split(['<', '(']).next().unwrap_or_default();
+    !name.is_empty() && (own.contains(&format!("{}{name}", name.len())) || own.ends_with(&format!("stub_{name}")))
+}
+
 /// The user's call sites of one chain, innermost first.
 pub(super) type Chain = Rc<[Site]>;
 
@@ -136,6 +144,11 @@ impl<'a> Resolver<'a> {
         // Beyond its harness there is only what `#[inflight::test]` wrote.
         let beyond = frames.iter().zip(&mut owners).skip_while(|(frame, _)| !frame.function.contains(HARNESS));
         beyond.filter(|(frame, _)| frame.annotated.is_none()).for_each(|(_, owner)| *owner = Owner::System);
+        // nvcc makes a launch the call of a function that has the kernel's name and line, and calls stubs from there.
+        if let Some(last) = frames.iter().rposition(|frame| frame.function.contains("__device_stub_")) {
+            let kernel = frames.get(last + 1).filter(|frame| is_stub_of(&frames[last], frame));
+            owners[..=last + usize::from(kernel.is_some())].fill(Owner::System);
+        }
         let shown = frames.iter().zip(&owners).filter(|(_, owner)| Some(*owner) == owners.iter().min());
         let mut shown: Vec<&Frame> = shown.map(|(frame, _)| frame).collect();
         // `#[test]` calls its function from a closure of that name, which no one wrote.
@@ -172,6 +185,8 @@ impl<'a> Resolver<'a> {
         }
         let file =
             if frame.annotated.is_some() { self.sources.compiled(&frame.file) } else { self.file(log, &frame.file) };
-        Site { file, line: frame.line, column: frame.column, address: None }
+        // nvcc keeps the lines of the host code that it rewrites, but not its columns.
+        let is_rewritten = file.extension().is_some_and(|extension| extension == "cu" || extension == "cuh");
+        Site { file, line: frame.line, column: if is_rewritten { 0 } else { frame.column }, address: None }
     }
 }

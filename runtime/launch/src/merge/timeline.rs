@@ -34,7 +34,7 @@ pub(super) fn of<'a>(
                 place: call.and_then(|(theirs, chain)| place(theirs, chain)),
             })
         });
-    Some(Timeline { rank: log.rank, steps, peer })
+    Some(Timeline { rank: log.rank, steps, peer, ..Timeline::default() })
 }
 
 /// The outer call sites that lead to both chains, innermost first.

@@ -6,6 +6,7 @@ use inflight_protocol::{
 };
 use inflight_report::{
     Location,
+    timeline::StreamNames,
     wording::{Actor, Miss, Party, RaceWords, StreamWork, buffer_phrase},
 };
 
@@ -16,8 +17,8 @@ pub(super) const IN_KERNELS: [Rule; 4] =
     [Rule::SharedMemoryRace, Rule::GlobalMemoryRace, Rule::OutOfBounds, Rule::UninitializedRead];
 
 /// `buffer` is its name in the source, if that is known.
-pub(super) fn message(race: &LoggedRace, buffer: Option<&str>) -> String {
-    let (buffer, access) = (buffer_phrase(buffer, &race.buffer.kind), party(&race.access));
+pub(super) fn message(race: &LoggedRace, buffer: Option<&str>, names: &StreamNames) -> String {
+    let (buffer, access) = (buffer_phrase(buffer, &race.buffer.kind), party(&race.access, names));
     match race.rule {
         Rule::OutOfBounds => format!("{} {} outside {buffer}", access.subject(), access.verb()),
         Rule::PinnedBufferChurn => format!("{buffer}, which MPI has used, is freed and allocated again and again"),
@@ -32,13 +33,13 @@ pub(super) fn message(race: &LoggedRace, buffer: Option<&str>) -> String {
         Rule::UninitializedRead => {
             format!("{} computes with bytes of {buffer} that nothing has written", access.subject())
         }
-        _ => words(race, buffer).message(),
+        _ => words(race, buffer, names).message(),
     }
 }
 
 /// What is said at the place of an access.
 pub(super) fn label(race: &LoggedRace, access: &LoggedAccess, is_earlier: bool) -> String {
-    let party = party(access);
+    let party = party(access, &StreamNames::new());
     let verb = party.verb();
     match &access.kernel_place {
         Some(place) if place.thread == ANY_THREAD => {
@@ -57,7 +58,7 @@ pub(super) fn label(race: &LoggedRace, access: &LoggedAccess, is_earlier: bool) 
 }
 
 /// The narrowest fix. `later` and `earlier` are the places of the two accesses.
-pub(super) fn help(race: &LoggedRace, later: &Location, earlier: &Location) -> String {
+pub(super) fn help(race: &LoggedRace, later: &Location, earlier: &Location, names: &StreamNames) -> String {
     match race.rule {
         Rule::GlobalMemoryRace if is_between_blocks(race) => {
             "use atomics of the device's scope, write to a second buffer, or split the kernel in two; to hand data to \
@@ -80,7 +81,7 @@ pub(super) fn help(race: &LoggedRace, later: &Location, earlier: &Location) -> S
              threads that hear of it"
                 .into()
         }
-        _ => words(race, String::new()).help(later, earlier, None),
+        _ => words(race, String::new(), names).help(later, earlier, None),
     }
 }
 
@@ -112,8 +113,9 @@ pub(super) fn near_miss(race: &LoggedRace, wait: &Step) -> String {
     miss.label().into()
 }
 
-pub(super) fn lane(lane: Lane) -> String {
+pub(super) fn lane(lane: Lane, names: &StreamNames) -> String {
     match lane {
+        _ if names.contains_key(&lane) => format!("`{}`", names[&lane]),
         Lane::Host => "the host".into(),
         Lane::Mpi => "MPI".into(),
         Lane::DefaultStream => "the default stream".into(),
@@ -123,18 +125,18 @@ pub(super) fn lane(lane: Lane) -> String {
     }
 }
 
-fn words(race: &LoggedRace, buffer: String) -> RaceWords {
+fn words(race: &LoggedRace, buffer: String, names: &StreamNames) -> RaceWords {
     let unknown = Party { actor: Actor::Stream(StreamWork::Call(None), None), mode: AccessKind::Write };
     RaceWords {
         rule: race.rule,
         buffer,
         is_device_memory: race.buffer.kind == "device",
-        later: party(&race.access),
-        earlier: race.other.as_ref().map_or(unknown, party),
+        later: party(&race.access, names),
+        earlier: race.other.as_ref().map_or(unknown, |other| party(other, names)),
     }
 }
 
-fn party(access: &LoggedAccess) -> Party {
+fn party(access: &LoggedAccess, names: &StreamNames) -> Party {
     let call = access.what.clone();
     let actor = match access.lane {
         Lane::Host => Actor::Host,
@@ -142,8 +144,10 @@ fn party(access: &LoggedAccess) -> Party {
         Lane::Request(_) => Actor::Request(Some(call)),
         Lane::Origin(rank) => Actor::Origin(call, rank),
         _ if access.kernel_place.is_some() => Actor::Stream(StreamWork::Kernel(Some(call)), None),
-        stream if access.mode == AccessKind::Allocate => Actor::Stream(StreamWork::Allocation, Some(lane(stream))),
-        stream => Actor::Stream(work(call), Some(lane(stream))),
+        stream if access.mode == AccessKind::Allocate => {
+            Actor::Stream(StreamWork::Allocation, Some(lane(stream, names)))
+        }
+        stream => Actor::Stream(work(call), Some(lane(stream, names))),
     };
     Party { actor, mode: access.mode }
 }

@@ -75,7 +75,9 @@ pub fn created(entry: &Entry, place: Word) -> Option<()> {
         Some(green) => {
             state::with(|state| _ = state.add_stream(Name::Created(handle), handle, green, StreamKind::NonBlocking))
         }
-        None => entry.on(handle).map(drop),
+        None => entry
+            .on(handle)
+            .and_then(|(origin, queue)| state::with(|state| state.queues.note_creation(queue, origin.chain))),
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::{
     cell::Cell,
+    collections::VecDeque,
     sync::atomic::{AtomicU64, Ordering},
     time::Duration,
 };
 
 use inflight_order::{Context, Point, Site, Stream, StreamKind};
-use inflight_protocol::log::Lane;
+use inflight_protocol::log::{ChainId, Lane};
 use rustc_hash::FxHashMap;
 
 use super::{Awaited, Origin, State, graphs::Frontier};
@@ -61,11 +62,34 @@ pub struct Queues {
     streams: FxHashMap<Name, Queue>,
     events: FxHashMap<Word, Event>,
     numbered: u32,
+    /// Where each stream was created, by its number, and the latest that have been destroyed.
+    creations: FxHashMap<u32, ChainId>,
+    destroyed: VecDeque<u32>,
 }
 
 impl Queues {
     pub fn get(&self, name: Name) -> Option<Queue> {
         self.streams.get(&name).copied()
+    }
+
+    pub fn note_creation(&mut self, queue: Queue, chain: ChainId) {
+        if let Lane::Stream(number) = queue.lane {
+            self.creations.insert(number, chain);
+        }
+    }
+
+    pub fn creation(&self, lane: Lane) -> Option<(u32, ChainId)> {
+        let Lane::Stream(number) = lane else { return None };
+        Some((number, *self.creations.get(&number)?))
+    }
+
+    /// A stream's work may race after it is gone, so its name stays for a while.
+    fn note_end(&mut self, queue: Queue) {
+        const KEPT: usize = 1024;
+        self.destroyed.extend(self.creation(queue.lane).map(|(number, _)| number));
+        if self.destroyed.len() > KEPT {
+            self.destroyed.pop_front().and_then(|oldest| self.creations.remove(&oldest));
+        }
     }
 
     pub fn forget_event(&mut self, event: Word) {
@@ -101,6 +125,7 @@ impl State {
 
     pub fn remove_stream(&mut self, name: Name) {
         if let Some(queue) = self.queues.streams.remove(&name) {
+            self.queues.note_end(queue);
             REMOVALS.fetch_add(1, Ordering::Release);
             self.overlaps.forget_stream(queue.stream);
             self.order.destroy_stream(queue.stream);

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::{Text, excerpts::Excerpts};
-use crate::timeline::{Lane, Peer, Place, Step, StepKind, Timeline};
+use crate::timeline::{Lane, Peer, Place, Step, StepKind, StreamNames, Timeline};
 
 /// Sizes in pixels. `page.css` gives the rows of text the same heights.
 const HEADER: i32 = 52;
@@ -76,7 +76,13 @@ impl<'a> Diagram<'a> {
         writeln!(out, "</svg><ol>")?;
         for (index, row) in self.rows.iter().enumerate() {
             let is_stale = matches!(row, Row::Step(step) if self.missed_by(step, y(index)).is_some());
-            write_row(out, row, if is_stale { "<em>its event is too early</em>" } else { "" }, excerpts)?;
+            write_row(
+                out,
+                row,
+                if is_stale { "<em>its event is too early</em>" } else { "" },
+                &self.timeline.names,
+                excerpts,
+            )?;
         }
         writeln!(out, "</ol></div>{LEGEND}</figure>")
     }
@@ -101,7 +107,7 @@ impl<'a> Diagram<'a> {
                 writeln!(
                     out,
                     r#"<text x="{x}" y="40">{}</text><path class="lane" d="M{x} {HEADER}V{height}"/>"#,
-                    name(lane)
+                    Text(&self.timeline.names.get(&lane).cloned().unwrap_or_else(|| name(lane)))
                 )?;
             }
         }
@@ -169,12 +175,13 @@ impl<'a> Diagram<'a> {
     }
 }
 
-fn write_row(out: &mut String, row: &Row, remark: &str, excerpts: &Excerpts) -> fmt::Result {
+fn write_row(out: &mut String, row: &Row, remark: &str, names: &StreamNames, excerpts: &Excerpts) -> fmt::Result {
     let (class, what, place): (_, _, Option<&Place>) = match *row {
         Row::Step(step) => (class(&step.kind), step.what.as_str(), step.place.as_ref()),
         Row::Peer(peer, _) => ("message", peer.what.as_deref().unwrap_or("its matching call"), peer.place.as_ref()),
         Row::Missing { from, .. } => {
-            return writeln!(out, r#"<li class="missing">nothing waits for {} here</li>"#, phrase(from));
+            let lane = names.get(&from).cloned().unwrap_or_else(|| phrase(from));
+            return writeln!(out, r#"<li class="missing">nothing waits for {} here</li>"#, Text(&lane));
         }
     };
     let source = place.map(|place| excerpts.link(place)).unwrap_or_default();

@@ -43,7 +43,8 @@ fn hostile_report(file: &Path) -> Report {
         step(3, Lane::Request(7), StepKind::Later),
     ];
     let peer = Peer { rank: 5, step: 2, sends: true, what: Some(HOSTILE.into()), place: place(9) };
-    let timeline = Some(Timeline { rank: Some(4), steps, peer: Some(peer) });
+    let timeline =
+        Some(Timeline { rank: Some(4), steps, peer: Some(peer), names: [(Lane::Stream(2), "<comm>".into())].into() });
     let locations = vec![location(3, Role::Primary), location(1, Role::Other)];
     let finding = Finding {
         verdict: Some(Verdict::Confirmed),
@@ -88,7 +89,7 @@ fn a_browser_draws_the_timeline_and_keeps_hostile_text_as_text() {
         "mentions": null,
         "links": 4,
         "brokenLinks": 0,
-        "lanes": ["rank 4", "host", "stream 1", "stream 2", "request 7", "rank 5", "MPI"],
+        "lanes": ["rank 4", "host", "stream 1", "<comm>", "request 7", "rank 5", "MPI"],
         "edges": [1, 1, 1],
         "aligned": true,
         "verdicts": ["not reproduced at 4 ranks", "confirmed at 9 ranks"],
