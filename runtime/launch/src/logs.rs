@@ -20,8 +20,7 @@ use walkdir::WalkDir;
 
 use crate::{Error, matching};
 
-/// Ends the job's part of a run's name, which the wrappers of all its ranks share.
-pub(crate) const JOB_END: char = '+';
+pub(crate) use inflight_protocol::options::JOB_END;
 
 /// A longer line counts as damage. The longest real one holds a kernel's source.
 const LONGEST_LINE: u64 = 64 << 20;
@@ -73,6 +72,13 @@ pub(crate) struct Log {
 }
 
 impl Log {
+    /// Takes in a call chain of another log. The shim counts its ids up from 0, so these count down from the top.
+    pub fn adopt_chain(&mut self, call: &str, frames: Vec<Frame>) -> ChainId {
+        let id = u32::MAX - self.chains.len() as u32;
+        self.chains.insert(id, Arc::new(Record::Chain { id, call: call.into(), frames }));
+        id
+    }
+
     /// Its rank in MPI, or else in its launch.
     pub fn number(&self) -> u32 {
         self.rank.or(self.launched).unwrap_or(0)
@@ -155,6 +161,7 @@ impl Logs {
         logs.settle_sizes();
         logs.join_parts_of_jobs();
         crate::windows::join(&mut logs.logs);
+        crate::processes::join(&mut logs.logs);
         logs.logs.sort_by(|a, b| (a.size, &a.job, a.rank).cmp(&(b.size, &b.job, b.rank)));
         Ok(logs)
     }

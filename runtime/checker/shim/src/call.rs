@@ -115,6 +115,7 @@ impl Drop for Call {
     fn drop(&mut self) {
         self.loans.get_mut().clear();
         threads::leave_call(self.name);
+        state::sharing::leave_call(self.name);
         if !self.is_interrupt {
             guard::leave_call(self.chain.get().is_some_and(|chain| !chain.is_foreign));
         }
@@ -128,6 +129,7 @@ impl Call {
         (inside.is_outermost() && fault::is_checking()).then(|| {
             crate::coverage::count(name);
             threads::enter_call(name);
+            state::sharing::enter_call(name);
             Self { name, chain: OnceCell::new(), loans: RefCell::default(), is_interrupt: false, _inside: inside }
         })
     }

@@ -48,6 +48,10 @@ pub enum Record {
     Mismatch(Box<Mismatch>),
     /// Where the ranks of a job stood when it was stopped. The launcher writes this.
     Stands { parties: Vec<Party> },
+    /// The size of one unit of displacement in a window of this rank.
+    WindowUnit { window: u64, unit: i64 },
+    /// The process shares device memory, and others know it by this number.
+    Sharing { process: u32 },
     /// The totals so far of the waits made at one call site.
     Waits { chain: ChainId, calls: u64, useless: u64, useless_nanos: u64 },
     /// A call that the runtime does not understand, and the chain that first led to it, whose record may come later.
@@ -213,6 +217,10 @@ pub enum Lane {
     Request(u32),
     /// The one-sided transfers that this world rank aims at the process. Only the launcher makes this lane.
     Origin(u32),
+    /// The streams of the process with this [number](Record::Sharing). The access's chain is in that process's log.
+    Process(u32),
+    /// What the launcher makes of that, with the process's rank.
+    Peer(Option<u32>),
 }
 
 /// One side of a point-to-point message or a one-sided transfer.
@@ -262,6 +270,12 @@ pub struct Step {
     pub lane: Lane,
     pub what: String,
     pub kind: StepKind,
+}
+
+impl Step {
+    pub fn of(access: &LoggedAccess, kind: StepKind) -> Self {
+        Self { chain: access.chain, lane: access.lane, what: access.what.clone(), kind }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

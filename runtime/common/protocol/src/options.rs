@@ -15,6 +15,12 @@ pub const RANK_VARIABLE: &str = "INFLIGHT_RANK";
 pub const PROBE_VARIABLE: &str = "INFLIGHT_PROBE_GPU";
 pub const NO_GPU: u8 = 3;
 
+/// Ends the job's part of a run's name, which the wrappers of all its ranks share.
+pub const JOB_END: char = '+';
+
+/// How the name ends of the file in which a machine's processes list their work on the memory that they share.
+pub const LEDGER_SUFFIX: &str = ".inflight.ipc";
+
 /// The driver that a run uses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -50,6 +56,10 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn job(&self) -> &str {
+        self.run.split(JOB_END).next().unwrap_or_default()
+    }
+
     /// The options of this process; `None` outside a checked run.
     pub fn from_env() -> Option<serde_json::Result<Self>> {
         std::env::var(VARIABLE).ok().map(|text| serde_json::from_str(&text))

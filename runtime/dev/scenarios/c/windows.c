@@ -87,6 +87,15 @@ static void a_target_type_leaves_gaps(void) {
     fence();
 }
 
+static void transfers_conflict_with_each_other(void) {
+    fence();
+    MPI_Accumulate(host, 2, MPI_INT, 1, 12, 2, MPI_INT, MPI_SUM, window);
+    MPI_Get(fetched + 8, 2, MPI_INT, 1, 8, 2, MPI_INT, window);
+    put(0, 4);
+    if (rank == 1) MPI_Put(host, 2, MPI_INT, 1, ordered ? 4 : 3, 2, MPI_INT, window); //~ pending_request_buffer
+    fence();
+}
+
 static void post_and_start(void) {
     MPI_Group all, other;
     MPI_Comm_group(WORLD, &all);
@@ -128,6 +137,7 @@ static void (*const SCENARIOS[])(void) = {
     work_inside_an_epoch,
     other_epochs_do_not_count,
     a_target_type_leaves_gaps,
+    transfers_conflict_with_each_other,
     post_and_start,
     a_flush_releases_one_target,
     a_passive_target_after_a_barrier,

@@ -20,7 +20,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use inflight_protocol::{log::Record, trace::SUFFIX};
+use inflight_protocol::{log::Record, options::LEDGER_SUFFIX, trace::SUFFIX};
 
 use self::{job::Job, reader::Reader};
 use crate::logs::JOB_END;
@@ -171,6 +171,7 @@ fn follow(folder: &Path, run: &str, progress: &Progress) -> Vec<Record> {
         let readers = paths.iter().filter_map(|path| Reader::open(path)).collect();
         records.extend(afterwards(readers, was_stopped).into_iter().flat_map(|(_, records)| records));
         read.extend(paths);
+        read.push(folder.join(format!("{run}.{here}{LEDGER_SUFFIX}")));
     }
     read.iter().for_each(|path| _ = fs::remove_file(path));
     records

@@ -76,6 +76,14 @@ pub(super) fn help(race: &LoggedRace, later: &Location, earlier: &Location, name
             "keep the buffers from one pass to the next, or allocate ordinary memory and pin it with `cuMemHostRegister`"
                 .into()
         }
+        _ if race.other.as_ref().is_some_and(|other| matches!(other.lane, Lane::Peer(_))) => {
+            "have the other process wait for its stream before it sends the message that lets this one go on, or wait \
+             here for an IPC event that it records behind its work"
+                .into()
+        }
+        _ if race.other.as_ref().is_some_and(|other| matches!(other.lane, Lane::Origin(_))) && race.access.lane == Lane::Mpi => {
+            "put the two transfers into different epochs or different parts of the window, or make both `MPI_Accumulate`".into()
+        }
         _ if race.between_threads => {
             "order the two threads with a channel, a lock or `join`: a wait, or the end of an access, counts only for the \
              threads that hear of it"
@@ -121,7 +129,8 @@ pub(super) fn lane(lane: Lane, names: &StreamNames) -> String {
         Lane::DefaultStream => "the default stream".into(),
         Lane::Stream(number) => format!("stream {number}"),
         Lane::Request(number) => format!("request {number}"),
-        Lane::Origin(rank) => format!("rank {rank}"),
+        Lane::Origin(rank) | Lane::Peer(Some(rank)) => format!("rank {rank}"),
+        Lane::Process(_) | Lane::Peer(None) => "another process".into(),
     }
 }
 

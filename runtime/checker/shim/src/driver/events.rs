@@ -13,6 +13,7 @@ pub fn destroy(event: Word) -> Option<()> {
     state::with(|state| {
         state.queues.forget_event(event);
         state.overlaps.forget_event(event);
+        state.sharing.forget_event(event);
     })
 }
 
@@ -36,6 +37,11 @@ fn apply(entry: &Entry, node: Action, plain: impl FnOnce(&mut State, Origin, Que
     let (origin, queue) = entry.queue()?;
     entry.done()?;
     let is_node = state::with(|state| {
+        if matches!(node, Action::Record(event) | Action::Wait(event) if state.sharing.has_event(event))
+            && state.graphs.frontier(queue).is_some()
+        {
+            state.stop_sharing("a graph uses a shared event");
+        }
         let is_node = is_external(entry) && state.graphs.frontier(queue).is_some();
         if is_node {
             state.graphs.capture(origin, queue, node)
@@ -70,7 +76,7 @@ pub fn record(entry: &Entry, event: Word) -> Option<()> {
 }
 
 pub fn stream_wait(entry: &Entry, event: Word) -> Option<()> {
-    if in_short(entry, |state, queue| state.queues.adds_nothing(event, queue)) {
+    if in_short(entry, |state, queue| state.queues.adds_nothing(event, queue) && !state.sharing.has_event(event)) {
         return None;
     }
     apply(entry, Action::Wait(event), |state, origin, queue| state.wait_for_event(origin, queue, event))

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::{Entry, SUCCESS, dependent::Attributes, provoke};
 use crate::{
     kernels::{self, Kernel, observer},
-    state::{Action, Observed, Origin},
+    state::{self, Action, Observed, Origin},
     table::Word,
 };
 
@@ -88,6 +88,9 @@ pub fn launch(entry: &Entry, function: Word, params: Arg) -> Option<()> {
             Box::new(Remembered { key, kernel, shape, params, accesses, is_exact })
         }
     };
+    if state::sharing::is_sharing() && last.kernel.may_poll() {
+        state::with(|state| state.stop_sharing("a kernel may wait for a flag in memory"));
+    }
     let is_observed = observer::is_attached();
     // A kernel that is held back reports too late for its pinned memory to be guarded, or for a crash.
     if !is_observed || crate::options()?.provoke && !last.kernel.follows_loaded_pointers() {

@@ -9,6 +9,7 @@ mod copies;
 mod dependent;
 mod events;
 mod graphs;
+mod ipc;
 mod launches;
 mod markers;
 mod memory;

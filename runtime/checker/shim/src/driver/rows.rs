@@ -2,7 +2,7 @@
 
 use inflight_effects::{Action, Awaited, On};
 
-use super::{Entry, callbacks, contexts, copies, events, graphs, launches, memory, modules, signals, streams};
+use super::{Entry, callbacks, contexts, copies, events, graphs, ipc, launches, memory, modules, signals, streams};
 use crate::{
     log, state,
     table::{Symbol, Word, export},
@@ -18,6 +18,9 @@ unsafe fn run(function: &'static Symbol, arguments: &[Word]) -> i32 {
 }
 
 fn carry_out(entry: &Entry) {
+    if entry.row().action == Action::Unmodelled && entry.name().starts_with("cuIpcOpen") && ipc::open(entry).is_some() {
+        return;
+    }
     act(entry);
     if let Some(gap) = entry.row().gap.filter(|_| entry.done().is_some()) {
         log::unmodelled(entry.name(), gap);
@@ -77,7 +80,10 @@ fn wait(entry: &Entry, awaited: Awaited, is_optional: bool) -> Option<()> {
             let (_, queue) = entry.queue()?;
             entry.wait(is_optional, |state| Some(state.of_stream(queue)))
         }
-        Awaited::Event(event) => entry.wait(is_optional, |state| state.queues.event(entry[event])),
+        Awaited::Event(event) => {
+            entry.wait(is_optional, |state| state.queues.event(entry[event]));
+            state::sharing::is_sharing().then(|| entry.then(|state| state.await_signal(entry[event])))
+        }
         Awaited::Events([first, second]) => entry.wait(is_optional, |state| {
             let mut both = state.queues.event(entry[second])?;
             both.point.join(&state.queues.event(entry[first])?.point);

@@ -41,7 +41,7 @@ use inflight_order::Site;
 use smallvec::SmallVec;
 
 pub use self::{
-    allowance::Allowance,
+    allowance::{Allowance, now},
     pages::page_size,
     threads::{pause, resume},
     uses::{completed, forget_requests, freed, raced, retire, used},

@@ -56,6 +56,7 @@ pub struct Kernel {
     module: Option<Arc<Module>>,
     footprint: OnceLock<footprint::Footprint>,
     triggers_dependents: OnceLock<bool>,
+    may_poll: OnceLock<bool>,
 }
 
 impl Kernel {
@@ -67,6 +68,20 @@ impl Kernel {
     fn ptx(&self) -> Option<(&inflight_ptx::Module, &inflight_ptx::Function)> {
         let module = self.module.as_ref()?.code.ptx()?;
         Some((module, module.kernel(&self.symbol.to_string_lossy())?))
+    }
+
+    /// Whether it, or a function beside it, reads global memory in a way that sees another kernel's writes.
+    pub fn may_poll(&self) -> bool {
+        let polls = |it: &inflight_ptx::Instruction| {
+            let is_fresh = ["volatile", "acquire", "relaxed", "cv", "sys"].iter().any(|modifier| it.has(modifier));
+            ["ld", "atom"].contains(&it.opcode()) && is_fresh && !it.has("shared")
+        };
+        *self.may_poll.get_or_init(|| {
+            self.ptx().is_none_or(|(module, kernel)| {
+                let functions = module.functions.iter().filter(|function| !function.is_kernel).chain([kernel]);
+                functions.flat_map(|function| &function.body).flat_map(|body| &body.instructions).any(polls)
+            })
+        })
     }
 
     /// Whether it lets a dependent kernel start before it has ended.
@@ -120,8 +135,9 @@ pub fn name_kernel(handle: Word, module: Word, symbol: &CStr) -> Arc<Kernel> {
     let name = readable(&symbol.to_string_lossy());
     let name = registry.names.get(&*name).copied().unwrap_or_else(|| name.leak());
     registry.names.insert(name);
-    let (footprint, triggers_dependents) = Default::default();
-    let kernel = Arc::new(Kernel { name, symbol: symbol.into(), handle, module, footprint, triggers_dependents });
+    let (footprint, triggers_dependents, may_poll) = Default::default();
+    let kernel =
+        Arc::new(Kernel { name, symbol: symbol.into(), handle, module, footprint, triggers_dependents, may_poll });
     registry.kernels.insert(handle, kernel.clone());
     CHANGES.fetch_add(1, Ordering::Release);
     kernel

@@ -8,6 +8,7 @@ mod limits;
 mod messages;
 mod overlap;
 mod queues;
+pub mod sharing;
 mod work;
 
 use std::{
@@ -90,6 +91,7 @@ pub struct State {
     pub overlaps: overlap::Overlaps,
     pub observed: work::Awaiting,
     pub due: Due,
+    pub sharing: sharing::Sharing,
     messages: messages::Messages,
     view: View,
     threads: limits::Workers,
@@ -137,7 +139,7 @@ impl State {
             Order::default()
         };
         let (history, queues, contexts, graphs, overlaps, observed) = Default::default();
-        let (due, messages, view, threads, findings, seen, notes) = Default::default();
+        let (due, sharing, messages, view, threads, findings, seen, notes) = Default::default();
         Self {
             order,
             history,
@@ -147,6 +149,7 @@ impl State {
             overlaps,
             observed,
             due,
+            sharing,
             messages,
             view,
             threads,

@@ -157,9 +157,11 @@ impl State {
             None => Event::Recorded(Snapshot { point: self.order.record(queue.stream), of: Awaited::Lane(queue.lane) }),
         };
         self.queues.events.insert(event, recorded);
+        self.signal(event);
     }
 
     pub fn wait_for_event(&mut self, origin: Origin, queue: Queue, event: Word) {
+        self.await_signal(event);
         match self.queues.events.get(&event) {
             Some(Event::Captured(frontier)) => self.graphs.follow(queue, frontier),
             Some(Event::Recorded(snapshot)) => {
@@ -188,10 +190,16 @@ impl State {
         }
     }
 
+    /// Lets go of the work that has finished.
+    pub(super) fn retire(&mut self) {
+        guard::retire(&mut self.order);
+        self.finish_shared();
+    }
+
     /// The host knows that the work up to `point` has finished.
     pub fn host_reached(&mut self, point: &Point, wait: Option<(Site, u64)>) {
         self.order.host_wait(point, wait);
-        guard::retire(&mut self.order);
+        self.retire();
     }
 
     /// The host has waited. `took` is given for a wait that the program could leave out.
@@ -204,7 +212,7 @@ impl State {
     /// The host has waited in a call that CUDA does not promise to wait.
     pub fn unpromised_host_wait(&mut self, origin: Origin, snapshot: &Snapshot) {
         self.order.unpromised_host_wait(&snapshot.point);
-        guard::retire(&mut self.order);
+        self.retire();
         self.history.wait(self.order.now(), origin, Lane::Host, snapshot.of);
     }
 }

@@ -140,11 +140,12 @@ impl State {
     /// Takes back work that the driver refused.
     pub fn cancel(&mut self, op: &Op) {
         self.order.cancel(op);
-        guard::retire(&mut self.order);
+        self.retire();
     }
 
     /// Gives the accesses of a stream's operation.
     pub fn touch(&mut self, op: &Arc<Op>, accesses: &[Access]) {
+        self.share(op, accesses);
         self.order.access(op, accesses);
         if !self.order.is_finished(op) {
             guard::used(&self.order, op, accesses);

@@ -168,7 +168,7 @@ impl<'a> Diagram<'a> {
                 }
                 arrow(out, "wait", from, x, y)?;
             }
-        } else if !matches!(step.lane, Lane::Host | Lane::Origin(_)) {
+        } else if !matches!(step.lane, Lane::Host | Lane::Origin(_) | Lane::Peer(_)) {
             writeln!(out, r#"<path class="queued" d="M{} {y}H{x}"/>"#, self.x(Lane::Host))?;
         }
         node(out, class(&step.kind), x, y)
@@ -223,7 +223,8 @@ fn name(lane: Lane) -> String {
         Lane::DefaultStream => "default stream".to_owned(),
         Lane::Stream(number) => format!("stream {number}"),
         Lane::Request(number) => format!("request {number}"),
-        Lane::Origin(rank) => format!("rank {rank}"),
+        Lane::Origin(rank) | Lane::Peer(Some(rank)) => format!("rank {rank}"),
+        Lane::Process(_) | Lane::Peer(None) => "other process".to_owned(),
     }
 }
 

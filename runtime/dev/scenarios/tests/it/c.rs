@@ -125,6 +125,17 @@ fn windows_under_mpich() {
 }
 
 #[test]
+fn ranks_that_share_device_memory_are_ordered_by_messages_and_events() {
+    let program = build("mpicc.mpich", "ipc");
+    for provoke in [false, true] {
+        let mut ordered = launch(&program.binary, &["ordered"]);
+        ordered.settings.provoke = provoke;
+        Run::complete(&ordered).assert_clean();
+    }
+    Run::complete(&launch(&program.binary, &["racy"])).assert_marked(&[program.source]);
+}
+
+#[test]
 fn a_call_that_is_not_understood_is_listed() {
     let program = build("mpicc.openmpi", "unmodelled");
     let run = Run::of(&launch(&program.binary, &[memory()]));

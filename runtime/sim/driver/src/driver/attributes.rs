@@ -17,7 +17,7 @@ pub const SHARED_PER_PROCESSOR: u32 = 228 << 10;
 pub const SHARED_RESERVED_PER_BLOCK: u32 = 1 << 10;
 pub const PITCH_ALIGNMENT: u64 = 512;
 
-/// The value of a `CUdevice_attribute`. Features that are not listed, such as textures and IPC, are absent.
+/// The value of a `CUdevice_attribute`. Features that are not listed, such as textures, are absent.
 pub fn value(attribute: u32, device: usize) -> Option<i32> {
     let value = match attribute {
         1 => THREADS_PER_BLOCK,
@@ -56,6 +56,7 @@ pub fn value(attribute: u32, device: usize) -> Option<i32> {
         | 115 // MEMORY_POOLS_SUPPORTED
         | 122 // CAN_USE_64_BIT_STREAM_MEM_OPS
         | 123 // CAN_USE_STREAM_WAIT_VALUE_NOR
+        | 125 // IPC_EVENT_SUPPORTED
         => 1,
         // Leaves room for the attributes of later releases.
         17..=200 => 0,

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, atomic::AtomicU32};
 
-use super::{Driver, capture::Position, context::Context, driver, enqueuing, stream::StreamHandle};
+use super::{Driver, capture::Position, context::Context, driver, enqueuing, ipc::Progress, stream::StreamHandle};
 use crate::{
     error::{Error, Result, require},
     ffi::{Out, api},
@@ -25,9 +25,18 @@ pub enum Point {
 
 pub struct Event {
     pub context: Handle<Context>,
-    timed: bool,
-    recorded: Option<Point>,
-    polls: Arc<AtomicU32>,
+    pub(super) timed: bool,
+    pub(super) recorded: Option<Point>,
+    pub(super) polls: Arc<AtomicU32>,
+    pub(super) is_interprocess: bool,
+    /// Set once another process may have it.
+    pub(super) progress: Option<Arc<Progress>>,
+}
+
+impl Event {
+    pub(super) fn new(context: Handle<Context>, timed: bool) -> Self {
+        Self { context, timed, recorded: None, polls: Arc::default(), is_interprocess: false, progress: None }
+    }
 }
 
 impl Driver {
@@ -109,7 +118,7 @@ api!(
         }
         let mut driver = driver()?;
         let context = driver.current()?;
-        event.set(driver.events.add(Event { context, timed, recorded: None, polls: Arc::default() }))
+        event.set(driver.events.add(Event { is_interprocess: flags & INTERPROCESS != 0, ..Event::new(context, timed) }))
     }
 
     fn cuEventDestroy_v2(event: Handle<Event>) -> Result {
@@ -123,6 +132,7 @@ api!(
             if driver.event(event)?.context != driver.streams.get(stream)?.context {
                 return Err(Error::InvalidHandle);
             }
+            driver.share(event, stream, true)?;
             driver.events.get_mut(event)?.recorded = Some(driver.mark(stream)?);
             Ok(())
         })
@@ -146,13 +156,16 @@ api!(
         }
         enqueuing(|driver| {
             let stream = driver.usable(stream)?;
+            driver.share(event, stream, false)?;
             driver.event(event)?.recorded.clone().map_or(Ok(()), |point| driver.follow(stream, &point))
         })
     }
 
     fn cuEventSynchronize(event: Handle<Event>) -> Result {
         let ticket = driver()?.ticket(event)?;
+        let progress = driver()?.progress(event)?;
         schedule::wait(ticket.as_slice());
+        progress.inspect(|progress| progress.wait());
         driver()?.event(event).map(drop)
     }
 
@@ -162,8 +175,8 @@ api!(
             (driver.ticket(event)?, driver.event(event)?.polls.clone())
         };
         let done = schedule::poll(ticket.as_slice(), &polls);
-        driver()?.event(event)?;
-        if done { Ok(()) } else { Err(Error::NotReady) }
+        let progress = driver()?.event(event)?.progress.clone();
+        if done && progress.is_none_or(|progress| progress.is_complete()) { Ok(()) } else { Err(Error::NotReady) }
     }
 
     /// For the shim: like `cuEventQuery`, but work that is held back stays so.

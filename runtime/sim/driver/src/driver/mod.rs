@@ -14,6 +14,7 @@ mod function;
 mod graph;
 mod host;
 mod image;
+mod ipc;
 mod launch;
 mod library;
 mod module;

@@ -31,9 +31,8 @@ refused! {
         cuGraphicsUnregisterResource cuImportExternalMemory cuImportExternalSemaphore cuSignalExternalSemaphoresAsync
         cuStreamBeginCaptureToCig cuStreamEndCaptureToCig cuWaitExternalSemaphoresAsync
     ]
-    "sharing memory and events between processes is not simulated" => [
-        cuDeviceGetCliqueCount cuDeviceGetCliqueInfo cuDeviceGetFabricClusterUuid cuIpcCloseMemHandle
-        cuIpcGetEventHandle cuIpcGetMemHandle cuIpcOpenEventHandle cuIpcOpenMemHandle_v2 cuLogicalEndpointAddDevice
+    "memory is shared between processes only by the `cuIpc` calls" => [
+        cuDeviceGetCliqueCount cuDeviceGetCliqueInfo cuDeviceGetFabricClusterUuid cuLogicalEndpointAddDevice
         cuLogicalEndpointBindAddr cuLogicalEndpointBindMem cuLogicalEndpointCreate cuLogicalEndpointDestroy
         cuLogicalEndpointExport cuLogicalEndpointGetLimits cuLogicalEndpointIdRelease cuLogicalEndpointIdReserve
         cuLogicalEndpointImport cuLogicalEndpointQuery cuLogicalEndpointUnbind cuMemExportToShareableHandle

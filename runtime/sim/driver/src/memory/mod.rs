@@ -5,12 +5,14 @@
 //! after the free is not taken for a use of the next allocation.
 
 pub mod raw;
+pub mod shared;
 mod slots;
 pub mod unwritten;
 mod view;
 
 use std::{
     collections::{BTreeMap, VecDeque},
+    fs::File,
     sync::{LazyLock, Mutex},
 };
 
@@ -42,6 +44,8 @@ pub enum Space {
     Module,
     /// From a kernel's `malloc`.
     Heap,
+    /// Other processes have it too, and it counts for none of them.
+    Imported,
     Managed,
     Pinned,
     Registered,
@@ -54,6 +58,11 @@ impl Space {
 
     pub fn is_host_accessible(self) -> bool {
         self.is_host() || self == Self::Managed
+    }
+
+    /// The shim protects the pages of what the host may touch, and those of what can be shared are mapped anew.
+    fn has_own_pages(self) -> bool {
+        self.is_host_accessible() || matches!(self, Self::Device | Self::Imported)
     }
 }
 
@@ -91,7 +100,11 @@ impl Allocation {
     }
 
     pub fn poison(&self) {
-        if OPTIONS.provoke && self.len <= POISONED_BYTES && !self.space.is_host_accessible() {
+        if OPTIONS.provoke
+            && self.len <= POISONED_BYTES
+            && !self.space.is_host_accessible()
+            && self.space != Space::Imported
+        {
             raw::fill(self.start, &[POISON], self.len);
         }
     }
@@ -99,7 +112,7 @@ impl Allocation {
     fn accounts(&self) -> impl Iterator<Item = Account> + use<> {
         let pool = if let Space::Pool(pool) = self.space { Some(Account::Pool(pool)) } else { None };
         let home = match self.space {
-            Space::Registered => None,
+            Space::Registered | Space::Imported => None,
             Space::Pinned | Space::Managed => Some(Account::Host),
             _ => Some(Account::Device(self.owner.device)),
         };
@@ -128,6 +141,8 @@ struct Map {
     quarantined_bytes: u64,
     usage: FxHashMap<Account, Usage>,
     made: u64,
+    /// Behind the blocks that are shared, by their starts.
+    files: FxHashMap<u64, File>,
 }
 
 static MAP: LazyLock<Mutex<Map>> = LazyLock::new(Mutex::default);
@@ -151,13 +166,14 @@ impl Map {
     fn recycle_oldest(&mut self) -> Option<()> {
         let old = self.allocations.remove(&self.quarantine.pop_front()?)?;
         self.quarantined_bytes -= old.len;
-        self.slots.give_back(old.start, slots::slot_size(old.len, old.space.is_host_accessible())?);
+        let was_shared = self.files.remove(&old.start).is_some();
+        self.slots.give_back(old.start, slots::slot_size(old.len, old.space.has_own_pages())?, was_shared);
         Some(())
     }
 }
 
 pub fn allocate(len: u64, space: Space, owner: Owner, flags: u32) -> Result<u64> {
-    let size = slots::slot_size(len, space.is_host_accessible()).ok_or(Error::OutOfMemory)?;
+    let size = slots::slot_size(len, space.has_own_pages()).ok_or(Error::OutOfMemory)?;
     let mut map = lock(&MAP);
     let mut allocation = map.describe(0, len, space, owner, flags);
     if allocation.accounts().any(|account| map.usage.get(&account).map_or(0, |usage| usage.current) + len > *CAPACITY) {

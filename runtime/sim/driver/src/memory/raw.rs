@@ -5,7 +5,10 @@
 
 #![allow(unsafe_code)]
 
-use std::ptr;
+use std::{
+    ptr,
+    sync::atomic::{AtomicU64, Ordering},
+};
 
 pub fn copy(to: u64, from: u64, len: u64) {
     // SAFETY: see the module's header.
@@ -20,6 +23,12 @@ pub fn load<T: Copy>(address: u64) -> T {
 pub fn store<T: Copy>(address: u64, value: T) {
     // SAFETY: see the module's header.
     unsafe { (address as *mut T).write_unaligned(value) }
+}
+
+/// Raises a counter to at least `least`, and gives its value.
+pub fn counter(address: u64, least: u64) -> u64 {
+    // SAFETY: see the module's header. The address is aligned.
+    unsafe { AtomicU64::from_ptr(address as *mut u64) }.fetch_max(least, Ordering::SeqCst).max(least)
 }
 
 pub fn append(bytes: &mut Vec<u8>, from: u64, len: u64) {

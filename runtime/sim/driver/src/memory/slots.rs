@@ -7,6 +7,7 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
+    ffi::CStr,
     fs::File,
     io::Write,
     os::fd::{AsRawFd, FromRawFd},
@@ -29,7 +30,7 @@ pub struct Slots {
     free: BTreeMap<u64, VecDeque<u64>>,
 }
 
-/// The size of the slot for `len` bytes. Memory that the host may touch shares no page, since the shim protects pages.
+/// The size of the slot for `len` bytes.
 pub fn slot_size(len: u64, own_pages: bool) -> Option<u64> {
     let least = if own_pages { 2 * page_size() } else { SMALLEST_SLOT };
     Some(len.checked_mul(2)?.checked_next_power_of_two()?.max(least))
@@ -46,9 +47,9 @@ impl Slots {
         free.pop_front()
     }
 
-    pub fn give_back(&mut self, start: u64, size: u64) {
+    pub fn give_back(&mut self, start: u64, size: u64, was_shared: bool) {
         let free = self.free.entry(size).or_default();
-        if size >= LARGE_SLOT {
+        if size >= LARGE_SLOT || was_shared {
             map(Some(start), size, None);
         }
         free.push_back(start);
@@ -59,20 +60,31 @@ impl Slots {
 /// did.
 pub fn repeat_lazily(start: u64, len: u64, pattern: [u8; 4]) -> bool {
     static FILE: OnceLock<Option<File>> = OnceLock::new();
-    let create = || {
-        // SAFETY: the name is terminated, and a descriptor that it gives is ours alone.
-        let mut file = unsafe {
-            let descriptor = libc::memfd_create(c"inflight-unwritten".as_ptr(), libc::MFD_CLOEXEC);
-            (descriptor >= 0).then(|| File::from_raw_fd(descriptor))?
-        };
-        file.write_all(&pattern.repeat(PATTERN_BYTES as usize / pattern.len())).ok().map(|()| file)
-    };
+    let create = || file_of(c"inflight-unwritten", &pattern.repeat(PATTERN_BYTES as usize / pattern.len()));
     let fill = |file| {
         (start..start + len)
             .step_by(PATTERN_BYTES as usize)
             .all(|at| map(Some(at), PATTERN_BYTES, Some(file)).is_some())
     };
     len >= PATTERN_BYTES && FILE.get_or_init(create).as_ref().is_some_and(fill)
+}
+
+/// A file in memory.
+pub fn file_of(name: &CStr, bytes: &[u8]) -> Option<File> {
+    // SAFETY: the name is terminated, and a descriptor that it gives is ours alone.
+    let mut file = unsafe {
+        let descriptor = libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC);
+        (descriptor >= 0).then(|| File::from_raw_fd(descriptor))?
+    };
+    file.write_all(bytes).ok().map(|()| file)
+}
+
+/// Puts a file in place of a block that has pages of its own.
+pub fn share(start: u64, len: u64, file: &File) -> Option<()> {
+    let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
+    // SAFETY: the pages are the block's alone.
+    (unsafe { libc::mmap(start as _, len as usize, access, flags, file.as_raw_fd(), 0) } != libc::MAP_FAILED)
+        .then_some(())
 }
 
 /// Maps zeros or a private copy of a file, anywhere or in place of part of a slot.

@@ -114,7 +114,7 @@ fn faults_are_reported_and_the_program_goes_on() {
 fn what_is_not_simulated_fails_and_is_listed() {
     correct(|| unsafe {
         let gpu = observed();
-        assert_eq!(cuIpcGetMemHandle(null_mut(), gpu.array(0)), CUresult::CUDA_ERROR_NOT_SUPPORTED);
+        assert_eq!(cuMemAddressFree(0, 0), CUresult::CUDA_ERROR_NOT_SUPPORTED);
         let cubin = [b"\x7fELF".as_slice(), &[0; 60]].concat();
         assert_eq!(cuModuleLoadData(&mut null_mut(), cubin.as_ptr().cast()), CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU);
         let status = cudarc::cublas::sys::cublasDrotm_v2(null_mut(), 0, &mut 0.0, 1, &mut 0.0, 1, &0.0);
@@ -124,10 +124,7 @@ fn what_is_not_simulated_fails_and_is_listed() {
         let odd = gpu.context.load_module(ptx.into()).unwrap().load_function("odd").unwrap();
         gpu.context.default_stream().launch_builder(&odd).launch(threads(1)).unwrap();
         assert_eq!(cuCtxSynchronize(), CUresult::CUDA_SUCCESS);
-        assert_eq!(
-            *REFUSED.lock().unwrap(),
-            ["cuIpcGetMemHandle", "cuModuleLoad", "cublasDrotm_v2", "odd did not run"]
-        );
+        assert_eq!(*REFUSED.lock().unwrap(), ["cuMemAddressFree", "cuModuleLoad", "cublasDrotm_v2", "odd did not run"]);
     });
 }
 

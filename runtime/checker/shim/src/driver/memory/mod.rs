@@ -10,7 +10,7 @@ use std::{
 };
 
 use inflight_effects::{Blocking, Memory as RowMemory, Size};
-use inflight_order::{Actor, Memory};
+use inflight_order::{Access, Actor, Memory, Mode, Span};
 use inflight_protocol::log::Lane;
 use smallvec::SmallVec;
 
@@ -184,6 +184,8 @@ pub fn free(entry: &Entry, address: u64, kinds: &[Memory]) -> Option<()> {
             state.unpromised_host_wait(origin, &state.of_context(held.context));
         }
         let op = state.begin(Actor::Host, Info::new(origin, Lane::Host));
+        state.share(&op, &[Access::new(Mode::Free, Span::new(address, held.range.end - address))]);
+        state.sharing.forget(held.range.clone());
         state.order.free(&op, address, waits.then_some(MAY_WAIT));
         fate(state, held, was_freed, has_room)
     })??;

@@ -34,6 +34,9 @@ use crate::{
     table::{Symbol, Word, export, hook},
 };
 
+/// Keeps the log of a program flat that makes a window for each step.
+const MOST_COMPARED: u32 = 1024;
+
 static WINDOWS: LazyLock<Mutex<FxHashMap<Handle, Window>>> = LazyLock::new(Mutex::default);
 
 /// Spares programs without windows the lock.
@@ -142,7 +145,16 @@ unsafe fn create(call: &Call, abi: &'static Abi, base: Base, size: Word, unit: i
     };
     let members = comm.and_then(|comm| comm.group()?.members()).unwrap_or_default();
     let serial = *lock(&MADE).entry(members.clone()).and_modify(|made| *made += 1).or_default();
-    let mut window = Window::new(FxBuildHasher.hash_one((&members, serial)), members, base, unit);
+    let id = FxBuildHasher.hash_one((&members, serial));
+    if serial < MOST_COMPARED {
+        crate::log::defer(log::Record::WindowUnit { window: id, unit });
+    } else {
+        crate::log::unmodelled(
+            "MPI windows",
+            "after a group's first 1,024, transfers are not compared with each other",
+        );
+    }
+    let mut window = Window::new(id, members, base, unit);
     window.attach(call, base..base.saturating_add(size.0));
     lock(&WINDOWS).insert(handle, window);
     HAS_WINDOWS.store(true, Ordering::Relaxed);

@@ -2,6 +2,8 @@
 //!
 //! Each conflict becomes an ordinary race in the target's log, which gets a copy of the origin's call chain.
 
+mod transfers;
+
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use inflight_protocol::{
@@ -26,13 +28,12 @@ struct Conflict {
 }
 
 pub(crate) fn join(logs: &mut [Log]) {
+    transfers::join(logs);
     for ((target, ..), conflict) in conflicts(logs) {
         let (origin, chain) = (&logs[conflict.origin], conflict.transfer.chain);
         let (rank, frames) = (origin.rank.unwrap_or(0), origin.frames(chain).to_vec());
-        // The shim counts its ids up from 0, so these count down from the top.
         let log = &mut logs[target];
-        let id = u32::MAX - log.chains.len() as u32;
-        log.chains.insert(id, Arc::new(Record::Chain { id, call: conflict.transfer.what.clone(), frames }));
+        let id = log.adopt_chain(&conflict.transfer.what, frames);
         log.records.push(Arc::new(Record::Count { race: id, count: conflict.count }));
         log.records.push(Arc::new(Record::Race(Box::new(conflict.into_race(id, rank)))));
     }
@@ -87,16 +88,10 @@ impl Conflict {
         let rule = rule_for(earlier, later, false);
         let transfer = LoggedAccess { chain: id, lane: Lane::Origin(origin_rank), ..self.transfer };
         let (other, access) = if self.queued_in_epoch { (transfer, self.work) } else { (self.work, transfer) };
-        let step = |access: &LoggedAccess, kind| Step {
-            chain: access.chain,
-            lane: access.lane,
-            what: access.what.clone(),
-            kind,
-        };
         LoggedRace {
             id,
             rule,
-            timeline: vec![step(&other, StepKind::Earlier), step(&access, StepKind::Later)],
+            timeline: vec![Step::of(&other, StepKind::Earlier), Step::of(&access, StepKind::Later)],
             access,
             other: Some(other),
             buffer: self.buffer,
