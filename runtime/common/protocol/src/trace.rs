@@ -86,7 +86,14 @@ pub enum Event {
         chain: ChainId,
         envelope: Envelope,
     },
+    /// The same on a stream, for all the NCCL collectives that it has queued.
+    WaitForNccl {
+        chain: ChainId,
+    },
     Returned,
+    /// It has queued a collective that needs all ranks, or may from now on do so unseen.
+    NcclCollective,
+    NcclUncounted,
     Cancel {
         id: OpId,
     },

@@ -143,6 +143,27 @@ static void long_run(void) {
     if (rank == 0) MPI_Sendrecv(ints, 1, MPI_FLOAT, 0, 0, more, 1, MPI_INT, 0, 0, MPI_COMM_SELF, NONE); //~ long mismatched_message first
 }
 
+typedef struct { char bytes[128]; } Id;
+int cuInit(unsigned), cuDevicePrimaryCtxRetain(void **, int), cuCtxSetCurrent(void *), cuCtxSynchronize(void);
+int cuMemHostAlloc(void **, size_t, unsigned), ncclGetUniqueId(Id *), ncclCommInitRank(void **, int, Id, int);
+int ncclAllReduce(void *, void *, size_t, int, int, void *, void *);
+
+// Rank 1 comes late to the second collective: after a pause, or after a message that rank 0 sends only behind it.
+static void with_nccl(int hangs) {
+    void *context, *comm, *words;
+    Id id;
+    cuInit(0), cuDevicePrimaryCtxRetain(&context, rank), cuCtxSetCurrent(context), cuMemHostAlloc(&words, 64, 0);
+    if (rank == 0) ncclGetUniqueId(&id);
+    MPI_Bcast(&id, sizeof id, MPI_BYTE, 0, WORLD);
+    ncclCommInitRank(&comm, 3, id, rank);
+    ncclAllReduce(words, words, 4, 2, 0, comm, NULL), cuCtxSynchronize();
+    if (rank == 1 && hangs) MPI_Recv(ints, 1, MPI_INT, 0, 0, WORLD, NONE); //~ nccl deadlock second
+    if (rank == 1) usleep(2600000);
+    ncclAllReduce(words, words, 4, 2, 0, comm, NULL);
+    cuCtxSynchronize(); //~ nccl deadlock first
+    if (rank == 0 && hangs) MPI_Send(ints, 1, MPI_INT, 1, 0, WORLD);
+}
+
 int main(int argc, char **argv) {
 #define IS(name) (!strcmp(argv[1], name))
     if (IS("early")) MPI_Barrier(WORLD); //~ early mpi_misuse first
@@ -150,6 +171,7 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(WORLD, &rank);
     if (IS("faulty")) faulty();
     if (IS("correct")) correct();
+    if (IS("nccl") || IS("late")) with_nccl(IS("nccl"));
     if (IS("long")) long_run();
     if (IS("unfinalized")) return 0;
     if (IS("truncated") && rank == 0) MPI_Send(ints, 9, MPI_INT, 1, 0, WORLD); //~ truncated mismatched_message second

@@ -65,6 +65,12 @@ impl Job {
                 wait.ops.iter().map(|op| self.need(wait.chain, op)).collect::<Option<Vec<_>>>()?.pop()
             }
             &Stand::Probing(chain, envelope) => self.needs_message(rank, chain, envelope),
+            Stand::ForNccl(_) if self.ranks.iter().any(|rank| rank.is_uncounted) => None,
+            &Stand::ForNccl(chain) => {
+                let other = self.ranks.iter().position(|it| it.collectives < self.ranks[rank as usize].collectives)?;
+                let what = format!("an NCCL collective that rank {other} has not queued");
+                Some(Need { chain, rank: Some(other as u32), what, is_collective: false })
+            }
             &Stand::Finalized(chain) => {
                 let other = self.ranks.iter().position(|other| !matches!(other.stand, Stand::Finalized(_)))?;
                 Some(Need { chain, rank: Some(other as u32), what: format!("rank {other}"), is_collective: true })

@@ -82,6 +82,7 @@ pub(super) enum Stand {
     ForAll(Wait),
     ForAny(Wait),
     Probing(ChainId, Envelope),
+    ForNccl(ChainId),
     Finalized(ChainId),
 }
 
@@ -93,6 +94,9 @@ pub(super) struct Rank {
     pub last: ChainId,
     pub is_thread_multiple: bool,
     pub has_exited: bool,
+    /// How many NCCL collectives it has queued, and whether there may be more.
+    pub collectives: u64,
+    pub is_uncounted: bool,
     pub functions: FxHashMap<ChainId, Rc<str>>,
     pub pending: FxHashMap<OpId, Rc<Op>>,
     /// The blocking calls that the replay has yet to get past, and how many it has.
@@ -167,7 +171,9 @@ impl Job {
         if self.is_hung {
             return;
         }
-        if !matches!(own.stand, Stand::Finalized(_)) && !matches!(event, Event::SecondThread | Event::Overlap) {
+        if !matches!(own.stand, Stand::Finalized(_))
+            && !matches!(event, Event::SecondThread | Event::Overlap | Event::NcclUncounted)
+        {
             own.stand = Stand::Running;
         }
         let position = own.passed + own.waits.len() as u64;
@@ -193,6 +199,9 @@ impl Job {
                 own.stand = if is_for_any { Stand::ForAny(wait) } else { Stand::ForAll(wait) };
             }
             Event::Probe { chain, envelope } => (own.last, own.stand) = (chain, Stand::Probing(chain, envelope)),
+            Event::WaitForNccl { chain } => (own.last, own.stand) = (chain, Stand::ForNccl(chain)),
+            Event::NcclCollective => own.collectives += 1,
+            Event::NcclUncounted => own.is_uncounted = true,
             Event::Finalize { chain } => own.stand = Stand::Finalized(chain),
             Event::Exit => own.has_exited = true,
             Event::Lost => (own.stand, own.has_exited) = (Stand::Unknown, false),

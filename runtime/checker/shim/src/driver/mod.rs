@@ -29,7 +29,7 @@ use std::{
 };
 
 use inflight_effects::{Arg, On, Row};
-use inflight_order::Context;
+use inflight_order::{Access, Context};
 
 pub use self::{
     callbacks::Callback,
@@ -39,6 +39,7 @@ pub use self::{
 use crate::{
     call::{Call, Inside},
     fault::{self, contain},
+    mpi::nccl_waits,
     state::{self, Action, Op, Origin, Queue, Snapshot, State},
     table::{Arguments, Symbol, Word, symbol},
 };
@@ -217,6 +218,9 @@ impl Entry<'_> {
         let snapshot = state::with(covered)??;
         provoke::release(&snapshot.point);
         let start = (is_optional && crate::options()?.waits).then(Instant::now);
+        if is_optional {
+            nccl_waits::blocking(self.call()?, self.function, &snapshot.point, || self.forward());
+        }
         self.done()?;
         state::with(|state| state.host_wait(origin, &snapshot, start.map(|start| start.elapsed())))
     }
@@ -224,7 +228,17 @@ impl Entry<'_> {
 
 /// Adds work to the model and then runs `real`, which queues it. So a race is on record even if the driver crashes on it.
 pub fn submit(origin: Origin, queue: Queue, action: Action, real: impl FnOnce() -> i32) -> i32 {
-    submit_with(queue, |state| state.submit(origin, queue, action), real)
+    let has_data = |accesses: &[Access]| accesses.iter().any(|access| !access.span.is_empty());
+    if !(origin.what.starts_with("nccl") && matches!(&action, Action::Touch(accesses) if has_data(accesses))) {
+        return submit_with(queue, |state| state.submit(origin, queue, action), real);
+    }
+    let mut op = None;
+    let status =
+        submit_with(queue, |state| state.submit(origin, queue, action).inspect(|it| op = Some(it.clone())), real);
+    if status == SUCCESS {
+        contain(|| nccl_waits::note_work(origin.what, op.as_ref()));
+    }
+    status
 }
 
 /// `add` gives the operation, or `None` if it was captured.

@@ -68,6 +68,7 @@ pub unsafe fn submit(function: &'static Symbol, words: &[Word], stream: Word) ->
     let device = ask(symbol!("ncclCommCuDevice"));
     let describe = |call: &Call| {
         let comm = Communicator { rank: ask(symbol!("ncclCommUserRank"))?, ranks: ask(symbol!("ncclCommCount"))? };
+        crate::mpi::nccl_waits::note_communicator(comm.ranks, device);
         // SAFETY: the caller's promise.
         Some(Operation::on(stream).with_row(call, &unsafe { Arguments::new(row, words) }.asking(&comm)))
     };

@@ -16,7 +16,7 @@ mod requests;
 mod transfer;
 mod window;
 
-pub use self::comm::own_rank;
+pub use self::{comm::own_rank, matching::device as nccl_waits};
 use inflight_effects::{Action, Arg};
 
 pub use self::late::{install_late_hooks, late_hook};

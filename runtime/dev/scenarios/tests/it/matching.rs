@@ -67,6 +67,13 @@ fn a_hung_job_ends_by_itself() {
 }
 
 #[test]
+fn a_wait_for_nccl_is_part_of_a_cycle_and_a_late_rank_is_not() {
+    let program = build("mpicc.mpich", "matching");
+    assert_eq!(assert_case(&program, "nccl").outcome.ending, Ending::Deadlocked);
+    assert_eq!(assert_case(&program, "late").outcome.failure(), None);
+}
+
+#[test]
 fn a_fault_on_which_mpi_aborts_keeps_its_lines() {
     let program = build("mpicc.mpich", "matching");
     ["truncated", "early", "unfinalized"].into_iter().for_each(|case| drop(assert_case(&program, case)));

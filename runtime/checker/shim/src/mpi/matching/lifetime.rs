@@ -44,7 +44,14 @@ static HAS_SESSIONS: AtomicBool = AtomicBool::new(false);
 /// How many threads are in a call.
 static CALLERS: AtomicU32 = AtomicU32::new(0);
 
-thread_local!(static IS_MAIN: Cell<bool> = const { Cell::new(false) });
+thread_local! {
+    /// The number of ranks, on the thread that started MPI.
+    static SIZE: Cell<Option<u32>> = const { Cell::new(None) };
+}
+
+pub fn size_on_main_thread() -> Option<u32> {
+    SIZE.get()
+}
 
 unsafe extern "C" {
     fn on_exit(function: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
@@ -67,7 +74,7 @@ pub fn start(call: &Call, abi: &'static Abi, is_session: bool) {
     let level = abi.thread_levels.iter().position(|&level| level == provided).unwrap_or(MULTIPLE);
     let (chain, Some(world), Some(options)) = (call.chain(), world, crate::options()) else { return };
     _ = STARTED.set((level, chain));
-    IS_MAIN.set(true);
+    SIZE.set(Some(world.size() as u32));
 
     let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().replace('/', "_");
     let (run, rank, size) = (options.run.clone(), world.rank() as u32, world.size() as u32);
@@ -111,7 +118,7 @@ pub fn note_nested_call(function: &Symbol) {
 /// Checks that MPI is there for this call, and for this thread.
 pub fn check_call(call: &Call, function: &Symbol) {
     let name = function.name();
-    let is_fine = IS_MAIN.get() && FINALIZED.get().is_none();
+    let is_fine = SIZE.get().is_some() && FINALIZED.get().is_none();
     let is_exempt = || ["MPI_Abort", "MPI_Session"].iter().any(|start| name.starts_with(start));
     if is_fine || is_exempt() || HAS_SESSIONS.load(Relaxed) {
         return;

@@ -5,6 +5,7 @@
 
 mod collectives;
 mod comms;
+pub mod device;
 mod lifetime;
 mod operations;
 mod ring;
