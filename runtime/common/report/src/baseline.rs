@@ -70,13 +70,29 @@ impl Baseline {
     /// Drops the accepted findings, and returns how many that were.
     pub fn apply(&self, findings: &mut Vec<Finding>, root: &Path) -> usize {
         let mut sources = SourceCache::new(root);
+        let groups =
+            findings.iter().enumerate().flat_map(|(at, it)| it.clone().unfold().into_iter().map(move |it| (at, it)));
+        let members: Vec<_> =
+            groups.map(|(group, it)| (group, it.source, Entry::of(&it, root, &mut sources))).collect();
         let mut unspent: Vec<&Entry> = self.findings.iter().collect();
-        silence(findings, |finding| {
-            let entry = Entry::of(finding, root, &mut sources);
-            let spent = unspent.iter().position(|&accepted| *accepted == entry).map(|index| unspent.swap_remove(index));
-            spent.is_some()
-                || finding.source == Source::Runtime && self.findings.iter().any(|known| known.predicts(&entry))
-        })
+        let mut spend = |fits: &dyn Fn(&Entry) -> bool| {
+            unspent.iter().position(|known| fits(known)).map(|index| unspent.swap_remove(index)).is_some()
+        };
+        let mut accepted: Vec<_> = members.iter().map(|(.., entry)| spend(&|known| known == entry)).collect();
+        for (at, (group, source, entry)) in members.iter().enumerate() {
+            let mut siblings =
+                members.iter().zip(&accepted).filter(|(other, is_accepted)| other.0 == *group && **is_accepted);
+            accepted[at] = accepted[at]
+                || match source {
+                    Source::Runtime => self.findings.iter().any(|known| known.predicts(entry)),
+                    _ => {
+                        siblings.any(|(other, _)| other.2.repeats(entry))
+                            || spend(&|known| known.core() == entry.core())
+                    }
+                };
+        }
+        let mut accepted = accepted.into_iter();
+        silence(findings, |_| accepted.next() == Some(true))
     }
 }
 
@@ -89,6 +105,19 @@ impl Entry {
         let [primary, other] =
             [finding.primary_chain(), finding.other_chain()].map(|chain| chain.into_iter().map(&mut site).collect());
         Self { primary, other, rule: finding.rule }
+    }
+
+    /// Without the callers that both accesses share, which only say where the lint came in.
+    fn core(&self) -> (Rule, &[Site], &[Site]) {
+        let [primary, other] = [&self.primary, &self.other].map(|chain| chain.iter().skip(1).rev());
+        let shared = primary.zip(other).take_while(|(a, b)| a == b).count();
+        (self.rule, &self.primary[..self.primary.len() - shared], &self.other[..self.other.len() - shared])
+    }
+
+    /// Whether another race that lacks the same wait is this one again: the same statement meets the same work.
+    fn repeats(&self, other: &Self) -> bool {
+        let ((rule, later, earlier), (other_rule, other_later, other_earlier)) = (self.core(), other.core());
+        (rule, later.first(), earlier) == (other_rule, other_later.first(), other_earlier)
     }
 
     /// Whether a run's finding is this one. A run sees call sites further out than the lint needs.

@@ -308,8 +308,10 @@ impl Effects<'_, '_> {
         let redirects = streams.iter().enumerate().filter_map(|(side, it)| Some(fingerprint((side, (*it)?.redirect?))));
         // A call that takes no stream is at fault itself, whatever it races with.
         let calls = [operation, &pending.operation].into_iter().zip(is_legacy).filter(|it| it.1 && stream.is_some());
-        let streamless = calls
-            .filter(|it| it.0.site.caller.is_some() && self.machine.devices.takes_no_stream.contains(&it.0.site.span));
+        let streamless = calls.filter(|(Operation { site, .. }, _)| {
+            site.summarized.is_some()
+                || site.caller.is_some() && self.machine.devices.takes_no_stream.contains(&site.span)
+        });
         let earlier_race = conflict.follows.map(|at| self.machine.devices.missing_waits[at].race.2);
         let is_blocking = |lane: &Lane| matches!(lane, Lane::Legacy(_)) || self.machine.timeline.is_blocking(*lane);
         let is_assumed = [stream, pending.operation.lane].iter().flatten().any(is_blocking)

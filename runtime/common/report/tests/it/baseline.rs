@@ -1,6 +1,6 @@
 //! A baseline accepts the findings that it was made from, wherever they move, and no others.
 
-use inflight_report::{Finding, Rule, Source, baseline::Baseline};
+use inflight_report::{Finding, Location, Role, Rule, Source, baseline::Baseline};
 
 use crate::{PROGRAM, project, race};
 
@@ -43,7 +43,7 @@ fn other_code_another_rule_and_a_copy_are_new() {
 #[test]
 fn what_the_lint_predicted_is_accepted_from_a_run_with_longer_chains() {
     let from_run = |mut race: Finding| {
-        let outer = inflight_report::Location { line: 1, ..race.locations[2].clone() };
+        let outer = Location { line: 1, ..race.locations[2].clone() };
         race.locations.push(outer);
         vec![Finding { source: Source::Runtime, ..race }]
     };
@@ -66,4 +66,29 @@ fn an_entry_accepts_its_own_finding_and_not_one_that_is_folded_into_it() {
     let mut findings = group(race(dir.path()));
     assert_eq!(Baseline::of(&findings, dir.path()).apply(&mut findings, dir.path()), 1);
     assert_eq!(findings, []);
+}
+
+/// The same race, with both chains going on to a caller at this line.
+fn reached_from(mut race: Finding, line: u32) -> Finding {
+    let callers =
+        [Role::PrimaryCaller, Role::OtherCaller].map(|role| Location { line, role, ..race.locations[0].clone() });
+    race.locations.extend(callers);
+    race
+}
+
+#[test]
+fn the_callers_that_both_accesses_share_do_not_count() {
+    assert_eq!(left(PROGRAM, |race| vec![reached_from(race, 1)]), 0);
+    assert_eq!(left(PROGRAM, |race| vec![reached_from(race.clone(), 1), race]), 1);
+}
+
+#[test]
+fn the_same_statement_that_lacks_the_same_wait_again_is_accepted() {
+    let group = |mut race: Finding| {
+        let mut again = race.clone();
+        again.locations.push(Location { line: 1, role: Role::PrimaryCaller, ..race.locations[0].clone() });
+        race.folded.push(again);
+        vec![race]
+    };
+    assert_eq!(left(PROGRAM, group), 0);
 }
