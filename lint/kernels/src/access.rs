@@ -20,6 +20,8 @@ pub enum PointerUse {
     Read,
     Write,
     ReadWrite,
+    /// Both, and each write changes what was there, as `+=` and `atomicAdd` do.
+    Update,
     /// The pointer goes where the analysis cannot follow.
     Unknown,
 }
@@ -51,6 +53,8 @@ const MAX_CALL_DEPTH: usize = 8;
 struct Summary {
     reads: Set,
     writes: Set,
+    /// The writes that take no notice of the old value.
+    overwrites: Set,
     escapes: Set,
     returns: Set,
 }
@@ -61,9 +65,10 @@ pub(crate) fn parameters(unit: &Unit, item: &Item) -> Option<Vec<Parameter>> {
         Program { unit, summaries: FxHashMap::default(), pointer_fields: pointer_fields(unit, item), depth: 0 };
     let summary = program.summarize(kernel)?;
     let describe = |(index, parameter): (usize, &Variable)| {
-        let [reads, writes, escapes] =
-            [summary.reads, summary.writes, summary.escapes].map(|set| set >> index & 1 == 1);
+        let [reads, writes, overwrites, escapes] =
+            [summary.reads, summary.writes, summary.overwrites, summary.escapes].map(|set| set >> index & 1 == 1);
         let access = match (reads, writes) {
+            (true, true) if !overwrites && !escapes => PointerUse::Update,
             (true, true) => PointerUse::ReadWrite,
             _ if escapes && parameter.is_const && !writes && matches!(parameter.ty, Type::Pointer(_)) => {
                 PointerUse::Read
@@ -300,7 +305,7 @@ impl<'p, 'a> Body<'p, 'a> {
         match place {
             Place::Local(name) if self.types.contains_key(&name) => self.assign(name, value),
             Place::Memory { set, .. } => {
-                self.summary.writes |= set;
+                self.write(set, operator.is_some());
                 // What a record holds besides pointers is stored all the time.
                 if !matches!(source.kind, ExprKind::Member(..)) {
                     self.escape(value);
@@ -314,9 +319,14 @@ impl<'p, 'a> Body<'p, 'a> {
     fn store_set(&mut self, target: &'a Expr, value: Set) {
         match self.place(target) {
             Place::Local(name) => self.assign(name, value),
-            Place::Memory { set, .. } => self.summary.writes |= set,
+            Place::Memory { set, .. } => self.write(set, false),
             Place::Value(_) => {}
         }
+    }
+
+    fn write(&mut self, set: Set, is_update: bool) {
+        self.summary.writes |= set;
+        self.summary.overwrites |= if is_update { 0 } else { set };
     }
 
     fn escape(&mut self, set: Set) -> Set {
@@ -357,6 +367,7 @@ impl<'p, 'a> Body<'p, 'a> {
             };
             self.summary.reads |= does(|summary| summary.reads) & !self.scalars;
             self.summary.writes |= does(|summary| summary.writes) & !self.scalars;
+            self.summary.overwrites |= does(|summary| summary.overwrites) & !self.scalars;
             self.escape(does(|summary| summary.escapes));
             result |= does(|summary| summary.returns);
         }
@@ -373,14 +384,14 @@ impl<'p, 'a> Body<'p, 'a> {
             Builtin::Identity => return Place::Value(first),
             Builtin::Load => self.summary.reads |= first,
             Builtin::Copy => {
-                self.summary.writes |= first;
+                self.write(first, false);
                 self.summary.reads |= sets.get(1).map_or(0, |second| second & !self.scalars);
             }
             Builtin::Atomic => {
                 self.summary.reads |= first;
-                self.summary.writes |= first;
+                self.write(first, !name.contains("Exch"));
             }
-            _ if name.starts_with("__st") => self.summary.writes |= first,
+            _ if name.starts_with("__st") => self.write(first, false),
             _ => {
                 let is_pointer = |argument: &Expr| !matches!(argument.kind, ExprKind::Member(..));
                 let passed = sets.iter().zip(arguments).filter(|(_, argument)| is_pointer(argument));

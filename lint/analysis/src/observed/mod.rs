@@ -11,7 +11,7 @@ pub use self::{
     names::{What, indirection},
     race::{Assumption, CStatic, Needs, PredictedRace, Side, StreamField, classify, mode},
 };
-use crate::{api::Work, kernels::LaunchSite, program::FunctionId, source::Span};
+use crate::{api::Work, kernels::LaunchSite, program::FunctionId, source::Span, syntax::Name};
 
 /// How many unlike launches of one kernel an analysis keeps.
 const MAX_LAUNCHES: usize = 4;
@@ -24,6 +24,7 @@ pub struct Observed {
     /// The receiver's side streams that work is queued on.
     pub busy_fields: Vec<StreamField>,
     pub churns: Vec<ChurnReport>,
+    pub unwritten: Vec<UnwrittenRead>,
     /// For each explicit wait, the most that it was ever needed.
     pub waits: FxHashMap<Span, WaitUse>,
     pub launches: Vec<LaunchSite>,
@@ -40,6 +41,14 @@ pub struct ChurnReport {
     pub allocated: Vec<Span>,
     pub freed: Vec<Span>,
     pub used: Vec<Span>,
+    pub buffer: Option<String>,
+}
+
+/// A launch that updates a buffer which nothing has written. The chains are innermost first.
+pub struct UnwrittenRead {
+    pub launch: Vec<Span>,
+    pub allocated: Vec<Span>,
+    pub kernel: Name,
     pub buffer: Option<String>,
 }
 

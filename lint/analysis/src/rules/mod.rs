@@ -4,6 +4,7 @@ mod advice;
 mod churn;
 mod race;
 mod redundant;
+mod unwritten;
 mod wording;
 
 use inflight_report::{Finding, Location, Role};
@@ -24,7 +25,8 @@ pub fn findings(
 ) -> Vec<(Finding, Clue)> {
     let churns: Vec<_> = observed.iter().flat_map(|observed| &observed.churns).collect();
     let waits = input.redundant_sync.then(|| redundant::findings(observed, sources)).into_iter().flatten();
-    let others = churn::findings(&churns, sources).chain(waits).map(|finding| (finding, Clue::default()));
+    let others = churn::findings(&churns, sources).chain(unwritten::findings(observed, sources)).chain(waits);
+    let others = others.map(|finding| (finding, Clue::default()));
     race::findings(races, sources).into_iter().chain(others).collect()
 }
 

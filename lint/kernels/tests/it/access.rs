@@ -4,7 +4,7 @@ use inflight_kernels::{Launch, PointerUse};
 
 use crate::module;
 
-/// One letter for each parameter of the kernel `k`; `B` is both.
+/// One letter for each parameter of the kernel `k`; `B` is both, and `U` an update.
 #[track_caller]
 fn check(text: &str, expected: &str) {
     let letter = |access| match access {
@@ -12,6 +12,7 @@ fn check(text: &str, expected: &str) {
         PointerUse::Read => 'R',
         PointerUse::Write => 'W',
         PointerUse::ReadWrite => 'B',
+        PointerUse::Update => 'U',
         PointerUse::Unknown => '?',
     };
     let parameters = module(text).parameters("k").unwrap();
@@ -20,9 +21,10 @@ fn check(text: &str, expected: &str) {
 
 #[test]
 fn the_body_decides_and_not_const() {
-    check("__global__ void k(float *a, float *b, float *c, float *d, int n) { b[n] = a[n]; c[n] += 1; }", "RWB--");
+    check("__global__ void k(float *a, float *b, float *c, float *d, int n) { b[n] = a[n]; c[n] += 1; }", "RWU--");
+    check("__global__ void k(int *a, int *b) { a[0] = 0; a[0] += 1; atomicExch(b, 1); }", "BB");
     check("__global__ void k(const float *a) { *(float *)a = 0; }", "W");
-    check("__global__ void k(int *a, int *index, int *b) { atomicAdd(&a[index[0]], __ldg(b + 1)); }", "BRR");
+    check("__global__ void k(int *a, int *index, int *b) { atomicAdd(&a[index[0]], __ldg(b + 1)); }", "URR");
 }
 
 #[test]
@@ -50,7 +52,7 @@ fn calls_are_followed() {
     let helpers = "template <class T> __device__ void copy(T *to, T *from) { *to = *from; }
         __device__ void bump(float &x) { x++; }
         __device__ float &at(float *p, int i) { return p[i]; }";
-    check(&format!("{helpers} __global__ void k(float *a, float *b, float *c) {{ copy(a, b); bump(c[1]); }}"), "WRB");
+    check(&format!("{helpers} __global__ void k(float *a, float *b, float *c) {{ copy(a, b); bump(c[1]); }}"), "WRU");
     check(&format!("{helpers} __global__ void k(float *a, float *b) {{ at(a, 1) = sqrtf(at(b, 1)); }}"), "WR");
     check("__global__ void k(float *a) { auto set = [&](int i) { a[i] = 0; }; set(1); }", "W");
 }

@@ -58,6 +58,7 @@ impl Effects<'_, '_> {
     /// The same for an operation that a callee has ordered after these lanes.
     pub(in crate::flow) fn check_after(&mut self, operation: &Operation, after: &[Lane]) {
         self.note_exposure(operation, after);
+        self.note_contents(operation);
         if operation.work == Work::Free || !self.check_freed(operation) {
             self.check_races(operation, after);
         }

@@ -229,7 +229,7 @@ impl Effects<'_, '_> {
             Form::Pointer | Form::Address => first.is_mutable && first.owner.is_some(),
         };
         let writes = match access {
-            PointerUse::Write | PointerUse::ReadWrite => true,
+            PointerUse::Write | PointerUse::ReadWrite | PointerUse::Update => true,
             PointerUse::Read | PointerUse::None => false,
             PointerUse::Unknown => is_mutable,
         };
@@ -270,7 +270,7 @@ impl Effects<'_, '_> {
         let operands = regions.into_iter().map(|region| {
             let writes = match access {
                 PointerUse::Read => false,
-                PointerUse::Write | PointerUse::ReadWrite if is_alone => true,
+                PointerUse::Write | PointerUse::ReadWrite | PointerUse::Update if is_alone => true,
                 _ => region.is_mutable && region.owner.is_some(),
             };
             // With more numbers than a length, one of them may be an offset.

@@ -165,7 +165,7 @@ impl Effects<'_, '_> {
         let mut operands = Vec::new();
         for (value, how) in uses {
             let mut regions = self.regions(value);
-            let writes = matches!(how, PointerUse::Write | PointerUse::ReadWrite)
+            let writes = matches!(how, PointerUse::Write | PointerUse::ReadWrite | PointerUse::Update)
                 || *how == PointerUse::Unknown && regions.iter().any(|it| it.1.is_mutable);
             // CUDA does not promise that a download to pageable memory blocks, and a C layer gives no sign of relying on it.
             if writes && direction == Some(Direction::ToHost) {

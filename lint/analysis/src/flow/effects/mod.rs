@@ -22,6 +22,7 @@ mod scalars;
 mod streams;
 mod tracking;
 mod unseen;
+mod unwritten;
 mod waits;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -38,6 +39,7 @@ use self::{
     queue::{Capture, Group},
     streams::{Context, Stream},
     tracking::Tracker,
+    unwritten::Unwritten,
     waits::WaitMark,
 };
 pub(super) use self::{foreign::Prototype, unseen::EVERYTHING};
@@ -108,6 +110,7 @@ pub(super) struct Devices {
     group: Group,
     waits: Vec<WaitMark>,
     churn: FxHashMap<Span, Churn>,
+    unwritten: Vec<Unwritten>,
     /// The paths on which rank and size make sense together.
     plausible: Cond,
     /// The paths on which a context has `CU_CTX_SYNC_MEMOPS`.
@@ -163,6 +166,7 @@ impl Devices {
             group: Group::default(),
             waits: Vec::new(),
             churn: FxHashMap::default(),
+            unwritten: Vec::new(),
             plausible: Cond::ALWAYS,
             syncs_memops: Cond::NEVER,
             has_host_buffers: false,
@@ -181,6 +185,11 @@ impl Devices {
     fn add_created(&mut self, stream: Lane, span: Span) {
         self.created.push((stream, span));
         self.homes.clear();
+    }
+
+    /// Any buffer may have been written out of sight.
+    pub fn forget_unwritten(&mut self) {
+        self.unwritten.clear();
     }
 
     pub fn is_handle(&self, symbol: Symbol) -> bool {

@@ -160,6 +160,7 @@ impl Effects<'_, '_> {
     }
 
     pub(super) fn device_pointer(&mut self, region: &Region, is_mutable: bool, call: &Invocation) -> Value {
+        self.machine.devices.forget_unwritten();
         let address = Value::from(Region { form: Form::Address, is_mutable, ..region.clone() });
         if call.on.is_none() {
             return self.machine.leaked(address);
