@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use inflight_effects::{
-    Action, Api, Arg, Batch, Condition, Constant, Descriptor, Element, Ending, Extent, Layout, On, Operand, Peers, Row,
-    Size, Space,
+    Action, Api, Arg, Batch, Condition, Constant, Descriptor, Element, Ending, Extent, Layout, On, Operand, Peers,
+    Role, Row, Size, Space,
 };
 
 /// The distance between two operands in a buffer.
@@ -100,7 +100,11 @@ impl Case {
                 i32::from(has_device_scalars)
             ),
             (Api::Dnn, _) => "cudnnCreate(&mut handle); cudnnSetStream(handle, own);".into(),
-            (Api::Fft, _) => "cufftPlan1d(&mut handle, 2, 0, 1); cufftSetStream(handle, own);".into(),
+            (Api::Fft, _) => {
+                // `CUFFT_C2R` or `CUFFT_C2C`
+                let kind = if row.operands[0].role == Role::Write { 0x2c } else { 0x29 };
+                format!("cufftPlan1d(&mut handle, 2, {kind}, 1); cufftSetStream(handle, own);")
+            }
             (Api::Rand, _) => "curandCreateGenerator(&mut handle, 0); curandSetStream(handle, own);".into(),
             _ if row.parameter("message").is_some() => "MPI_Mprobe(0, 0, comm, &mut message, 0);".into(),
             _ => String::new(),

@@ -263,6 +263,16 @@ pub struct Plan {
     pub is_new: bool,
     pub lengths: Lengths,
     pub batch: Option<Arg>,
+    pub types: PlanTypes,
+}
+
+/// Where a plan is told the elements of its input and output.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PlanTypes {
+    /// In one `cufftType`.
+    Transform(Arg),
+    /// In a `cudaDataType` for each.
+    Each([Arg; 2]),
 }
 
 /// The lengths of a transform's axes, from the slowest to the fastest.

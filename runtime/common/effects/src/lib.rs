@@ -16,8 +16,8 @@ mod wrappers;
 
 pub use self::{
     action::{
-        Action, Awaited, CopyForm, Derived, Ending, Lengths, Memory, Message, Plan, Remote, Reported, Space, Transfer,
-        WindowCall,
+        Action, Awaited, CopyForm, Derived, Ending, Lengths, Memory, Message, Plan, PlanTypes, Remote, Reported, Space,
+        Transfer, WindowCall,
     },
     blocking::{Blocking, CopyCall, HostWait, Residence},
     element::{Element, ElementSize},

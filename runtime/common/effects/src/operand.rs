@@ -136,10 +136,6 @@ impl Operand {
         Self::new(role, address, Element::Fixed(ElementSize::BYTE), Extent::Described(kind, descriptor))
     }
 
-    pub(crate) fn of(self, element: ElementSize) -> Self {
-        Self { element: Element::Fixed(element), ..self }
-    }
-
     pub(crate) fn when(self, condition: Condition) -> Self {
         Self { when: self.when & condition, ..self }
     }

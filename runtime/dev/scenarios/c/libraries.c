@@ -39,6 +39,7 @@ int cudnnGetTensorNdDescriptor(Answer *it, int most, int *type, int *axes, int *
 #define IDLE(name) int name();
 #endif
 
+IDLE(cufftXtMakePlanMany) IDLE(cufftXtExec)
 IDLE(cufftSetStream) IDLE(cufftExecR2C) IDLE(cufftExecC2R) IDLE(cufftExecC2C) IDLE(cusolverDnSpotrf)
 IDLE(cusolverDnSgetrs) IDLE(cusolverDnSgesvd) IDLE(cusolverDnXgetrf) IDLE(cusparseSpMV) IDLE(cusparseSDDMM)
 IDLE(cudnnConvolutionForward) IDLE(cudnnAddTensor)
@@ -57,15 +58,19 @@ static void *own;
 static const float one = 1;
 
 static void transforms(int *c) {
+    enum { C2C = 0x29, R2C, C2R = 0x2c, REAL_16F = 2, COMPLEX_16F = 6 };
     int plan;
-    cufftPlan1d(&plan, 4, 0, 2), cufftSetStream(plan, own);
+    cufftPlan1d(&plan, 4, R2C, 2), cufftSetStream(plan, own);
     QUEUED("rrrrrrrr..wwwwwwwwwwww", cufftExecR2C(plan, c, c + 10));
+    cufftPlan1d(&plan, 4, C2R, 2), cufftSetStream(plan, own);
     QUEUED("wwwwwwwwwwww..wwwwwwww", cufftExecC2R(plan, c, c + 14));
-    cufftPlan2d(&plan, 2, 3, 0), cufftSetStream(plan, own);
+    cufftXtMakePlanMany(plan, 1, ANSWERS(4), NULL, 1L, 1L, COMPLEX_16F, NULL, 1L, 1L, REAL_16F, 2L, NULL, COMPLEX_16F);
+    QUEUED("wwwwww..wwww", cufftXtExec(plan, c, c + 8, 1));
+    cufftPlan2d(&plan, 2, 3, R2C), cufftSetStream(plan, own);
     QUEUED("rrrrrr..wwwwwwww", cufftExecR2C(plan, c, c + 8));
-    cufftPlanMany(&plan, 1, INTS(2), INTS(2), 2, 5, INTS(2), 1, 2, 0, 2), cufftSetStream(plan, own);
+    cufftPlanMany(&plan, 1, INTS(2), INTS(2), 2, 5, INTS(2), 1, 2, C2C, 2), cufftSetStream(plan, own);
     QUEUED("rr..rr....rr..rr....wwwwwwww", cufftExecC2C(plan, c, c + 20, 1));
-    cufftPlanMany(&plan, 1, INTS(2), NULL, 2, 5, NULL, 3, 7, 0, 2), cufftSetStream(plan, own);
+    cufftPlanMany(&plan, 1, INTS(2), NULL, 2, 5, NULL, 3, 7, C2C, 2), cufftSetStream(plan, own);
     QUEUED("rrrrrrrr..wwwwwwww", cufftExecC2C(plan, c, c + 10, 1));
 }
 

@@ -88,7 +88,8 @@ impl Operation {
         if let Extent::Described(kind, descriptor) = operand.extent {
             let described = match kind {
                 Descriptor::PlanInput | Descriptor::PlanOutput => {
-                    fft::shape(arguments[descriptor].int(), arguments, operand).map(|it| self.touch(mode, address, it))
+                    fft::touched(arguments[descriptor].int(), arguments, operand)
+                        .map(|(mode, shape)| self.touch(mode, address, shape))
                 }
                 Descriptor::Tensor | Descriptor::Filter => {
                     dnn::shape(kind, arguments[descriptor]).map(|shape| self.touch(mode, address, shape))
