@@ -149,6 +149,12 @@ impl Analysis {
             let start = base.map_or(Span::ORIGIN, |index| address(&self.origins, index, launch));
             let mut list: Vec<_> = alike.iter().filter_map(|found| found.runs).collect();
             runs::merge(&mut list);
+            if base.is_none() {
+                // Buffers may lie side by side, and a run from one into the next would count as out of bounds.
+                for index in (0..self.origins.len()).filter(|&index| alike[0].origins.contains(index)) {
+                    list = runs::cut(&list, address(&self.origins, index, launch));
+                }
+            }
             list.iter_mut().for_each(|runs| *runs = runs.moved(start, Span::ORIGIN));
             let unbounded = list.is_empty().then_some(None);
             entries.extend(

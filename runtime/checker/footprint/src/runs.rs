@@ -42,6 +42,20 @@ pub fn cover(domain: &Domain, address: &Form, size: u64, mut each: impl FnMut(Sp
     true
 }
 
+/// The same bytes, in spans of which none reaches across `border`.
+pub fn cut(list: &[Span], border: u64) -> Vec<Span> {
+    let mut pieces = Vec::new();
+    for &span in list {
+        if span.start() < border && border < span.end() {
+            let sides = span.clip(span.start()..border).chain(span.clip(border..span.end()));
+            pieces.extend(sides.filter(|piece| !piece.is_empty()));
+        } else {
+            pieces.push(span);
+        }
+    }
+    pieces
+}
+
 /// Rewrites a list as a shorter one with the same bytes.
 pub fn merge(list: &mut Vec<Span>) {
     loop {

@@ -80,6 +80,7 @@ struct Field { int width; float *cells; long long ghost[2]; };
 extern "C" __global__ void fields(Field to, Field from, int side) {
     if (X < to.width) to.cells[X + (side ? to.ghost[1] : to.ghost[0])] = from.cells[X];
 }
+extern "C" __global__ void either(float *first, float *second) { (blockIdx.x ? second : first)[threadIdx.x] = 1; }
 extern "C" __global__ void indirect(float **rows) { rows[X][0] = 1; }
 __device__ float total;
 extern "C" __global__ void variable(const float *in) { atomicAdd(&total, in[X]); }

@@ -64,6 +64,12 @@ fn pointers_are_followed_into_structs() {
 }
 
 #[test]
+fn no_run_reaches_from_one_buffer_into_its_neighbour() {
+    let found = launch("either", [2, 1, 1], [128, 1, 1], &params([OUT, OUT + 512], [0; 3]));
+    assert_eq!(found, [0, 128].map(|first| floats(Direction::Write, OUT, first, 128, 0, 1)));
+}
+
+#[test]
 fn an_index_from_memory_is_a_guess_at_the_whole_allocation() {
     let found = launch("gather", [1; 3], [32, 1, 1], &params([OUT, IN], [9, 0, 0]));
     let guesses: Vec<_> =
