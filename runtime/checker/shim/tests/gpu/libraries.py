@@ -37,8 +37,10 @@ def cufft() -> list[Tensor]:
 
 
 def cusparse() -> list[Tensor]:
-    matrix = random(128, 128).relu().to_sparse_csr()
-    return [matrix @ random(128), matrix @ random(128, 16)]
+    # The order of its sums varies from run to run. With whole numbers they are exact in any order.
+    matrix, vector, dense = ((8 * random(*shape)).round() for shape in [(128, 128), (128,), (128, 16)])
+    sparse = matrix.relu().to_sparse_csr()
+    return [sparse @ vector, sparse @ dense]
 
 
 def cusolver() -> list[Tensor]:
