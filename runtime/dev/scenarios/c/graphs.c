@@ -164,7 +164,19 @@ static void a_late_launch_guards_its_pinned_memory(void) {
     read_first(staging); //~ unsynced_host_access
 }
 
+static void a_captured_copy_keeps_the_address_of_its_source(void) {
+    Handle graph;
+    char *source = calloc(1, 64);
+    OK(cuStreamBeginCapture_v2(stream, 2)), OK(cuMemcpyAsync(a, source, 64, stream)), OK(cuStreamEndCapture(stream, &graph));
+    Handle executable = instantiate(graph);
+    OK(cuGraphLaunch(executable, stream)), OK(cuStreamSynchronize(stream));
+    if (!ordered) free(source);
+    OK(cuGraphLaunch(executable, stream)), OK(cuStreamSynchronize(stream)); //~ freed_in_flight
+    if (ordered) free(source);
+}
+
 static const Scenario ALL[] = {
+    SCENARIO(a_captured_copy_keeps_the_address_of_its_source),
     SCENARIO(a_node_that_is_added_to_a_captured_graph),
     SCENARIO(an_added_event_covers_the_nodes_that_it_follows),
     SCENARIO(an_edge_may_be_added_against_the_order_of_creation),

@@ -12,6 +12,7 @@ use crate::{
     call::{self, Call},
     fault,
     loader::next,
+    state::Kept,
 };
 
 #[unsafe(no_mangle)]
@@ -30,6 +31,9 @@ unsafe extern "C" fn free(block: *mut c_void) {
             IS_FOUND.store(true, Relaxed);
         }
         check("free", block);
+        if Kept::has_any() && !block.is_null() && !fault::has_stopped() {
+            Kept::note_free(block as u64..block as u64 + libc::malloc_usable_size(block) as u64);
+        }
         real(block);
     }
 }

@@ -21,7 +21,7 @@ use inflight_protocol::log::{ChainId, Lane, Link, Record};
 use smallvec::SmallVec;
 
 pub use self::{
-    graphs::{Graph, Work},
+    graphs::{Graph, Kept, Work},
     history::{Awaited, History},
     messages::Request,
     queues::{Name, Queue, Snapshot, find_queue},

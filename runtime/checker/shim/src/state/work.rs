@@ -10,7 +10,7 @@ use std::{
 use inflight_order::{Access, Limit, Memory, Mode};
 use inflight_protocol::log;
 
-use super::{Info, Op, Origin, Queue, State};
+use super::{Info, Kept, Op, Origin, Queue, State};
 use crate::{driver::Callback, guard, kernels::Kernel, report, table::Word};
 
 type Watcher = fn(&log::LoggedAccess, &[Access]);
@@ -24,6 +24,8 @@ pub enum Action<'a> {
     Observe(Observed),
     /// A copy that is in flight on pageable memory.
     TouchPageable(Vec<Access>),
+    /// A captured copy from or to pageable memory.
+    TouchKept(Vec<Access>, Arc<Kept>),
     /// `pages` are those of a host-visible block that may be protected.
     Allocate {
         bytes: Range<u64>,
@@ -46,6 +48,7 @@ impl Action<'_> {
             Self::Touch(accesses) => Action::Touch(accesses.into_owned().into()),
             Self::Observe(observed) => Action::Observe(observed),
             Self::TouchPageable(accesses) => Action::TouchPageable(accesses),
+            Self::TouchKept(accesses, kept) => Action::TouchKept(accesses, kept),
             Self::Allocate { bytes, memory, pages } => Action::Allocate { bytes, memory, pages },
             Self::Free(address) => Action::Free(address),
             Self::Call(callback) => Action::Call(callback),
@@ -114,6 +117,10 @@ impl State {
         match action {
             Action::Touch(accesses) => self.touch(op, accesses),
             Action::TouchPageable(accesses) => self.touch(op, accesses),
+            Action::TouchKept(accesses, kept) => {
+                self.check_kept(op, kept);
+                self.touch(op, accesses);
+            }
             Action::Observe(observed) => {
                 match &observed.foreseen {
                     Some(accesses) => self.touch(op, accesses),

@@ -12,7 +12,7 @@ pub use self::described::{described, node};
 use super::{Entry, SUCCESS, is_strict, provoke};
 use crate::{
     log,
-    state::{self, Action, Queue, State},
+    state::{self, Action, Kept, Queue, State},
     table::{Word, symbol},
 };
 
@@ -120,13 +120,16 @@ fn run(entry: &Entry, to: &End, from: Option<&End>) -> Option<()> {
     } else {
         accesses.extend(reads);
     }
-    let is_pageable = target == Residence::Pageable && stays_in_flight;
-    submit(
-        entry,
-        queue,
-        if is_pageable { Action::TouchPageable(accesses) } else { Action::Touch(accesses.into()) },
-        waits,
-    )
+    let is_pageable = |access: &&Access| {
+        (if access.mode == Mode::Read { source } else { Some(target) }) == Some(Residence::Pageable)
+            && !access.span.is_empty()
+    };
+    let action = match accesses.iter().find(is_pageable).copied() {
+        Some(access) if is_captured => Action::TouchKept(accesses, Kept::new(access)),
+        _ if target == Residence::Pageable && stays_in_flight => Action::TouchPageable(accesses),
+        _ => Action::Touch(accesses.into()),
+    };
+    submit(entry, queue, action, waits)
 }
 
 fn submit(entry: &Entry, queue: Queue, action: Action, waits: HostWait) -> Option<()> {

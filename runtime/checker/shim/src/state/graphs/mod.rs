@@ -1,13 +1,17 @@
 //! Stream capture and graphs. A graph's work does not run until a launch [replays](replay) it into the model.
 
 mod graph;
+mod kept;
 mod replay;
 
 use inflight_order::Stream;
 use rustc_hash::FxHashMap;
 
-pub use self::graph::{Graph, Work};
 use self::{graph::Indices, replay::Executable};
+pub use self::{
+    graph::{Graph, Work},
+    kept::Kept,
+};
 use super::{Action, Origin, Queue};
 use crate::table::Word;
 
