@@ -231,3 +231,33 @@ fn an_allow_attribute_covers_its_item() {
     let allows = check(&[("lib.rs", &text)]).allows;
     assert_eq!((&allows[0].lines, &allows[0].rules[..]), (&(3..=7), &["temporary_device_buffer".to_owned()][..]));
 }
+
+#[test]
+fn a_wrapper_crate_is_read_from_cargos_copy_and_named_if_there_is_none() {
+    let manifest = |name: &str, uses: &str| format!("[package]\nname = \"{name}\"\n[dependencies]\n{uses} = \"1\"\n");
+    let (own, wrappers) = (manifest("app", "wrapper"), manifest("wrapper", "cudarc") + "mpi = \"0.8\"\n");
+    let lock = |source: &str| {
+        format!(
+            r#"package = [
+                {{ name = "app", version = "1.0.0", dependencies = ["wrapper"] }},
+                {{ name = "cudarc", version = "0.19.10", source = "registry+r" }},
+                {{ name = "wrapper", version = "1.0.0", source = "{source}", dependencies = ["cudarc"] }}]"#
+        )
+    };
+    let main = "fn main() { wrapper::step(&mpi::initialize().unwrap().world()) }";
+    let places = [("registry+r", "registry/src/r/wrapper-1.0.0"), ("git+g#abcdef12", "git/checkouts/g/abcdef1/inner")];
+    for (source, copy) in places {
+        let (lock, copied) = (lock(source), ["Cargo.toml", "src/lib.rs"].map(|file| format!("home/{copy}/{file}")));
+        let files = [
+            ("app/Cargo.toml", own.as_bytes()),
+            ("app/Cargo.lock", lock.as_bytes()),
+            ("app/src/main.rs", main.as_bytes()),
+            (&copied[0], wrappers.as_bytes()),
+            (&copied[1], RACY.as_bytes()),
+        ];
+        let input = |folder: &Path| Input { cargo_home: Some(folder.join("home")), ..whole(&folder.join("app")) };
+        let (fetched, unfetched) = (check_with(&files, input), check_with(&files[..3], input));
+        assert_eq!((fetched.findings.len(), reasons(&fetched)), (1, String::new()), "from {source}");
+        assert!(unfetched.findings.is_empty() && reasons(&unfetched).starts_with("wrapper this dependency leads"));
+    }
+}

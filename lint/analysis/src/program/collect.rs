@@ -28,6 +28,7 @@ impl<'a> Program<'a> {
             aliases: Vec::new(),
             owners: Vec::new(),
             members: FxHashMap::default(),
+            common_methods: Default::default(),
             macros: FxHashMap::default(),
             exports: FxHashMap::default(),
         };

@@ -55,7 +55,9 @@ impl Forest {
         let mut crates = input.crates.clone();
         discover::packages(&files, &mut crates);
         crates[input.crates.len()..].iter_mut().for_each(|target| target.features.clone_from(&input.features));
-        input.cargo_home.iter().for_each(|home| discover::downloads(&mut crates, home));
+        for package in input.cargo_home.iter().flat_map(|home| discover::downloads(&mut crates, home)) {
+            sources.miss(&package, "this dependency leads to CUDA or MPI, and cargo has no copy; run `cargo fetch`");
+        }
         let mut options = FxHashMap::default();
         for target in &mut crates {
             let own = options.entry(target.package_dir.clone()).or_insert_with(|| cfg_options(&target.package_dir));

@@ -2,7 +2,16 @@
 
 use std::{borrow::Cow, mem::discriminant};
 
+use inflight_kernels::Memo;
+
 use super::{Def, FunctionId, Namespace, OwnerId, Program, Ty};
+use crate::syntax::Name;
+
+/// A name that a trait declares, or that more types than this have, is looked up once for each type.
+const COMMON: usize = 24;
+
+/// By type, name and viewers.
+pub(super) type Methods = Memo<(Ty, Name, Vec<usize>), Vec<(OwnerId, FunctionId)>>;
 
 impl Program<'_> {
     /// The items called `name` that `ty` may have, as seen from the crates `viewers`. A type that is only known by
@@ -36,11 +45,19 @@ impl Program<'_> {
 
     /// Like [`Self::members_of`], for functions.
     pub fn methods_of(&self, ty: &Ty, name: &str, viewers: &[usize]) -> Vec<(OwnerId, FunctionId)> {
-        let functions = self.members_of(ty, name, viewers).into_iter().filter_map(|(owner, def)| match def {
-            Def::Function(id) => Some((owner, *id)),
-            _ => None,
-        });
-        functions.collect()
+        let find = || {
+            let functions = self.members_of(ty, name, viewers).into_iter().filter_map(|(owner, def)| match def {
+                Def::Function(id) => Some((owner, *id)),
+                _ => None,
+            });
+            functions.collect()
+        };
+        match self.members.get(name) {
+            Some(all) if all.len() > COMMON || all.iter().any(|(owner, _)| self[*owner].block.is_none()) => {
+                self.common_methods.get((ty.clone(), name.into(), viewers.to_vec()), find)
+            }
+            _ => find(),
+        }
     }
 
     /// The methods called `name` of all the types that a crate can see.

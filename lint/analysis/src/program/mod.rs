@@ -67,6 +67,8 @@ pub struct Program<'a> {
     owners: Vec<Owner<'a>>,
     /// The items of `impl` blocks and traits, in the order of their crates.
     members: FxHashMap<Name, Vec<(OwnerId, Def)>>,
+    /// The answers of [`Self::methods_of`] for names that many types have.
+    common_methods: members::Methods,
     macros: FxHashMap<Name, Vec<Macro<'a>>>,
     /// The functions that C code can call, by the names that it uses.
     exports: FxHashMap<Name, Vec<FunctionId>>,

@@ -13,7 +13,7 @@ const MAX_DEPTH: usize = 24;
 const MAX_PARTS: usize = 400;
 
 /// `Box`, `Mutex` and other wrappers with one owner are left out: they stand for what they hold.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Ty {
     #[default]
     Unknown,
@@ -46,7 +46,7 @@ pub enum Ty {
     CFunction(Arc<CFunction>),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct CFunction {
     pub names: Vec<Name>,
     pub parameters: Vec<Ty>,

@@ -8,7 +8,10 @@ use std::{
 use rustc_hash::FxHashMap;
 use toml::{Table, Value};
 
-use super::{downloads::Downloads, real_path, walk_all};
+use super::{
+    downloads::{Download, Downloads},
+    real_path, walk_all,
+};
 use crate::input::{Crate, Dependency, Version};
 
 /// The Rust files that `paths` name or hold, and the folders that cannot be read, whose loading records that.
@@ -33,7 +36,9 @@ pub fn packages(files: &[PathBuf], crates: &mut Vec<Crate>) {
 }
 
 /// Adds to `crates` the dependencies from registries and from git that lead to CUDA or MPI, where cargo has a copy.
-pub fn downloads(crates: &mut Vec<Crate>, cargo_home: &Path) {
+/// Gives the names of those that selected crates use and cargo has not fetched.
+pub fn downloads(crates: &mut Vec<Crate>, cargo_home: &Path) -> Vec<String> {
+    let mut missing = Vec::new();
     let mut finder = Finder { crates, libraries: FxHashMap::default() };
     let (mut by_lock_file, mut packages) = (FxHashMap::default(), FxHashMap::default());
     for at in 0.. {
@@ -46,8 +51,13 @@ pub fn downloads(crates: &mut Vec<Crate>, cargo_home: &Path) {
         let (name, Some(lock_file)) = (name.clone(), lock_file.clone()) else { continue };
         let downloads = by_lock_file.entry(lock_file.clone()).or_insert_with(|| Downloads::of(&lock_file, cargo_home));
         for (position, dependency) in dependent.dependencies.iter().enumerate().filter(|it| it.1.index.is_none()) {
-            let Some(folder) = downloads.as_mut().and_then(|it| it.folder(&name, &dependency.package)) else {
-                continue;
+            let folder = match downloads.as_mut().and_then(|it| it.get(&name, &dependency.package)) {
+                Some(Download::At(folder)) => folder,
+                Some(Download::Missing) if dependent.selected => {
+                    missing.push(dependency.package.clone());
+                    continue;
+                }
+                _ => continue,
             };
             let first_new = finder.crates.len();
             finder.crates[at].dependencies[position].index = finder.library(&folder);
@@ -59,6 +69,7 @@ pub fn downloads(crates: &mut Vec<Crate>, cargo_home: &Path) {
             }
         }
     }
+    missing
 }
 
 /// A crate for a file that no target reaches. It has the dependencies of the package around it, if there is one.

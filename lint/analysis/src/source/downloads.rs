@@ -27,6 +27,11 @@ struct Package {
     dependencies: Vec<String>,
 }
 
+pub enum Download {
+    At(PathBuf),
+    Missing,
+}
+
 /// The packages of one lock file.
 pub struct Downloads {
     packages: Vec<Package>,
@@ -37,20 +42,19 @@ pub struct Downloads {
 }
 
 impl Downloads {
-    /// `None` if cargo has no copies at all.
     pub fn of(lock_file: &Path, cargo_home: &Path) -> Option<Self> {
         let [registries, repositories] = ["registry/src", "git/checkouts"].map(|it| folders_in(&cargo_home.join(it)));
-        let text = fs::read_to_string(lock_file).ok().filter(|_| registries.len() + repositories.len() > 0)?;
-        let packages = toml::from_str::<LockFile>(&text).ok()?.package;
+        let packages = toml::from_str::<LockFile>(&fs::read_to_string(lock_file).ok()?).ok()?.package;
         Some(Self { packages, registries, repositories, leads_to_api: FxHashMap::default() })
     }
 
-    /// The folder of the package `name`, as the one in `dependent` has it, if it is worth reading.
-    pub fn folder(&mut self, dependent: &str, name: &str) -> Option<PathBuf> {
+    /// The package `name`, as the one in `dependent` has it, if it is worth reading.
+    pub fn get(&mut self, dependent: &str, name: &str) -> Option<Download> {
         let dependents = self.packages.iter().filter(|package| package.name == dependent);
         let mut entries = dependents.flat_map(|package| &package.dependencies);
         let index = self.find(entries.find(|entry| entry.split(' ').next() == Some(name))?)?;
-        (Library::of_package(name).is_none() && self.leads_to_api(index)).then(|| self.copy_of(index))?
+        let is_download = self.packages[index].source.is_some() && Library::of_package(name).is_none();
+        (is_download && self.leads_to_api(index)).then(|| self.copy_of(index).map_or(Download::Missing, Download::At))
     }
 
     fn find(&self, entry: &str) -> Option<usize> {
@@ -70,7 +74,7 @@ impl Downloads {
         let dependencies: Vec<_> = self.packages[index].dependencies.iter().filter_map(|it| self.find(it)).collect();
         let leads = Library::of_package(&self.packages[index].name).is_some()
             || dependencies.into_iter().any(|dependency| self.leads_to_api(dependency))
-            || self.copy_of(index).is_some_and(|folder| links_to_api(&folder));
+            || self.copy_of(index).map_or_else(|| is_named_for_api(&self.packages[index]), |it| links_to_api(&it));
         self.leads_to_api.insert(index, leads);
         leads
     }
@@ -96,6 +100,11 @@ fn folders_in(folder: &Path) -> Vec<PathBuf> {
     let mut folders: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     folders.sort();
     folders
+}
+
+/// Without a copy, the name is all there is to go by.
+fn is_named_for_api(package: &Package) -> bool {
+    package.source.is_some() && package.name.split(['-', '_']).any(|word| matches!(word, "cuda" | "cudart" | "mpi"))
 }
 
 /// Whether a package's build script looks for CUDA or MPI.

@@ -138,6 +138,11 @@ impl Sources {
         self.store().unmodelled.add_at(place, reason);
     }
 
+    /// Records a package whose source is not at hand.
+    pub fn miss(&self, package: &str, reason: &str) {
+        self.store().unmodelled.add(package, reason);
+    }
+
     pub fn unmodelled(&self) -> Unmodelled {
         self.store().unmodelled.clone()
     }
