@@ -79,11 +79,14 @@ impl<'a> Prediction<'a> {
                 && !ran(chain)
                 && (matches!(rule, Rule::FreedInFlight | Rule::PinnedBufferChurn) || is_passed())
         };
+        // A dropped future frees at its `await`, where the earlier access has come by too.
+        let is_passed_by_earlier = || rule == Rule::FreedInFlight && self.later.fit(&earlier).is_some();
+        let is_later_elsewhere = || rule == race.rule && (is_unseen(&self.later) || is_passed_by_earlier());
         let ways = [
             (Sides::Both, both(&later, &earlier)),
             (Sides::Swapped, both(&earlier, &later)),
             (Sides::Later, self.later.fit(&later).filter(|_| ran(&self.earlier) || is_unseen(&self.earlier))),
-            (Sides::Earlier, self.earlier.fit(&earlier).filter(|_| rule == race.rule && is_unseen(&self.later))),
+            (Sides::Earlier, self.earlier.fit(&earlier).filter(|_| is_later_elsewhere())),
         ];
         ways.into_iter().find_map(|(sides, places)| Some(fit(sides, places?)))
     }

@@ -72,6 +72,11 @@ fn a_race_elsewhere_does_not_confirm_a_branch_that_was_not_taken() {
 }
 
 #[test]
+fn a_dropped_future_frees_away_from_its_await() {
+    assert_eq!(joined(&[(FreedInFlight, 3, 3)], &[(FreedInFlight, 8, 3)], &[3, 8]), ["Confirmed [3, 3, 8]"]);
+}
+
+#[test]
 fn one_missing_wait_stays_one_finding() {
     let races = [(UnsyncedMpiBuffer, 7, 3), (UnsyncedMpiBuffer, 8, 3)];
     assert_eq!(joined(&races[..1], &races, &[3, 7, 8]), ["Confirmed [7, 3, 8]"]);
