@@ -72,7 +72,9 @@ fn facts_in_chromium(html: &str, folder: &Path) -> Value {
     let output = command.output().expect("chromium did not start; `scripts/setup --tests` installs it");
     let dom = String::from_utf8_lossy(&output.stdout);
     let facts = dom.split("FACTS").nth(1).unwrap_or_else(|| panic!("{dom}{}", String::from_utf8_lossy(&output.stderr)));
-    serde_json::from_str(facts).unwrap_or_else(|_| panic!("the probe did not run:\n{dom}"))
+    // The dump escapes the probe's text once.
+    let facts = facts.replace("&lt;", "<").replace("&gt;", ">");
+    serde_json::from_str(&facts).unwrap_or_else(|_| panic!("the probe did not run:\n{dom}"))
 }
 
 #[test]
