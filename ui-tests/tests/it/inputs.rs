@@ -261,3 +261,10 @@ fn a_wrapper_crate_is_read_from_cargos_copy_and_named_if_there_is_none() {
         assert!(unfetched.findings.is_empty() && reasons(&unfetched).starts_with("wrapper this dependency leads"));
     }
 }
+
+#[test]
+fn a_crate_may_know_itself_by_name() {
+    let root = "extern crate self as solver; pub use cudarc::driver as gpu; pub mod step;";
+    let output = check(&[("lib.rs", root), ("step.rs", &RACY.replace("cudarc::driver", "solver::gpu"))]);
+    assert_eq!(places(&output), [(6, 30)]);
+}

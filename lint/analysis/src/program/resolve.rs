@@ -86,6 +86,9 @@ impl Program<'_> {
     }
 
     fn extern_crate(&self, from: ModuleId, name: &Name) -> Option<Def> {
+        if name == "self" {
+            return Some(Def::Module(self.crates[self[from].krate].root));
+        }
         let dependencies = &self.crates[self[from].krate].target.dependencies;
         let dependency = dependencies.iter().find(|dependency| dependency.name == *name);
         let library = Library::of_package(dependency.map_or(name, |dependency| &dependency.package));
