@@ -54,6 +54,7 @@ pub fn check(path: &Path, text: &str, prefers_summaries: bool) -> Output {
         redundant_sync: text.contains("//~ redundant_sync"),
         ..Input::default()
     });
+    assert!(output.unmodelled.entries().all(|gap| gap.place.is_some() && !gap.is_unchecked), "{:?}", output.unmodelled);
     output.findings.retain(|finding| finding.locations.iter().any(|place| place.file == path));
     output
 }
