@@ -24,9 +24,11 @@ impl Facts<'_> {
         };
         let mut makers = setup.makers.iter().filter(|maker| is_in_sight(maker.0)).peekable();
         let is_untracked = |ty: &Ty| matches!(ty, Ty::Adt(adt, _) if setup.untracked.contains(adt));
-        let Some(signature) = setup.turns_any_off().then(|| program.signature(function)) else { return false };
+        if !setup.turns_any_off() {
+            return false;
+        }
         makers.peek().is_some() && makers.all(|maker| maker.1)
-            || signature.parameters.iter().any(|ty| self.any_part(ty, true, &is_untracked))
+            || program.signature(function).parameters.iter().any(|ty| self.any_part(ty, true, &is_untracked))
     }
 
     fn setup(&self) -> Setup {

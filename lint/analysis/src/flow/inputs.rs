@@ -100,15 +100,20 @@ impl Inputs {
         }
     }
 
+    /// A path and those that it leads on from, back to its root.
+    pub fn ancestors(&self, path: PathId) -> impl Iterator<Item = PathId> {
+        std::iter::successors(Some(path), |&path| self.parent(path))
+    }
+
     /// Whether a path leads through a collection.
     pub fn has_element(&self, path: PathId) -> bool {
-        let mut steps = std::iter::successors(Some(path), |&path| self.parent(path));
+        let mut steps = self.ancestors(path);
         steps.any(|path| matches!(self[path].step, Step::Part(_, Key::Index(_))))
     }
 
     /// The enums that a path leads into, each with the variant that it takes.
     pub fn variants(&self, path: PathId) -> Vec<(PathId, Name)> {
-        let steps = std::iter::successors(Some(path), |&path| self.parent(path));
+        let steps = self.ancestors(path);
         let variants = steps.filter_map(|path| match &self[path].step {
             Step::Part(base, Key::Field(name)) if name.starts_with(Key::DOWNCAST) => Some((*base, name.clone())),
             Step::Part(base, Key::Field(name)) => Some((*base, name.split_once('.')?.0.into())),
@@ -119,7 +124,7 @@ impl Inputs {
 
     /// The named fields on a path from its root on, each with the program's type that it belongs to.
     pub fn fields(&self, path: PathId) -> Vec<(Option<AdtId>, &Name)> {
-        let steps = std::iter::successors(Some(path), |&path| self.parent(path)).filter_map(|path| {
+        let steps = self.ancestors(path).filter_map(|path| {
             let Step::Part(base, Key::Field(name)) = &self[path].step else { return None };
             match self[*base].ty.peeled() {
                 Ty::Adt(adt, _) => Some((Some(*adt), name)),

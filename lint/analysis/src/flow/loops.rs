@@ -384,21 +384,21 @@ impl Machine<'_> {
                 self.set(cell, Value::Int(&now + &(stride * skipped)));
             }
         }
-        for change in run.first_change..self.heap.journal.len() {
-            if let Change::List(list) = self.heap.journal[change] {
-                self.builtins().blur(list);
-            }
-        }
+        self.blur_lists(run.first_change);
     }
 
     /// Makes guesses of the plain data that the loop has changed.
     fn forget_changes(&mut self, first_change: usize, first_own: CellId) {
+        self.blur_lists(first_change);
+        self.forget_cells(first_change, first_own);
+    }
+
+    fn blur_lists(&mut self, first_change: usize) {
         for change in first_change..self.heap.journal.len() {
             if let Change::List(list) = self.heap.journal[change] {
                 self.builtins().blur(list);
             }
         }
-        self.forget_cells(first_change, first_own);
     }
 
     fn forget_cells(&mut self, first_change: usize, first_own: CellId) {

@@ -83,20 +83,20 @@ impl Kernels<'_> {
             false => Vec::from_iter((extension == "cu" && is_cuda_file(path)).then(|| path.clone())),
         };
         let mut files: Vec<_> = input.paths.iter().flat_map(named).collect();
-        let mut folders = FxHashSet::default();
+        let (mut folders, trees) = (FxHashSet::default(), self.selected_trees(input));
         for package in self.whole_crates(input).map(|krate| self.package(krate)).filter(|it| folders.insert(it.folder))
         {
-            let is_wanted = |path: &&PathBuf| !input.skips_unnamed_kernels || self.is_named(input, path);
+            let is_wanted = |path: &&PathBuf| !input.skips_unnamed_kernels || self.is_named(&trees, path);
             files.extend(package.files(&[extension]).filter(is_wanted).cloned());
         }
         files
     }
 
-    fn is_named(&self, input: &Input, file: &Path) -> bool {
+    fn is_named(&self, trees: &[&Tree], file: &Path) -> bool {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let spellings = [format!("\"{name}\""), format!("/{name}\"")];
         let names = |tree: &&Tree| spellings.iter().any(|text| self.sources.file(tree.id).text.contains(text));
-        self.selected_trees(input).iter().any(names)
+        trees.iter().any(names)
     }
 
     /// The `.cu` files that lie in the workspace but in none of its members, and the headers that they may use.

@@ -100,7 +100,7 @@ fn package_of(file: &Path) -> Option<PathBuf> {
     folders_above(file).into_iter().find(|folder| folder.join("Cargo.toml").is_file())
 }
 
-fn read_table(path: &Path) -> Option<Table> {
+pub(super) fn read_table(path: &Path) -> Option<Table> {
     path.is_file().then(|| fs::read_to_string(path).ok()?.parse().ok())?
 }
 

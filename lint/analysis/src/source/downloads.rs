@@ -8,7 +8,7 @@ use std::{
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::walk;
+use super::{discover::read_table, walk};
 use crate::api::Library;
 
 #[derive(Default, Deserialize)]
@@ -88,7 +88,7 @@ impl Downloads {
         let is_commit = |it: &PathBuf| it.file_name().is_some_and(|it| commit.starts_with(&*it.to_string_lossy()));
         let checkout = self.repositories.iter().flat_map(|repository| folders_in(repository)).find(is_commit)?;
         let is_package = |manifest: &PathBuf| {
-            let table = fs::read_to_string(manifest).ok().and_then(|text| text.parse::<toml::Table>().ok());
+            let table = read_table(manifest);
             table.is_some_and(|table| table.get("package").and_then(|it| it.get("name")?.as_str()) == Some(name))
         };
         let mut manifests = walk(&checkout, &["toml"]).into_iter().filter(|file| file.ends_with("Cargo.toml"));

@@ -2,12 +2,14 @@
 
 use std::{fs, path::Path};
 
+use super::discover::read_table;
+
 /// The words of the build script, and of each `--cfg` in cargo's configuration and in `RUSTFLAGS`.
 ///
 /// A script may put a name together or hand it to a helper, so any word of one that sets options at all counts.
 pub fn cfg_options(package_dir: &Path) -> Vec<String> {
     let read = |path: &Path| fs::read_to_string(path).unwrap_or_default();
-    let manifest = read(&package_dir.join("Cargo.toml")).parse::<toml::Table>().unwrap_or_default();
+    let manifest = read_table(&package_dir.join("Cargo.toml")).unwrap_or_default();
     let named = manifest.get("package").and_then(|package| package.get("build")?.as_str());
     let script = read(&package_dir.join(named.unwrap_or("build.rs")));
     let sets_options = ["rustc-cfg", "rustc_cfg", "cfg_aliases", "autocfg"].iter().any(|word| script.contains(word));

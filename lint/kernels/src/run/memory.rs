@@ -107,7 +107,7 @@ impl<'a> Block<'a> {
             Place::Memory(pointer) => {
                 self.consume(&value);
                 let stored = match (value, &pointer.pointee) {
-                    (Value::Number(number), Ty::Scalar(ty)) if self.watched(pointer).is_some() => number.convert(*ty),
+                    (Value::Number(number), Ty::Scalar(ty)) if self.is_watched(pointer) => number.convert(*ty),
                     _ => Number::opaque(),
                 };
                 self.access(pointer, Operation::Write, Some(&stored), span);
@@ -219,12 +219,9 @@ impl<'a> Block<'a> {
         Reads::of(touch.site.into())
     }
 
-    /// The region of a pointer, if accesses to it are compared.
-    fn watched(&self, pointer: &Pointer) -> Option<Region> {
-        match (self.aim, pointer.region) {
-            (Aim::GlobalRaces, Region::Global(Some(_))) | (_, Region::Shared(_)) => Some(pointer.region),
-            _ => None,
-        }
+    /// Whether accesses through a pointer are compared.
+    fn is_watched(&self, pointer: &Pointer) -> bool {
+        matches!((self.aim, pointer.region), (Aim::GlobalRaces, Region::Global(Some(_))) | (_, Region::Shared(_)))
     }
 
     /// A global address as one in the array that stands for a parameter's memory.

@@ -63,9 +63,7 @@ impl<'a> Block<'a> {
         !usage.is_special
             && !usage.mentions.iter().any(is_loud)
             && !usage.calls.iter().any(|name| {
-                calls_out(name)
-                    || builtin(*name) == Some(Builtin::WaitForCopies)
-                    || builtin(*name) == Some(Builtin::CommitCopies)
+                calls_out(name) || matches!(builtin(*name), Some(Builtin::WaitForCopies | Builtin::CommitCopies))
             })
             && scope.class.as_ref().is_none_or(|class| self.unit.traits_of_name(class.name).is_quiet())
             && !scope.this.as_ref().is_some_and(|this| self.reaches_shared(&Value::Reference(Box::new(this.clone()))))

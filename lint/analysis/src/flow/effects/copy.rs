@@ -175,8 +175,7 @@ impl Effects<'_, '_> {
             .filter(|operand| operand.is_mutable)
             .for_each(|operand| self.machine.scramble(&operand.value, false));
         let [source] = &call.operands[..] else { return None };
-        let length =
-            source.regions.first().map(|(_, region)| region.clone()).map(|region| self.machine.region_length(&region));
+        let length = source.regions.first().map(|(_, region)| self.machine.region_length(region));
         Some(self.machine.builtins().data(length).into())
     }
 

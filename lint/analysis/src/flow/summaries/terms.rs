@@ -98,7 +98,7 @@ impl<'m, 'p> Terms<'m, 'p> {
         let inputs = &self.machine.inputs;
         let is_cut =
             |path: &PathId| matches!(inputs[*path].step, Step::Part(_, Key::Index(_))) || !self.is_nameable(*path, 0);
-        match std::iter::successors(Some(path), |&path| inputs.parent(path)).filter(is_cut).last() {
+        match inputs.ancestors(path).filter(is_cut).last() {
             Some(cut) => self.path(inputs.parent(cut)?),
             None => self.path(path),
         }

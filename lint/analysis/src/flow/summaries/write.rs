@@ -191,7 +191,7 @@ impl Writer<'_, '_> {
     /// The path itself, or its root once there are too many stores to list.
     fn outermost(&self, path: PathId) -> PathId {
         let inputs = &self.terms.machine.inputs;
-        let steps = std::iter::successors(Some(path), |&path| inputs.parent(path));
+        let steps = inputs.ancestors(path);
         steps.last().filter(|_| self.terms.summary.stores.len() >= MAX_STORES).unwrap_or(path)
     }
 
