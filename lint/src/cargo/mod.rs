@@ -13,6 +13,7 @@ use cargo_metadata::{Metadata, MetadataCommand};
 
 pub use self::{
     build::{Executable, build, enlist, enlisted_program},
+    settings::home,
     threads::wrapped_rustc,
 };
 

@@ -20,19 +20,23 @@ pub struct CargoSettings {
     files: Vec<(PathBuf, Table)>,
 }
 
+/// Cargo's own folder.
+pub fn home() -> Option<PathBuf> {
+    env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")))
+}
+
 impl CargoSettings {
     /// What cannot be read is left for cargo to report.
     pub fn read(flags: &[String]) -> Result<Self> {
         let here = absolute(Path::new("."))?;
         let table = |flag: &String| flag.parse().ok().or_else(|| read_toml(flag.as_ref()).ok());
-        let home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
         let file = |dir: PathBuf| {
             let table = ["config", "config.toml"].into_iter().find_map(|name| read_toml(&dir.join(name)).ok())?;
             Some((dir.parent()?.to_owned(), table))
         };
         Ok(Self {
             flags: flags.iter().rev().filter_map(table).map(|table| (here.clone(), table)).collect(),
-            files: here.ancestors().map(|dir| dir.join(".cargo")).chain(home).filter_map(file).collect(),
+            files: here.ancestors().map(|dir| dir.join(".cargo")).chain(home()).filter_map(file).collect(),
         })
     }
 

@@ -109,6 +109,11 @@ impl Log {
     }
 }
 
+/// Each record, with the log that holds it.
+pub(crate) fn records(logs: &[Log]) -> impl Iterator<Item = (&Log, &Record)> {
+    logs.iter().flat_map(|log| log.records.iter().map(move |record| (log, &**record)))
+}
+
 impl Logs {
     /// Every log in a folder and the folders below it.
     pub fn read(dir: &Path) -> Result<Self, Error> {

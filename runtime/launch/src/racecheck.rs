@@ -192,7 +192,7 @@ fn launch_of<'a>(
     logs: &'a Logs,
     rank: u32,
 ) -> Option<(&'a Log, u32, &'a String, Option<&'a String>)> {
-    let records = logs.logs.iter().flat_map(|log| log.records.iter().map(move |record| (log, &**record)));
+    let records = crate::logs::records(&logs.logs);
     let launches = records.filter_map(|(log, record)| match record {
         Record::Kernel { chain, name, source } => Some((log, *chain, name, source.as_ref())),
         _ => None,

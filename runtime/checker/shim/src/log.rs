@@ -42,10 +42,15 @@ pub fn is_started() -> bool {
     OWNER.get().is_some()
 }
 
+/// This machine's name, as it stands in the names of files.
+pub fn host() -> String {
+    fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().replace('/', "_")
+}
+
 /// Creates the log with its first records, and says whether that worked.
 pub fn start(options: &Options) -> bool {
     let pid = *OWNER.get_or_init(process::id);
-    let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().replace('/', "_");
+    let host = host();
     match create(options, &host) {
         Ok(file) => *lock(&FILE) = Some(file),
         Err(error) => {

@@ -36,7 +36,7 @@ impl Merged {
 
     fn add_gaps<'a>(&mut self, logs: &'a [Log], resolver: &mut Resolver<'a>) {
         let (mut faults, mut unchecked) = (BTreeMap::<&str, BTreeSet<u32>>::new(), BTreeSet::new());
-        for (log, record) in logs.iter().flat_map(|log| log.records.iter().map(move |record| (log, &**record))) {
+        for (log, record) in crate::logs::records(logs) {
             match record {
                 Record::Unmodelled { name, reason, chain } => {
                     match chain.map(|chain| resolver.chain(log, chain)[0].clone()).filter(|site| site.line > 0) {

@@ -18,7 +18,7 @@ fn place<'a>(logs: &'a [Log], log: &'a Log, party: &Party, resolver: &mut Resolv
 
 pub(super) fn findings<'a>(logs: &'a [Log], resolver: &mut Resolver<'a>) -> Vec<Finding> {
     let mut found = BTreeMap::<_, Finding>::new();
-    for (log, record) in logs.iter().flat_map(|log| log.records.iter().map(move |record| (log, &**record))) {
+    for (log, record) in crate::logs::records(logs) {
         let Record::Mismatch(mismatch) = record else { continue };
         let (ranks, chains): (Vec<_>, Vec<_>) =
             mismatch.parties.iter().map(|it| place(logs, log, it, resolver)).unzip();
@@ -58,7 +58,7 @@ fn finding(mismatch: &Mismatch, chains: &[Vec<Site>]) -> Finding {
 /// Where the ranks of stopped jobs stood, with one line for all that stood in one place.
 pub(super) fn stands<'a>(logs: &'a [Log], resolver: &mut Resolver<'a>) -> Vec<String> {
     let mut places = BTreeMap::<_, BTreeSet<u32>>::new();
-    for (log, record) in logs.iter().flat_map(|log| log.records.iter().map(move |record| (log, &**record))) {
+    for (log, record) in crate::logs::records(logs) {
         let Record::Stands { parties } = record else { continue };
         for party in parties {
             let (rank, chain) = place(logs, log, party, resolver);

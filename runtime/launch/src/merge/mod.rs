@@ -94,7 +94,7 @@ impl Merged {
         let mut seen = FxHashSet::default();
         let mut has_lines = BTreeMap::<&str, bool>::new();
         let mut racechecks = BTreeMap::new();
-        for (log, record) in logs.iter().flat_map(|log| log.records.iter().map(move |record| (log, &**record))) {
+        for (log, record) in crate::logs::records(logs) {
             if let Record::Racechecked { kernels } = record {
                 racechecks.insert(&log.job, kernels);
             }

@@ -162,8 +162,7 @@ impl Object<'_> {
 
     /// Writes a word of one of the object's tables. Returns false if its page cannot be made writable.
     fn store(&self, slot: u64, value: u64) -> bool {
-        // SAFETY: no preconditions.
-        let page_size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
+        let page_size = crate::guard::page_size();
         let page = slot / page_size * page_size;
         let protection = self.protection(slot, page + page_size);
         let is_protected = protection & libc::PROT_WRITE == 0;

@@ -4,7 +4,7 @@ use std::{
     cell::Cell,
     collections::BTreeSet,
     ffi::{c_int, c_void},
-    fs, process, ptr,
+    process, ptr,
     sync::{
         Mutex, OnceLock,
         atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
@@ -76,7 +76,7 @@ pub fn start(call: &Call, abi: &'static Abi, is_session: bool) {
     _ = STARTED.set((level, chain));
     SIZE.set(Some(world.size() as u32));
 
-    let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().replace('/', "_");
+    let host = log::host();
     let (run, rank, size) = (options.run.clone(), world.rank() as u32, world.size() as u32);
     let name = format!("{run}.{host}.{}.{rank}{SUFFIX}", process::id());
     let Some(mut ring) = Ring::create(&options.log_dir.join(name)) else {
