@@ -27,8 +27,16 @@ static EMBEDDED: [(&str, &[u8]); 3] = [
 ];
 
 /// The libraries that the simulator stands in for, and the major versions under which programs ask for them.
-const STANDS_IN_FOR: [(&str, &[u32]); 5] =
-    [("cuda", &[1]), ("cublas", &[11, 12, 13]), ("cublasLt", &[11, 12, 13]), ("curand", &[10]), ("nccl", &[2])];
+const STANDS_IN_FOR: [(&str, &[u32]); 8] = [
+    ("cuda", &[1]),
+    ("cublas", &[11, 12, 13]),
+    ("cublasLt", &[11, 12, 13]),
+    ("cufft", &[10, 11, 12]),
+    ("curand", &[10]),
+    ("cusolver", &[11, 12]),
+    ("cusparse", &[11, 12]),
+    ("nccl", &[2]),
+];
 
 /// Where the libraries are on disk.
 #[derive(Clone, Debug)]

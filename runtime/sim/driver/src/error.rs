@@ -14,6 +14,9 @@ macro_rules! errors {
             $($variant = $code,)*
             /// Only from cuRAND, which makes normal deviates in pairs.
             OddLength,
+            /// Only from cuFFT, as is the next.
+            InvalidType,
+            InvalidSize,
         }
 
         const ERRORS: &[(Error, &CStr, &CStr)] = &[$((Error::$variant, $name, $text),)*];

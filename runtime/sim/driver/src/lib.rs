@@ -1,4 +1,4 @@
-//! A CUDA driver on the CPU, with cuBLAS, cuBLASLt, cuRAND and NCCL.
+//! A CUDA driver on the CPU, with cuBLAS, cuBLASLt, cuFFT, cuRAND, cuSOLVER, cuSPARSE and NCCL.
 //!
 //! The launcher links this one library under all their names. An entry point checks its arguments and turns the call
 //! into a piece of [`schedule::Work`]. [`driver`] works out what that must wait for, and [`schedule`] runs it: at once,
@@ -12,12 +12,15 @@ mod driver;
 mod element;
 mod error;
 mod ffi;
+mod fft;
 mod handle;
 mod memory;
 mod nccl;
 mod observer;
 mod random;
 mod schedule;
+mod solver;
+mod sparse;
 mod status;
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};

@@ -68,17 +68,14 @@ pub fn explain(message: impl std::fmt::Display) {
     let _ = io::stderr().write_all(format!("inflight simulator: {message}\n").as_bytes());
 }
 
+/// A call that fails because it is not simulated.
 pub fn unsupported(name: &str, reason: &str) {
     tell(name, reason, OBSERVER.get().map(|observer| observer.unsupported));
 }
 
-/// Work that was left out, so that the check is incomplete. It is also said at once, as the program may go wrong without it.
+/// Work that was left out, so that the check is incomplete.
 pub fn not_run(name: &str, reason: &str) {
-    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     HAS_LEFT_OUT_WORK.store(true, Relaxed);
-    if OBSERVER.get().is_some() && lock(&SAID).insert(name.to_owned()) {
-        explain(format_args!("{name}: {reason}"));
-    }
     tell(name, reason, OBSERVER.get().map(|observer| observer.not_run));
 }
 
@@ -94,8 +91,13 @@ api!(
     }
 );
 
+/// It is also said at once, as the program may go wrong without it.
 fn tell(name: &str, reason: &str, callback: Option<unsafe extern "C" fn(*const c_char, *const c_char)>) {
-    let Some(callback) = callback else { return explain(format_args!("{name}: {reason}")) };
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if lock(&SAID).insert(name.to_owned()) || callback.is_none() {
+        explain(format_args!("{name}: {reason}"));
+    }
+    let Some(callback) = callback else { return };
     let mut texts = Texts::default();
     // SAFETY: both strings outlive the call.
     unsafe { callback(texts.add(name), texts.add(reason)) };

@@ -17,6 +17,15 @@ pub const BLAS: &[Status] = &[
     (15, c"CUBLAS_STATUS_NOT_SUPPORTED", c"the simulator does not support this"),
 ];
 
+pub const SPARSE: &[Status] = &[
+    (0, c"CUSPARSE_STATUS_SUCCESS", c"success"),
+    (2, c"CUSPARSE_STATUS_ALLOC_FAILED", c"out of memory"),
+    (3, c"CUSPARSE_STATUS_INVALID_VALUE", c"invalid argument"),
+    (6, c"CUSPARSE_STATUS_EXECUTION_FAILED", c"device work failed"),
+    (7, c"CUSPARSE_STATUS_INTERNAL_ERROR", c"the simulator failed"),
+    (10, c"CUSPARSE_STATUS_NOT_SUPPORTED", c"the simulator does not support this"),
+];
+
 pub const NCCL: &[Status] = &[
     (0, c"ncclSuccess", c"no error"),
     (1, c"ncclUnhandledCudaError", c"device work failed"),
@@ -34,16 +43,17 @@ pub fn describe(library: &[Status], code: u32) -> (&'static CStr, &'static CStr)
 
 /// What the entry point with this name returns for an error.
 pub fn code(function: &str, error: Error) -> u32 {
-    let (blas, random, nccl) = match error {
-        Error::InvalidHandle => (1, 101, 4),
-        Error::OutOfMemory => (3, 102, 1),
-        Error::InvalidValue | Error::InvalidDevice => (7, 104, 4),
-        Error::OddLength => (7, 105, 4),
-        Error::NotSupported | Error::IllegalState => (15, 103, 5),
-        Error::OperatingSystem => (14, 999, 2),
-        Error::Unknown => (14, 999, 3),
-        _ => (13, 201, 1),
+    const LIBRARIES: [&str; 6] = ["cublas", "cufft", "curand", "cusolver", "cusparse", "nccl"];
+    let codes = match error {
+        Error::InvalidHandle => [1, 1, 101, 1, 3, 4],
+        Error::OutOfMemory => [3, 2, 102, 2, 2, 1],
+        Error::InvalidValue | Error::InvalidDevice => [7, 4, 104, 3, 3, 4],
+        Error::InvalidType => [7, 3, 104, 3, 3, 4],
+        Error::OddLength | Error::InvalidSize => [7, 8, 105, 3, 3, 4],
+        Error::NotSupported | Error::IllegalState => [15, 16, 103, 9, 10, 5],
+        Error::OperatingSystem => [14, 5, 999, 7, 7, 2],
+        Error::Unknown => [14, 5, 999, 7, 7, 3],
+        _ => [13, 6, 201, 6, 6, 1],
     };
-    let libraries = [("cublas", blas), ("curand", random), ("nccl", nccl)];
-    libraries.into_iter().find(|(prefix, _)| function.starts_with(prefix)).map_or(error as u32, |(_, code)| code)
+    LIBRARIES.iter().position(|prefix| function.starts_with(prefix)).map_or(error as u32, |library| codes[library])
 }

@@ -50,14 +50,14 @@ fn syrk(handle: BlasHandle, fill: u32, alpha: u64, a: Matrix, beta: u64, c: Matr
 
 /// A triangular matrix, with its operation applied.
 #[derive(Clone, Copy)]
-struct Triangle {
+pub struct Triangle {
     matrix: Matrix,
     lower: bool,
     unit_diagonal: bool,
 }
 
 impl Triangle {
-    fn new(matrix: Matrix, fill: u32, operation: u32, diagonal: u32) -> Result<Self> {
+    pub fn new(matrix: Matrix, fill: u32, operation: u32, diagonal: u32) -> Result<Self> {
         require(fill <= 1 && diagonal <= 1)?;
         let lower = (fill == LOWER) == (operation == 0);
         Ok(Self { matrix: matrix.apply(operation)?, lower, unit_diagonal: diagonal == UNIT_DIAGONAL })
@@ -68,7 +68,7 @@ impl Triangle {
     }
 
     /// Replaces `b` with the `x` for which `self * x = alpha * b`.
-    fn solve(self, alpha: Complex64, b: Matrix) -> Result {
+    pub fn solve(self, alpha: Complex64, b: Matrix) -> Result {
         let n = b.rows;
         let a: Vec<_> = self.matrix.partial().entries()?.collect();
         let mut x: Vec<_> = b.entries()?.map(|entry| times(alpha, entry)).collect();

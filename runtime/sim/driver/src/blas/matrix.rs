@@ -104,6 +104,11 @@ impl Matrix {
         Self { columns, ..self }
     }
 
+    /// Of a square matrix.
+    pub fn diagonal(self) -> Self {
+        Self { columns: 1, row_stride: self.row_stride.saturating_add(self.column_stride), ..self }
+    }
+
     pub fn at(self, start: u64) -> Self {
         Self { start, ..self }
     }
@@ -156,10 +161,23 @@ impl Matrix {
 
     /// The entries, column by column. Each is read when the iterator comes to it.
     pub fn entries(self) -> Result<impl Iterator<Item = Complex64>> {
-        let entries = self.addresses()?.map(move |address| {
-            if self.is_partial { self.element.read_if_written(address) } else { self.element.read_operand(address) }
-        });
-        Ok(entries.map(move |entry| if self.conjugated { entry.conj() } else { entry }))
+        Ok(self.addresses()?.map(move |address| self.read(address)))
+    }
+
+    /// For a routine that picks the entries that it reads, by row and column.
+    pub fn reader(self) -> Result<impl Fn(usize, usize) -> Complex64> {
+        self.check()?;
+        Ok(move |row: usize, column: usize| {
+            assert!(row < self.rows && column < self.columns);
+            self.read(self.shifted(row as i64 * self.row_stride + column as i64 * self.column_stride).start)
+        })
+    }
+
+    #[inline]
+    fn read(self, address: u64) -> Complex64 {
+        let element = self.element;
+        let entry = if self.is_partial { element.read_if_written(address) } else { element.read_operand(address) };
+        if self.conjugated { entry.conj() } else { entry }
     }
 
     /// The entries times a factor. With a factor of zero they are not read, so they need not be numbers.

@@ -14,7 +14,11 @@ mod product;
 mod state;
 mod unsupported;
 
-use self::state::{Blas, BlasHandle};
+pub use self::{
+    level3::Triangle,
+    matrix::{Matrix, times},
+    state::{Blas, BlasHandle},
+};
 use crate::{
     element::Element,
     error::{Error, Result},
@@ -25,7 +29,7 @@ const VERSION: [i32; 3] = [13, 0, 0];
 const VERSION_NUMBER: i32 = 10_000 * VERSION[0] + 100 * VERSION[1] + VERSION[2];
 
 /// Decodes a `cudaDataType`.
-fn element(data_type: u32) -> Result<Element> {
+pub fn element(data_type: u32) -> Result<Element> {
     Ok(match data_type {
         0 => Element::F32,
         1 => Element::F64,
@@ -35,11 +39,11 @@ fn element(data_type: u32) -> Result<Element> {
         5 => Element::C64,
         10 => Element::I32,
         14 => Element::Bf16,
-        _ => return Err(Error::unsupported("cuBLAS", &format!("data type {data_type} is not simulated"))),
+        _ => return Err(Error::unsupported(&format!("data type {data_type}"), "the libraries do not simulate it")),
     })
 }
 
 /// Checks a size, whether it came as 32 or as 64 bits.
-fn size(value: impl Into<i64>) -> Result<usize> {
+pub fn size(value: impl Into<i64>) -> Result<usize> {
     usize::try_from(value.into()).or(Err(Error::InvalidValue))
 }

@@ -110,7 +110,7 @@ api!(
         // The caller is a copy of NVIDIA's runtime that could not be replaced.
         let reason = "a static CUDA runtime in a stripped file, or in a library that is opened late or linked with `-rdc`, \
                       cannot run on the simulator: link with nvcc's `-cudart shared`. NVIDIA's libraries that hold one, \
-                      such as cuDNN, cuSPARSE and cuSOLVER, need a GPU";
+                      such as cuDNN and cuTENSOR, need a GPU";
         Err(Error::not_run("the CUDA runtime", reason))
     }
 );

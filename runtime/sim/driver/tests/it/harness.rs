@@ -74,7 +74,7 @@ fn run_ranks(provoke: bool, ranks: usize) -> Vec<String> {
         .env(FOLDER, folder.path());
     command.env(options::VARIABLE, serde_json::to_string(&Options { provoke, ..Options::default() }).unwrap());
     if env::var_os(ON_GPU).is_none() {
-        for name in ["cuda", "cublas", "cublasLt", "curand", "nccl"] {
+        for name in ["cuda", "cublas", "cublasLt", "cufft", "curand", "cusolver", "cusparse", "nccl"] {
             symlink(tests.with_file_name("libinflight_sim.so"), folder.path().join(format!("lib{name}.so"))).unwrap();
         }
         command.env("LD_LIBRARY_PATH", folder.path());

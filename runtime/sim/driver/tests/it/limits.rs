@@ -86,6 +86,31 @@ fn a_library_call_out_of_bounds_fails_its_context_at_the_next_wait() {
 }
 
 #[test]
+fn a_sparse_matrix_with_a_wild_index_is_named_and_fails_its_context() {
+    use cudarc::cusparse::sys::{cudaDataType_t::CUDA_R_32F as REAL, *};
+    let outputs = correct(|| {
+        let gpu = Gpu::new();
+        let [wild, zeros, result] = [7, 0, 0].map(|value| gpu.array(value) as *mut _);
+        let (mut handle, mut a, mut x, mut y) = (null_mut(), null_mut(), null_mut(), null_mut());
+        let (narrow, base) = (cusparseIndexType_t::CUSPARSE_INDEX_32I, cusparseIndexBase_t::CUSPARSE_INDEX_BASE_ZERO);
+        let (plain, one) = (cusparseOperation_t::CUSPARSE_OPERATION_NON_TRANSPOSE, std::ptr::from_ref(&1.0_f32).cast());
+        let method = cusparseSpMVAlg_t::CUSPARSE_SPMV_ALG_DEFAULT;
+        assert_codes! {
+            cusparseCreate(&mut handle) => 0,
+            cusparseCreateCoo(&mut a, 4, 4, 2, zeros, wild, zeros, narrow, base, REAL) => 0,
+            cusparseCreateDnVec(&mut x, 4, zeros, REAL) => 0,
+            cusparseCreateDnVec(&mut y, 4, result, REAL) => 0,
+            cusparseSparseToDense(handle, a, null_mut(), std::mem::zeroed(), null_mut()) => 10,
+            cusparseSpMV(handle, plain, one, a, x, one, y, REAL, method, null_mut()) => 0,
+            cuCtxSynchronize() => 700,
+        }
+    });
+    for output in outputs {
+        assert!(output.contains("cusparseSparseToDense: this routine is not") && output.contains("indices hold 7"));
+    }
+}
+
+#[test]
 fn memory_does_not_grow_with_launches() {
     const STEPS: i32 = 3500;
 

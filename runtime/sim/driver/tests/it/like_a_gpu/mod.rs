@@ -2,8 +2,12 @@
 
 mod blas;
 mod contexts;
+mod fft;
 mod graphs;
 mod kernels;
 mod memory;
+mod numbers;
 mod random;
+mod solver;
+mod sparse;
 mod streams;
