@@ -48,7 +48,7 @@ fn a_set_of_streams() -> Result {
     let k = input("K") % 2;
     gpu.fill(&streams[k], &mut a)?;
     dirty.insert(k);
-    for k in dirty.drain() {
+    for k in dirty.drain() { //~ lost
         streams[k].synchronize()?; //~ lost
     }
     send(&a);
@@ -109,7 +109,7 @@ fn a_spinning_thread() -> Result {
     let done = AtomicBool::new(false);
     let raw = Raw::of(&a);
     std::thread::scope(|scope| {
-        scope.spawn(|| {
+        scope.spawn(|| { //~ lost
             while !done.load(Ordering::Acquire) {
                 std::hint::spin_loop();
             }

@@ -57,3 +57,19 @@ fn a_group_holds_its_guards() -> Result {
     other.clone_dtoh(&b)?;
     Ok(())
 }
+
+unsafe fn a_safe_convolution(stream: &Arc<CudaStream>, x: &Field, w: &Field, y: &mut Field) -> Result {
+    use cudarc::cudnn::{ConvForward, Cudnn, sys as dnn};
+    let (cudnn, format) = (Cudnn::new(stream.clone())?, dnn::cudnnTensorFormat_t::CUDNN_TENSOR_NCHW);
+    let conv = cudnn.create_conv2d::<f32>([0; 2], [1; 2], [1; 2], dnn::cudnnConvolutionMode_t::CUDNN_CONVOLUTION)?;
+    let tensor = cudnn.create_4d_tensor::<f32>(format, [1, 1, 8, 8])?;
+    let filter = cudnn.create_4d_filter::<f32>(format, [1; 4])?;
+    let forward = ConvForward { conv: &conv, x: &tensor, w: &filter, y: &tensor };
+    forward.launch(forward.pick_algorithm()?, None::<&mut CudaSlice<u8>>, (1.0, 0.0), x, w, y)?;
+    stream.synchronize()?; //~ needed
+    send(y);
+    forward.launch(forward.pick_algorithm()?, None::<&mut CudaSlice<u8>>, (1.0, 0.0), x, w, y)?;
+    send(x);
+    send(y); //~ unsynced_mpi_buffer
+    Ok(())
+}

@@ -7,13 +7,14 @@ use crate::{
     api::Work,
     observed::Loss,
     output::{Coverage, Stats},
-    program::Program,
+    program::{Program, Reach},
     schedule::Outcome,
 };
 
 /// Also adds each loss in the selected code to `unmodelled`.
-pub fn measure(outcome: &Outcome, program: &Program, unmodelled: &mut Unmodelled) -> Stats {
-    let mut stats = Stats { functions: outcome.covered, ..Stats::default() };
+pub fn measure(outcome: &Outcome, program: &Program, reach: &Reach, unmodelled: &mut Unmodelled) -> Stats {
+    let blind: FxHashSet<_> = outcome.functions.iter().flat_map(|function| &function.1.blind_launches).collect();
+    let mut stats = Stats { functions: outcome.covered, blind_launches: blind.len(), ..Stats::default() };
     let (mut sites, mut losses) = (FxHashMap::default(), FxHashMap::default());
     let summarized: FxHashSet<_> = outcome.functions.iter().flat_map(|function| &function.1.summarized).collect();
     for (id, observed, _) in &outcome.functions {
@@ -37,6 +38,11 @@ pub fn measure(outcome: &Outcome, program: &Program, unmodelled: &mut Unmodelled
         coverage.buffers_followed += followed;
     }
 
+    let mut macros = FxHashSet::default();
+    for invocation in program.unexpanded.iter().filter(|it| reach.may_be_reached_from(it) && macros.insert(it.name)) {
+        let loss = Loss::Items(invocation.name.clone());
+        unmodelled.add_at(&program.sources.locate(invocation.span, Role::Primary, ""), loss.to_string());
+    }
     let mut by_file: FxHashMap<_, Vec<_>> = FxHashMap::default();
     for (span, loss) in losses {
         unmodelled.add_at(&program.sources.locate(span, Role::Primary, ""), loss.to_string());

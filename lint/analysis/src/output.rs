@@ -38,6 +38,10 @@ pub struct Stats {
     pub functions: usize,
     /// Those in which the lint loses track of something though it has the source.
     pub functions_with_losses: usize,
+    /// The kernels of which sample blocks were run.
+    pub sampled_kernels: usize,
+    /// The launches whose kernels' source is not at hand.
+    pub blind_launches: usize,
     /// Kernel launches and calls of device libraries.
     pub launches: Coverage,
     /// Copies and memsets.

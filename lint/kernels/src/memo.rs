@@ -16,11 +16,14 @@ impl<K, V> Default for Memo<K, V> {
 
 impl<K: Hash + Eq, V: Clone> Memo<K, V> {
     pub fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
-        let known = lock(&self.0).get(&key).cloned();
-        known.unwrap_or_else(|| {
+        self.known(&key).unwrap_or_else(|| {
             let value = make();
             lock(&self.0).entry(key).or_insert(value).clone()
         })
+    }
+
+    pub fn known(&self, key: &K) -> Option<V> {
+        lock(&self.0).get(key).cloned()
     }
 
     /// All that has been asked for so far, in no order.

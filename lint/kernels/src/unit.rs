@@ -98,21 +98,16 @@ impl Unit {
 
 /// Whether a header belongs to the toolkit or to the C library.
 fn is_standard(header: &str) -> bool {
-    let prefixes = [
-        "cuda",
-        "cub",
-        "curand",
-        "cooperative_groups",
-        "device_",
-        "driver_",
-        "mma.h",
-        "nccl",
-        "nvtx",
-        "thrust/",
-        "vector_",
-        "std",
-    ];
-    !header.contains('.')
-        || prefixes.iter().any(|it| header.starts_with(it)) && !header.contains("utils")
-        || matches!(header, "math.h" | "float.h" | "limits.h" | "assert.h" | "string.h")
+    const FOLDERS: [&str; 7] = ["cub", "cuda", "cooperative_groups", "crt", "nv", "nvtx3", "thrust"];
+    const NAMES: &str = "assert cooperative_groups cuComplex cublasLt cublas_v2 cuda cuda_awbarrier cuda_bf16 cuda_fp16 \
+        cuda_fp4 cuda_fp6 cuda_fp8 cuda_pipeline cuda_pipeline_primitives cuda_profiler_api cuda_runtime \
+        cuda_runtime_api cudaTypedefs curand curand_kernel device_atomic_functions device_functions \
+        device_launch_parameters device_types driver_functions driver_types float inttypes limits math \
+        math_constants mma nccl stdbool stddef stdint stdio stdlib string vector_functions vector_types";
+    match header.split_once('/') {
+        Some((folder, _)) => FOLDERS.contains(&folder),
+        None => {
+            !header.contains('.') || header.strip_suffix(".h").is_some_and(|it| NAMES.split(' ').any(|name| name == it))
+        }
+    }
 }

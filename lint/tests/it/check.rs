@@ -102,6 +102,11 @@ fn stats_count_the_calls() {
 fn a_pass_says_what_it_covered() {
     let folder = Folder::racy("");
     folder.call(&format!("-A {RULE}")).closes(0, "no findings; checked 1 function and ");
+    let launch = "fn step(s: &cudarc::driver::CudaStream, f: &cudarc::driver::CudaFunction) { s.launch_builder(f).launch(ONE); }";
+    folder.write("src/main.rs", launch);
+    folder.write("tile.cu", "__global__ void k(int *a) { __shared__ int s[64]; s[threadIdx.x] = a[0]; }");
+    folder.call("").closes(0, "(1 kernel by samples, 1 launch site without the kernel's source)");
+    let folder = Folder::racy("");
     folder.write("src/main.rs", "fn main() {}");
     folder.call("").closes(0, "checked 1 file, and met no CUDA or MPI call");
     Folder::with(&[("notes.txt", "")]).call("check .").closes(2, "holds no Rust or CUDA source");

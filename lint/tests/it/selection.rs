@@ -35,6 +35,19 @@ fn targets() {
 }
 
 #[test]
+fn code_that_test_builds_lack_is_checked_beside_them() {
+    let racy = RACY.replace("pub fn main", "pub fn exchange");
+    for library in [
+        format!("#[cfg(not(any(miri, test)))] pub mod real {{ {racy} }}"),
+        format!("cfg_if::cfg_if! {{ if #[cfg(test)] {{}} else {{ {racy} }} }}"),
+        racy.replace("    let universe", "    if cfg!(test) { return Ok(()); }\n    let universe"),
+    ] {
+        let folder = Folder::with(&[("Cargo.toml", &manifest("solver", "")), ("src/lib.rs", &library)]);
+        assert_eq!(files(&folder, "--all-targets"), "src/lib.rs", "{library}");
+    }
+}
+
+#[test]
 fn features_reach_a_path_dependency_outside_the_workspace() {
     let features = "halo = { path = \"../halo\", package = \"halo-sys\", default-features = false }\n\
                     [features]\ndefault = []\nfast = [\"faster\"]\nfaster = [\"halo/direct\"]";

@@ -24,7 +24,10 @@ pub(super) fn kind_named(name: &str) -> Option<K> {
         "LaunchArgs" | "PushKernelArg" => K::Builder,
         "CudaGraph" => K::Graph,
         "CudaBlas" | "CudaBlasLT" | "CudaRng" | "Comm" | "Gemm" | "Gemv" | "Asum" | "Matmul" => K::Handle,
-        "CudaFft" | "DnHandle" | "SpHandle" => K::Handle,
+        "CudaFft" | "DnHandle" | "SpHandle" | "Cudnn" | "Softmax" => K::Handle,
+        // A descriptor of cuDNN stands for the handle that it holds.
+        "TensorDescriptor" | "FilterDescriptor" | "ConvDescriptor" => K::Handle,
+        "PoolingDescriptor" | "ActivationDescriptor" | "ReductionDescriptor" => K::Handle,
         "Group" => K::Group,
         _ => return None,
     })
@@ -126,4 +129,14 @@ pub(super) const LIBRARIES: &[Row] = &[
     method(K::Handle, "handle cu", &[Subject], &[RawHandle]).plain(),
     method(K::Handle, "stream device", &[On], &[StreamOf]).plain(),
     method(K::Handle, "group", &[On], &[GroupStart]).plain(),
+    method(K::Handle, "create_4d_tensor create_4d_tensor_ex create_nd_tensor", &[Subject], &[Same]),
+    method(K::Handle, "create_3d_filter create_4d_filter create_5d_filter create_nd_filter", &[Subject], &[Same]),
+    method(K::Handle, "create_conv2d create_convnd create_poolingnd create_activation", &[Subject], &[Same]),
+    method(K::Handle, "create_softmax create_reduction_flat_indices create_reduction_no_indices", &[Subject], &[Same]),
 ];
+
+/// Whether a struct is one of the operations of cuDNN, whose fields are descriptors.
+pub fn is_cudnn_operation(name: &str) -> bool {
+    matches!(name, "ConvForward" | "ConvBackwardData" | "ConvBackwardFilter" | "ConvBiasActivationForward")
+        || matches!(name, "ActivationForward" | "PoolingForward" | "SoftmaxForward" | "ReduceTensor")
+}

@@ -215,11 +215,10 @@ fn lower_action(it: Lowered, call: &table::Row, wrapper: Option<&Wrapper>) -> Op
         },
         A::Complete { count, requests, reported, .. } => {
             let parts = detail(count).into_iter().chain([(requests, Subject)]);
-            // The lint cannot tell which request a call picks, so it counts all as complete.
-            if let Reported::Flag(flag) = reported {
-                it.add(E::Test, parts.chain([(flag, Out)]))
-            } else {
-                it.add(E::Complete, parts)
+            match reported {
+                Reported::All => it.add(E::Complete, parts),
+                Reported::Flag(flag) => it.add(E::Test, parts.chain([(flag, Out)])),
+                Reported::Index(_) | Reported::Indices { .. } => it.add(E::CompleteSome, parts),
             }
         }
         A::Start { count, requests } => it.add(E::Start, detail(count).into_iter().chain([(requests, Subject)])),

@@ -17,6 +17,7 @@ use rustc_hash::FxHashMap;
 
 pub use self::{
     c::{c_function, is_c_name},
+    cudarc::is_cudnn_operation,
     external::External,
     lower::Binding,
     row::{Argument, Effect, Memory, Owner, Returns, Row, Work},
@@ -164,6 +165,7 @@ pub fn has_waiting_method(name: &str) -> bool {
                 | Effect::SyncStream
                 | Effect::Transfer { to: inflight_effects::Space::Host, .. }
                 | Effect::Complete
+                | Effect::CompleteSome
         )
     };
     rows(name).any(|row| matches!(row.owner, Owner::Type(_)) && row.effects.iter().any(waits)) && name != "try_into"

@@ -217,8 +217,10 @@ pub enum Effect {
     PostToWindow,
     CompleteWindows,
     Complete,
-    /// Takes one request out of a vector. The lint cannot tell which, so it counts all as complete.
-    CompleteOne,
+    /// Completes some of the requests. The lint cannot tell which, so it counts all as complete.
+    CompleteSome,
+    /// Takes a request out of a vector.
+    TakeOne,
     Test,
     Barrier,
     /// Calls the subject with a scope, and a collection of requests if it takes one.

@@ -2,10 +2,11 @@
 //!
 //! The answers ignore the order of statements and all conditions, so they hold at the start of every function. They are
 //! worked out on demand: `outline` lists where a function's variables and stores get their values, and `trace` follows
-//! those backwards to the calls that make streams and kernels.
+//! those backwards, through the `sites` that store them, to the calls that make streams and kernels.
 
 mod calls;
 mod outline;
+mod sites;
 mod trace;
 mod tracking;
 mod types;
@@ -64,7 +65,7 @@ impl Source {
 }
 
 /// All that a place can hold.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Held {
     pub sources: Vec<Source>,
     /// Whether a value could not be traced.
@@ -81,8 +82,19 @@ impl Held {
         !self.is_open && !self.is_supplied && !self.sources.is_empty()
     }
 
+    /// The order of the sources depends on what was asked first, and means nothing.
+    pub fn has_the_sources_of(&self, other: &Self) -> bool {
+        self.sources.len() == other.sources.len() && self.sources.iter().all(|source| other.sources.contains(source))
+    }
+
+    pub fn is_like(&self, other: &Self) -> bool {
+        let flags = |held: &Self| (held.is_open, held.is_supplied, held.is_shared);
+        flags(self) == flags(other) && self.has_the_sources_of(other)
+    }
+
     pub fn shares_a_source_with(&self, other: &Self) -> bool {
-        self.sources.iter().any(|own| other.sources.iter().any(|other| own.may_be(other)))
+        std::ptr::eq(self, other) && !self.sources.is_empty()
+            || self.sources.iter().any(|own| other.sources.iter().any(|other| own.may_be(other)))
     }
 
     fn add(&mut self, source: Source) {
@@ -114,6 +126,7 @@ pub struct Facts<'p> {
     inflows: Memo<Place, Arc<Inflow>>,
     answers: Memo<Place, Arc<Held>>,
     changing: Memo<ConstantId, bool>,
+    sites: sites::Sites<'p>,
     types: types::TypeFacts,
     tracking: OnceLock<tracking::Setup>,
     /// The functions of each `impl` block, by the name of its type.
@@ -131,6 +144,7 @@ impl<'p> Facts<'p> {
             inflows: Memo::default(),
             answers: Memo::default(),
             changing: Memo::default(),
+            sites: Default::default(),
             types: Default::default(),
             tracking: OnceLock::new(),
             methods: OnceLock::new(),
@@ -146,6 +160,10 @@ impl<'p> Facts<'p> {
     fn close(&self, Inflow { mut held, mut places }: Inflow) -> Held {
         let mut seen: FxHashSet<_> = places.iter().cloned().collect();
         while let Some(place) = places.pop() {
+            if let Some(known) = self.answers.known(&place) {
+                held.absorb(&known);
+                continue;
+            }
             let inflow = self.inflows.get(place.clone(), || Tracer::new(self).inflow(&place).into());
             held.absorb(&inflow.held);
             held.is_shared |= matches!(place.0, Holder::Parameter(..) | Holder::Static(_));

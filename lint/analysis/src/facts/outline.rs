@@ -1,6 +1,8 @@
 //! Where the variables of one function get their values, and what the function stores, builds, calls and returns.
 
-use super::calls;
+use inflight_kernels::Memo;
+
+use super::{calls, types::Callees};
 use crate::{
     ir::{Body, Expr, ExprKind, Head, PatternKind, Slot, Statement, Target},
     program::{AdtId, ConstantId, Ty},
@@ -49,6 +51,8 @@ pub struct Outline<'p> {
     pub records: Vec<(AdtId, &'p Expr)>,
     pub calls: Vec<&'p Expr>,
     pub returns: Vec<&'p Expr>,
+    /// What each method call may run, by the address of the call.
+    pub methods: Memo<usize, Callees>,
 }
 
 impl<'p> Outline<'p> {
@@ -60,6 +64,7 @@ impl<'p> Outline<'p> {
             records: Vec::new(),
             calls: Vec::new(),
             returns: vec![&body.value],
+            methods: Memo::default(),
         };
         for (at, parameter) in body.parameters.iter().enumerate() {
             outline.bind(&parameter.kind, Definition::Parameter(at, Vec::new()));

@@ -6,10 +6,11 @@ use super::{
     Facts, HOME, Held, Holder, Inflow, Place, Source,
     calls::{self, Product},
     outline::{Definition, Outline, Root},
+    sites::{Code, FieldSite},
 };
 use crate::{
     ir::{Expr, ExprKind, Shape, Slot, Target},
-    program::{AdtId, ConstantId, FunctionId, Ty},
+    program::{ConstantId, FunctionId, Ty},
     source::{Piece, scan::Mention},
     syntax::{Name, position},
 };
@@ -19,8 +20,6 @@ const MAX_CALLS: usize = 8;
 const MAX_FIELDS: usize = 6;
 /// How many expressions one stored value may lead through.
 const MAX_VISITS: usize = 600;
-/// A parameter of a function with more callers than this may hold anything.
-const MAX_CALLERS: usize = 300;
 
 /// The function that an expression stands in, if any, and the call by which that was entered.
 #[derive(Clone, Copy)]
@@ -55,12 +54,19 @@ impl<'f, 'p> Tracer<'f, 'p> {
     pub fn inflow(mut self, (holder, path): &Place) -> Inflow {
         match holder {
             Holder::Field(adt, key) | Holder::Assigned(adt, key) => {
-                let is_built = matches!(holder, Holder::Field(..));
-                self.in_each(self.users_of(*adt, key), &mut |this, function, outline| {
-                    let records = outline.records.iter().filter(|record| is_built && record.0 == *adt);
-                    let whole = [std::slice::from_ref(key), path].concat();
-                    records.for_each(|record| this.start(Context::of(function), record.1, &whole));
-                    this.field_stores(function, outline, *adt, &whole);
+                let (is_built, whole) =
+                    (matches!(holder, Holder::Field(..)), [std::slice::from_ref(key), path].concat());
+                self.tests_last(&mut |this, code| {
+                    for (function, site) in this.facts.field_sites(*adt, key, code).iter() {
+                        match site {
+                            FieldSite::Record(record) if is_built => this.start(Context::of(*function), record, &whole),
+                            FieldSite::Record(_) => {}
+                            FieldSite::Store(fields, value) => {
+                                let rest = whole.strip_prefix(&fields[..]);
+                                rest.into_iter().for_each(|rest| this.start(Context::of(*function), value, rest));
+                            }
+                        }
+                    }
                 });
             }
             Holder::Static(id) => {
@@ -96,36 +102,25 @@ impl<'f, 'p> Tracer<'f, 'p> {
         has_any.then_some(self.found)
     }
 
-    /// Tests count only for what nothing else stores, since they set things up as no user does.
-    fn in_each(&mut self, mut users: Vec<FunctionId>, action: &mut dyn FnMut(&mut Self, FunctionId, &'f Outline<'p>)) {
-        let facts = self.facts;
-        users.sort_by_cached_key(|&id| (facts.program.is_test(id), id));
-        users.dedup();
-        let mut has_stores = false;
-        for id in users {
-            match facts.program.is_test(id) {
-                true if has_stores => return,
-                is_test => {
-                    let before = std::mem::take(&mut self.visits);
-                    facts.outline(id).into_iter().for_each(|outline| action(self, id, outline));
-                    has_stores |= !is_test && self.visits > 0;
-                    self.visits = before;
-                }
-            }
+    /// Looks at the tests only if `action` has followed no value in the other code.
+    fn tests_last(&mut self, action: &mut dyn FnMut(&mut Self, Code)) {
+        self.visits = 0;
+        action(self, Code::Product);
+        if self.visits == 0 {
+            action(self, Code::Tests);
         }
     }
 
-    /// The functions that may build a type or change this field of it.
-    fn users_of(&self, adt: AdtId, key: &str) -> Vec<FunctionId> {
-        let (program, name) = (self.facts.program, self.facts.program[adt].name);
-        let (variant, field) = key.split_once('.').unwrap_or((name, key));
-        let named = [name.as_str(), variant].into_iter().flat_map(|it| self.facts.reach.mentioning(Mention::plain(it)));
-        let is_near = |id: &FunctionId| {
-            let names_field = |body| program.sources.contains(body, field) || field.starts_with(char::is_numeric);
-            program.crates[program.crate_of(program[*id].scope)].visible.contains(&program.crate_of_adt(adt))
-                && program[*id].syntax.body.is_some_and(names_field)
-        };
-        named.chain(self.facts.methods_of(name).iter().copied()).filter(is_near).collect()
+    fn in_each(&mut self, users: Vec<FunctionId>, action: &mut dyn FnMut(&mut Self, FunctionId, &'f Outline<'p>)) {
+        let facts = self.facts;
+        self.tests_last(&mut |this, code| {
+            let mut visits = 0;
+            for id in facts.among(code, users.iter().copied()) {
+                facts.outline(id).into_iter().for_each(|outline| action(this, id, outline));
+                visits += std::mem::take(&mut this.visits);
+            }
+            this.visits = visits;
+        });
     }
 
     fn users_of_static(&self, id: ConstantId) -> Vec<FunctionId> {
@@ -133,41 +128,16 @@ impl<'f, 'p> Tracer<'f, 'p> {
     }
 
     fn arguments_of(&mut self, id: FunctionId, at: usize, path: &[Name]) {
-        let (facts, program) = (self.facts, self.facts.program);
-        let siblings = program[id].scope.owner.map_or(&[][..], |owner| facts.methods_of(&program[owner].name));
-        let through_self = Mention::member("Self", program[id].name);
-        let mut callers = facts.reach.callers(program, id);
-        callers.extend(siblings.iter().filter(|it| program[**it].syntax.mentions.contains(&through_self)));
-        if callers.len() > MAX_CALLERS {
-            self.found.held.is_open = true;
-            return;
-        }
         let mut is_called = false;
-        self.in_each(callers, &mut |this, caller, outline| {
-            let calls = outline.calls.iter().filter(|call| called_name(facts, call) == Some(program[id].name));
-            for call in calls.filter(|call| facts.callees(caller, call).contains(&id)) {
-                is_called = true;
-                arguments(call)
-                    .nth(at)
-                    .into_iter()
-                    .for_each(|argument| this.start(Context::of(caller), argument, path));
+        self.tests_last(&mut |this, code| {
+            let sites = this.facts.call_sites(id, code);
+            this.found.held.is_open |= sites.is_none();
+            is_called |= sites.as_ref().is_none_or(|sites| !sites.is_empty());
+            for (caller, call) in sites.iter().flat_map(|sites| sites.iter()) {
+                arguments(call).nth(at).into_iter().for_each(|it| this.start(Context::of(*caller), it, path));
             }
         });
         self.found.held.is_supplied |= !is_called;
-    }
-
-    /// The assignments to `path` of any value of a type.
-    fn field_stores(&mut self, function: FunctionId, outline: &Outline<'p>, adt: AdtId, path: &[Name]) {
-        for store in &outline.stores {
-            let fields = &store.fields;
-            for (at, (base, _)) in fields.iter().enumerate().filter(|(_, field)| *field.1 == path[0]) {
-                let ty = self.facts.type_of(function, base);
-                if ty == Ty::Unknown || matches!(ty, Ty::Adt(own, _) if own == adt) {
-                    let rest = after(path, &fields[at..]);
-                    rest.into_iter().for_each(|rest| self.start(Context::of(function), store.value, rest));
-                }
-            }
-        }
     }
 
     fn stores(&mut self, context: Context<'_, 'p>, outline: &Outline<'p>, target: &Root, path: &[Name]) {
@@ -341,7 +311,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
         }
         let callees = context.function.map(|function| self.facts.callees(function, call)).unwrap_or_default();
         self.found.held.is_open |= callees.is_empty() || context.calls().count() >= MAX_CALLS;
-        for callee in callees.into_iter().filter(|_| context.calls().count() < MAX_CALLS) {
+        for &callee in callees.iter().filter(|_| context.calls().count() < MAX_CALLS) {
             let inner = Context { function: Some(callee), call: Some((&context, call)) };
             match self.facts.outline(callee) {
                 Some(outline) => outline.returns.iter().for_each(|value| self.trace(inner, value, path)),
@@ -409,8 +379,8 @@ impl<'f, 'p> Tracer<'f, 'p> {
     fn has_non_blocking_flag(&self, call: &'p Expr) -> Option<bool> {
         let (mut is_named, mut is_computed) = (false, false);
         let is_flag = |name: &str| name.to_ascii_lowercase().replace('_', "").contains("nonblocking");
-        let has_output = called_name(self.facts, call).is_some_and(|name| name.starts_with("cu"));
-        let green_context = usize::from(called_name(self.facts, call).is_some_and(|name| name.contains("Green")));
+        let has_output = self.facts.called_name(call).is_some_and(|name| name.starts_with("cu"));
+        let green_context = usize::from(self.facts.called_name(call).is_some_and(|name| name.contains("Green")));
         let Some(flags) = arguments(call).nth(usize::from(has_output) + green_context) else { return Some(false) };
         flags.walk(&mut |expr| match (&expr.kind, expr.target()) {
             (ExprKind::Int(1), _) => is_named = true,
@@ -455,19 +425,6 @@ fn arguments(call: &Expr) -> impl Iterator<Item = &Expr> {
         _ => (None, &[][..]),
     };
     receiver.into_iter().chain(rest)
-}
-
-fn called_name<'e>(facts: &Facts<'e>, call: &'e Expr) -> Option<&'e Name> {
-    match &call.kind {
-        ExprKind::Method(call) => Some(&call.name),
-        ExprKind::Call(callee, _) => match callee.target()? {
-            Target::Function(id, _) => Some(facts.program[*id].name),
-            Target::Member(_, name, _) => Some(name),
-            Target::External(external, _) => external.path.last(),
-            _ => None,
-        },
-        _ => None,
-    }
 }
 
 /// What is left of `path` behind `fields`, if it starts with them.

@@ -2,6 +2,7 @@
 
 use inflight_kernels::Memo;
 use rustc_hash::FxHashSet;
+use smallvec::{SmallVec, smallvec};
 
 use super::{
     Facts,
@@ -18,6 +19,8 @@ use crate::{
 const MAX_DEPTH: usize = 12;
 /// A method on a value of unknown type is taken to be any of at most this many of its name.
 const MAX_NAMESAKES: usize = 4;
+
+pub type Callees = SmallVec<[FunctionId; 2]>;
 
 #[derive(Default)]
 pub struct TypeFacts {
@@ -142,20 +145,22 @@ impl Facts<'_> {
     }
 
     /// The functions of the program that a call may run.
-    pub(super) fn callees(&self, function: FunctionId, call: &Expr) -> Vec<FunctionId> {
+    pub(super) fn callees(&self, function: FunctionId, call: &Expr) -> Callees {
         let viewers = [self.program.crate_of(self.program[function].scope)];
         match &call.kind {
-            ExprKind::Method(call) if self.program.has_member(&call.name) => {
-                self.methods_on(function, &self.type_of(function, &call.receiver), &call.name)
+            ExprKind::Method(method) if self.program.has_member(&method.name) => {
+                let find = || self.methods_on(function, &self.type_of(function, &method.receiver), &method.name).into();
+                let known = self.outline(function).map(|it| it.methods.get(std::ptr::from_ref(call).addr(), find));
+                known.unwrap_or_default()
             }
             ExprKind::Call(callee, _) => match callee.target() {
-                Some(Target::Function(id, _)) if !self.program[*id].is_foreign() => vec![*id],
+                Some(Target::Function(id, _)) if !self.program[*id].is_foreign() => smallvec![*id],
                 Some(Target::Member(ty, name, _)) => {
                     self.program.methods_of(ty, name, &viewers).into_iter().map(|method| method.1).collect()
                 }
-                _ => Vec::new(),
+                _ => Callees::new(),
             },
-            _ => Vec::new(),
+            _ => Callees::new(),
         }
     }
 

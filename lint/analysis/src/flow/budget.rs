@@ -9,6 +9,9 @@ use crate::{logic::Cond, program::FunctionId};
 /// How many steps the conditions may take beyond their share.
 const TANGLE: usize = 16_000;
 
+/// After so many, the coarsest analysis no longer tells plain values apart by their paths.
+const COARSE_TANGLE: usize = 12_000;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Precision {
     /// In a small program, every call is followed.
@@ -80,6 +83,11 @@ impl Budget {
     /// Whether the analysis has outgrown its precision, and ends.
     pub fn is_spent(&self) -> bool {
         self.is_spent
+    }
+
+    /// Whether conditions must be kept from growing, as there is no coarser analysis to go on to.
+    pub fn is_tangled(&self) -> bool {
+        self.precision == Precision::Coarse && Cond::steps() > COARSE_TANGLE + 2 * self.steps
     }
 
     /// The work done so far.

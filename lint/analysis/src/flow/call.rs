@@ -184,7 +184,11 @@ impl Machine<'_> {
                         ..self.frame_for(program.crate_of(function.scope), body, bindings, span)
                     };
                     let outer = std::mem::replace(&mut self.is_in_plain_code, is_plain);
+                    let errors = self.devices.doubts.errors;
                     let value = self.run_body(frame, body, arguments);
+                    if self.devices.doubts.errors != errors && matches!(output, Ty::Result(_)) {
+                        self.effects().doubt_success(&value, span);
+                    }
                     self.is_in_plain_code = outer;
                     if !function.syntax.is_async {
                         self.ascribe(&value, &output);
@@ -238,7 +242,8 @@ impl Machine<'_> {
         let (names, bindings) = (closure.locals.clone(), closure.bindings.clone());
         let first_local = self.locals.len();
         let frame = Frame { krate: closure.krate, slots, names, bindings, first_local, call, ..Frame::default() };
-        self.run_frame(frame, &closure.code.value, |this| {
+        let errors = self.devices.doubts.errors;
+        let value = self.run_frame(frame, &closure.code.value, |this| {
             // The captured variables can be named in the closure, but are not dropped with it.
             for &(slot, cell) in &closure.captures {
                 let reference = this.cell(Value::Ref(cell, true));
@@ -250,7 +255,12 @@ impl Machine<'_> {
                 let argument = this.coerce(argument, ty);
                 this.bind_value(pattern, argument, call);
             }
-        })
+        });
+        let is_result = |(_, value)| matches!(self.type_of(value), Ty::Result(_));
+        if self.devices.doubts.errors != errors && value.alternatives().any(is_result) {
+            self.effects().doubt_success(&value, call);
+        }
+        value
     }
 
     fn run_frame(&mut self, frame: Frame, value: &Expr, bind: impl FnOnce(&mut Self)) -> Value {

@@ -34,6 +34,9 @@ impl Machine<'_> {
             ExprKind::If(parts) => self.conditional(parts, span),
             ExprKind::Match(value, arms) => {
                 let place = self.place(value, Purpose::Read);
+                if arms.iter().any(|arm| arm.value.gives_up()) {
+                    self.devices.doubts.pass_error_on();
+                }
                 self.arms(&place, arms, value.span).unwrap_or_else(|| {
                     let lost = self.lost_place();
                     self.arms(&lost, arms, value.span).unwrap_or_else(|| self.diverge())
@@ -51,6 +54,10 @@ impl Machine<'_> {
             }
             ExprKind::Try(tried) => {
                 let value = self.eval(tried);
+                self.devices.doubts.pass_error_on();
+                if !matches!(&value, Value::Record(it) if it.is("Ok") || it.is("Some")) {
+                    self.effects().note_error();
+                }
                 let value = self.successful(value, &["Err"]);
                 // No function fails on all its paths, so the lint has missed where something was set.
                 if self.path == Cond::ALWAYS
@@ -137,6 +144,7 @@ impl Machine<'_> {
     fn leave(&mut self, label: Option<Label>, value: Option<Value>, span: Span) -> Value {
         let is_last_error = |value: &Value| self.frames.len() == 2 && self.path.implies(value.failure());
         if self.budget.precision != Precision::Exact && label.is_none() && value.as_ref().is_some_and(is_last_error) {
+            self.effects().note_error();
             return self.fail();
         }
         if let Some(at) = self.exits.iter().rposition(|exit| exit.label == label) {
@@ -154,7 +162,7 @@ impl Machine<'_> {
     pub(super) fn excuse_failure(&mut self, value: &Value) {
         let failing = self.path & value.failure();
         if failing.is_possible() {
-            self.timeline.settle(|_| failing);
+            self.devices.doubts.errors += u32::from(self.timeline.settle(|_| failing));
         }
     }
 
@@ -195,6 +203,9 @@ impl Machine<'_> {
             }
             let place = this.place(source, Purpose::Read);
             if let Some(otherwise) = &binding.otherwise {
+                if otherwise.gives_up() {
+                    this.devices.doubts.pass_error_on();
+                }
                 let matches = this.matches(&binding.pattern.kind, &place);
                 if !this.avoids(!matches, otherwise) {
                     this.only_on(!matches, |this| this.eval(otherwise));
@@ -239,7 +250,11 @@ impl Machine<'_> {
 
     fn conditional(&mut self, [condition, then, otherwise]: &[Expr; 3], span: Span) -> Value {
         let locals = self.locals.len();
-        let holds = match self.condition(condition) {
+        let holds = self.condition(condition);
+        if then.gives_up() || otherwise.gives_up() {
+            self.devices.doubts.pass_error_on();
+        }
+        let holds = match holds {
             holds if self.avoids(holds, then) => Cond::NEVER,
             holds
                 if !matches!(condition.kind, ExprKind::Let(..) | ExprKind::And(_))

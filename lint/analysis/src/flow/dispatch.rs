@@ -178,7 +178,9 @@ impl Machine<'_> {
         {
             return self.dispatch(target, Route { derefs: route.derefs + 1, ..route }, call);
         }
-        self.builtins().builtin_method(&receiver, call).unwrap_or_else(|| self.unknown_method(&receiver, &ty, call))
+        let known = self.builtins().builtin_method(&receiver, call);
+        let known = known.or_else(|| self.effects().cudnn_method(&receiver.value, call));
+        known.unwrap_or_else(|| self.unknown_method(&receiver, &ty, call))
     }
 
     /// The type of the program's that has a method of this name, if only one has and that reaches the API.

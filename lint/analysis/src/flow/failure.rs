@@ -32,12 +32,29 @@ impl Expr {
             _ => false,
         }
     }
+
+    /// Whether it fails, or ends the process.
+    pub(super) fn gives_up(&self) -> bool {
+        let exits = |callee: &Expr| matches!(callee.target(), Some(Target::External(it, _)) if it.name() == "exit");
+        let last = match &self.kind {
+            ExprKind::Block(block) => block.tail.as_ref().or_else(|| match block.statements.last()? {
+                Statement::Expr(last) => Some(last),
+                Statement::Let(_) => None,
+            }),
+            _ => Some(self),
+        };
+        self.fails() || last.is_some_and(|last| matches!(&last.kind, ExprKind::Call(callee, _) if exits(callee)))
+    }
 }
 
 impl Machine<'_> {
     /// Whether `branch`, which is taken where `condition` holds, can be left out.
     pub(super) fn avoids(&mut self, condition: Cond, branch: &Expr) -> bool {
-        !self.follows_failures() && branch.fails() && self.rule_out(condition)
+        let avoids = !self.follows_failures() && branch.fails() && self.rule_out(condition);
+        if avoids && self.path.meets(condition) {
+            self.effects().note_error();
+        }
+        avoids
     }
 
     /// A value without its alternatives that `fail`.
@@ -85,7 +102,7 @@ impl Machine<'_> {
     /// Those of `paths` on which no check fails. Only the checks that share a test with them can tell.
     pub(super) fn without_failures(&self, paths: Cond) -> Cond {
         let tests = if self.ruled_out.is_empty() { Default::default() } else { paths.variables() };
-        let related = self.ruled_out.iter().filter(|(_, condition)| !condition.variables().is_disjoint(&tests));
+        let related = self.ruled_out.iter().filter(|it| it.1.variables().iter().any(|test| tests.contains(test)));
         related.fold(paths, |paths, (at, condition)| paths & !(*at & *condition))
     }
 }

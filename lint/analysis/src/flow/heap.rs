@@ -3,6 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{
     Machine,
@@ -156,7 +157,7 @@ impl Machine<'_> {
     /// Without the alternatives that lie off the present paths.
     pub(super) fn narrowed(&self, value: &Value) -> Value {
         let Value::Choice(all) = value else { return value.clone() };
-        let possible: Vec<_> = all.iter().filter(|(paths, _)| (*paths & self.path).is_possible()).collect();
+        let possible: SmallVec<[_; 8]> = all.iter().filter(|(paths, _)| paths.meets(self.path)).collect();
         match possible[..] {
             [] => Value::Unit,
             [(_, only)] => only.clone(),
@@ -208,8 +209,17 @@ impl Machine<'_> {
         if alternatives.peek().is_none() {
             return first.1;
         }
+        let all: SmallVec<[_; 4]> = std::iter::once(first).chain(alternatives).collect();
+        if self.budget.is_tangled() && all.iter().any(|other| !other.1.is_same(&all[0].1)) {
+            let values = || all.iter().flat_map(|alternative| alternative.1.alternatives()).map(|it| it.1);
+            if values().all(|value| matches!(value, Value::Bool(_))) {
+                return Cond::fresh(true).into();
+            } else if values().all(|value| self.is_plain_number(value)) {
+                return self.lost();
+            }
+        }
         let mut merged: Vec<(Cond, Value)> = Vec::new();
-        for (outer, value) in std::iter::once(first).chain(alternatives) {
+        for (outer, value) in all {
             for (inner, value) in value.alternatives() {
                 add_alternative(&mut merged, outer & inner, value);
             }
@@ -227,6 +237,18 @@ impl Machine<'_> {
                 self.lost()
             }
             _ => Value::Choice(merged.into()),
+        }
+    }
+
+    /// Whether a value is a number, or nothing but a guess, and no part of the API has used it.
+    fn is_plain_number(&self, value: &Value) -> bool {
+        match value {
+            Value::Int(_) => true,
+            Value::Object(object) => {
+                let it = &self.heap[*object];
+                matches!(it.ty, Ty::Unknown | Ty::Number(_)) && it.parts.is_empty() && !self.is_used_by_api(*object)
+            }
+            _ => false,
         }
     }
 

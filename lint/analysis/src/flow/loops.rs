@@ -8,7 +8,13 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{CellId, Machine, ObjectId, budget::Precision, effects::EVERYTHING, heap::Change, value::Value};
+use super::{
+    CellId, Machine, ObjectId,
+    budget::Precision,
+    effects::{EVERYTHING, Touch},
+    heap::Change,
+    value::Value,
+};
 use crate::{
     ir::{Calls, ExprKind, Head, Loop},
     logic::{Cond, Poly},
@@ -46,6 +52,9 @@ struct Open {
     is_assumed_to_end: Option<bool>,
     /// The paths on which it was assumed to end, each with where it would have gone on.
     longer_runs: Vec<(Cond, Cond)>,
+    is_first_pass: bool,
+    /// What is in flight where it does not run at all, if that can be.
+    unentered: Option<Vec<Touch>>,
 }
 
 impl Loops {
@@ -157,12 +166,23 @@ impl Machine<'_> {
     /// The paths on which the innermost loop goes on, given those on which its condition holds.
     pub(super) fn continues(&mut self, holds: Cond) -> Cond {
         match self.loops.open.last().and_then(|open| open.is_assumed_to_end) {
-            Some(false) if self.rule_out(!holds) => Cond::ALWAYS,
+            Some(false) if self.rule_out(!holds) => {
+                self.note_unentered(self.path & !holds);
+                Cond::ALWAYS
+            }
             Some(true) if !self.path.implies(holds) => {
                 self.loops.open.last_mut().into_iter().for_each(|open| open.longer_runs.push((self.path, holds)));
                 Cond::NEVER
             }
             _ => holds,
+        }
+    }
+
+    /// The innermost loop ends on `paths` at the start of this pass.
+    fn note_unentered(&mut self, paths: Cond) {
+        if paths.is_possible() && self.loops.open.last().is_some_and(|open| open.is_first_pass) {
+            let work = self.effects().work_on(paths);
+            self.loops.open.last_mut().into_iter().zip([work]).for_each(|(open, work)| open.unentered = Some(work));
         }
     }
 
@@ -178,6 +198,8 @@ impl Machine<'_> {
             modulus: 0,
             is_assumed_to_end: None,
             longer_runs: Vec::new(),
+            is_first_pass: true,
+            unentered: None,
         });
         let mut run = Run {
             plan,
@@ -194,6 +216,7 @@ impl Machine<'_> {
             ended: Cond::NEVER,
             strides: Strides::default(),
         };
+        let waits = self.devices.doubts.waits;
         loop {
             let changes = self.heap.journal.len();
             self.one_pass(&mut run, pass);
@@ -225,7 +248,11 @@ impl Machine<'_> {
         if self.budget.precision != Precision::Exact && run.plan.count.is_none() {
             self.forget_cells(run.first_change, run.first_own.0);
         }
-        self.loops.open.pop();
+        let unentered = self.loops.open.pop().and_then(|open| open.unentered);
+        if let Some(work) = unentered.filter(|_| run.plan.is_written && self.devices.doubts.waits != waits) {
+            self.devices.doubts.waiting_loop = Some(run.plan.span);
+            self.effects().doubt(run.plan.span, Loss::EmptyLoop, work);
+        }
         if !self.loops.is_open() {
             self.heap.journal.clear();
         }
@@ -299,7 +326,7 @@ impl Machine<'_> {
     fn one_pass(&mut self, run: &mut Run, pass: &mut dyn FnMut(&mut Self) -> Cond) {
         self.loops.passes += 1;
         if let Some(open) = self.loops.open.last_mut() {
-            open.pass = self.loops.passes;
+            (open.pass, open.is_first_pass) = (self.loops.passes, run.done == 0);
             let is_last = run.done + 1 >= run.limit
                 && (run.jumped_at.is_some() || run.done > open.ring && open.modulus <= run.done);
             open.is_assumed_to_end = (self.budget.precision != Precision::Exact).then_some(is_last);
@@ -314,6 +341,7 @@ impl Machine<'_> {
         }
         if run.done == 0 && ending != run.start && run.plan.count.is_none() {
             // Code after a loop may count on it having run.
+            self.note_unentered(ending);
             self.timeline.forget(ending);
             if run.plan.is_busy {
                 self.loops.skipped = Some(self.loops.skipped.map_or(ending, |known| known | ending));

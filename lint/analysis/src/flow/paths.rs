@@ -28,7 +28,7 @@ pub(super) trait Paths<'p>: Sized {
         otherwise: impl FnOnce(&mut Self) -> Value,
     ) -> Value {
         let (before, mut ends) = (self.machine().path, Vec::new());
-        if !(before & condition).is_possible() {
+        if !before.meets(condition) {
             return otherwise(self);
         } else if before.implies(condition) {
             return then(self);
@@ -83,6 +83,12 @@ pub(super) trait Paths<'p>: Sized {
         derefs: usize,
         action: &mut dyn FnMut(&mut Self, CellId, Value) -> Value,
     ) -> Value {
+        let (mut place, mut derefs) = (place, derefs);
+        while let (Value::Ref(cell, _), 1..) = (&place, derefs)
+            && let Value::Ref(inner, _) | Value::Shared(inner) = self.machine().heap[*cell].value
+        {
+            (place, derefs) = (Value::Ref(inner, true), derefs - 1);
+        }
         self.each_cell(place, &mut |this, cell, value| match value {
             Value::Ref(..) | Value::Shared(_) if derefs == 0 => this.machine().lost(),
             Value::Ref(inner, _) | Value::Shared(inner) => {

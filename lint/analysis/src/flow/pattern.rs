@@ -57,7 +57,7 @@ impl Machine<'_> {
             PatternKind::Record(shape, fields) => self.test(place, &mut |this, value| {
                 let mut all = this.has_shape(&value, shape);
                 for (name, field) in fields.iter().filter(|(_, field)| !is_wildcard(field)) {
-                    if (all & this.path).is_possible() {
+                    if all.meets(this.path) {
                         let place = Value::Ref(this.variant_field(None, &value, shape, name), true);
                         all &= this.matches(field, &place);
                     }

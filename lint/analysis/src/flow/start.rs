@@ -150,6 +150,7 @@ impl<'p> Machine<'p> {
             );
         }
         Cond::limit(usize::MAX);
+        std::mem::take(&mut self.timeline.given_up).into_iter().for_each(|span| self.lose(span, Loss::Intricate));
         let weight = self.budget.weight();
         let succeeds = self.path & !result.failure();
         let returns = [succeeds & !self.loops.skipped.unwrap_or(Cond::NEVER), succeeds, Cond::ALWAYS]

@@ -193,8 +193,9 @@ impl<'a> Kernels<'a> {
         self.parameters.get((Arc::as_ptr(module).addr(), kernel.clone()), read)
     }
 
-    /// The races between the threads of one launch, and the launches whose arguments do not fit. What could not be checked is recorded in the sources.
-    pub fn findings(&self, input: &Input, launches: &[LaunchSite]) -> Vec<Finding> {
+    /// The races between the threads of one launch, and the launches whose arguments do not fit. Also how many
+    /// kernels were run. What could not be checked is recorded in the sources.
+    pub fn findings(&self, input: &Input, launches: &[LaunchSite]) -> (Vec<Finding>, usize) {
         let (strays, mut headers) = self.files_of_workspace(input);
         headers.extend(input.paths.iter().filter(|path| path.is_dir()).flat_map(|path| walk(path, HEADERS)));
         self.loose.get_or_init(|| Compiler::new(Options { headers, ..Options::default() }));
@@ -225,9 +226,8 @@ impl<'a> Kernels<'a> {
         });
         let mut seen = FxHashSet::default();
         let mismatches = sites.iter().filter_map(|site| self.mismatch(site));
-        findings
-            .chain(mismatches.filter(|it| seen.insert((it.locations[0].file.clone(), it.locations[0].line))))
-            .collect()
+        let mismatches = mismatches.filter(|it| seen.insert((it.locations[0].file.clone(), it.locations[0].line)));
+        (findings.chain(mismatches).collect(), verdict.kernels)
     }
 
     fn mismatch(&self, site: &LaunchSite) -> Option<Finding> {

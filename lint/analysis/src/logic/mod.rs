@@ -1,6 +1,7 @@
 //! Conditions and numbers whose values the lint does not know, but can compare.
 
 mod cond;
+mod diagram;
 mod poly;
 mod sample;
 mod symbols;

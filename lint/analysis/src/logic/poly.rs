@@ -30,7 +30,7 @@ pub struct Poly {
 impl Poly {
     /// Builds the normal form. A term without factors adds to the constant.
     pub(super) fn new(mut constant: i64, terms: impl IntoIterator<Item = Monomial>) -> Self {
-        let mut terms: Vec<Monomial> = terms.into_iter().collect();
+        let mut terms: SmallVec<[Monomial; 4]> = terms.into_iter().collect();
         terms.sort_unstable();
         terms.dedup_by(|next, kept| {
             let is_like = next.0 == kept.0;
@@ -41,7 +41,12 @@ impl Poly {
             constant = constant.wrapping_add(terms.remove(0).1);
         }
         terms.retain(|term| term.1 != 0);
-        Self { constant, terms: (!terms.is_empty()).then(|| terms.into()) }
+        Self { constant, terms: (!terms.is_empty()).then(|| Rc::from(&terms[..])) }
+    }
+
+    /// Without its constant.
+    pub(super) fn varying(&self) -> Self {
+        Self { constant: 0, terms: self.terms.clone() }
     }
 
     pub fn terms(&self) -> &[Monomial] {
@@ -117,6 +122,7 @@ impl Mul for &Poly {
             (Some(a), Some(b)) => return a.wrapping_mul(b).into(),
             (Some(1), _) => return other.clone(),
             (_, Some(1)) => return self.clone(),
+            (Some(0), _) | (_, Some(0)) => return 0.into(),
             _ => {}
         }
         let product = |a: &Monomial, b: Monomial| {

@@ -48,8 +48,7 @@ impl<'s> Sample<'s> {
         let value = match &facts.definition {
             _ if depth > MAX_DEPTH => None,
             _ if !facts.alternatives.is_empty() => {
-                let possible: Vec<_> =
-                    facts.alternatives.iter().filter(|it| (it.0 & self.paths).is_possible()).collect();
+                let possible: Vec<_> = facts.alternatives.iter().filter(|it| it.0.meets(self.paths)).collect();
                 let (paths, number) = possible.get(self.number as usize % possible.len().max(1))?;
                 self.paths &= *paths;
                 self.poly(number, depth + 1)

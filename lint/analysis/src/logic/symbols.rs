@@ -200,7 +200,7 @@ impl Symbols {
 
     pub fn at_most(&mut self, a: &Poly, b: &Poly) -> Cond {
         let difference = a - b;
-        let (bound, varying) = (difference.constant.saturating_neg(), Poly::new(0, difference.terms().to_vec()));
+        let (bound, varying) = (difference.constant.saturating_neg(), difference.varying());
         match varying.terms().first() {
             None => (bound >= 0).into(),
             Some(first) if first.1 > 0 => self.within(varying, bound),
@@ -244,7 +244,7 @@ impl Symbols {
             (Operator::Rem, Some(modulus)) if bound >= modulus.saturating_sub(1) => Some(Cond::ALWAYS),
             // `(x + 1) % m` is a rotation of `x % m`.
             (Operator::Rem, Some(modulus @ 2..=8)) if a.constant != 0 => {
-                let base = self.remainder(&Poly::new(0, a.terms().to_vec()), modulus);
+                let base = self.remainder(&a.varying(), modulus);
                 let residues = (0..=bound).map(|residue| (residue - a.constant).rem_euclid(modulus));
                 Some(residues.fold(Cond::NEVER, |any, residue| any | self.equal(&base, &residue.into())))
             }

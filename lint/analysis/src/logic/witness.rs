@@ -33,7 +33,8 @@ impl Symbols {
 
     /// Leaves the comparisons that `paths` has added to `earlier` out of all searches.
     pub fn distrust(&mut self, paths: Cond, earlier: Cond) {
-        let added = &paths.variables() - &earlier.variables();
+        let (mut added, earlier) = (paths.variables(), earlier.variables());
+        added.retain(|variable| !earlier.contains(variable));
         let comparisons = self.comparisons.iter().filter(|(variable, _)| added.contains(variable));
         self.distrusted.extend(comparisons.map(|(_, poly)| poly.clone()));
     }

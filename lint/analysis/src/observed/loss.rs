@@ -20,6 +20,22 @@ pub enum Loss {
     ManyImplementations(Name),
     /// A loop with passes that were left out and may wait.
     Loop,
+    /// A loop that waits for earlier work, and may not run.
+    EmptyLoop,
+    /// A call that may fail with work in flight, after which the program goes on.
+    HandledError,
+    /// A wait for any or some of several requests.
+    SomeRequests,
+    /// A thread that shares a buffer with others while it runs.
+    Interleaving,
+    /// Device addresses that are put into a buffer.
+    AddressTable,
+    /// A copy between two contexts whose devices are not known.
+    UnknownDevices,
+    /// A macro whose items are not read.
+    Items(Name),
+    /// Work that ends on too many different paths to keep apart.
+    Intricate,
     /// A volatile store, which is how the host talks to a running kernel.
     Signal,
     ManyInFlight,
@@ -65,6 +81,24 @@ impl fmt::Display for Loss {
             Self::Loop => {
                 f.write_str("some passes of this loop were left out, so it counts as a wait for what they may use")
             }
+            Self::EmptyLoop => f.write_str("this loop is taken to run, and a later access may race if it does not"),
+            Self::HandledError => {
+                f.write_str("the program goes on if this call fails, and what it then leaves in flight is not followed")
+            }
+            Self::SomeRequests => {
+                f.write_str("which requests this completes is not known, so it counts as a wait for all of them")
+            }
+            Self::Interleaving => {
+                f.write_str("this thread shares a buffer with another, and only one order of the two is checked")
+            }
+            Self::AddressTable => {
+                f.write_str("this puts device addresses into a buffer, and accesses through them are not checked")
+            }
+            Self::UnknownDevices => f.write_str(
+                "the devices of these two contexts are not known, so the copy counts as one within a device",
+            ),
+            Self::Items(name) => write!(f, "the items that `{name}!` makes are not checked"),
+            Self::Intricate => f.write_str("this work ends on too many different paths, so it counts as done on all"),
             Self::Signal => f.write_str(
                 "a volatile store may signal a running kernel, so work on this buffer is not checked further",
             ),

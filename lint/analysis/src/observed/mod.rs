@@ -28,6 +28,8 @@ pub struct Observed {
     /// For each explicit wait, the most that it was ever needed.
     pub waits: FxHashMap<Span, WaitUse>,
     pub launches: Vec<LaunchSite>,
+    /// The launches whose kernels' source is not at hand.
+    pub blind_launches: FxHashSet<Span>,
     /// The functions whose bodies were followed, and those whose summaries were applied.
     pub followed: FxHashSet<FunctionId>,
     pub summarized: FxHashSet<FunctionId>,

@@ -57,10 +57,16 @@ pub struct Side {
 }
 
 /// A `static` or global variable of C code.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct CStatic {
     pub name: Name,
     pub place: Option<inflight_report::Location>,
+}
+
+impl std::hash::Hash for CStatic {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
 }
 
 /// What must hold at the start of a function for its race to happen.

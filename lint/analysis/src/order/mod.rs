@@ -6,12 +6,15 @@
 mod access;
 mod clock;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use self::access::{Extent, KernelUse, Launch, ObjectId, Operation, Site, SymbolicAccess, Tracking};
 use self::clock::{Clock, Tick};
-use crate::logic::{Cond, Symbol};
+use crate::{
+    logic::{Cond, Symbol},
+    source::Span,
+};
 
 /// The oldest operations are forgotten beyond this many.
 const MAX_LIVE: usize = 1024;
@@ -55,8 +58,16 @@ struct LaneState {
     has_work: bool,
     /// Whether it may have had work before the function began.
     is_outside: bool,
-    /// The other lanes that may be this one under another name.
-    aliases: FxHashSet<Lane>,
+    /// Its place in `aliases`, once it has any.
+    number: Option<usize>,
+    /// For the other lanes, whether each may be this one under another name.
+    aliases: Vec<bool>,
+}
+
+impl LaneState {
+    fn may_be(&self, other: &Self) -> bool {
+        other.number.is_some_and(|number| self.aliases.get(number) == Some(&true))
+    }
 }
 
 #[derive(Default)]
@@ -67,7 +78,11 @@ pub struct Timeline {
     blocking: Vec<Lane>,
     /// The streams and events that were ordered after anything. Few of a lane's aliases are.
     waiters: Vec<Lane>,
+    /// How many lanes have aliases.
+    aliased: usize,
     count: u32,
+    /// Where the operations were issued that ended on too many different paths.
+    pub given_up: Vec<Span>,
 }
 
 impl Timeline {
@@ -95,18 +110,48 @@ impl Timeline {
 
     /// Notes that two lanes may be one. Whatever orders one of them then counts for both.
     pub fn add_alias(&mut self, a: Lane, b: Lane) {
-        self.lanes.entry(a).or_default().aliases.insert(b);
-        self.lanes.entry(b).or_default().aliases.insert(a);
+        self.add_aliases(a, [b]);
+    }
+
+    pub fn add_aliases(&mut self, lane: Lane, others: impl IntoIterator<Item = Lane>) {
+        self.set_aliases(lane, others, true);
+    }
+
+    fn set_aliases(&mut self, lane: Lane, others: impl IntoIterator<Item = Lane>, may_be_same: bool) {
+        let mut number_of = |state: &mut LaneState| {
+            self.aliased += usize::from(state.number.is_none());
+            *state.number.get_or_insert(self.aliased - 1)
+        };
+        let set = |aliases: &mut Vec<bool>, at: usize| {
+            aliases.resize(aliases.len().max(at + 1), false);
+            aliases[at] = may_be_same;
+        };
+        let state = self.lanes.entry(lane).or_default();
+        let (own, mut aliases) = (number_of(state), std::mem::take(&mut state.aliases));
+        for other in others {
+            let state = self.lanes.entry(other).or_default();
+            set(&mut aliases, number_of(state));
+            set(&mut state.aliases, own);
+        }
+        self.lanes.entry(lane).or_default().aliases = aliases;
     }
 
     /// Notes that two lanes are taken to differ after all.
     pub fn separate(&mut self, a: Lane, b: Lane) {
-        self.lanes.entry(a).or_default().aliases.remove(&b);
-        self.lanes.entry(b).or_default().aliases.remove(&a);
+        self.set_aliases(a, [b], false);
     }
 
     pub fn may_be_same(&self, a: Lane, b: Lane) -> bool {
-        a == b || a == Lane::Lost || b == Lane::Lost || self.lanes.get(&a).is_some_and(|it| it.aliases.contains(&b))
+        a == b || a == Lane::Lost || b == Lane::Lost || self.lanes.get(&a).is_some_and(|it| self.is_alias(it, b))
+    }
+
+    fn is_alias(&self, state: &LaneState, other: Lane) -> bool {
+        !state.aliases.is_empty() && self.lanes.get(&other).is_some_and(|other| state.may_be(other))
+    }
+
+    /// Whether any lane that is surely not this one has had work.
+    pub fn has_work_beside(&self, lane: Lane) -> bool {
+        self.lanes.iter().any(|(other, state)| state.has_work && !self.may_be_same(lane, *other))
     }
 
     pub fn add_blocking(&mut self, stream: Lane) {
@@ -131,7 +176,7 @@ impl Timeline {
                     && state.is_none_or(|it| !it.has_work && !it.is_outside && it.aliases.is_empty());
                 ticks.extend((!is_idle).then(|| now(lane)));
                 let is_alike = |other: &&Lane| {
-                    **other == lane || **other == Lane::Lost || state.is_some_and(|it| it.aliases.contains(other))
+                    **other == lane || **other == Lane::Lost || state.is_some_and(|it| self.is_alias(it, **other))
                 };
                 let alike = self.waiters.iter().filter(is_alike);
                 alike.for_each(|other| ticks.extend_from_slice(self.lanes[other].clock.ticks()));
@@ -298,12 +343,15 @@ impl Timeline {
 
     /// Ends each operation on the paths that `done` gives for it. Returns whether any was live there.
     pub fn settle(&mut self, mut done: impl FnMut(&Pending) -> Cond) -> bool {
-        let mut has_changed = false;
+        // Operations in a row mostly end on the same paths.
+        let (mut has_changed, mut traceable) = (false, Cond::NEVER);
         self.pending.retain_mut(|pending| {
             let live = pending.live & !done(pending);
             has_changed |= live != pending.live;
             // An operation that ends on ever more intricate paths is taken to have ended.
-            let is_traceable = live == pending.live || live.has_at_most(2 * clock::MAX_NODES);
+            let is_traceable = live == pending.live || live == traceable || live.has_at_most(2 * clock::MAX_NODES);
+            traceable = if is_traceable && live != pending.live { live } else { traceable };
+            self.given_up.extend((live.is_possible() && !is_traceable).then(|| pending.operation.site.outermost()));
             pending.live = live;
             live.is_possible() && is_traceable
         });

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Adt, AdtId, Alias, AliasId, Constant, ConstantId, CrateInfo, Def, Forest, Function, FunctionId, Macro, Module,
-    ModuleId, Owner, OwnerId, Program, Scope, load::Tree,
+    ModuleId, Owner, OwnerId, Program, Scope, Unexpanded, load::Tree,
 };
 use crate::{
     api::Library,
@@ -21,6 +21,7 @@ impl<'a> Program<'a> {
             sources,
             crates: Vec::new(),
             allows: Vec::new(),
+            unexpanded: Vec::new(),
             modules: Vec::new(),
             functions: Vec::new(),
             adts: Vec::new(),
@@ -116,6 +117,11 @@ impl<'a> Program<'a> {
             ItemKind::Macro(rules, mentions) => {
                 let krate = module.krate;
                 self.macros.entry(name.clone()).or_default().push(Macro { rules: *rules, krate, mentions });
+            }
+            ItemKind::Unexpanded(span, mentions) => {
+                let is_checked = self.crates[module.krate].target.selected && !self.is_library(scope.module);
+                let invocation = Unexpanded { name, span: *span, mentions };
+                self.unexpanded.extend((is_checked && tree.file.is_near_api).then_some(invocation));
             }
             ItemKind::Impl(block) => {
                 self.add_owner(scope, last_word(&block.self_type), Some(block), &block.items, tree);

@@ -65,7 +65,7 @@ impl Forest {
         }
         let mut trees: Vec<_> = crates.par_iter().map(|target| loader.root(target)).collect();
 
-        merge_test_builds(&mut crates, &mut trees, sources);
+        merge_test_builds(&mut crates, &mut trees);
 
         let unreached = files.iter().filter(|file| !sources.is_loaded(file));
         let mut lone: Vec<_> = unreached.map(|file| discover::lone_file(file, &crates)).collect();
@@ -84,8 +84,8 @@ impl Forest {
 }
 
 /// Keeps only the test build of a target, where that has all the code of the plain one.
-fn merge_test_builds(crates: &mut [Crate], trees: &mut [Option<Tree>], sources: &Sources) {
-    let adds_only = |tree: &Tree| tree.all().iter().all(|tree| !sources.file(tree.id).text.contains("not(test"));
+fn merge_test_builds(crates: &mut [Crate], trees: &mut [Option<Tree>]) {
+    let adds_only = |tree: &Tree| tree.all().iter().all(|tree| !tree.file.shrinks_in_tests);
     let builds =
         crates.iter().zip(&*trees).enumerate().filter(|(_, it)| it.0.test && it.1.as_ref().is_some_and(adds_only));
     let builds: FxHashMap<_, _> = builds.map(|(at, (target, _))| ((&target.root, &target.features), at)).collect();

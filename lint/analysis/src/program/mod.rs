@@ -59,6 +59,8 @@ pub struct Program<'a> {
     pub crates: Vec<CrateInfo<'a>>,
     /// Every `#[inflight::allow]`, once for each crate that has it.
     pub allows: Vec<&'a syntax::Allow>,
+    /// The macros in selected code whose items are not read, as far as their files speak of CUDA or MPI.
+    pub unexpanded: Vec<Unexpanded<'a>>,
     modules: Vec<Module<'a>>,
     functions: Vec<Function<'a>>,
     adts: Vec<Adt<'a>>,
@@ -164,6 +166,13 @@ pub struct Owner<'a> {
 pub struct Macro<'a> {
     pub rules: Span,
     pub krate: usize,
+    mentions: &'a [Mention],
+}
+
+/// An invocation of a macro that makes items.
+pub struct Unexpanded<'a> {
+    pub name: &'a Name,
+    pub span: Span,
     mentions: &'a [Mention],
 }
 

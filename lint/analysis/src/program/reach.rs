@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Function, FunctionId, Program};
+use super::{Function, FunctionId, Program, Unexpanded};
 use crate::{api, input::ApiRow, source::scan::Mention};
 
 /// The most bytes of function bodies that reach the API in a small program.
@@ -210,6 +210,11 @@ impl Reach {
         users.any(|id| {
             program[id].name != "poll" && program.crates[krate].visible.contains(&program.crate_of(program[id].scope))
         })
+    }
+
+    /// Whether the items that a macro makes may call the API.
+    pub fn may_be_reached_from(&self, invocation: &Unexpanded) -> bool {
+        invocation.mentions.iter().chain([&Mention::plain(invocation.name)]).any(|mention| self.is_active(*mention))
     }
 
     pub fn is_active(&self, mention: Mention) -> bool {

@@ -49,6 +49,8 @@ pub struct Scan {
     pub mentions: Vec<(u32, Mention)>,
     /// String literals that hold a kernel.
     pub kernels: Vec<std::ops::Range<u32>>,
+    /// Whether `test` stands in a condition that may turn code off where it holds.
+    pub negates_test: bool,
 }
 
 /// How deep the parser may be at a token, within one pair of brackets.
@@ -61,6 +63,8 @@ struct Level {
     /// Generics and closure heads still open, which a comma does not end.
     open: usize,
     is_in_macro: bool,
+    /// Whether it lies in `not(..)`, or in a macro or an attribute that chooses by a condition.
+    is_in_choice: bool,
     /// Whether the head of a function has begun, so that the next brace opens its body.
     has_head: bool,
 }
@@ -78,6 +82,7 @@ struct Scanner<'t> {
     code: Vec<u8>,
     mentions: Vec<(u32, Mention)>,
     kernels: Vec<std::ops::Range<u32>>,
+    negates_test: bool,
     level: Level,
     outer: Vec<Level>,
     /// `None` once it has declared an item.
@@ -94,6 +99,7 @@ pub fn scan(text: &str) -> Result<Scan, (usize, String)> {
         code: text.as_bytes().to_vec(),
         mentions: Vec::new(),
         kernels: Vec::new(),
+        negates_test: false,
         level: Level::default(),
         outer: Vec::new(),
         body: None,
@@ -104,7 +110,7 @@ pub fn scan(text: &str) -> Result<Scan, (usize, String)> {
         scanner.step().map_err(|reason| (scanner.at, reason))?;
     }
     let code = String::from_utf8(scanner.code).map_err(|error| (0, error.to_string()))?;
-    Ok(Scan { code, mentions: scanner.mentions, kernels: scanner.kernels })
+    Ok(Scan { code, mentions: scanner.mentions, kernels: scanner.kernels, negates_test: scanner.negates_test })
 }
 
 fn is_word(byte: u8) -> bool {
@@ -185,6 +191,7 @@ impl<'t> Scanner<'t> {
         if token.ends_with(['"', '#']) && token.contains("__global__") {
             self.kernels.push(start as u32..self.at as u32);
         } else if is_word(first) && !first.is_ascii_digit() {
+            self.negates_test |= self.level.is_in_choice && token == "test";
             self.mention(start, token);
         }
         if self.text.len() > SMALL_FILE {
@@ -250,7 +257,11 @@ impl<'t> Scanner<'t> {
             "(" | "[" | "{" => {
                 self.outer.push(*level);
                 let is_in_macro = level.is_in_macro || self.previous.contains(&"!");
-                *level = Level { outer: level.outer + level.chain + level.open, is_in_macro, ..Level::default() };
+                let is_in_choice = level.is_in_choice
+                    || matches!(self.previous, ["not", _] | ["!", "cfg" | "cfg_if" | "cfg_select"])
+                    || self.previous[0] == "cfg_attr" && names_path(&self.text[self.at..]);
+                let outer = level.outer + level.chain + level.open;
+                *level = Level { outer, is_in_macro, is_in_choice, ..Level::default() };
             }
             ")" | "]" | "}" => *level = self.outer.pop().unwrap_or_default(),
             _ => {}
@@ -263,6 +274,11 @@ impl<'t> Scanner<'t> {
         }
         Ok(())
     }
+}
+
+/// Whether the rest of an attribute gives a module another file.
+fn names_path(rest: &str) -> bool {
+    rest.split(']').next().is_some_and(|attribute| attribute.contains("path"))
 }
 
 /// The length of the string or character literal that `text` starts with.

@@ -44,12 +44,16 @@ pub struct Summary {
     pub is_untracked: bool,
     /// Whether it turns tracking off, in all the contexts that it is given or makes.
     pub stops_tracking: bool,
+    /// Whether it may give an error while work is in flight.
+    pub fails_in_flight: bool,
+    /// The loop that holds its last wait, if that may not run.
+    pub waiting_loop: Option<Span>,
 }
 
 /// A place in [`Summary::terms`].
 pub type TermId = usize;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Term {
     Parameter(usize),
     Static(ConstantId),
@@ -69,7 +73,7 @@ pub enum Term {
 }
 
 /// A constant, plus products of terms with their coefficients.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Number(pub i64, pub Vec<(Vec<TermId>, i64)>);
 
 /// A condition on the inputs.
@@ -95,7 +99,7 @@ pub enum Query {
 }
 
 /// Something that work is queued on, or that is waited for.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Party {
     /// A stream or an event. As something that is waited for, it is all that the term leads to.
     Term(TermId),

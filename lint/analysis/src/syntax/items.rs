@@ -86,9 +86,17 @@ impl Reader<'_> {
             self.cfg_if(item.mac.tokens.clone(), out);
         } else if declares_statics(&item.mac) {
             out.extend(self.statics(&item.mac, &item.attrs).into_iter().flatten());
-        } else if self.macro_arguments.is_none() {
-            out.extend(self.expanded_items(item).into_iter().flatten());
+        } else {
+            let items = self.macro_arguments.is_none().then(|| self.expanded_items(item)).flatten();
+            out.extend(items.unwrap_or_else(|| vec![self.unexpanded(&item.mac, &item.attrs)]));
         }
+    }
+
+    fn unexpanded(&self, call: &syn::Macro, attributes: &[syn::Attribute]) -> Item {
+        let last = call.path.segments.last().map(|last| &last.ident);
+        let place = last.map(|ident| self.origin.span(ident.span())).unwrap_or_default();
+        let mentions = self.mentions_in(self.origin.span(call.delimiter.span().join()));
+        self.make(call, attributes, last.map(name).unwrap_or_default(), ItemKind::Unexpanded(place, mentions))
     }
 
     /// The statics of `thread_local!` or `lazy_static!`.
@@ -156,6 +164,7 @@ impl Reader<'_> {
                     (&it.attrs, &it.ident, self.constant(&it.ty, Some((it.eq_token, it.semi_token)), false))
                 }
                 syn::ImplItem::Type(it) => (&it.attrs, &it.ident, alias(&it.generics, &it.ty)),
+                syn::ImplItem::Macro(it) => return Some(self.unexpanded(&it.mac, &it.attrs)),
                 _ => return None,
             };
             Some(self.make(item, attributes, name(ident), kind))

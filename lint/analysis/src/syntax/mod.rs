@@ -32,6 +32,8 @@ pub struct File {
     pub names_api_type: bool,
     /// Whether it speaks of CUDA, streams or MPI at all.
     pub is_near_api: bool,
+    /// Whether a test build may lack some of its code.
+    pub shrinks_in_tests: bool,
     /// The string literals that hold a kernel.
     pub kernels: Vec<Span>,
 }
@@ -60,6 +62,8 @@ pub enum ItemKind {
     Impl(Box<Impl>),
     /// The rules of a `macro_rules!`, with the names that they mention.
     Macro(Span, Vec<Mention>),
+    /// A macro that makes items and could not be expanded, with the names in its arguments.
+    Unexpanded(Span, Vec<Mention>),
 }
 
 pub struct Function {
@@ -151,6 +155,7 @@ pub fn parse(file: &SourceFile) -> Result<File, String> {
         is_near_api: ["cuda", "Cuda", "stream", "mpi::", "Communicator", "_at_rank"]
             .iter()
             .any(|word| file.text.contains(word)),
+        shrinks_in_tests: scan.negates_test,
         names_cudarc: scan.mentions.iter().any(|(_, mention)| *mention == cudarc),
         kernels: scan.kernels.iter().map(|range| Span { file: file.id, start: range.start, end: range.end }).collect(),
     })

@@ -58,6 +58,8 @@ pub struct Verdict {
     pub races: Vec<KernelRace>,
     /// For each kernel that was not checked in full, the first place that was not understood, and why.
     pub gaps: Vec<(Location, String)>,
+    /// How many kernels were run.
+    pub kernels: usize,
 }
 
 /// One kernel to check.
@@ -94,6 +96,7 @@ fn merge(verdicts: Vec<Verdict>) -> Verdict {
     let key = |place: &Location| -> (PathBuf, u32, u32) { (place.file.clone(), place.line, place.column) };
     let (mut all, mut races, mut gaps) = (Verdict::default(), FxHashMap::default(), FxHashSet::default());
     for verdict in verdicts {
+        all.kernels += verdict.kernels;
         all.gaps.extend(verdict.gaps.into_iter().filter(|gap| gaps.insert(key(&gap.0))));
         for race in verdict.races {
             let places = &race.finding.locations;
@@ -194,7 +197,7 @@ impl<'a> Job<'a> {
             let reason = format!("the kernel `{}` is not fully checked: {reason}", self.item.names[0]);
             Some((locate(span).or_else(|| locate(self.item.span))?, reason))
         };
-        Verdict { races, gaps: loss.and_then(gap).into_iter().collect() }
+        Verdict { races, gaps: loss.and_then(gap).into_iter().collect(), kernels: 1 }
     }
 
     fn lost(&self, reason: &str) -> Loss {

@@ -54,6 +54,7 @@ impl<'a> Block<'a> {
                 self.barrier();
                 return Some(Value::Unknown);
             }
+            ("thread_rank" | "block_rank", Group::Blocks) if self.index != [0; 3] => return Some(Value::Unknown),
             ("thread_rank", _) => Lanes::of((0..threads).map(|thread| thread % size)),
             ("block_rank", _) => Lanes::Same(0),
             (_, Group::Blocks) => return (!name.contains("barrier") && operands.is_empty()).then_some(Value::Unknown),

@@ -83,3 +83,10 @@ fn a_stencil_leaves_its_halo_alone() {
     }
     assert_eq!(module.touches("k", 0, true, &Launch::default(), 4000..4004), None);
 }
+
+#[test]
+fn a_rank_in_the_grid_reaches_past_the_first_block() {
+    let module = module("__global__ void k(float *a) { a[cooperative_groups::this_grid().thread_rank()] = 0; }");
+    let launch = Launch { block: Some([64, 1, 1]), grid: Some([4, 1, 1]), arguments: vec![None] };
+    assert_ne!(module.touches("k", 0, true, &launch, 800..804), Some(false));
+}

@@ -55,6 +55,16 @@ fn correct_kernels_are_silent() {
 }
 
 #[test]
+fn only_headers_of_the_toolkit_may_be_missing() {
+    let races = |header: &str| {
+        let text = format!("#include \"{header}\"\n__global__ void k(int *a) {{ if (threadIdx.x == 0) *a += 1; }}");
+        let launch = Launch { block: Some([64, 1, 1]), grid: Some([4, 1, 1]), arguments: Vec::new() };
+        races_of(&module(&text), &|_| vec![launch.clone()]).len()
+    };
+    assert_eq!(["cuda_fp16.h", "cub/cub.cuh", "cuda_helpers.cuh", "cube.h"].map(races), [1, 1, 0, 0]);
+}
+
+#[test]
 fn known_misses_stay_silent() {
     for body in ["a[i % n] = b[i];", "__threadfence(); *a += 1;"] {
         assert_eq!(labels(body, Some(4)), [""; 0], "{body}");

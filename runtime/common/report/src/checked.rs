@@ -26,6 +26,10 @@ pub struct CheckedSource {
     /// The launches, transfers and MPI calls in the source, and the buffers of theirs that were followed.
     pub calls: usize,
     pub buffers: usize,
+    /// The kernels whose threads were checked against each other, in sample blocks.
+    pub sampled_kernels: usize,
+    /// The launches whose kernels' source is not at hand, so that `&` counts as a read and `&mut` as a write.
+    pub blind_launches: usize,
 }
 
 /// What the runtime watched.
@@ -65,11 +69,20 @@ impl Checked {
 impl CheckedSource {
     fn describe(self) -> String {
         let files = counted(self.files, "file");
-        match (self.calls, self.cuda_files) {
+        let covered = match (self.calls, self.cuda_files) {
             (0, 0) => format!("{files}, and met no CUDA or MPI call"),
             (0, _) => format!("the kernels of {files}, and met no CUDA or MPI call in Rust"),
             _ => format!("{} and {} in {files}", counted(self.functions, "function"), counted(self.buffers, "buffer")),
-        }
+        };
+        let bounds = [
+            (self.sampled_kernels, format!("{} by samples", counted(self.sampled_kernels, "kernel"))),
+            (
+                self.blind_launches,
+                format!("{} without the kernel's source", counted(self.blind_launches, "launch site")),
+            ),
+        ];
+        let bounds: Vec<_> = bounds.into_iter().filter(|bound| bound.0 > 0).map(|bound| bound.1).collect();
+        if bounds.is_empty() { covered } else { format!("{covered} ({})", bounds.join(", ")) }
     }
 }
 

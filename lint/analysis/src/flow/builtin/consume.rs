@@ -304,7 +304,7 @@ impl<'p> Builtins<'_, 'p> {
                 "position" => (this.machine.truth(&verdict), this.machine.some(this.machine.get(position))),
                 _ => (this.unwrapped(verdict.clone()).has_item, verdict),
             };
-            this.machine.loops.hits += usize::from(is_busy && (this.machine.path & is_hit).is_possible());
+            this.machine.loops.hits += usize::from(is_busy && this.machine.path.meets(is_hit));
             ends.push((this.machine.path & is_hit, result));
             this.machine.path &= !is_hit;
             let next = this.machine.arithmetic(Operator::Add, &this.machine.get(position), &Value::int(1));

@@ -253,7 +253,7 @@ impl Builtins<'_, '_> {
         step.item = self.split(self.machine.get(position), &mut |this, at| {
             let at = at.as_constant().map_or_else(|| this.skip_to_last(items), |at| at as usize);
             let mut rest = items.iter().enumerate().skip(at);
-            let Some((at, (is_there, item))) = rest.find(|(_, item)| (item.0 & this.machine.path).is_possible()) else {
+            let Some((at, (is_there, item))) = rest.find(|(_, item)| item.0.meets(this.machine.path)) else {
                 step.has_ended |= this.machine.path;
                 return Value::Unit;
             };

@@ -165,8 +165,7 @@ impl Builtins<'_, '_> {
     /// Forgets a collection too many of whose elements are only there on some paths.
     pub(super) fn limit_uncertain_entries(&mut self, list: ObjectId) {
         let entries = self.machine.heap[list].entries.iter().flatten();
-        let uncertain =
-            entries.filter(|entry| !self.machine.path.implies(entry.0) && (self.machine.path & entry.0).is_possible());
+        let uncertain = entries.filter(|entry| !self.machine.path.implies(entry.0) && self.machine.path.meets(entry.0));
         if uncertain.count()
             > if matches!(self.machine.heap[list].ty, Ty::Map(_)) { MAX_UNCERTAIN / 4 } else { MAX_UNCERTAIN }
         {

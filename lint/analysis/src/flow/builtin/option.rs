@@ -49,6 +49,10 @@ impl Builtins<'_, '_> {
     }
 
     pub(super) fn option_method(&mut self, receiver: &Receiver, call: &Call) -> Option<Value> {
+        let gives_up = |value: &Value| matches!(value, Value::Closure(it) if it.code.value.gives_up());
+        if matches!(call.name, "unwrap" | "expect" | "unwrap_unchecked") || call.arguments.iter().any(gives_up) {
+            self.machine.devices.doubts.pass_error_on();
+        }
         match call.name {
             // No program panics on all its paths, so the lint has missed where the value was set.
             "unwrap" | "expect"

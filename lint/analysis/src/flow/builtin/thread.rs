@@ -16,6 +16,7 @@ use crate::{
 pub(in crate::flow) struct Threads {
     /// `None` on the thread that calls the analysed function.
     pub current: Option<Symbol>,
+    pub spawned_at: Span,
     waiting: Vec<Waiting>,
     /// Whether a thread has gone on where it would have waited for another.
     pub is_out_of_order: bool,
@@ -50,6 +51,7 @@ impl Builtins<'_, '_> {
                 let scope = self.named_object("Scope").into();
                 let result = self.machine.call_value(body, vec![scope], span);
                 self.run_waiting();
+                self.machine.devices.doubts.join(None);
                 result
             }
             ("block_on", Some(future)) => self.machine.finish(future, span),
@@ -107,6 +109,7 @@ impl Builtins<'_, '_> {
     pub(in crate::flow) fn join_thread(&mut self, handle: ObjectId, span: Span) -> Value {
         self.run_waiting();
         let result = self.machine.known_part(handle, &"result".into()).map(|cell| self.machine.take(cell));
+        self.machine.devices.doubts.join(result.as_ref().map(|_| self.machine.heap[handle].symbol));
         let result = result.unwrap_or_else(|| {
             self.machine.effects().assume_wait(&EVERYTHING, span, Loss::Thread);
             self.machine.lost()
@@ -135,6 +138,7 @@ impl Builtins<'_, '_> {
     fn run_thread(&mut self, Waiting { handle, body, paths, span }: Waiting) {
         let (before, blind_waits) = (self.machine.path, self.machine.devices.blind_waits);
         let outer = self.machine.threads.current.replace(self.machine.heap[handle].symbol);
+        let outer_spawn = std::mem::replace(&mut self.machine.threads.spawned_at, span);
         let device = self.machine.devices.current.take();
         self.machine.path &= paths;
         let result = self.machine.call_value(body.clone(), Vec::new(), span);
@@ -148,12 +152,14 @@ impl Builtins<'_, '_> {
         }
         self.only_on(returned, |this| this.machine.discard(body, span));
         (self.machine.threads.current, self.machine.devices.current) = (outer, device);
+        self.machine.threads.spawned_at = outer_spawn;
     }
 
     fn receive(&mut self, queue: ObjectId, span: Span) -> Value {
         if self.machine.heap[queue].entries.as_ref().is_none_or(Vec::is_empty) {
             self.run_waiting();
         }
+        self.machine.devices.doubts.join(None);
         let message = self.pop(queue, false);
         let message = self.unwrapped(message);
         let starve = |this: &mut Self| {
@@ -167,6 +173,7 @@ impl Builtins<'_, '_> {
     /// The messages that have been sent, for a loop over a receiver.
     pub(super) fn receive_all(&mut self, receiver: ObjectId) -> Iter {
         self.run_waiting();
+        self.machine.devices.doubts.join(None);
         let mut messages = Vec::new();
         if let Some(Value::Object(queue)) =
             self.machine.attached(receiver, "queue").map(|queue| self.machine.peeled(&queue))

@@ -59,6 +59,7 @@ impl Effects<'_, '_> {
     pub(in crate::flow) fn check_after(&mut self, operation: &Operation, after: &[Lane]) {
         self.note_exposure(operation, after);
         self.note_contents(operation);
+        self.check_doubts(operation);
         if operation.work == Work::Free || !self.check_freed(operation) {
             self.check_races(operation, after);
         }
@@ -141,7 +142,7 @@ impl Effects<'_, '_> {
             race.causes.push(cause);
             // A summary tells more, if the analysis comes to its end.
             race.needs = match self.machine.has_callers {
-                true if !(state.paths & self.machine.statics_unset).is_possible() => Needs::Static,
+                true if !state.paths.meets(self.machine.statics_unset) => Needs::Static,
                 true => Needs::Arguments,
                 false => Needs::Nothing,
             };
@@ -238,7 +239,7 @@ impl Effects<'_, '_> {
     fn missing_wait_for(&self, pending: &Pending, stream: Option<Lane>, paths: Cond) -> Option<usize> {
         let awaited = stream.into_iter().chain([Lane::Host]).flat_map(|lane| self.machine.timeline.awaited_by(lane));
         let missing = awaited.filter_map(|(lane, on)| match lane {
-            Lane::Missing(at) if (on & paths).is_possible() => Some(at as usize),
+            Lane::Missing(at) if on.meets(paths) => Some(at as usize),
             _ => None,
         });
         missing
@@ -252,7 +253,7 @@ impl Effects<'_, '_> {
     fn is_temporary(&self, access: &SymbolicAccess) -> bool {
         let Some(buffer) = self.machine.devices.buffers.get(&access.buffer) else { return false };
         buffer.memory == Memory::Device
-            && !(buffer.is_communicated & self.machine.path).is_possible()
+            && !buffer.is_communicated.meets(self.machine.path)
             && buffer
                 .birth
                 .as_ref()
@@ -297,13 +298,9 @@ impl Effects<'_, '_> {
 
     fn describe(&self, operation: &Operation, conflict: &Conflict, stream: Option<Lane>) -> PredictedRace {
         let (pending, earlier) = conflict.earlier;
-        let race = self.namer().race(
-            conflict.rule,
-            operation,
-            conflict.later,
-            self.namer().side(&pending.operation, earlier, &pending.operation.site.chain()),
-            Some(pending),
-        );
+        let namer = self.namer();
+        let first = namer.side(&pending.operation, earlier, &pending.operation.site.chain());
+        let race = namer.race(conflict.rule, operation, conflict.later, first, Some(pending));
         let streams = [stream, pending.operation.lane].map(|lane| self.outsider(lane?));
         let is_legacy = [stream, pending.operation.lane].map(|lane| matches!(lane, Some(Lane::Legacy(_))));
         let redirects = streams.iter().enumerate().filter_map(|(side, it)| Some(fingerprint((side, (*it)?.redirect?))));

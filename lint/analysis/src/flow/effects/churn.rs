@@ -52,9 +52,7 @@ impl Effects<'_, '_> {
         else {
             return;
         };
-        if let Some(birth) =
-            buffer.birth.as_ref().filter(|_| (self.machine.path & buffer.is_communicated).is_possible())
-        {
+        if let Some(birth) = buffer.birth.as_ref().filter(|_| self.machine.path.meets(buffer.is_communicated)) {
             let churn = self.machine.devices.churn.entry(birth.site.span).or_default();
             churn.note_free(self.machine.path & buffer.is_communicated, birth.size.clone(), site.chain());
         }

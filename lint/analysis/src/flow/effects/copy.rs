@@ -6,10 +6,12 @@ use super::{Effects, Invocation, operand::Operand, waits::WaitKind};
 use crate::{
     api::{Effect, Memory, Work},
     flow::{
+        Machine, ObjectId,
         paths::Paths,
         value::{Form, Region, Value},
     },
     logic::Cond,
+    observed::Loss,
     order::{Extent, Operation},
     program::Ty,
 };
@@ -143,6 +145,9 @@ impl Effects<'_, '_> {
         let (targets, sources) =
             (self.residences(side(true), to, is_async), self.residences(side(false), from, is_async));
         let [earlier, mut own] = self.host_waits(&call.operands, is_async, &targets, Some(&sources));
+        if side(false).into_iter().flat_map(|source| &source.regions).any(|it| self.holds_addresses(it.1.buffer)) {
+            self.machine.lose(call.span, Loss::AddressTable);
+        }
         let mut staged = Vec::new();
         for operand in &mut call.operands {
             let space = if operand.is_mutable { to } else { from };
@@ -177,6 +182,16 @@ impl Effects<'_, '_> {
         let [source] = &call.operands[..] else { return None };
         let length = source.regions.first().map(|(_, region)| self.machine.region_length(region));
         Some(self.machine.builtins().data(length).into())
+    }
+
+    /// Whether device addresses are known to be among the elements of a buffer.
+    fn holds_addresses(&self, buffer: ObjectId) -> bool {
+        let Machine { devices, .. } = &*self.machine;
+        self.machine.any_within(&buffer.into(), &mut |value| {
+            matches!(value, Value::Memory(it) if matches!(it.form, Form::Address | Form::Pointer)
+                && it.buffer != buffer
+                && devices.memory(it.buffer) != Memory::Host)
+        })
     }
 
     /// A copy moves as many bytes as its host side has, or else its source, and may leave the rest of the other alone.

@@ -49,10 +49,10 @@ impl Effects<'_, '_> {
             self.machine.timeline.awaited_by(Lane::Host),
             stream.into_iter().flat_map(|it| self.machine.timeline.awaited_by(it)),
         );
-        let awaited =
-            by_host.chain(by_stream).filter(|it| !matches!(it.0, Lane::Missing(_)) && (it.1 & paths).is_possible());
+        let awaited = by_host.chain(by_stream).filter(|it| !matches!(it.0, Lane::Missing(_)) && it.1.meets(paths));
         let mut after: Vec<_> = awaited.map(|it| it.0).chain(given.iter().copied()).collect();
-        after.sort_unstable();
+        // These are a few runs that are each sorted.
+        after.sort();
         after.dedup();
         if let Some(&at) = variants.iter().find(|&&at| is_alike(&exposed[at]) && exposed[at].after == after) {
             exposed[at].paths |= paths;
@@ -60,7 +60,7 @@ impl Effects<'_, '_> {
             let has_waited =
                 |lane, test: &dyn Fn(Cond) -> bool| self.machine.timeline.awaited_by(lane).any(|it| test(it.1));
             let follows_a_wait = !given.is_empty()
-                || stream.is_some_and(|stream| has_waited(stream, &|on| (on & paths).is_possible()))
+                || stream.is_some_and(|stream| has_waited(stream, &|on| on.meets(paths)))
                 || has_waited(Lane::Host, &|on| !(paths & !on).is_certain_within(paths));
             variants.push(exposed.len());
             let (site, accesses) = (operation.site.clone(), vec![access.clone()]);

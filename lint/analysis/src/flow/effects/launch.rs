@@ -124,6 +124,7 @@ impl Effects<'_, '_> {
                 .zip(launch.name.as_ref())
                 .and_then(|(module, name)| this.machine.world.kernels.parameters(module, name));
             let parameters = parameters.filter(|parameters| parameters.len() == arguments.len());
+            this.machine.observed.blind_launches.extend(parameters.is_none().then_some(call.span));
             let mut operands = Vec::new();
             for (at, argument) in arguments.iter().enumerate() {
                 let kernel = KernelUse { launch: launch.clone(), parameter: parameters.as_ref().map(|_| at) };
@@ -150,11 +151,7 @@ impl Effects<'_, '_> {
             Value::Memory(pointer) => pointer.buffer,
             _ => return Vec::new(),
         };
-        let entries = self.machine.heap[list]
-            .entries
-            .iter()
-            .flatten()
-            .filter(|entry| (entry.0 & self.machine.path).is_possible());
+        let entries = self.machine.heap[list].entries.iter().flatten().filter(|entry| entry.0.meets(self.machine.path));
         entries
             .map(|&(paths, cell)| {
                 (paths, self.machine.get(cell), self.machine.devices.argument_sites.get(&cell).copied())
@@ -241,7 +238,7 @@ impl Effects<'_, '_> {
         });
     }
 
-    fn is_mutable_reference(&self, value: &Value) -> bool {
+    pub(super) fn is_mutable_reference(&self, value: &Value) -> bool {
         let mut value = self.machine.narrowed(value);
         // `&mut &T` does not compile as an argument, so the innermost reference is the one that was passed on.
         while let Value::Ref(cell, _) = value

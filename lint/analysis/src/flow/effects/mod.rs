@@ -4,8 +4,10 @@ mod boundary;
 mod check;
 mod churn;
 mod copy;
+mod cudnn;
 mod datatype;
 mod declared;
+mod doubts;
 mod exposure;
 mod extent;
 mod foreign;
@@ -13,6 +15,7 @@ mod launch;
 mod launcher;
 mod memory;
 mod mpi;
+mod names;
 mod naming;
 mod operand;
 mod outsiders;
@@ -30,6 +33,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::{
     check::{MissingWait, RaceState},
     churn::Churn,
+    doubts::Doubts,
     exposure::Exposed,
     extent::Supplied,
     memory::Buffer,
@@ -42,7 +46,7 @@ use self::{
     unwritten::Unwritten,
     waits::WaitMark,
 };
-pub(super) use self::{foreign::Prototype, unseen::EVERYTHING};
+pub(super) use self::{doubts::Touch, foreign::Prototype, unseen::EVERYTHING};
 use super::{Machine, ObjectId, paths::Paths, value::Value};
 use crate::{
     api::{Argument, Effect, Kind, Memory, Owner, Release, Returns, Row, Work},
@@ -109,6 +113,7 @@ pub(super) struct Devices {
     capture: Option<Capture>,
     group: Group,
     waits: Vec<WaitMark>,
+    pub doubts: Doubts,
     churn: FxHashMap<Span, Churn>,
     unwritten: Vec<Unwritten>,
     /// The paths on which rank and size make sense together.
@@ -165,6 +170,7 @@ impl Devices {
             capture: None,
             group: Group::default(),
             waits: Vec::new(),
+            doubts: Doubts::default(),
             churn: FxHashMap::default(),
             unwritten: Vec::new(),
             plausible: Cond::ALWAYS,
@@ -288,7 +294,7 @@ impl<'p> Paths<'p> for Effects<'_, 'p> {
 
 impl<'p> Effects<'_, 'p> {
     fn namer(&self) -> Namer<'_, 'p> {
-        Namer { machine: self.machine }
+        Namer::new(self.machine)
     }
 
     pub(super) fn apply_row(&mut self, row: &Row, types: &[Ty], arguments: Vec<Value>, span: Span) -> Value {
@@ -434,7 +440,9 @@ impl<'p> Effects<'_, 'p> {
                 self.launch_effect(effect, call)
             }
             Rank | Size | Process | Wrap | Communicate | Post | Prepare | Start | PostToWindow | CompleteWindows
-            | Complete | CompleteOne | Test | Scope | Collect | GuardRequest => self.mpi_effect(effect, call),
+            | Complete | CompleteSome | TakeOne | Test | Scope | Collect | GuardRequest => {
+                self.mpi_effect(effect, call)
+            }
         }
     }
 

@@ -10,6 +10,7 @@ use crate::{
         value::{Form, Value},
     },
     logic::{Cond, Poly},
+    observed::Loss,
     order::{Lane, Operation, SymbolicAccess},
     program::Ty,
     source::Span,
@@ -74,10 +75,8 @@ impl Effects<'_, '_> {
             }
             Effect::CompleteWindows => drop(self.machine.timeline.sync(self.machine.path, Lane::Windows)),
             Effect::Complete => self.complete(&subject, call.details.first(), span),
-            Effect::CompleteOne => {
-                self.complete(&subject, None, span);
-                return Some(self.machine.call_method(subject, "pop", &[], Vec::new(), span));
-            }
+            Effect::CompleteSome => self.complete_some(&subject, call.details.first(), span),
+            Effect::TakeOne => return Some(self.machine.call_method(subject, "pop", &[], Vec::new(), span)),
             Effect::Test => {
                 let is_done = Cond::fresh(false);
                 self.only_on(is_done, |this| this.complete(&subject, call.details.first(), span));
@@ -151,6 +150,17 @@ impl Effects<'_, '_> {
             None => _ = this.await_lanes(this.machine.path, &[Lane::Requests]),
         });
         self.note_wait(WaitKind::Request, span);
+    }
+
+    fn complete_some(&mut self, requests: &Value, count: Option<&Value>, span: Span) {
+        let (paths, operations) = (self.machine.path, self.machine.timeline.pending().len());
+        let mut ended = self.work_on(paths);
+        self.complete(requests, count, span);
+        if operations > self.machine.timeline.pending().len() + 1 {
+            let left = self.work_on(paths);
+            ended.retain(|touch| !left.contains(touch));
+            self.doubt(span, Loss::SomeRequests, ended);
+        }
     }
 
     /// Runs `action` on each request, or on `None` for one that the lint has lost track of.

@@ -1,12 +1,14 @@
 //! Puts a race in the program's own words: the names of its buffer and streams, and those that a fix could use.
 
+use std::cell::OnceCell;
+
 use inflight_report::Rule;
 
+use super::names::Names;
 use crate::{
     api::{Kind, Work},
     flow::{
-        CellId, Machine, ObjectId,
-        heap::Key,
+        Machine, ObjectId,
         inputs::{PathId, Root},
         value::{Form, Value},
     },
@@ -17,15 +19,17 @@ use crate::{
     syntax::Name,
 };
 
-/// How many variables and fields of one frame are looked at, and how many fields long a name may be.
-const MAX_NAMES: usize = 300;
-const MAX_FIELDS: usize = 3;
-
 pub(super) struct Namer<'m, 'p> {
-    pub machine: &'m Machine<'p>,
+    machine: &'m Machine<'p>,
+    /// For each frame.
+    names: Vec<OnceCell<Names>>,
 }
 
-impl Namer<'_, '_> {
+impl<'m, 'p> Namer<'m, 'p> {
+    pub fn new(machine: &'m Machine<'p>) -> Self {
+        Self { machine, names: machine.frames.iter().map(|_| OnceCell::new()).collect() }
+    }
+
     pub fn race(
         &self,
         rule: Rule,
@@ -117,7 +121,7 @@ impl Namer<'_, '_> {
     fn find_name(&self, earlier: &[Span], test: impl Fn(&Value) -> bool) -> Option<String> {
         let mut frames = self.naming_order(earlier).into_iter();
         frames.find_map(|frame| {
-            let names = self.names_in(frame).into_iter().filter(|(_, value)| test(value));
+            let names = self.names_in(frame).matching(|value| test(value).then_some(()));
             names.map(|(name, _)| name).min_by_key(|name| indirection(name))
         })
     }
@@ -153,10 +157,7 @@ impl Namer<'_, '_> {
     ) -> Vec<(Span, Vec<(String, What)>)> {
         let frames = (1..self.machine.frames.len()).rev().map(|at| {
             let inner = self.machine.frames.get(at + 1).map_or(operation.site.span, |inner| inner.call);
-            let names = self
-                .names_in(at)
-                .into_iter()
-                .filter_map(|(name, value)| Some((name, self.meaning(&value, operation, buffer, pending)?)));
+            let names = self.names_in(at).matching(|value| self.meaning(value, operation, buffer, pending));
             (self.machine.frames[at].expansion.unwrap_or(inner), names.collect())
         });
         frames.collect()
@@ -169,6 +170,9 @@ impl Namer<'_, '_> {
         buffer: ObjectId,
         pending: Option<&Pending>,
     ) -> Option<What> {
+        if !matches!(value, Value::Object(_) | Value::Memory(_)) {
+            return None;
+        }
         let of = |lane: Option<Lane>| self.stream_kind(value, lane?);
         let (earlier, is_new) = (of(pending.and_then(|it| it.operation.lane)), self.machine.devices.release.tracks());
         Some(match (value, self.machine.type_of(value)) {
@@ -188,59 +192,7 @@ impl Namer<'_, '_> {
         })
     }
 
-    /// The variables and fields that a frame can name, shortest first, each with what is behind it.
-    fn names_in(&self, frame: usize) -> Vec<(String, Value)> {
-        let own = &self.machine.frames[frame];
-        let end = self.machine.frames.get(frame + 1).map_or(self.machine.locals.len(), |next| next.first_local);
-        let mut queue: Vec<(String, CellId, usize)> = Vec::new();
-        for &(slot, cell) in self.machine.locals[own.first_local.min(end)..end].iter().rev() {
-            let Some(name) = slot.map(|slot| &own.names[slot]) else { continue };
-            if queue.iter().all(|known| known.0 != *name) {
-                queue.push((name.to_string(), cell, 0));
-            }
-        }
-        let (mut names, mut next) = (Vec::new(), 0);
-        while let Some((name, cell, depth)) = queue.get(next).cloned().filter(|_| next < MAX_NAMES) {
-            let value = self.machine.peeled(&Value::Ref(cell, false));
-            if depth < MAX_FIELDS {
-                queue.extend(
-                    self.named_parts(&value).into_iter().map(|(part, cell)| (format!("{name}{part}"), cell, depth + 1)),
-                );
-            }
-            let is_moved = !matches!(self.machine.heap[cell].value, Value::Ref(..))
-                && !self.machine.path.implies(self.machine.heap[cell].owns);
-            let is_copied = matches!(&value, Value::Memory(region) if region.form != Form::Owner)
-                || matches!(self.machine.type_of(&value), Ty::Api(Kind::Raw, _));
-            if !is_moved || is_copied {
-                names.push((name, value));
-            }
-            next += 1;
-        }
-        names
-    }
-
-    fn named_parts(&self, value: &Value) -> Vec<(String, CellId)> {
-        let field = |name: &Name, cell: &CellId| (format!(".{name}"), *cell);
-        match value {
-            Value::Record(record) if record.shape.name.is_empty() => {
-                record.fields.iter().map(|(name, cell)| field(name, cell)).collect()
-            }
-            Value::Object(object) => match &self.machine.heap[*object] {
-                object if matches!(object.ty, Ty::Adt(..)) => {
-                    let fields = object.parts.iter().filter_map(|(key, cell)| match key {
-                        Key::Field(name) if !name.contains('.') => Some(field(name, cell)),
-                        _ => None,
-                    });
-                    fields.collect()
-                }
-                object if matches!(object.ty, Ty::Sequence(_)) => {
-                    let entries =
-                        object.entries.iter().flatten().take_while(|entry| self.machine.path.implies(entry.0));
-                    entries.enumerate().map(|(at, entry)| (format!("[{at}]"), entry.1)).collect()
-                }
-                _ => Vec::new(),
-            },
-            _ => Vec::new(),
-        }
+    fn names_in(&self, frame: usize) -> &Names {
+        self.names[frame].get_or_init(|| Names::of(self.machine, frame))
     }
 }

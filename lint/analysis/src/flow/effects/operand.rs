@@ -128,8 +128,10 @@ impl Effects<'_, '_> {
         let before = self.machine.path;
         self.each_target(value.clone(), &mut |this, cell, value| {
             let paths = if this.machine.path == before { Cond::ALWAYS } else { this.machine.path };
+            if let Value::Memory(region) = &value {
+                return push(found, paths, Region::clone(region));
+            }
             let inner = match (&value, this.machine.type_of(&value)) {
-                (Value::Memory(region), _) => return push(found, paths, Region::clone(region)),
                 (_, Ty::Api(kind, _)) if kind.is_memory() => {
                     return this.device_region(&value).map_or(Value::Unit, |it| push(found, paths, it));
                 }

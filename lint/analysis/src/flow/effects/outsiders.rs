@@ -61,7 +61,7 @@ impl Outsider {
             _ if self.variants.iter().any(is_excluded) => true,
             _ if self.redirect != other.redirect || is_sibling && self.is_element => false,
             // Siblings are there to differ, unless they always come from one place.
-            (Some(a), Some(b)) if is_sibling => a.sources == b.sources,
+            (Some(a), Some(b)) if is_sibling => a.has_the_sources_of(b),
             (Some(a), Some(b)) => a.shares_a_source_with(b),
             _ => !is_sibling,
         }
@@ -83,7 +83,7 @@ impl Effects<'_, '_> {
             .path
             .filter(|&path| !self.machine.inputs.is_input(Some(path)) && self.is_home(object))?;
         let held = self.machine.inputs.held(path, self.machine.function, self.machine.world.facts).unwrap_or_default();
-        let known = self.machine.devices.homes.iter().find(|known| known.0 == held).map(|known| known.1);
+        let known = self.machine.devices.homes.iter().find(|known| known.0.is_like(&held)).map(|known| known.1);
         self.machine
             .devices
             .homes
@@ -123,9 +123,8 @@ impl Effects<'_, '_> {
         };
 
         self.machine.timeline.add_outside(lane);
-        for other in self.machine.devices.outsiders.iter().filter(|other| new.may_be(other)) {
-            self.machine.timeline.add_alias(lane, other.lane);
-        }
+        let alike = self.machine.devices.outsiders.iter().filter(|other| new.may_be(other));
+        self.machine.timeline.add_aliases(lane, alike.map(|other| other.lane));
         let is_taken_as_created = sources.iter().any(is_created) || new.redirect.is_some();
         match class {
             Class::Stream if is_taken_as_created => {}

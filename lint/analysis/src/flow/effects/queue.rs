@@ -68,6 +68,9 @@ impl Effects<'_, '_> {
         }
         for (paths, region, is_mutable) in tracked(operands) {
             self.await_events(self.machine.path & paths, region, is_mutable, stream.lane);
+            if work == Work::Copy && !is_mutable && self.may_be_on_other_device(region, stream.context) {
+                self.machine.lose(span, Loss::UnknownDevices);
+            }
             self.other_context_home(region, stream.context)
                 .into_iter()
                 .for_each(|home| self.machine.timeline.wait(self.machine.path, stream.lane, home));

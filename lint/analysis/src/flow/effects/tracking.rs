@@ -35,7 +35,7 @@ impl super::Devices {
     /// Whether the function has turned tracking off on all of `paths`, and has left it on in no context of its own.
     pub fn has_stopped_tracking(&self, paths: Cond) -> bool {
         let mut own = self.contexts.values().filter(|context| !context.is_foreign);
-        paths.implies(self.stops_tracking) && own.all(|context| !(context.is_enabled & paths).is_possible())
+        paths.implies(self.stops_tracking) && own.all(|context| !context.is_enabled.meets(paths))
     }
 }
 
@@ -129,8 +129,15 @@ impl Effects<'_, '_> {
         let (tracker, ..) = self.events(region).filter(|(tracker, ..)| tracker.memory == Memory::Device)?;
         let ordinal = |context| self.machine.devices.contexts[&context].ordinal;
         let is_other = ordinal(tracker.context).zip(ordinal(context)).is_some_and(|(own, other)| own != other);
-        let home = self.machine.peeled(&tracker.home);
-        Some(self.stream(&home).filter(|_| is_other)?.lane)
+        let home = is_other.then(|| self.machine.peeled(&tracker.home))?;
+        Some(self.stream(&home)?.lane)
+    }
+
+    /// Whether a source lies in another context that was made in sight, and may be on another device.
+    pub(super) fn may_be_on_other_device(&mut self, region: &Region, context: Symbol) -> bool {
+        let Some((tracker, ..)) = self.events(region).filter(|it| it.0.context != context) else { return false };
+        let both = [tracker.context, context].map(|context| &self.machine.devices.contexts[&context]);
+        both.iter().all(|it| !it.is_foreign) && both.iter().any(|it| it.ordinal.is_none())
     }
 
     /// What a slice's destructor and `leak` do first.

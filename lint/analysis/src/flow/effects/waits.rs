@@ -47,6 +47,9 @@ enum Awaited {
 
 impl Effects<'_, '_> {
     pub(super) fn note_wait(&mut self, kind: WaitKind, span: Span) {
+        if kind != WaitKind::Barrier {
+            self.machine.devices.doubts.note_wait();
+        }
         if self.machine.devices.waits.len() == MAX_MARKS {
             self.machine.devices.waits.remove(0);
         }
@@ -67,7 +70,7 @@ impl Effects<'_, '_> {
             .waits
             .iter()
             .filter(is_wait)
-            .any(|mark| mark.time > time && (mark.paths & self.machine.path).is_possible())
+            .any(|mark| mark.time > time && mark.paths.meets(self.machine.path))
     }
 
     /// The wait that a reader would most likely expect to order `earlier` before an operation on `lane`.
@@ -76,7 +79,7 @@ impl Effects<'_, '_> {
         let misses =
             self.machine.devices.waits.iter().filter(|mark| is_request == (mark.kind == WaitKind::Request)).filter_map(
                 |mark| {
-                    let (is_after, is_on_path) = (mark.time > earlier.number, (mark.paths & race).is_possible());
+                    let (is_after, is_on_path) = (mark.time > earlier.number, mark.paths.meets(race));
                     let miss = match mark.kind {
                         WaitKind::Edge(waiter) if lane.is_some_and(|lane| lane != waiter) => return None,
                         WaitKind::Edge(_) if lane.is_none() => (is_after && is_on_path).then_some(Miss::OnlyStreams)?,
@@ -211,7 +214,7 @@ impl Effects<'_, '_> {
             .timeline
             .pending()
             .iter()
-            .filter(|it| (it.live & self.machine.path).is_possible() && !it.operation.is_request());
+            .filter(|it| it.live.meets(self.machine.path) && !it.operation.is_request());
         let mut lanes: Vec<_> = live.map(|pending| pending.operation.lane).collect();
         lanes.dedup();
         self.settle_streams(self.machine.path, |lane| spared.contains(&lane));

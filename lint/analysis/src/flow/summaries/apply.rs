@@ -1,6 +1,6 @@
 //! Applies a function's summary at a call, in place of following its body.
 
-use std::rc::Rc;
+use std::{rc::Rc, sync::Arc};
 
 use smallvec::{SmallVec, smallvec};
 
@@ -16,7 +16,7 @@ use crate::{
     },
     ir::Shape,
     logic::{Cond, Poly, Symbols},
-    observed::Needs,
+    observed::{Loss, Needs},
     order::{Extent, KernelUse, Lane, Launch, Operation, Site, SymbolicAccess},
     program::Ty,
     source::{Piece, Span},
@@ -24,6 +24,7 @@ use crate::{
     syntax::Name,
 };
 
+type Regions = Rc<[(Cond, Region)]>;
 type Lanes = SmallVec<[(Cond, Lane); 2]>;
 
 pub(in crate::flow) struct Application<'m, 'p> {
@@ -33,8 +34,13 @@ pub(in crate::flow) struct Application<'m, 'p> {
     result: Value,
     /// The place of each term that was asked for. It is `Unit` where the caller's value has no such part.
     places: Vec<Option<Value>>,
+    /// The same as numbers, for the present `element`, and as memory.
+    numbers: Vec<Option<Poly>>,
+    regions: Vec<Option<Regions>>,
     /// The lanes that each term leads to.
     reached: Vec<Option<Vec<Lane>>>,
+    /// The last place that an access stood at, which those of one call share.
+    site: Option<Rc<Site>>,
     /// Those that a term is or is bound to.
     streams: Vec<(TermId, Lanes)>,
     tests: Vec<Option<Cond>>,
@@ -45,6 +51,8 @@ pub(in crate::flow) struct Application<'m, 'p> {
     requests: Vec<(u32, Lane)>,
     /// The size of an element of the buffer at hand.
     element: Poly,
+    /// Whether any term is that size.
+    counts_elements: bool,
     call: Span,
 }
 
@@ -69,7 +77,10 @@ impl<'m, 'p> Application<'m, 'p> {
             arguments,
             result,
             places,
+            numbers: vec![None; summary.terms.len()],
+            regions: vec![None; summary.terms.len()],
             reached: vec![None; summary.terms.len()],
+            site: None,
             streams: Vec::new(),
             tests,
             launches: vec![None; summary.launches.len()],
@@ -77,11 +88,17 @@ impl<'m, 'p> Application<'m, 'p> {
             trusts_numbers: false,
             requests,
             element,
+            counts_elements: summary.terms.iter().any(|term| matches!(term, Term::ElementSize)),
             call,
         };
+        let earlier_work = summary.waiting_loop.map(|place| (place, it.machine.effects().work_on(Cond::ALWAYS)));
         it.apply();
         it.machine.frames.pop();
         it.machine.chain = chain;
+        earlier_work.into_iter().for_each(|(place, work)| it.machine.effects().doubt(place, Loss::EmptyLoop, work));
+        if summary.fails_in_flight && matches!(output, Ty::Result(_)) {
+            it.machine.effects().doubt_success(&it.result, call);
+        }
         it.result
     }
 
@@ -96,7 +113,12 @@ impl<'m, 'p> Application<'m, 'p> {
             self.machine.effects().stop_tracking(self.arguments);
         }
         self.machine.budget.spend(summary.terms.len() + summary.exposed.len() + summary.in_flight.len());
-        summary.exposed.iter().for_each(|access| self.check(access));
+        for alike in summary.exposed.chunk_by(|a, b| a.after == b.after) {
+            let mut after: Vec<_> = alike[0].after.iter().flat_map(|party| self.awaited(*party)).collect();
+            after.sort_unstable();
+            after.dedup();
+            alike.iter().for_each(|access| self.check(access, &after));
+        }
         self.report_latent_races();
         for &(guard, party) in &summary.waits {
             let (paths, lanes) = (self.machine.path & self.guard(guard), self.awaited(party));
@@ -154,11 +176,36 @@ impl<'m, 'p> Application<'m, 'p> {
 
     fn number(&mut self, Number(constant, products): &Number) -> Poly {
         products.iter().fold(Poly::from(*constant), |sum, (factors, coefficient)| {
-            let product = factors.iter().fold(Poly::from(*coefficient), |product, factor| {
-                let place = self.place(*factor);
-                &product * &self.machine.number(&place)
-            });
-            &sum + &product
+            &sum + &factors.iter().fold(Poly::from(*coefficient), |product, factor| &product * &self.factor(*factor))
+        })
+    }
+
+    fn factor(&mut self, term: TermId) -> Poly {
+        if let Some(known) = &self.numbers[term] {
+            return known.clone();
+        }
+        let place = self.place(term);
+        let number = self.machine.number(&place);
+        // What is not known may differ at each use.
+        self.numbers[term] = Some(number.clone()).filter(|_| !matches!(place, Value::Unit));
+        number
+    }
+
+    fn regions(&mut self, term: TermId) -> Regions {
+        if self.regions[term].is_none() {
+            let place = self.place(term);
+            self.regions[term] = Some(self.machine.effects().regions(&place).into());
+        }
+        self.regions[term].clone().unwrap_or_default()
+    }
+
+    fn site(&mut self, access: &Use) -> Rc<Site> {
+        let is_same = |site: &&Rc<Site>| {
+            site.span == access.span && site.summarized.as_ref().is_some_and(|it| Arc::ptr_eq(it, &access.callers))
+        };
+        self.site.as_ref().filter(is_same).cloned().unwrap_or_else(|| {
+            let (summarized, caller) = (Some(access.callers.clone()), self.machine.chain.clone());
+            self.site.insert(Rc::new(Site { span: access.span, summarized, caller })).clone()
         })
     }
 
@@ -247,20 +294,21 @@ impl<'m, 'p> Application<'m, 'p> {
     /// Runs `action` with the operation that an access is in the caller, and its region.
     fn each_operation(&mut self, access: &Use, action: &mut dyn FnMut(&mut Self, Operation, &Region)) {
         let (before, guard) = (self.machine.path, self.guard(access.guard));
-        if !(before & guard).is_possible() {
+        if !before.meets(guard) {
             return;
         }
-        let place = self.place(access.buffer);
-        let regions = self.machine.effects().regions(&place);
+        let regions = self.regions(access.buffer);
         let lanes = match access.on.filter(|_| !regions.is_empty()) {
             Some(party) => self.lanes(party),
             None => smallvec![(Cond::ALWAYS, Lane::Host)],
         };
-        for (when, region) in &regions {
+        for (when, region) in regions.iter() {
             self.machine.effects().buffer(region.buffer, access.memory);
+            if self.element != region.element && self.counts_elements {
+                self.numbers.fill(None);
+            }
             self.element = region.element.clone();
-            let (summarized, caller) = (Some(access.callers.clone()), self.machine.chain.clone());
-            let (site, made) = (Rc::new(Site { span: access.span, summarized, caller }), self.access(access, region));
+            let (site, made) = (self.site(access), self.access(access, region));
             for (paths, lane) in lanes.iter() {
                 self.machine.path = before & guard & *when & *paths;
                 if self.machine.path.is_possible() {
@@ -318,10 +366,7 @@ impl<'m, 'p> Application<'m, 'p> {
         self.launches[at].insert(launch.into()).clone()
     }
 
-    fn check(&mut self, access: &Use) {
-        let mut after: Vec<_> = access.after.iter().flat_map(|party| self.awaited(*party)).collect();
-        after.sort_unstable();
-        after.dedup();
+    fn check(&mut self, access: &Use, after: &[Lane]) {
         self.each_operation(access, &mut |this, operation, region| {
             let (paths, machine) = (this.machine.path, &mut *this.machine);
             if machine.effects().captures(&operation) {
@@ -343,7 +388,7 @@ impl<'m, 'p> Application<'m, 'p> {
                 machine.timeline.enter(machine.path, lane);
                 machine.timeline.note_work(lane);
             }
-            machine.effects().check_after(&operation, &after);
+            machine.effects().check_after(&operation, after);
         });
     }
 
@@ -404,6 +449,10 @@ impl<'m, 'p> Application<'m, 'p> {
             }
         }
         self.streams.clear();
+        if !summary.stores.is_empty() || !summary.links.is_empty() {
+            self.regions.fill(None);
+            self.numbers.fill(None);
+        }
         let places: Vec<_> = summary.stores.iter().map(|store| self.place(store.place)).collect();
         for store in summary.stores.iter().filter(|store| store.kind != StoreKind::Elements) {
             let old = self.place(store.place);

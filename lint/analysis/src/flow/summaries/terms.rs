@@ -1,5 +1,7 @@
 //! Puts the values, numbers and conditions of one analysis into the terms of a summary.
 
+use std::cell::RefCell;
+
 use rustc_hash::FxHashMap;
 
 use crate::{
@@ -22,7 +24,10 @@ pub(super) struct Terms<'m, 'p> {
     pub summary: Summary,
     /// The paths on which the function returns, and not with an error.
     pub returns: Cond,
+    ids: FxHashMap<Term, TermId>,
     paths: FxHashMap<PathId, Option<TermId>>,
+    /// What [`Self::is_nameable`] has said of whole paths.
+    nameable: RefCell<FxHashMap<PathId, bool>>,
     guards: FxHashMap<Cond, Guard>,
     /// What was worked out by [`Self::without_guesses`] and by [`Self::on_inputs`].
     projections: [FxHashMap<Cond, Cond>; 2],
@@ -30,28 +35,32 @@ pub(super) struct Terms<'m, 'p> {
 
 impl<'m, 'p> Terms<'m, 'p> {
     pub fn new(machine: &'m Machine<'p>, returns: Cond) -> Self {
-        let (summary, paths, guards, projections) = Default::default();
-        Self { machine, summary, returns, paths, guards, projections }
+        let (summary, ids, paths, nameable, guards, projections) = Default::default();
+        Self { machine, summary, returns, ids, paths, nameable, guards, projections }
     }
 
     pub fn add(&mut self, term: Term) -> TermId {
         let terms = &mut self.summary.terms;
-        terms.iter().position(|known| *known == term).unwrap_or_else(|| {
-            terms.push(term);
+        *self.ids.entry(term).or_insert_with_key(|term| {
+            terms.push(term.clone());
             terms.len() - 1
         })
     }
 
     /// Whether a caller can follow a path.
-    pub fn is_nameable(&self, path: PathId, steps: usize) -> bool {
+    pub fn is_nameable(&self, path: PathId) -> bool {
+        *self.nameable.borrow_mut().entry(path).or_insert_with(|| self.is_nameable_after(path, 0))
+    }
+
+    fn is_nameable_after(&self, path: PathId, steps: usize) -> bool {
         let it = &self.machine.inputs[path];
         match &it.step {
             _ if it.root == Root::Made || steps > MAX_STEPS => false,
             Step::Start => true,
             Step::Part(base, Key::Index(index)) => {
-                self.is_known(index, steps + 1) && self.is_nameable(*base, steps + 1)
+                self.is_known(index, steps + 1) && self.is_nameable_after(*base, steps + 1)
             }
-            Step::Part(base, _) | Step::Length(base) => self.is_nameable(*base, steps + 1),
+            Step::Part(base, _) | Step::Length(base) => self.is_nameable_after(*base, steps + 1),
         }
     }
 
@@ -60,7 +69,7 @@ impl<'m, 'p> Terms<'m, 'p> {
         let Machine { symbols, inputs, .. } = self.machine;
         number.symbols().all(|symbol| match (inputs.of(symbol), symbols.definition(symbol)) {
             _ if steps > MAX_STEPS || symbols.is_guess(symbol) => false,
-            (Some(path), _) => self.is_nameable(path, steps),
+            (Some(path), _) => self.is_nameable_after(path, steps),
             (_, Some((_, a, b))) => self.is_known(a, steps + 3) && self.is_known(b, steps + 3),
             _ => self.global(symbol).is_some(),
         })
@@ -77,7 +86,7 @@ impl<'m, 'p> Terms<'m, 'p> {
         }
         let it = &self.machine.inputs[path];
         let term = match (&it.step, it.root) {
-            _ if !self.is_nameable(path, 0) => None,
+            _ if !self.is_nameable(path) => None,
             (Step::Start, Root::Parameter(at)) => Some(Term::Parameter(at)),
             (Step::Start, Root::Static(id)) => Some(Term::Static(id)),
             (Step::Start, Root::CStatic(at)) => Some(Term::CStatic(self.machine.devices.c_statics[at].0.clone())),
@@ -97,7 +106,7 @@ impl<'m, 'p> Terms<'m, 'p> {
     pub fn widened(&mut self, path: PathId) -> Option<TermId> {
         let inputs = &self.machine.inputs;
         let is_cut =
-            |path: &PathId| matches!(inputs[*path].step, Step::Part(_, Key::Index(_))) || !self.is_nameable(*path, 0);
+            |path: &PathId| matches!(inputs[*path].step, Step::Part(_, Key::Index(_))) || !self.is_nameable(*path);
         match inputs.ancestors(path).filter(is_cut).last() {
             Some(cut) => self.path(inputs.parent(cut)?),
             None => self.path(path),
@@ -135,9 +144,7 @@ impl<'m, 'p> Terms<'m, 'p> {
         let mut done = std::mem::take(&mut self.projections[1]);
         let mut is_input = |variable| match self.machine.symbols.question(variable) {
             Some(Question::AtMost(number, _)) => self.is_known(number, 0),
-            Some(Question::Case(symbol, ..)) => {
-                self.machine.inputs.of(*symbol).is_some_and(|it| self.is_nameable(it, 0))
-            }
+            Some(Question::Case(symbol, ..)) => self.machine.inputs.of(*symbol).is_some_and(|it| self.is_nameable(it)),
             None => false,
         };
         let projected = paths.projected(&mut is_input, &mut done);

@@ -4,7 +4,7 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::terms::Terms;
 use crate::{
@@ -73,6 +73,8 @@ pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns:
         is_unbalanced: devices.is_unbalanced() || leaves_request,
         is_untracked: devices.is_untracked(),
         stops_tracking,
+        fails_in_flight: devices.doubts.errors > 0,
+        waiting_loop: devices.doubts.waiting_loop,
         ..summary
     }
 }
@@ -227,19 +229,24 @@ impl Writer<'_, '_> {
 
     fn exposed(&mut self) {
         let (machine, returns, mut uses) = (self.terms.machine, self.terms.returns, Vec::new());
-        for it in machine.devices.exposed.iter().filter(|it| (it.paths & returns).is_possible()) {
+        // Accesses in a row mostly follow the same lanes.
+        let mut last: (&[Lane], Vec<Party>) = (&[], Vec::new());
+        for it in machine.devices.exposed.iter().filter(|it| it.paths.meets(returns)) {
             let (operation, access) = (&it.operation, &it.operation.accesses[0]);
-            let is_named = machine.heap[access.buffer].path.is_some_and(|path| self.terms.is_nameable(path, 0));
+            let is_named = machine.heap[access.buffer].path.is_some_and(|path| self.terms.is_nameable(path));
             let on = match operation.lane.filter(|_| is_named && !operation.is_request()).map(|lane| self.party(lane)) {
                 Some(Some(Party::Term(term))) if self.terms.summary.is_output(term) => continue,
                 Some(None) => continue,
                 on => on.flatten(),
             };
             if is_named && self.has_room(&uses, on, operation) {
-                let (mut after, guard) = (Vec::new(), self.terms.guard(it.paths));
-                for party in it.after.iter().filter_map(|lane| self.awaited(*lane)) {
-                    after.extend((!after.contains(&party) && Some(party) != on).then_some(party));
+                let guard = self.terms.guard(it.paths);
+                if last.0 != &it.after[..] {
+                    let mut seen = FxHashSet::default();
+                    let parties = it.after.iter().filter_map(|lane| self.awaited(*lane));
+                    last = (&it.after, parties.filter(|party| seen.insert(*party)).collect());
                 }
+                let after = last.1.iter().copied().filter(|party| Some(*party) != on).collect();
                 uses.extend(self.access(operation, access, on, guard).map(|made| Use { after, ..made }));
             }
         }
@@ -247,7 +254,7 @@ impl Writer<'_, '_> {
     }
 
     fn has_room(&mut self, uses: &[Use], on: Option<Party>, operation: &Operation) -> bool {
-        let has_room = uses.iter().filter(|it| it.on == on).count() < MAX_USES;
+        let has_room = uses.len() < MAX_USES || uses.iter().filter(|it| it.on == on).count() < MAX_USES;
         self.left_out = self.left_out.or((!has_room).then(|| operation.site.outermost()));
         has_room
     }
@@ -255,7 +262,7 @@ impl Writer<'_, '_> {
     fn waits(&mut self) {
         let (machine, returns) = (self.terms.machine, self.terms.returns);
         let mut waits: Vec<(Party, Cond)> = Vec::new();
-        for (lane, paths) in machine.timeline.awaited_by(Lane::Host).filter(|it| (it.1 & returns).is_possible()) {
+        for (lane, paths) in machine.timeline.awaited_by(Lane::Host).filter(|it| it.1.meets(returns)) {
             let Some(party) = self.awaited(lane) else { continue };
             match waits.iter_mut().find(|known| known.0 == party) {
                 Some(known) => known.1 |= paths,
@@ -275,7 +282,7 @@ impl Writer<'_, '_> {
         for waiter in machine.timeline.waiters().iter().copied() {
             let is_outside = waiter == Lane::Lost || machine.timeline.is_outside(waiter);
             let Some(party) = self.party(waiter).or(is_outside.then_some(Party::SomeStream)) else { continue };
-            for (lane, _) in machine.timeline.awaited_by(waiter).filter(|it| (it.1 & returns).is_possible()) {
+            for (lane, _) in machine.timeline.awaited_by(waiter).filter(|it| it.1.meets(returns)) {
                 let edge = self.awaited(lane).or_else(|| self.party(lane)).map(|other| (party, other));
                 let edges = &mut self.terms.summary.edges;
                 edges.extend(edge.filter(|edge| edge.0 != edge.1 && !edges.contains(edge)));
@@ -285,11 +292,11 @@ impl Writer<'_, '_> {
 
     fn in_flight(&mut self) {
         let (machine, returns, mut uses) = (self.terms.machine, self.terms.returns, Vec::<Use>::new());
-        let mut seen = Vec::new();
-        for pending in machine.timeline.pending().iter().rev().filter(|it| (it.live & returns).is_possible()) {
+        let mut seen = FxHashSet::default();
+        for pending in machine.timeline.pending().iter().rev().filter(|it| it.live.meets(returns)) {
             let (operation, Some(lane)) = (&pending.operation, pending.operation.lane) else { continue };
             for access in &operation.accesses {
-                let is_named = machine.heap[access.buffer].path.is_some_and(|path| self.terms.is_nameable(path, 0));
+                let is_named = machine.heap[access.buffer].path.is_some_and(|path| self.terms.is_nameable(path));
                 let key = (lane, access.buffer, access.writes, &access.start);
                 if !is_named && !self.buffers.contains_key(&access.buffer) || seen.contains(&key) {
                     continue;
@@ -309,7 +316,7 @@ impl Writer<'_, '_> {
                 };
                 let sure = if returns.implies(sure) { sure } else { machine.without_failures(sure) };
                 if sure.is_possible() && self.has_room(&uses, Some(on), operation) {
-                    seen.push(key);
+                    seen.insert(key);
                     let guard = self.terms.guard(sure);
                     uses.extend(self.access(operation, access, Some(on), guard));
                 }

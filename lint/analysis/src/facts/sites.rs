@@ -1,0 +1,118 @@
+//! The places in the program that build a type, assign to one of its fields, or call a function.
+
+use std::sync::Arc;
+
+use inflight_kernels::Memo;
+
+use super::{Facts, outline::Store};
+use crate::{
+    ir::{Expr, ExprKind, Target},
+    program::{AdtId, FunctionId, Ty},
+    source::scan::Mention,
+    syntax::Name,
+};
+
+/// A parameter of a function with more callers than this may hold anything.
+const MAX_CALLERS: usize = 300;
+
+/// Tests are looked at apart, and only for what nothing else stores, since they set things up as no user does.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Code {
+    Product,
+    Tests,
+}
+
+/// Where a field gets a value.
+pub enum FieldSite<'p> {
+    Record(&'p Expr),
+    /// The fields that lead from this one on to what is assigned, and the value.
+    Store(Vec<Name>, &'p Expr),
+}
+
+/// Each with the function that it stands in.
+type Found<T> = Arc<[(FunctionId, T)]>;
+
+#[derive(Default)]
+pub struct Sites<'p> {
+    fields: Memo<(AdtId, Name, Code), Found<FieldSite<'p>>>,
+    calls: Memo<(FunctionId, Code), Option<Found<&'p Expr>>>,
+}
+
+impl<'p> Facts<'p> {
+    /// Those of `functions` that belong to `code`, each once.
+    pub(super) fn among(&self, code: Code, functions: impl IntoIterator<Item = FunctionId>) -> Vec<FunctionId> {
+        let belongs = |id: &FunctionId| self.program.is_test(*id) == (code == Code::Tests);
+        let mut functions: Vec<_> = functions.into_iter().filter(belongs).collect();
+        functions.sort_unstable();
+        functions.dedup();
+        functions
+    }
+
+    pub(super) fn field_sites(&self, adt: AdtId, key: &Name, code: Code) -> Found<FieldSite<'p>> {
+        self.sites.fields.get((adt, key.clone(), code), || {
+            let mut sites = Vec::new();
+            for function in self.users_of(adt, key, code) {
+                let Some(outline) = self.outline(function) else { continue };
+                let records = outline.records.iter().filter(|record| record.0 == adt);
+                sites.extend(records.map(|record| (function, FieldSite::Record(record.1))));
+                let stores = outline.stores.iter().flat_map(|store| self.stores_to(function, store, adt, key));
+                sites.extend(stores.map(|store| (function, store)));
+            }
+            sites.into()
+        })
+    }
+
+    /// The functions that may build a type or change this field of it.
+    fn users_of(&self, adt: AdtId, key: &str, code: Code) -> Vec<FunctionId> {
+        let (program, name) = (self.program, self.program[adt].name);
+        let (variant, field) = key.split_once('.').unwrap_or((name, key));
+        let named = [name.as_str(), variant].into_iter().flat_map(|it| self.reach.mentioning(Mention::plain(it)));
+        let mut users = self.among(code, named.chain(self.methods_of(name).iter().copied()));
+        users.retain(|&id| {
+            let names_field = |body| field.starts_with(char::is_numeric) || program.sources.contains(body, field);
+            program.crates[program.crate_of(program[id].scope)].visible.contains(&program.crate_of_adt(adt))
+                && program[id].syntax.body.is_some_and(names_field)
+        });
+        users
+    }
+
+    fn stores_to(&self, function: FunctionId, store: &Store<'p>, adt: AdtId, key: &Name) -> Vec<FieldSite<'p>> {
+        let may_be_own = |base| match self.type_of(function, base) {
+            Ty::Adt(own, _) => own == adt,
+            ty => ty == Ty::Unknown,
+        };
+        let own = store.fields.iter().enumerate().filter(|(_, (base, name))| *name == key && may_be_own(base));
+        own.map(|(at, _)| FieldSite::Store(store.fields[at..].iter().map(|it| it.1.clone()).collect(), store.value))
+            .collect()
+    }
+
+    /// `None` if there are too many.
+    pub(super) fn call_sites(&self, id: FunctionId, code: Code) -> Option<Found<&'p Expr>> {
+        self.sites.calls.get((id, code), || {
+            let program = self.program;
+            let siblings = program[id].scope.owner.map_or(&[][..], |owner| self.methods_of(&program[owner].name));
+            let through_self = Mention::member("Self", program[id].name);
+            let mut callers = self.reach.callers(program, id);
+            callers.extend(siblings.iter().filter(|it| program[**it].syntax.mentions.contains(&through_self)));
+            let calls_in = |caller| {
+                let calls = self.outline(caller).into_iter().flat_map(|outline| &outline.calls);
+                let named = calls.filter(move |call| self.called_name(call) == Some(program[id].name));
+                named.filter(move |call| self.callees(caller, call).contains(&id)).map(move |call| (caller, *call))
+            };
+            (callers.len() <= MAX_CALLERS).then(|| self.among(code, callers).into_iter().flat_map(calls_in).collect())
+        })
+    }
+
+    pub(super) fn called_name(&self, call: &'p Expr) -> Option<&'p Name> {
+        match &call.kind {
+            ExprKind::Method(call) => Some(&call.name),
+            ExprKind::Call(callee, _) => match callee.target()? {
+                Target::Function(id, _) => Some(self.program[*id].name),
+                Target::Member(_, name, _) => Some(name),
+                Target::External(external, _) => external.path.last(),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
