@@ -1,11 +1,13 @@
 // What the shim asks MPI and the libraries. Every communicator has two ranks, which are each other's neighbours.
+// The functions that have a row are written from it, and follow this file.
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef long *Out;
 static void *stream;
 static int pointer_mode;
 
-int MPI_Init() { return 0; }
-int MPI_Start() { return 0; }
-int MPI_Mprobe() { return 0; }
-int MPI_Wait() { return 0; }
 int PMPI_Get_version(int *major, int *minor) { return *major = 5, *minor = 0; }
 int PMPI_Abi_get_version(int *major, int *minor) { return *major = 1, *minor = 0; }
 int PMPI_Comm_group(long comm, long *group) { return *group = comm, 0; }
@@ -25,45 +27,56 @@ int ncclCommUserRank(long comm, int *rank) { return *rank = comm & 1, 0; }
 int ncclCommCount(long comm, int *size) { return *size = 2, 0; }
 int ncclCommCuDevice(long comm, int *device) { return *device = 0; }
 
-int cublasCreate_v2() { return 0; }
-int cublasSetStream_v2(void *handle, void *given) { return stream = given, 0; }
 int cublasGetStream_v2(void *handle, void **answer) { return *answer = stream, 0; }
 int cublasSetPointerMode_v2(void *handle, int mode) { return pointer_mode = mode, 0; }
 int cublasGetPointerMode_v2(void *handle, int *mode) { return *mode = pointer_mode, 0; }
-int cusolverDnCreate() { return 0; }
-int cusolverDnSetStream(void *handle, void *given) { return stream = given, 0; }
 int cusolverDnGetStream(void *handle, void **answer) { return *answer = stream, 0; }
-int curandCreateGenerator(void **generator) { return *generator = &stream, 0; }
-int curandSetStream() { return 0; }
-int cufftPlan1d(int *plan) { return *plan = 1, 0; }
-int cufftSetStream() { return 0; }
 
 // Each tensor is one float.
-int cudnnCreate() { return 0; }
-int cudnnSetStream(void *handle, void *given) { return stream = given, 0; }
 int cudnnGetStream(void *handle, void **answer) { return *answer = stream, 0; }
 int cudnnGetFilterSizeInBytes(void *filter, long *bytes) { return *bytes = 4, 0; }
 int cudnnGetTensorNdDescriptor(void *tensor, int most, int *type, int *axes) { return *type = *axes = 0; }
 
-// A descriptor is the address of its one float. The shim has zeroed the answers that are left out.
-typedef long *Out;
-int cusparseCreate() { return 0; }
-int cusparseSetStream(void *handle, void *given) { return stream = given, 0; }
+// Each matrix of cuBLASLt is one float, and its scales are floats on the host.
+int cublasLtMatrixLayoutGetAttribute(void *layout, int name, char *value, long size) {
+    return memset(value, 0, size), *value = name >= 2 && name <= 5, 0;
+}
+int cublasLtMatmulDescGetAttribute(void *it, int name, char *value, long size) { return memset(value, 0, size), 0; }
+int cublasLtMatrixTransformDescGetAttribute(void *it, int name, char *value, long size) { return memset(value, 0, size), 0; }
+
+// A descriptor holds the address of its one float. The shim has zeroed the answers that are left out.
+static Out cell(long value) { return memcpy(malloc(sizeof value), &value, sizeof value); }
 int cusparseGetStream(void *handle, void **answer) { return *answer = stream, 0; }
 int cusparseSetPointerMode(void *handle, int mode) { return pointer_mode = mode, 0; }
 int cusparseGetPointerMode(void *handle, int *mode) { return *mode = pointer_mode, 0; }
-int cusparseCreateDnVec(Out made, int len, long values) { return *made = values, 0; }
-int cusparseCreateDnMat(Out made, int m, int n, int step, long values) { return *made = values, 0; }
-int cusparseCreateSpVec(Out made, int len, int count, int indices, long values) { return *made = values, 0; }
-int cusparseCreateCoo(Out made, int m, int n, int count, int i, int j, long values) { return *made = values, 0; }
-int cusparseSpMatGetFormat(long it, Out coo) { return *coo = 3, 0; }
+int cusparseSpMatGetFormat(Out it, Out coo) { return *coo = 3, 0; }
 int cusparseSpMatGetStridedBatch() { return 0; }
 int cusparseDnMatGetStridedBatch() { return 0; }
-int cusparseDnVecGet(long it, Out len, Out values) { return *len = 1, *values = it, 0; }
-int cusparseDnMatGet(long it, Out m, Out n, Out step, Out values) { return *m = *n = *step = 1, *values = it, 0; }
-int cusparseSpVecGet(long it, Out len, Out count, Out i, Out values, Out kind) {
-    return *count = 1, *kind = 2, *values = it, 0;
+int cusparseDnVecGet(Out it, Out len, Out values) { return *len = 1, *values = *it, 0; }
+int cusparseDnMatGet(Out it, Out m, Out n, Out step, Out values) { return *m = *n = *step = 1, *values = *it, 0; }
+int cusparseSpVecGet(Out it, Out len, Out count, Out i, Out values, Out kind) {
+    return *count = 1, *kind = 2, *values = *it, 0;
 }
-int cusparseCooGet(long it, Out m, Out n, Out count, Out i, Out j, Out values, Out kind) {
-    return *count = 1, *kind = 2, *values = it, 0;
+int cusparseCooGet(Out it, Out m, Out n, Out count, Out i, Out j, Out values, Out kind) {
+    return *count = 1, *kind = 2, *values = *it, 0;
 }
+
+// What the simulator's driver lacks. A green context is known by two handles, and its streams are ordinary ones.
+#define NOTHING(name) int name() { return 0; } int name##_ptds() { return 0; } int name##_ptsz() { return 0; }
+#define SIMULATED(name) ((int (*)())dlsym(dlopen("libcuda.so.1", RTLD_NOW), #name))
+#define CAPTURE(name) int name(void *on) { return SIMULATED(cuStreamBeginCapture_v2)(on, 2); }
+int cuGreenCtxCreate(Out made) { return *made = cell(0), 0; }
+int cuCtxFromGreenCtx(Out converted, long green) { return *converted = green + 1, 0; }
+int cuGreenCtxStreamCreate(Out made) { return SIMULATED(cuStreamCreate)(made, 1); }
+int cuMemAddressReserve(Out made, long bytes) { return SIMULATED(cuMemAlloc_v2)(made, bytes); }
+int cuCtxDetach(void *context) { return SIMULATED(cuCtxDestroy_v2)(context); }
+CAPTURE(cuStreamBeginCapture) CAPTURE(cuStreamBeginCapture_ptsz)
+CAPTURE(cuStreamBeginCaptureToGraph) CAPTURE(cuStreamBeginCaptureToGraph_ptsz)
+CAPTURE(cuStreamBeginRecaptureToGraph) CAPTURE(cuStreamBeginRecaptureToGraph_ptsz)
+NOTHING(cuGreenCtxRecordEvent) NOTHING(cuGreenCtxWaitEvent) NOTHING(cuCtxSynchronize_v2) NOTHING(cuMemMap) NOTHING(cuMemUnmap)
+NOTHING(cuMemMapArrayAsync) NOTHING(cuMemPrefetchBatchAsync) NOTHING(cuMemcpyWithAttributesAsync) NOTHING(cuMemcpyAtoA_v2)
+NOTHING(cuMemcpyAtoD_v2) NOTHING(cuMemcpyAtoH_v2) NOTHING(cuMemcpyAtoHAsync_v2) NOTHING(cuMemcpyDtoA_v2)
+NOTHING(cuMemcpyHtoA_v2) NOTHING(cuMemcpyHtoAAsync_v2) NOTHING(cuWaitExternalSemaphoresAsync)
+NOTHING(cuSignalExternalSemaphoresAsync) NOTHING(cuStreamBatchMemOp) NOTHING(cuStreamWaitValue32) NOTHING(cuStreamWaitValue64)
+NOTHING(cuStreamWriteValue32) NOTHING(cuStreamWriteValue64) NOTHING(cuStreamWaitValue32_v2) NOTHING(cuStreamWaitValue64_v2)
+int cuLaunchHostFunc_v2_ptsz() { return 0; }

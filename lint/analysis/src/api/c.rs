@@ -2,7 +2,7 @@
 
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use inflight_effects::{Api, find_declared};
+use inflight_effects::{Action, Api, find_declared};
 use rustc_hash::FxHashMap;
 
 use super::{Kind, Row, lower};
@@ -20,10 +20,34 @@ pub(super) fn kind_named(name: &str) -> Option<Kind> {
     }
 }
 
+fn described(name: &str) -> Option<&'static inflight_effects::Row> {
+    find_declared(name.trim_end_matches("_ptsz").trim_end_matches("_ptds"))
+}
+
+/// What the lint misses of a C function that has a row, but not one that it can follow.
+pub struct Unfollowed {
+    /// Edges to work that the arguments do not lead to.
+    pub orders: bool,
+    pub touches: bool,
+}
+
+/// For a function of which [`c_function`] gives no row.
+pub fn unfollowed(name: &str) -> Option<Unfollowed> {
+    use Action::*;
+    let (orders, touches) = match described(name)?.action {
+        EndContext { .. } | RecordContext { .. } | ContextWaitEvent { .. } => (true, false),
+        AwaitSignal | SignalAndAwait | Signal => (true, false),
+        DescribedCopy(_) | Launch { .. } | ChangeGraph | Unmap { .. } | Unmodelled => (false, true),
+        Compute => (true, true),
+        _ => return None,
+    };
+    Some(Unfollowed { orders, touches })
+}
+
 /// The row of a C function, whoever declares it. `None` if the lint cannot follow what it does.
 pub fn c_function(name: &str) -> Option<&'static Row> {
     static LOWERED: LazyLock<Mutex<FxHashMap<&str, Option<&Row>>>> = LazyLock::new(Mutex::default);
-    let described = find_declared(name.trim_end_matches("_ptsz").trim_end_matches("_ptds"))?;
+    let described = described(name)?;
     let mut lowered = LOWERED.lock().unwrap_or_else(PoisonError::into_inner);
     *lowered.entry(&described.name).or_insert_with(|| lower::c_function(described).map(|row| &*Box::leak(row.into())))
 }

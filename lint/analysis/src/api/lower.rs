@@ -137,12 +137,11 @@ fn lower_action(it: Lowered, call: &table::Row, wrapper: Option<&Wrapper>) -> Op
     use Effect as E;
     let detail = |argument: Option<Arg>| argument.map(|argument| (argument, Detail));
     Some(match call.action {
-        A::Nothing | A::Internal | A::Setup | A::Mark | A::Map { .. } | A::Probe | A::Window(WindowCall::Other) => it,
+        A::Nothing | A::Internal | A::Setup | A::Map { .. } | A::Probe | A::Window(WindowCall::Other) => it,
         A::DestroyStream { .. } | A::DestroyEvent { .. } | A::DestroyHandle { .. } | A::SetPointerMode { .. } => it,
         A::Unregister { .. } => it,
-        A::Unmodelled | A::ThroughDriver | A::EndContext | A::RecordContext { .. } | A::ContextWaitEvent { .. } => {
-            return None;
-        }
+        A::Unmodelled | A::ThroughDriver | A::EndContext { .. } => return None,
+        A::RecordContext { .. } | A::ContextWaitEvent { .. } => return None,
         A::AwaitSignal | A::Signal | A::SignalAndAwait | A::Unmap { .. } | A::DescribedCopy(_) | A::ChangeGraph => {
             return None;
         }
@@ -173,7 +172,7 @@ fn lower_action(it: Lowered, call: &table::Row, wrapper: Option<&Wrapper>) -> Op
             it.add(effect, detail(size).into_iter().chain([(out, Out)]))
         }
         A::Free { address, .. } => it.add(E::Free, [(address, Subject)]),
-        A::Alias { out, address: same } | A::Instantiate { out, graph: same } => {
+        A::Alias { out, address: same } | A::CloneGraph { out, graph: same } | A::Instantiate { out, graph: same } => {
             it.add(E::Same, [(out, Out), (same, Subject)])
         }
         A::Register { address, .. } => it.add(E::Register, [(address, Subject)]),
@@ -188,8 +187,8 @@ fn lower_action(it: Lowered, call: &table::Row, wrapper: Option<&Wrapper>) -> Op
         A::Memset => it.add(E::Memset { is_async: call.on != On::Default }, []),
         A::Launch { function, arguments } => it.add(E::Launch, [(function, Subject), (arguments, Parameters)]),
         A::Compute if call.operands.is_empty() && call.gap.is_some() => return None,
-        A::Compute => it.add(E::Queue(Work::Library), []),
-        A::HostFunction => it.add(E::Callback, []),
+        A::Compute | A::Mark => it.add(E::Queue(Work::Library), []),
+        A::HostFunction { .. } => it.add(E::Callback, []),
         A::LoadFunction { out, module, name } => {
             it.add(E::LoadFunction, [(out, Out), (module, Subject), (name, Detail)])
         }

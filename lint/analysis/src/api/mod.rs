@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 pub use self::{
-    c::{c_function, is_c_name},
+    c::{Unfollowed, c_function, is_c_name, unfollowed},
     cudarc::is_cudnn_operation,
     external::External,
     lower::Binding,

@@ -16,6 +16,8 @@ pub enum Loss {
     UnknownReceiver(Name),
     UnknownStream,
     UnknownWait,
+    /// A function of CUDA or MPI whose operands are in structures, or have no row.
+    UnknownAccesses(Name),
     Recursion(Name),
     ManyImplementations(Name),
     /// A loop with passes that were left out and may wait.
@@ -76,6 +78,7 @@ impl fmt::Display for Loss {
             Self::UnknownWait => {
                 f.write_str("what this waits for could not be traced, so it counts as a wait for all such work")
             }
+            Self::UnknownAccesses(name) => write!(f, "the memory that `{name}` touches is not checked"),
             Self::Recursion(name) => write!(f, "the recursive call of `{name}` is not followed further, {waits}"),
             Self::ManyImplementations(name) => write!(f, "`{name}` has too many implementations to follow, {waits}"),
             Self::Loop => {

@@ -18,7 +18,7 @@ use crate::{
     fault::{self, contain},
     guard::{self, Loans},
     report,
-    state::{self, Action, Op, Queue, State},
+    state::{self, Op, Queue, State},
     table::Word,
     threads,
 };
@@ -195,7 +195,7 @@ impl Call {
     /// The same for work that an earlier call asked for.
     pub fn work_at(&self, origin: Origin, stream: usize, accesses: &[Access], real: impl FnOnce() -> i32) -> i32 {
         match queue(stream) {
-            Some(queue) => driver::submit(origin, queue, Action::Touch(accesses.into()), real),
+            Some(queue) => driver::submit_call(origin, queue, accesses, real),
             None => real(),
         }
     }

@@ -20,8 +20,10 @@ pub enum Action {
     CreateContext {
         flags: Arg,
     },
-    /// It may end a context, with all its work and memory.
-    EndContext,
+    /// It ends a context, with all its work and memory. With `if_unused`, only once the last of its users has let go.
+    EndContext {
+        if_unused: bool,
+    },
     /// The flags may hold `CU_CTX_SYNC_MEMOPS`.
     SetContextFlags {
         flags: Arg,
@@ -125,7 +127,10 @@ pub enum Action {
     Compute,
     /// It changes no byte, but on the legacy stream it orders the blocking streams.
     Mark,
-    HostFunction,
+    /// With `is_told_status`, the function is given the stream and its status before its data.
+    HostFunction {
+        is_told_status: bool,
+    },
     LoadFunction {
         out: Arg,
         module: Arg,
@@ -137,7 +142,11 @@ pub enum Action {
     EndCapture {
         out: Arg,
     },
-    /// It gives a copy of the graph, or an executable one.
+    CloneGraph {
+        out: Arg,
+        graph: Arg,
+    },
+    /// It gives an executable graph.
     Instantiate {
         out: Arg,
         graph: Arg,

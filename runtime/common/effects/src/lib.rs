@@ -23,7 +23,7 @@ pub use self::{
     element::{Element, ElementSize},
     formula::{Arg, Condition, Constant, Size},
     operand::{Batch, Blocks, Descriptor, Extent, Layout, Operand, Peers, Role},
-    row::{Api, On, Parameter, Row},
+    row::{Api, On, Parameter, Row, is_per_thread},
     table::{find, find_declared, rows},
     wrappers::{Crate, Wrapper, wrappers},
 };

@@ -79,6 +79,11 @@ pub enum On {
     LaunchConfig(Arg),
 }
 
+/// Whether a function, or one that a pattern stands for, is the variant for the per-thread default stream.
+pub fn is_per_thread(name: &str) -> bool {
+    name.ends_with("_ptsz") || name.ends_with("_ptds")
+}
+
 /// One C function.
 #[derive(Clone, Debug)]
 pub struct Row {
@@ -113,7 +118,7 @@ impl Row {
 
     /// Whether the null stream is the calling thread's own, and not the legacy stream.
     pub fn is_per_thread(&self) -> bool {
-        self.name.ends_with("_ptsz") || self.name.ends_with("_ptds")
+        is_per_thread(&self.name)
     }
 
     pub(crate) fn does(&mut self, action: Action) -> &mut Self {

@@ -2,7 +2,7 @@
 
 use super::{Effects, operand::Operand};
 use crate::{
-    api::{Memory, Work},
+    api::{Memory, Unfollowed, Work, unfollowed},
     flow::{ObjectId, paths::Paths, value::Value},
     logic::Cond,
     observed::{Assumption, Loss},
@@ -27,6 +27,14 @@ impl Effects<'_, '_> {
     pub(in crate::flow) fn call_foreign(&mut self, prototype: &Prototype, arguments: Vec<Value>, span: Span) -> Value {
         self.machine.devices.current = None;
         let mut result = self.machine.fresh(prototype.output);
+        if let Some(Unfollowed { orders, touches }) = unfollowed(prototype.name) {
+            if touches {
+                self.machine.lose(span, Loss::UnknownAccesses(prototype.name.into()));
+            }
+            if orders {
+                self.assume_wait(&[Lane::Device], span, Loss::UnknownWait);
+            }
+        }
         let launcher = self
             .machine
             .world

@@ -1,6 +1,6 @@
 //! Finds the memory behind the arguments of a call.
 
-use inflight_effects::{Api, Condition, Role};
+use inflight_effects::{Api, Batch, Condition, Role};
 
 use super::{Effects, extent::Supplied};
 use crate::{
@@ -76,10 +76,10 @@ impl Effects<'_, '_> {
                 let regions = self.used_regions(call, operand, &given);
                 // One that the lint has lost stays, to be counted.
                 if !regions.is_empty() || given.is_empty() && operand.when != Condition::ScalarsOnDevice {
-                    operands.push(Operand {
-                        is_mutable,
-                        ..Operand::new(value.clone(), regions, operand.role == Role::Write)
-                    });
+                    // Of a batch behind an array of addresses, this is the array.
+                    let writes =
+                        operand.role == Role::Write && matches!(operand.batch, Batch::Once | Batch::Strided { .. });
+                    operands.push(Operand { is_mutable, ..Operand::new(value.clone(), regions, writes) });
                 } else if is_mutable && operand.when == Condition::ScalarsOnDevice {
                     self.machine.scramble(value, false);
                 }

@@ -39,10 +39,9 @@ impl Callback {
 }
 
 /// The function and its data are the second and third arguments.
-pub fn launch(entry: &Entry) -> Option<i32> {
+pub fn launch(entry: &Entry, is_told_status: bool) -> Option<i32> {
     let (origin, queue) = entry.queue()?;
-    let relay =
-        if entry.name().starts_with("cuStreamAddCallback") { stream_callback as *const () } else { host_function as _ };
+    let relay = if is_told_status { stream_callback as *const () } else { host_function as _ };
     let [stream, function @ Word(1..), data, ref rest @ ..] = *entry.arguments else { return None };
     let is_captured = state::with(|state| state.graphs.frontier(queue).is_some())?;
     let callback = Arc::new(Callback { function, data, is_captured, runs: Mutex::default() });

@@ -26,7 +26,7 @@ pub fn resolve(handle: Word) -> Context {
 }
 
 pub fn or_current(handle: Word) -> Option<Context> {
-    if handle == Word::NULL { current_context() } else { Some(Context(handle.0)) }
+    if handle == Word::NULL { current_context() } else { Some(resolve(handle)) }
 }
 
 /// The flags are those of a new context, of a device's primary one, or else of the current one.
@@ -79,7 +79,7 @@ fn is_active(device: Word) -> bool {
 }
 
 /// The call may destroy the context, and with it its streams, events and memory.
-pub fn end(entry: &Entry) -> Option<()> {
+pub fn end(entry: &Entry, if_unused: bool) -> Option<()> {
     let device = entry.named("device");
     let context = match device {
         Some(device) => state::with(|state| state.contexts.primary(device.int()))??,
@@ -89,7 +89,7 @@ pub fn end(entry: &Entry) -> Option<()> {
     quarantine::release_all(Some(context));
     // Once the memory is gone, its addresses are not ours to unprotect.
     let _loans = guard::lend(0..u64::MAX);
-    let has_other_users = || entry.name().contains("Release") && device.is_some_and(is_active);
+    let has_other_users = || if_unused && device.is_some_and(is_active);
     (entry.succeeds() && !has_other_users()).then_some(())?;
     markers::forget_context(context);
     state::with(|state| {

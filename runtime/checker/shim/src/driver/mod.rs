@@ -28,7 +28,7 @@ use std::{
     time::Instant,
 };
 
-use inflight_effects::{Arg, On, Row};
+use inflight_effects::{Api, Arg, On, Row, is_per_thread};
 use inflight_order::{Access, Context};
 
 pub use self::{
@@ -195,8 +195,7 @@ impl Entry<'_> {
 
     /// The user's call, and the stream that it names.
     pub fn on(&self, stream: Word) -> Option<(Origin, Queue)> {
-        let is_per_thread = self.name().ends_with("_ptsz") || self.name().ends_with("_ptds");
-        Some((self.call()?.origin(), queue(stream, is_per_thread)?))
+        Some((self.call()?.origin(), queue(stream, is_per_thread(self.name()))?))
     }
 
     /// The user's call, and the stream that its row names.
@@ -227,15 +226,16 @@ impl Entry<'_> {
 }
 
 /// Adds work to the model and then runs `real`, which queues it. So a race is on record even if the driver crashes on it.
-pub fn submit(origin: Origin, queue: Queue, action: Action, real: impl FnOnce() -> i32) -> i32 {
-    let has_data = |accesses: &[Access]| accesses.iter().any(|access| !access.span.is_empty());
-    if !(origin.what.starts_with("nccl") && matches!(&action, Action::Touch(accesses) if has_data(accesses))) {
-        return submit_with(queue, |state| state.submit(origin, queue, action), real);
-    }
-    let mut op = None;
+fn submit(origin: Origin, queue: Queue, action: Action, real: impl FnOnce() -> i32) -> i32 {
+    submit_with(queue, |state| state.submit(origin, queue, action), real)
+}
+
+/// The same for a library's call.
+pub fn submit_call(origin: Origin, queue: Queue, accesses: &[Access], real: impl FnOnce() -> i32) -> i32 {
+    let (action, mut op) = (Action::Touch(accesses.into()), None);
     let status =
         submit_with(queue, |state| state.submit(origin, queue, action).inspect(|it| op = Some(it.clone())), real);
-    if status == SUCCESS {
+    if status == SUCCESS && Api::of(origin.what) == Some(Api::Nccl) && accesses.iter().any(|it| !it.span.is_empty()) {
         contain(|| nccl_waits::note_work(origin.what, op.as_ref()));
     }
     status

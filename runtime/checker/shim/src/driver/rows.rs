@@ -31,7 +31,7 @@ fn act(entry: &Entry) -> Option<()> {
     let is_on_stream = entry.row().on != On::Host;
     match entry.row().action {
         Action::CreateContext { flags } | Action::SetContextFlags { flags } => contexts::set_flags(entry, entry[flags]),
-        Action::EndContext => contexts::end(entry),
+        Action::EndContext { if_unused } => contexts::end(entry, if_unused),
         Action::CreateStream { out, .. } => streams::created(entry, entry[out]),
         Action::DestroyStream { stream } => streams::destroy(entry[stream]),
         Action::DestroyEvent { event } => events::destroy(entry[event]),
@@ -61,12 +61,13 @@ fn act(entry: &Entry) -> Option<()> {
         Action::DescribedCopy(form) => copies::described(entry, form),
         Action::Memset => copies::set(entry),
         Action::Mark => entry.submit(state::Action::NOTHING).map(drop),
-        Action::HostFunction => callbacks::launch(entry).map(drop),
+        Action::HostFunction { is_told_status } => callbacks::launch(entry, is_told_status).map(drop),
         Action::LoadFunction { out, module, name } => modules::look_up(entry, entry[out], entry[module], entry[name]),
         Action::Launch { function, arguments } => launches::launch(entry, entry[function], arguments),
 
         Action::BeginCapture => graphs::begin_capture(entry),
         Action::EndCapture { out } => graphs::end_capture(entry, entry[out]),
+        Action::CloneGraph { out, graph } => graphs::clone(entry, entry[out], entry[graph]),
         Action::Instantiate { out, graph } => graphs::instantiate(entry, entry[out], entry[graph]),
         Action::LaunchGraph { graph } => graphs::launch(entry, entry[graph]).map(drop),
         _ => None,

@@ -2,6 +2,7 @@
 
 use std::{hash::BuildHasher, sync::Arc};
 
+use inflight_effects::{Action, find};
 use inflight_order::{Access, Mode, Span};
 use inflight_protocol::{
     Rule,
@@ -85,7 +86,7 @@ impl State {
     pub(super) fn library_read_unwritten(&mut self, bytes: Bytes) {
         let mut calls = Vec::new();
         self.order.on_streams(span(bytes), |op, _| calls.push(op.clone()));
-        calls.retain(|op| ["cublas", "cufft", "nccl"].iter().any(|library| op.data.origin.what.starts_with(library)));
+        calls.retain(|op| find(op.data.origin.what).is_some_and(|row| row.action == Action::Compute));
         let Some(op) = calls.into_iter().max_by_key(|op| op.number) else { return };
         let buffer = self.buffer_with(bytes);
         let site = site_of((Rule::UninitializedRead, buffer.allocated));

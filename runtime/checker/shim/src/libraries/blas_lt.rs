@@ -44,8 +44,15 @@ const EPILOGUE_BIAS: i32 = 4;
 const EPILOGUE_ACTIVATIONS: i32 = 1 | 2 | 32;
 
 /// # Safety
-/// These are valid arguments of `cublasLtMatmul`.
-pub unsafe fn product(call: &Call, arguments: &[Word]) -> Option<Operation> {
+/// These are valid arguments of a product or of a transform, which differ in their number.
+pub unsafe fn describe(call: &Call, arguments: &[Word]) -> Option<Operation> {
+    // SAFETY: the caller's promise.
+    unsafe { sum(call, arguments).or_else(|| product(call, arguments)) }
+}
+
+/// # Safety
+/// As for [`describe`].
+unsafe fn product(call: &Call, arguments: &[Word]) -> Option<Operation> {
     let [_, descriptor, alpha, a, a_layout, b, b_layout, beta, c, c_layout, d, d_layout, .., stream] = *arguments
     else {
         return None;
@@ -84,8 +91,8 @@ fn epilogue(operation: &mut Operation, descriptor: &Descriptor, output: &Matrix)
 }
 
 /// # Safety
-/// These are valid arguments of `cublasLtMatrixTransform`.
-pub unsafe fn sum(call: &Call, arguments: &[Word]) -> Option<Operation> {
+/// As for [`describe`].
+unsafe fn sum(call: &Call, arguments: &[Word]) -> Option<Operation> {
     let [_, descriptor, alpha, a, a_layout, beta, b, b_layout, c, c_layout, stream] = *arguments else { return None };
     let descriptor = Descriptor(symbol!("cublasLtMatrixTransformDescGetAttribute"), descriptor);
     let mut operation = Operation::on(stream);

@@ -102,8 +102,6 @@ unsafe fn describe(call: &Call, arguments: &Arguments, words: &[Word]) -> Option
             Some(operation)
         }
         // SAFETY: the caller's promise.
-        _ if row.name == "cublasLtMatmul" => unsafe { blas_lt::product(call, words) },
-        // SAFETY: the caller's promise.
-        _ => unsafe { blas_lt::sum(call, words) },
+        _ => unsafe { blas_lt::describe(call, words) },
     }
 }

@@ -61,8 +61,9 @@ fn contexts(table: &mut Table) {
         "cuCtxCreate_v4" (out, settings, flags, device) => r.does(CreateContext { flags });
         "cuCtxSetFlags" (flags) => r.does(SetContextFlags { flags });
         "cuDevicePrimaryCtxSetFlags{,_v2}" (device, flags) => r.does(SetContextFlags { flags });
-        "cuCtxDestroy_v2 cuCtxDetach" (context) => r.does(EndContext);
-        "cuDevicePrimaryCtx{Release,Reset}{,_v2}" (device) => r.does(EndContext);
+        "cuCtxDestroy_v2 cuCtxDetach" (context) => r.does(EndContext { if_unused: false });
+        "cuDevicePrimaryCtxReset{,_v2}" (device) => r.does(EndContext { if_unused: false });
+        "cuDevicePrimaryCtxRelease{,_v2}" (device) => r.does(EndContext { if_unused: true });
         "cuCtxSynchronize" () => r.does(Synchronize(Awaited::Context(None)));
         "cuCtxSynchronize_v2" (context) => r.does(Synchronize(Awaited::Context(Some(context))));
         "cu{,Green}CtxRecordEvent" (context, event) => r.does(RecordContext { context, event });
@@ -80,7 +81,8 @@ fn streams(table: &mut Table) {
         "cuStreamSynchronize" (stream) => r.on(stream).does(Synchronize(Awaited::Stream(stream)));
         "cuStreamQuery" (stream) => r.on(stream).does(Query(Awaited::Stream(stream)));
         "cuStreamWaitEvent" (stream, event, flags) => r.on(stream).does(WaitEvent { event });
-        "cuStreamAddCallback" (stream, function, data, flags) => r.on(stream).does(HostFunction);
+        "cuStreamAddCallback" (stream, function, data, flags) =>
+            r.on(stream).does(HostFunction { is_told_status: true });
         "cuStreamAttachMemAsync" (stream, address, bytes, flags) => r.on(stream).does(Mark);
         "cuEventCreate" (out, flags) => r.does(CreateEvent { out });
         "cuEventDestroy_v2" (event) => r.does(DestroyEvent { event });
@@ -205,8 +207,9 @@ fn launches(table: &mut Table) {
             r.on(stream).does(Launch { function, arguments });
         "cuLaunchKernelEx" (config, function, arguments, extra) =>
             r.does(Launch { function, arguments }).on = On::LaunchConfig(config);
-        "cuLaunchHostFunc" (stream, function, data) => r.on(stream).does(HostFunction);
-        "cuLaunchHostFunc_v2" (stream, function, data, mode) => r.on(stream).does(HostFunction);
+        "cuLaunchHostFunc" (stream, function, data) => r.on(stream).does(HostFunction { is_told_status: false });
+        "cuLaunchHostFunc_v2" (stream, function, data, mode) =>
+            r.on(stream).does(HostFunction { is_told_status: false });
         "cuLaunch" (function) => r.unmodelled(UNCHECKED);
         "cuLaunchGrid" (function, width, height) => r.unmodelled(UNCHECKED);
         "cuLaunchGridAsync" (function, width, height, stream) => r.unmodelled(UNCHECKED);
@@ -224,7 +227,7 @@ fn graphs(table: &mut Table) {
         "cuStreamEndCapture" (stream, out) => r.on(stream).does(EndCapture { out });
         "cuStreamBeginCaptureToCig" (stream, settings) => r.on(stream).unmodelled(SHARED);
         "cuStreamEndCaptureToCig" (stream) => r.on(stream).unmodelled(SHARED);
-        "cuGraphClone" (out, graph) => r.does(Instantiate { out, graph });
+        "cuGraphClone" (out, graph) => r.does(CloneGraph { out, graph });
         "cuGraphInstantiate{,_v2}" (out, graph, node, log, bytes) => r.does(Instantiate { out, graph });
         "cuGraphInstantiateWithFlags" (out, graph, flags) => r.does(Instantiate { out, graph });
         "cuGraphInstantiateWithParams{,_ptsz}" (out, graph, settings) => r.does(Instantiate { out, graph });

@@ -49,7 +49,7 @@ fn order(table: &mut Table) {
     table.section = "CUDA Runtime API, Device Management, Stream Management and Event Management";
     declare! { Table::add, table, |r|
         "cuda{Device,Thread}Synchronize" () => r.does(Synchronize(Awaited::Context(None)));
-        "cudaDeviceReset cudaThreadExit" () => r.does(EndContext);
+        "cudaDeviceReset cudaThreadExit" () => r.does(EndContext { if_unused: false });
         "cudaSetDeviceFlags" (flags) => r.does(SetContextFlags { flags });
         "cudaExecutionCtxSynchronize" (context) => r.does(Synchronize(Awaited::Context(Some(context))));
         "cudaExecutionCtxRecordEvent" (context, event) => r.does(RecordContext { context, event });
@@ -63,7 +63,8 @@ fn order(table: &mut Table) {
         "cudaStreamSynchronize" (stream) => r.on(stream).does(Synchronize(Awaited::Stream(stream)));
         "cudaStreamQuery" (stream) => r.on(stream).does(Query(Awaited::Stream(stream)));
         "cudaStreamWaitEvent" (stream, event, flags) => r.on(stream).does(WaitEvent { event });
-        "cudaStreamAddCallback" (stream, function, data, flags) => r.on(stream).does(HostFunction);
+        "cudaStreamAddCallback" (stream, function, data, flags) =>
+            r.on(stream).does(HostFunction { is_told_status: true });
         "cudaStreamAttachMemAsync" (stream, address, bytes, flags) => r.on(stream).does(Mark);
         "cudaEventCreate" (out) => r.does(CreateEvent { out });
         "cudaEventCreateWithFlags" (out, flags) => r.does(CreateEvent { out });
@@ -151,13 +152,14 @@ fn launches(table: &mut Table) {
             r.on(stream).does(Launch { function, arguments });
         "cudaLaunchKernelExC" (config, function, arguments) =>
             r.does(Launch { function, arguments }).on = On::LaunchConfig(config);
-        "cudaLaunchHostFunc" (stream, function, data) => r.on(stream).does(HostFunction);
-        "cudaLaunchHostFunc_v2" (stream, function, data, mode) => r.on(stream).does(HostFunction);
+        "cudaLaunchHostFunc" (stream, function, data) => r.on(stream).does(HostFunction { is_told_status: false });
+        "cudaLaunchHostFunc_v2" (stream, function, data, mode) =>
+            r.on(stream).does(HostFunction { is_told_status: false });
         "cudaStreamBeginCapture" (stream, mode) => r.on(stream).does(BeginCapture);
         "cudaStreamBeginCaptureToGraph" (stream, graph, after, edges, count, mode) => r.on(stream).does(BeginCapture);
         "cudaStreamBeginRecaptureToGraph" (stream, mode, graph, callback) => r.on(stream).does(BeginCapture);
         "cudaStreamEndCapture" (stream, out) => r.on(stream).does(EndCapture { out });
-        "cudaGraphClone" (out, graph) => r.does(Instantiate { out, graph });
+        "cudaGraphClone" (out, graph) => r.does(CloneGraph { out, graph });
         "cudaGraphInstantiate{,WithFlags,WithParams}" (out, graph, settings) => r.does(Instantiate { out, graph });
         "cudaGraphLaunch" (graph, stream) => r.on(stream).does(LaunchGraph { graph });
         "cudaGraphUpload" (graph, stream) => r.on(stream).does(Mark);

@@ -87,7 +87,7 @@ pub fn linear(entry: &Entry, to: Space, from: Space, is_between_contexts: bool) 
     entry.call()?;
     let ends = [End::of(entry, Role::Write, to), End::of(entry, Role::Read, from)];
     // On the null stream, a peer copy counts as one without a stream. cudarc's copies between devices rely on that.
-    let is_implicit = entry.name() == "cuMemcpyPeerAsync" && entry.stream() == Word::NULL;
+    let is_implicit = entry.stream() == Word::NULL && entry.named("to_context").is_some();
     if is_between_contexts || is_implicit {
         return between(entry, [entry.named("to_context")?, entry.named("from_context")?], ends);
     }

@@ -20,7 +20,7 @@ hooks! { |entry|
         state::with(|state| state.graphs.forget_executable(executable)).map(|()| entry.forward());
 }
 
-fn clone(entry: &Entry, place: Word, original: Word) -> Option<()> {
+pub fn clone(entry: &Entry, place: Word, original: Word) -> Option<()> {
     let copy = entry.made(place)?;
     let graph = state::with(|state| state.graphs.get(original).cloned())??;
     let in_copy = |node: Word| {
@@ -34,9 +34,6 @@ fn clone(entry: &Entry, place: Word, original: Word) -> Option<()> {
 }
 
 pub fn instantiate(entry: &Entry, place: Word, graph: Word) -> Option<()> {
-    if entry.name() == "cuGraphClone" {
-        return clone(entry, place, graph);
-    }
     let executable = entry.made(place)?;
     state::with(|state| state.graphs.instantiate(executable, graph))
 }
