@@ -129,6 +129,7 @@ fn checked(stats: &Stats, files: &[PathBuf]) -> CheckedSource {
         buffers: kinds.iter().map(|kind| kind.buffers_followed).sum(),
         sampled_kernels: stats.sampled_kernels,
         blind_launches: stats.blind_launches,
+        partial_calls: stats.partial_calls,
     }
 }
 

@@ -116,6 +116,13 @@ fn a_copy_between_unknown_devices() -> Result {
     Ok(to.synchronize()?)
 }
 
+unsafe fn a_graph_from_elsewhere(graph: &CudaGraph, input: u64, gpu: &Gpu) -> Result {
+    let upload = gpu.ctx.new_stream()?;
+    sys::cuMemsetD8Async(input, 0, 256, upload.cu_stream());
+    graph.launch()?; //~ lost
+    Ok(upload.synchronize()?)
+}
+
 macro_rules! clearing {
     ($name:ident) => {
         fn $name(a: &Field, stream: &CudaStream) {

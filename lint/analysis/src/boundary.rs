@@ -51,7 +51,7 @@ fn only_orders(summary: &Summary) -> bool {
 }
 
 fn awaited(summary: &Summary) -> impl Iterator<Item = Party> {
-    summary.waits.iter().map(|wait| wait.1).chain(summary.edges.iter().map(|edge| edge.1))
+    summary.waits.iter().map(|wait| wait.party).chain(summary.edges.iter().map(|edge| edge.1))
 }
 
 /// The field of the receiver that a term lies in.
@@ -155,8 +155,7 @@ fn suspect_pairs(world: World, adt: AdtId, methods: &[Method]) -> Vec<(FunctionI
                 continue;
             };
             let others = users.get(&Some(buffer)).into_iter().flatten();
-            let conflicting = others
-                .filter(|(id, writes, on)| *id != first && (*writes || left.writes) && on.as_ref() != Some(&lane));
+            let conflicting = others.filter(|(_, writes, on)| (*writes || left.writes) && on.as_ref() != Some(&lane));
             let seconds: Vec<_> = conflicting.map(|other| other.0).collect();
             if seconds.is_empty() || left.work != Work::Mpi && is_within_reach(world, adt, &lane) {
                 continue;
@@ -164,7 +163,9 @@ fn suspect_pairs(world: World, adt: AdtId, methods: &[Method]) -> Vec<(FunctionI
             let waiters = waiters(world, adt, &lane, left.work == Work::Mpi);
             if !waiters.iter().any(|(id, other)| *id != first && (left.work == Work::Mpi || only_orders(other))) {
                 let waits = |second| waiters.iter().any(|waiter| waiter.0 != first && waiter.0 != second);
-                pairs.extend(seconds.into_iter().map(|second| (first, second, waits(second))));
+                // Where another method waits, callers are not meant to repeat the first without it.
+                let seconds = seconds.into_iter().filter(|&second| second != first || !waits(second));
+                pairs.extend(seconds.map(|second| (first, second, waits(second))));
             }
         }
     }

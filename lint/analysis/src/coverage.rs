@@ -5,16 +5,20 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     api::Work,
-    observed::Loss,
+    observed::{Loss, Observed},
     output::{Coverage, Stats},
     program::{Program, Reach},
     schedule::Outcome,
+    source::Span,
 };
 
 /// Also adds each loss in the selected code to `unmodelled`.
 pub fn measure(outcome: &Outcome, program: &Program, reach: &Reach, unmodelled: &mut Unmodelled) -> Stats {
-    let blind: FxHashSet<_> = outcome.functions.iter().flat_map(|function| &function.1.blind_launches).collect();
-    let mut stats = Stats { functions: outcome.covered, blind_launches: blind.len(), ..Stats::default() };
+    let count = |places: fn(&Observed) -> &FxHashSet<Span>| {
+        outcome.functions.iter().flat_map(|function| places(function.1)).collect::<FxHashSet<_>>().len()
+    };
+    let (blind_launches, partial_calls) = (count(|it| &it.blind_launches), count(|it| &it.partial_calls));
+    let mut stats = Stats { functions: outcome.covered, blind_launches, partial_calls, ..Stats::default() };
     let (mut sites, mut losses) = (FxHashMap::default(), FxHashMap::default());
     let summarized: FxHashSet<_> = outcome.functions.iter().flat_map(|function| &function.1.summarized).collect();
     for (id, observed, _) in &outcome.functions {

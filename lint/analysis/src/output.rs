@@ -42,6 +42,8 @@ pub struct Stats {
     pub sampled_kernels: usize,
     /// The launches whose kernels' source is not at hand.
     pub blind_launches: usize,
+    /// The calls of whose bytes only some are known.
+    pub partial_calls: usize,
     /// Kernel launches and calls of device libraries.
     pub launches: Coverage,
     /// Copies and memsets.

@@ -107,6 +107,9 @@ fn a_pass_says_what_it_covered() {
     folder.write("tile.cu", "__global__ void k(int *a) { __shared__ int s[64]; s[threadIdx.x] = a[0]; }");
     folder.call("").closes(0, "(1 kernel by samples, 1 launch site without the kernel's source)");
     let folder = Folder::racy("");
+    let column = "fn clear(grid: u64) { cudarc::driver::sys::cuMemsetD2D8_v2(grid, 256, 0, 4, 64); }";
+    folder.write("src/main.rs", column);
+    folder.call("").closes(0, "(1 call by part of the bytes)");
     folder.write("src/main.rs", "fn main() {}");
     folder.call("").closes(0, "checked 1 file, and met no CUDA or MPI call");
     Folder::with(&[("notes.txt", "")]).call("check .").closes(2, "holds no Rust or CUDA source");

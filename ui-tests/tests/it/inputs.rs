@@ -43,6 +43,20 @@ fn reasons(output: &Output) -> String {
 }
 
 #[test]
+fn the_workers_of_rayon_have_per_thread_streams_of_their_own() {
+    let program = |iterator: &str| {
+        format!(
+            "use cudarc::driver::sys::*;
+            pub unsafe fn clear(a: u64, b: u64) {{
+                [a].{iterator}().for_each(|it| _ = cuMemsetD8Async(*it, 0, 64, CU_STREAM_PER_THREAD));
+                cuMemcpyDtoDAsync_v2(b, a, 64, CU_STREAM_PER_THREAD);
+            }}"
+        )
+    };
+    assert_eq!(["iter", "par_iter"].map(|it| check(&[("a.rs", &program(it))]).findings.len()), [0, 1]);
+}
+
+#[test]
 fn places_are_right_however_the_file_is_saved() {
     let savings = [
         (RACY.to_owned(), (6, 30)),

@@ -120,6 +120,19 @@ fn summaries_cause_no_false_alarm() {
     assert!(3 * found >= 2 * marked, "summaries find {found} of {marked}");
 }
 
+#[test]
+fn a_wait_that_a_summary_only_assumes_is_a_loss_in_its_callers() {
+    let path = root().join("constructs/unseen.rs");
+    let text = "use support::*;
+        fn finish(stream: &CudaStream) { elsewhere::flush(stream); }
+        pub fn step(gpu: &Gpu, stream: &CudaStream, a: &mut Field) { gpu.fill(stream, a); finish(stream); send(a); }";
+    for prefers_summaries in [false, true] {
+        let output = check(&path, text, prefers_summaries);
+        let lines: Vec<_> = output.unmodelled.entries().filter_map(|gap| Some(gap.place?.line)).collect();
+        assert_eq!((output.findings.len(), lines), (0, vec![2]));
+    }
+}
+
 fn shown(findings: Vec<Finding>) -> String {
     render::human(&Report { findings, ..Report::default() }, &render::Style::plain(root()))
 }

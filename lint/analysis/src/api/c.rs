@@ -44,6 +44,20 @@ pub fn unfollowed(name: &str) -> Option<Unfollowed> {
     Some(Unfollowed { orders, touches })
 }
 
+/// The rows of the functions that a pointer may be named after, such as `cu_mem_alloc` or `mem_alloc` for `cuMemAlloc_v2`.
+pub fn c_functions_like(name: &str) -> Vec<&'static Row> {
+    fn plain(name: &str) -> String {
+        name.trim_end_matches("_v2").replace('_', "").to_ascii_lowercase()
+    }
+    static BY_PLAIN_NAME: LazyLock<FxHashMap<String, &str>> = LazyLock::new(|| {
+        let rows = Api::ALL.into_iter().flat_map(inflight_effects::rows);
+        rows.map(|row| (plain(&row.name), &*row.name)).collect()
+    });
+    let names =
+        ["", "cu", "cuda"].into_iter().filter_map(|start| BY_PLAIN_NAME.get(&(start.to_owned() + &plain(name))));
+    names.filter_map(|name| c_function(name)).collect()
+}
+
 /// The row of a C function, whoever declares it. `None` if the lint cannot follow what it does.
 pub fn c_function(name: &str) -> Option<&'static Row> {
     static LOWERED: LazyLock<Mutex<FxHashMap<&str, Option<&Row>>>> = LazyLock::new(Mutex::default);

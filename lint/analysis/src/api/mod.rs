@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 pub use self::{
-    c::{Unfollowed, c_function, is_c_name, unfollowed},
+    c::{Unfollowed, c_function, c_functions_like, is_c_name, unfollowed},
     cudarc::is_cudnn_operation,
     external::External,
     lower::Binding,
@@ -127,6 +127,17 @@ pub fn function(external: &External) -> Option<&'static Row> {
         _ => false,
     });
     in_module.or_else(|| c_function(external.name())).or_else(|| mpi::datatype_of(external))
+}
+
+/// The memory that a C function, or one of cudarc's thin wrappers, allocates or registers by its bare address.
+pub fn raw_allocation(name: &str) -> Option<Memory> {
+    let wrapper = || rows(name).find(|row| matches!(row.owner, Owner::Module(Library::Cudarc, _)));
+    let row = if is_c_name(name) { c_function(name) } else { wrapper() }?;
+    row.effects.iter().find_map(|effect| match effect {
+        Effect::AllocateRaw(memory) => Some(*memory),
+        Effect::Register => Some(Memory::Registered),
+        _ => None,
+    })
 }
 
 /// Whether a function without a row is one of cudarc's thin wrappers that set something up, and so waits for nothing.

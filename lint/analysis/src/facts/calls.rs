@@ -1,5 +1,7 @@
 //! Where the results of library calls come from.
 
+use crate::api::{self, Memory};
+
 /// What a call gives. Arguments count from a method's receiver.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Product {
@@ -11,6 +13,8 @@ pub enum Product {
     PerThread,
     /// A slice or a handle that belongs to the stream in this argument.
     Bound(usize),
+    /// The address of new memory.
+    Address(Memory),
     /// The stream that the receiver belongs to.
     Home,
     /// A kernel, with its name in the last argument and its module in the receiver.
@@ -39,7 +43,7 @@ pub const ALLOCATIONS: [(&str, usize); 13] = [
     ("cudaMallocFromPoolAsync", 3),
 ];
 
-fn allocation(name: &str) -> Option<Product> {
+pub fn allocation(name: &str) -> Option<Product> {
     ALLOCATIONS.iter().find(|call| call.0 == name).map(|call| Product::Bound(call.1))
 }
 
@@ -85,8 +89,18 @@ pub fn of_function(owner: &str, name: &str) -> Option<Product> {
         | ("mem" | "array" | "Ptx" | "Clone" | "CString", _) => Product::Any,
         (_, "compile_ptx" | "compile_ptx_with_opts") => Product::Argument(0),
         ("module", "get_function") => Product::Kernel,
-        _ => return allocation(name),
+        ("slice", "from_raw_parts" | "from_raw_parts_mut") => Product::Argument(0),
+        _ => return allocation(name).or_else(|| api::raw_allocation(name).map(Product::Address)),
     })
+}
+
+/// A function of one of the libraries' handles, given how many arguments it has. Most take their stream last.
+pub fn of_handle(name: &str, arguments: usize) -> Option<Product> {
+    match name {
+        "from_rank" => Some(Product::Bound(0)),
+        _ if name == "new" || name.starts_with("plan_") => arguments.checked_sub(1).map(Product::Bound),
+        _ => None,
+    }
 }
 
 pub fn stores_its_argument(method: &str) -> bool {

@@ -18,9 +18,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::{outline::Outline, trace::Tracer};
 use crate::{
+    api::{self, Memory},
     ir::Bodies,
     program::{AdtId, ConstantId, FunctionId, Program, Reach},
-    source::{Piece, Span},
+    source::{Piece, Span, scan::Mention},
     syntax::Name,
 };
 
@@ -50,6 +51,8 @@ pub enum Source {
     },
     Legacy,
     PerThread,
+    /// The bare address of memory of this kind.
+    Address(Memory),
     /// A kernel's name, and the text of its module.
     Kernel(Name, Option<Arc<[Piece]>>),
     Text(Arc<[Piece]>),
@@ -80,6 +83,13 @@ impl Held {
     /// Whether `sources` is all there is.
     pub fn is_known(&self) -> bool {
         !self.is_open && !self.is_supplied && !self.sources.is_empty()
+    }
+
+    /// The kind of memory that the host can touch, if it is the address of nothing else. It may be null.
+    pub fn host_memory(&self) -> Option<Memory> {
+        let mut sources = self.sources.iter().filter(|source| **source != Source::Legacy);
+        let (Source::Address(memory), None) = (sources.next()?, sources.next()) else { return None };
+        Some(*memory).filter(|memory| *memory != Memory::Device && !self.is_open)
     }
 
     /// The order of the sources depends on what was asked first, and means nothing.
@@ -132,6 +142,8 @@ pub struct Facts<'p> {
     /// The functions of each `impl` block, by the name of its type.
     methods: OnceLock<FxHashMap<Name, Vec<FunctionId>>>,
     homes: OnceLock<Option<Held>>,
+    raw_host_memory: OnceLock<Vec<Memory>>,
+    rebinds_handles: OnceLock<bool>,
 }
 
 impl<'p> Facts<'p> {
@@ -149,6 +161,8 @@ impl<'p> Facts<'p> {
             tracking: OnceLock::new(),
             methods: OnceLock::new(),
             homes: OnceLock::new(),
+            raw_host_memory: OnceLock::new(),
+            rebinds_handles: OnceLock::new(),
         }
     }
 
@@ -190,6 +204,23 @@ impl<'p> Facts<'p> {
         stream.is_known()
             && stream.sources.iter().all(|source| matches!(source, Source::Created { is_blocking: false, .. }))
             && homes.as_ref().is_some_and(|homes| !homes.shares_a_source_with(stream))
+    }
+
+    /// The kinds of memory for the host that the program allocates or registers by their bare addresses.
+    pub fn raw_host_memory(&self) -> &[Memory] {
+        self.raw_host_memory.get_or_init(|| {
+            let calls = self.reach.sources().filter_map(|id| self.outline(id)).flat_map(|outline| &outline.calls);
+            let kinds: Vec<_> = calls.filter_map(|call| api::raw_allocation(self.called_name(call)?)).collect();
+            [Memory::Pinned, Memory::Unified, Memory::Registered].into_iter().filter(|it| kinds.contains(it)).collect()
+        })
+    }
+
+    /// Whether a library's handle may get another stream than it was made with.
+    fn rebinds_handles(&self) -> bool {
+        let setters = [Mention::method("set_stream"), Mention::plain("set_stream"), Mention::C_API];
+        let mut users = setters.into_iter().flat_map(|name| self.reach.mentioning(name));
+        let names_setter = |body| ["set_stream", "SetStream"].iter().any(|it| self.program.sources.contains(body, it));
+        *self.rebinds_handles.get_or_init(|| users.any(|id| self.program[id].syntax.body.is_some_and(names_setter)))
     }
 
     /// The functions in the `impl` blocks of the types called `name`.

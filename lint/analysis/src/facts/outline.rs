@@ -96,6 +96,12 @@ impl<'p> Outline<'p> {
                 }
             }
             ExprKind::Assign(_, operands) => self.stores.push(Store::new(&operands[0], &operands[1])),
+            ExprKind::Closure(closure) => {
+                for &slot in closure.parameters.iter().flat_map(|(pattern, _)| &pattern.slots) {
+                    let is_unbound = self.definitions[slot].is_empty();
+                    self.definitions[slot].extend(is_unbound.then_some(Definition::Unknown));
+                }
+            }
             ExprKind::Return(value) => self.returns.push(value),
             ExprKind::Record(literal) => self.records.extend(literal.shape.adt.map(|adt| (adt, expr))),
             ExprKind::Method(call) => {
@@ -172,8 +178,9 @@ fn output_variable(argument: &Expr) -> Option<Slot> {
     let variable = |expr: &Expr| if let ExprKind::Local(slot) = expr.kind { Some(slot) } else { None };
     match &argument.kind {
         ExprKind::Cast(inner, _) => output_variable(inner),
+        ExprKind::Method(call) if call.name.starts_with("cast") => output_variable(&call.receiver),
         ExprKind::Borrow(inner, borrow) if borrow.mutable => variable(inner),
-        ExprKind::Method(call) if call.name == "as_mut_ptr" => variable(&call.receiver),
+        ExprKind::Method(call) if matches!(call.name.as_str(), "as_mut_ptr" | "as_ptr") => variable(&call.receiver),
         _ => None,
     }
 }

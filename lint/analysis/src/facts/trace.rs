@@ -9,6 +9,7 @@ use super::{
     sites::{Code, FieldSite},
 };
 use crate::{
+    api::Kind,
     ir::{Expr, ExprKind, Shape, Slot, Target},
     program::{ConstantId, FunctionId, Ty},
     source::{Piece, scan::Mention},
@@ -93,7 +94,8 @@ impl<'f, 'p> Tracer<'f, 'p> {
         let mut has_any = false;
         self.in_each(users, &mut |this, function, outline| {
             for call in &outline.calls {
-                if let Some(Product::Bound(at)) = this.product(Context::of(function), call) {
+                let allocates = this.facts.called_name(call).is_some_and(|name| calls::allocation(name).is_some());
+                if allocates && let Some(Product::Bound(at)) = this.product(Context::of(function), call) {
                     has_any = true;
                     arguments(call).nth(at).into_iter().for_each(|on| this.start(Context::of(function), on, &[]));
                 }
@@ -191,6 +193,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
                 Some(Target::Constructor(shape)) => {
                     self.record(context, shape, values.iter().enumerate().map(|(at, it)| (position(at), it)), path);
                 }
+                None if matches!(callee.kind, ExprKind::Local(_)) => self.trace(context, callee, path),
                 _ => self.call(context, expr, path),
             },
             ExprKind::Method(_) => self.call(context, expr, path),
@@ -263,7 +266,12 @@ impl<'f, 'p> Tracer<'f, 'p> {
             return;
         }
         let definitions = &outline.definitions[slot];
-        let is_creation = |it: &&Definition<'p>| matches!(it, Definition::Output(call) if self.product(context, call) == Some(Product::StreamByFlags));
+        let is_creation = |it: &&Definition<'p>| match it {
+            Definition::Output(call) => {
+                matches!(self.product(context, call), Some(Product::StreamByFlags | Product::Address(_)))
+            }
+            _ => false,
+        };
         // The value before the call that fills a variable is only a placeholder.
         for definition in definitions.iter().find(is_creation).map_or(&definitions[..], std::slice::from_ref) {
             match definition {
@@ -328,7 +336,10 @@ impl<'f, 'p> Tracer<'f, 'p> {
                 let is_own = context.function.is_some_and(|function| !self.facts.callees(function, call).is_empty());
                 (!is_own).then(|| calls::of_method(&method.name))
             }
-            ExprKind::Call(callee, _) => match callee.target()? {
+            ExprKind::Call(callee, values) => match callee.target()? {
+                Target::Member(Ty::Api(Kind::Handle, _), name, _) if !self.facts.rebinds_handles() => {
+                    calls::of_handle(name, values.len())
+                }
                 Target::External(external, _) => calls::of_function(external.owner(), external.name()),
                 Target::Function(id, _) if program[*id].is_foreign() => calls::of_function("", program[*id].name),
                 Target::Member(Ty::Api(..), name, _) if name == "from_src" => Some(Product::Any),
@@ -355,6 +366,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
             },
             (Product::Legacy, _) => self.found.held.add(Source::Legacy),
             (Product::PerThread, _) => self.found.held.add(Source::PerThread),
+            (Product::Address(memory), _) => self.found.held.add(Source::Address(memory)),
             (Product::Nothing, _) => {}
             (Product::Any, _) => arguments(call).for_each(|argument| self.trace(context, argument, path)),
             (Product::Home, Some(receiver)) => self.trace(context, receiver, &[HOME.into()]),

@@ -31,9 +31,23 @@ impl Machine<'_> {
             let arguments = self.eval_all(arguments);
             return self.call_target(target, arguments, span);
         }
-        let callee = self.place(callee, Purpose::Read);
+        let place = self.place(callee, Purpose::Read);
         let arguments = self.eval_all(arguments);
-        self.call_value(callee, arguments, span)
+        match self.loaded_function(callee, &place).find(|row| row.arguments.len() == arguments.len()) {
+            Some(row) => self.effects().apply_row(row, &[], arguments, span),
+            None => self.call_value(place, arguments, span),
+        }
+    }
+
+    /// The functions that a field may be named after, if it holds one from a library that is opened at run time.
+    fn loaded_function(&self, callee: &Expr, place: &Value) -> impl Iterator<Item = &'static api::Row> + use<> {
+        let name = match (&callee.kind, self.peeled(place)) {
+            (ExprKind::Field(_, name), Value::Object(pointer)) => {
+                Some(name).filter(|name| name.starts_with("cu") || matches!(self.heap[pointer].ty, Ty::CFunction(_)))
+            }
+            _ => None,
+        };
+        name.map(|name| api::c_functions_like(name)).into_iter().flatten()
     }
 
     pub(super) fn call_value(&mut self, callee: Value, arguments: Vec<Value>, span: Span) -> Value {

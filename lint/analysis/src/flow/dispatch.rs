@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::{self, External, Kind, Memory},
-    ir::{MethodCall, Target},
+    ir::{Expr, ExprKind, MethodCall, Target},
     observed::Loss,
     program::{FunctionId, OwnerId, Ty},
     source::Span,
@@ -19,6 +19,7 @@ use crate::{
 
 /// A call on a value that is only known by its traits is followed into at most this many implementations.
 const MAX_IMPLEMENTATIONS: usize = 8;
+const MAX_ADAPTERS: usize = 12;
 
 /// A method call whose receiver is being looked through.
 pub(super) struct Call<'c> {
@@ -42,6 +43,15 @@ struct Route {
     shared: Option<CellId>,
     is_mutable: bool,
     derefs: usize,
+}
+
+/// Whether an expression is a short chain of methods that starts one of rayon's iterators.
+fn is_parallel(receiver: &Expr) -> bool {
+    fn method(expr: &Expr) -> Option<&MethodCall> {
+        if let ExprKind::Method(call) = &expr.kind { Some(call) } else { None }
+    }
+    let chain = std::iter::successors(method(receiver), |call| method(&call.receiver));
+    chain.take(MAX_ADAPTERS).any(|call| call.name.starts_with("par_") || call.name == "into_par_iter")
 }
 
 impl Machine<'_> {
@@ -94,6 +104,9 @@ impl Machine<'_> {
                 let inner = self.each_inner(receiver, &mut |_, cell, _| Value::Ref(cell, true));
                 self.call_value(body.clone(), vec![inner], call.site)
             }
+            _ if is_parallel(&call.receiver) => self.builtins().on_a_worker(call.site, |machine| {
+                machine.call_method(receiver, &call.name, &types, arguments, call.site)
+            }),
             _ => self.call_method(receiver, &call.name, &types, arguments, call.site),
         }
     }

@@ -48,7 +48,7 @@ impl Machine<'_> {
 
     /// The host reads or writes all of a slice.
     pub(super) fn touch(&mut self, value: &Value, writes: bool, span: Span) {
-        if !self.devices.has_host_buffers {
+        if !self.devices.has_host_buffers && self.world.facts.raw_host_memory().is_empty() {
             return;
         }
         self.test(value, &mut |this, value| {

@@ -30,6 +30,8 @@ pub enum Loss {
     SomeRequests,
     /// A thread that shares a buffer with others while it runs.
     Interleaving,
+    /// A launch of a graph whose capture is not in sight.
+    UnknownGraph,
     /// Device addresses that are put into a buffer.
     AddressTable,
     /// A copy between two contexts whose devices are not known.
@@ -93,6 +95,9 @@ impl fmt::Display for Loss {
             }
             Self::Interleaving => {
                 f.write_str("this thread shares a buffer with another, and only one order of the two is checked")
+            }
+            Self::UnknownGraph => {
+                f.write_str("what this graph touches is not known, so it is not checked against the work beside it")
             }
             Self::AddressTable => {
                 f.write_str("this puts device addresses into a buffer, and accesses through them are not checked")

@@ -30,6 +30,8 @@ pub struct Observed {
     pub launches: Vec<LaunchSite>,
     /// The launches whose kernels' source is not at hand.
     pub blind_launches: FxHashSet<Span>,
+    /// The calls of whose bytes only some are known.
+    pub partial_calls: FxHashSet<Span>,
     /// The functions whose bodies were followed, and those whose summaries were applied.
     pub followed: FxHashSet<FunctionId>,
     pub summarized: FxHashSet<FunctionId>,

@@ -78,6 +78,10 @@ pub struct Timeline {
     blocking: Vec<Lane>,
     /// The streams and events that were ordered after anything. Few of a lane's aliases are.
     waiters: Vec<Lane>,
+    /// The number of the assumption that the host's present wait rests on, if any.
+    pub assumption: Option<usize>,
+    /// For each lane that the host has waited for, the first such number, unless a wait was real.
+    grounds: FxHashMap<Lane, Option<usize>>,
     /// How many lanes have aliases.
     aliased: usize,
     count: u32,
@@ -332,7 +336,16 @@ impl Timeline {
 
     /// Notes that `waiter` follows `lane`, without ordering any operation.
     pub fn mark(&mut self, paths: Cond, waiter: Lane, lane: Lane) {
+        if waiter == Lane::Host && paths.is_possible() {
+            let ground = self.grounds.entry(lane).or_insert(self.assumption);
+            *ground = self.assumption.and(*ground);
+        }
         self.add(waiter, Tick { lane, end: 0, paths });
+    }
+
+    /// The number of the assumption, if the host's waits for `lane` were all assumed.
+    pub fn assumption_for(&self, lane: Lane) -> Option<usize> {
+        *self.grounds.get(&lane)?
     }
 
     /// Takes nothing to have been issued on `paths`, so that they speak neither for a race nor against one.

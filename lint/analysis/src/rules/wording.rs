@@ -60,6 +60,9 @@ fn assumption_note(assumption: &Assumption) -> String {
             "this assumes that callers use the buffer before and after the call; they cannot wait for this stream"
                 .into()
         }
+        Assumption::MethodsInTurn { first, second, .. } if first == second => {
+            format!("this happens when `{first}` is called again, and the type offers no way to wait in between")
+        }
         Assumption::MethodsInTurn { first, second, has_waiting_method: false } => {
             format!(
                 "this happens when `{second}` is called after `{first}`, and the type offers no way to wait between them"

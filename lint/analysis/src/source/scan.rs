@@ -227,6 +227,9 @@ impl<'t> Scanner<'t> {
         let is_called = matches!(self.rest(), [b'(' | b'!', ..] | [b':', b':', b'<', ..]);
         let mention = match self.previous {
             [".", _] if is_called => Mention::method(name),
+            [".", _] if self.rest().starts_with(b")(") && !crate::api::c_functions_like(name).is_empty() => {
+                Mention::C_API
+            }
             ["fn", _] => return,
             _ if is_called && crate::api::is_c_name(name) => Mention::C_API,
             _ if is_type(name) => Mention::plain(name),

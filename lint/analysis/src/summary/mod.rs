@@ -12,7 +12,7 @@ use inflight_kernels::Module;
 use crate::{
     api::{Memory, Work},
     logic::Operator,
-    observed::{CStatic, PredictedRace},
+    observed::{CStatic, Loss, PredictedRace},
     order::Tracking,
     program::{ConstantId, Ty},
     source::Span,
@@ -28,7 +28,7 @@ pub struct Summary {
     /// The accesses that work of the caller's may still race with.
     pub exposed: Vec<Use>,
     /// What the host has waited for when the function returns.
-    pub waits: Vec<(Guard, Party)>,
+    pub waits: Vec<HostWait>,
     /// Each stream or event, with one that it follows when the function returns.
     pub edges: Vec<(Party, Party)>,
     pub in_flight: Vec<Use>,
@@ -162,6 +162,13 @@ pub struct KernelCall {
     pub numbers: usize,
 }
 
+pub struct HostWait {
+    pub guard: Guard,
+    pub party: Party,
+    /// Where the lint only assumes it, and why. Those come after the others.
+    pub assumed: Option<(Span, Loss)>,
+}
+
 pub struct Store {
     pub place: TermId,
     pub kind: StoreKind,
@@ -209,7 +216,8 @@ pub struct LatentRace {
 impl Summary {
     /// For a function that could not be analysed.
     pub fn waiting_for_all() -> Self {
-        Self { waits: vec![(Guard::Always, Party::AllStreams), (Guard::Always, Party::AllRequests)], ..Self::default() }
+        let wait = |party| HostWait { guard: Guard::Always, party, assumed: None };
+        Self { waits: vec![wait(Party::AllStreams), wait(Party::AllRequests)], ..Self::default() }
     }
 
     /// The parameter, static, result or store that an access path starts from.

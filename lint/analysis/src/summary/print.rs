@@ -19,8 +19,13 @@ impl Summary {
     pub fn lines(&self, program: &Program, function: FunctionId) -> Vec<String> {
         let it = Printer { summary: self, program, function };
         let exposed = self.exposed.iter().map(|access| it.access(access));
-        let waits =
-            self.waits.iter().map(|(guard, party)| format!("waits for {}{}", it.party(*party), it.when(*guard)));
+        let waits = self.waits.iter().map(|wait| {
+            let (party, when) = (it.party(wait.party), it.when(wait.guard));
+            match &wait.assumed {
+                Some((place, _)) => format!("is taken to wait for {party}{when}, at {}", it.place(*place)),
+                None => format!("waits for {party}{when}"),
+            }
+        });
         let edges =
             self.edges.iter().map(|(waiter, other)| format!("orders {} after {}", it.party(*waiter), it.party(*other)));
         let in_flight = self.in_flight.iter().map(|access| format!("leaves in flight: {}", it.access(access)));

@@ -30,6 +30,8 @@ pub struct CheckedSource {
     pub sampled_kernels: usize,
     /// The launches whose kernels' source is not at hand, so that `&` counts as a read and `&mut` as a write.
     pub blind_launches: usize,
+    /// The calls of whose bytes only some are known, as with most derived datatypes.
+    pub partial_calls: usize,
 }
 
 /// What the runtime watched.

@@ -213,7 +213,7 @@ impl RaceWords {
             _ if self.earlier.mode == AccessKind::Free => {
                 format!("keep the buffer in a variable that lives until the work of {here} is complete")
             }
-            (Actor::Caller, _) => "call `wait_for_default()` on the forked stream first".into(),
+            (Actor::Caller, _) => "first make this stream wait for the one that callers use the buffer on".into(),
             (Actor::Origin(..), _) => {
                 format!("end the window's epoch before {here}, or use another part of the window")
             }
@@ -226,7 +226,9 @@ impl RaceWords {
                 format!("keep the buffer alive until the request of {there} has completed, or wait for it first")
             }
             (Actor::Request(_), _) => format!("wait for the request of {there} before {here}, or use another buffer"),
-            (_, Actor::Caller) => "call `wait_for(..)` with the forked stream before returning".into(),
+            (_, Actor::Caller) => {
+                "before returning, make the callers' stream wait for this one, or synchronize it".into()
+            }
             (_, Actor::Origin(..)) => format!(
                 "on the target, synchronize {} after {there} and before the call that opens the epoch",
                 self.earlier.stream("that work")

@@ -5,7 +5,7 @@
 
 use super::{Builtins, Iter};
 use crate::{
-    flow::{ObjectId, dispatch::Call, effects::EVERYTHING, paths::Paths, value::Value},
+    flow::{Machine, ObjectId, dispatch::Call, effects::EVERYTHING, paths::Paths, value::Value},
     logic::{Cond, Symbol},
     observed::Loss,
     program::Ty,
@@ -62,7 +62,9 @@ impl Builtins<'_, '_> {
                 self.machine.ok(result)
             }
             ("join", Some(_)) if arguments.len() == 2 => {
-                let [first, second] = [0, 1].map(|at| self.machine.call_value(arguments[at].clone(), Vec::new(), span));
+                let first = self.machine.call_value(arguments[0].clone(), Vec::new(), span);
+                let second =
+                    self.on_a_worker(span, |machine| machine.call_value(arguments[1].clone(), Vec::new(), span));
                 self.machine.pair(first, second)
             }
             ("new", _) if owner == "Builder" => self.named_object("Scope").into(),
@@ -129,6 +131,16 @@ impl Builtins<'_, '_> {
         }
         self.machine.effects().note_activity();
         handle.into()
+    }
+
+    /// Runs `action` as a thread of rayon's pool would, which has a per-thread stream of its own, and waits for it.
+    pub(in crate::flow) fn on_a_worker(&mut self, span: Span, action: impl FnOnce(&mut Machine) -> Value) -> Value {
+        let (worker, threads) = (self.machine.symbols.named("worker", false), &mut self.machine.threads);
+        let outer = (threads.current.replace(worker), std::mem::replace(&mut threads.spawned_at, span));
+        let result = action(self.machine);
+        (self.machine.threads.current, self.machine.threads.spawned_at) = outer;
+        self.machine.devices.doubts.join(Some(worker));
+        result
     }
 
     pub(in crate::flow) fn run_waiting(&mut self) {

@@ -44,6 +44,7 @@ pub(super) struct MissingWait {
 
 impl Effects<'_, '_> {
     pub(in crate::flow) fn host_access(&mut self, region: &Region, writes: bool, span: Span) {
+        self.learn_memory(region.buffer);
         if self.machine.devices.is_buffer(region.buffer) && self.machine.devices.memory(region.buffer) != Memory::Device
         {
             let accesses = super::operand::Operand::of(region.clone(), writes).accesses().collect();

@@ -28,6 +28,7 @@ impl Effects<'_, '_> {
     pub(super) fn copy_effect(&mut self, effect: Effect, call: &mut Invocation) -> Option<Value> {
         match effect {
             Effect::Transfer { to, from, is_async, is_sized } => {
+                call.operands.iter_mut().flat_map(|it| &mut it.regions).for_each(|it| self.recognize(&mut it.1));
                 if !is_sized {
                     self.match_sizes(&mut call.operands);
                 }
@@ -57,6 +58,14 @@ impl Effects<'_, '_> {
             }
         }
         None
+    }
+
+    /// A number that is copied to or from is an address, and the facts may know what it points to.
+    fn recognize(&mut self, region: &mut Region) {
+        if matches!(self.machine.heap[region.buffer].ty, Ty::Number(_)) && region.form == Form::Slice {
+            region.form = Form::Address;
+        }
+        self.learn_memory(region.buffer);
     }
 
     /// `None` if the lint cannot read the value.

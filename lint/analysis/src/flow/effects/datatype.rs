@@ -23,9 +23,19 @@ const MAX_BLOCKS: i64 = 8;
 pub(super) struct Run {
     pub start: Poly,
     pub len: Poly,
+    /// Whether it is one of more blocks than are followed.
+    pub is_sample: bool,
 }
 
 impl Run {
+    pub fn new(start: Poly, len: Poly) -> Self {
+        Self { start, len, is_sample: false }
+    }
+
+    pub fn sample(self) -> Self {
+        Self { is_sample: true, ..self }
+    }
+
     pub fn of(&self, region: &Region) -> Region {
         let (start, extent) = (&region.start + &self.start, Extent::Bytes(self.len.clone()));
         Region { start, extent, is_open_ended: false, ..region.clone() }
@@ -33,13 +43,13 @@ impl Run {
 
     /// `count` copies, `step` bytes apart.
     pub fn repeat(&self, count: &Poly, step: &Poly) -> Vec<Self> {
-        let copy = |index: Poly| Self { start: &self.start + &(&index * step), len: self.len.clone() };
+        let copy = |index: Poly| Self { start: &self.start + &(&index * step), ..self.clone() };
         match count.as_constant() {
             _ if self.len.as_constant().is_some_and(|len| len <= 0) => Vec::new(),
             Some(..=0) => Vec::new(),
-            _ if self.len == *step => vec![Self { start: self.start.clone(), len: count * step }],
+            _ if self.len == *step => vec![Self { len: count * step, ..self.clone() }],
             Some(count @ ..=MAX_BLOCKS) => (0..count).map(|index| copy(index.into())).collect(),
-            _ => vec![copy(0.into()), copy(count - &1.into())],
+            _ => vec![copy(0.into()).sample(), copy(count - &1.into()).sample()],
         }
     }
 }
@@ -66,8 +76,8 @@ impl Datatype {
         let extent = self.extent();
         let start = first * &extent;
         let one = match self {
-            Self::Vector { count, len, stride } => Run { start, len: len.clone() }.repeat(count, stride),
-            _ => vec![Run { start, len: extent.clone() }],
+            Self::Vector { count, len, stride } => Run::new(start, len.clone()).repeat(count, stride),
+            _ => vec![Run::new(start, extent.clone())],
         };
         one.iter().flat_map(|run| run.repeat(count, &extent)).collect()
     }
@@ -164,6 +174,7 @@ impl Effects<'_, '_> {
                 .map(|parts| parts.iter().flat_map(|(first, count)| own.array(first, count)).collect()),
             _ => return vec![buffer],
         };
+        self.machine.devices.has_left_bytes_out |= runs.as_ref().is_none_or(|runs| runs.iter().any(|it| it.is_sample));
         match runs {
             Some(runs) => runs.iter().map(|run| run.of(&buffer)).collect(),
             // There may be gaps, so only the first element is taken to be used.

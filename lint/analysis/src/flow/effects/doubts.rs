@@ -1,5 +1,5 @@
 //! Work that only counts as done on an assumption: that a loop runs, that an error ends the program, that a wait for one
-//! request has ended the right one, or that threads run one after the other.
+//! request has ended the right one, that threads run one after the other, or that a graph touches other buffers.
 //!
 //! None of these gives a finding, as it mostly holds. An access that would race without it makes it a loss.
 
@@ -103,6 +103,17 @@ impl Effects<'_, '_> {
         doubts.pass_error_on();
         let doubt = Doubt { place: call, loss: Loss::HandledError, paths, work: None };
         doubts.open.extend(paths.is_possible().then_some(doubt));
+    }
+
+    /// A graph that was captured out of sight may touch any buffer. That matters beside work that it does not follow.
+    pub(super) fn doubt_graph(&mut self, lane: Lane, launch: Span) {
+        let (timeline, path) = (&self.machine.timeline, self.machine.path);
+        if timeline.pending().iter().any(|it| (it.live & path).meets(!timeline.precedes(it, lane))) {
+            self.machine.lose(launch, Loss::UnknownGraph);
+        }
+        let doubt = Doubt { place: launch, loss: Loss::UnknownGraph, paths: path, work: None };
+        let open = &mut self.machine.devices.doubts.open;
+        open.extend(open.iter().all(|known| known.place != launch).then_some(doubt));
     }
 
     /// Makes a loss of each assumption that `operation` rests on.

@@ -57,11 +57,13 @@ impl Effects<'_, '_> {
         if let Some(&at) = variants.iter().find(|&&at| is_alike(&exposed[at]) && exposed[at].after == after) {
             exposed[at].paths |= paths;
         } else if variants.len() < MAX_VARIANTS {
-            let has_waited =
-                |lane, test: &dyn Fn(Cond) -> bool| self.machine.timeline.awaited_by(lane).any(|it| test(it.1));
+            let timeline = &self.machine.timeline;
+            let is_sure = |(lane, on): (Lane, Cond)| {
+                timeline.assumption_for(lane).is_none() && !(paths & !on).is_certain_within(paths)
+            };
             let follows_a_wait = !given.is_empty()
-                || stream.is_some_and(|stream| has_waited(stream, &|on| on.meets(paths)))
-                || has_waited(Lane::Host, &|on| !(paths & !on).is_certain_within(paths));
+                || stream.is_some_and(|stream| timeline.awaited_by(stream).any(|it| it.1.meets(paths)))
+                || timeline.awaited_by(Lane::Host).any(is_sure);
             variants.push(exposed.len());
             let (site, accesses) = (operation.site.clone(), vec![access.clone()]);
             exposed.push(Exposed {

@@ -66,6 +66,13 @@ enum Used {
 }
 
 impl Used {
+    fn is_partial(&self) -> bool {
+        match self {
+            Self::Runs(runs) => runs.iter().any(|run| run.1.is_sample),
+            known => matches!(known, Self::Start),
+        }
+    }
+
     fn always(runs: Vec<Run>) -> Self {
         Self::Runs(runs.into_iter().map(|run| (Cond::ALWAYS, run)).collect())
     }
@@ -86,7 +93,9 @@ impl Effects<'_, '_> {
             if operand.when == Condition::ScalarsOnDevice && is_on_host {
                 continue;
             }
-            match self.used(call, operand, region) {
+            let known = self.used(call, operand, region);
+            self.machine.devices.has_left_bytes_out |= known.is_partial();
+            match known {
                 Used::Runs(runs) => used.extend(runs.iter().map(|(own, run)| (*paths & when & *own, run.of(region)))),
                 Used::Start => used.push((*paths & when, Region { extent: Extent::Open, ..region.clone() })),
                 Used::AsGiven => used.push((*paths & when, region.clone())),
@@ -140,7 +149,7 @@ impl Effects<'_, '_> {
             [(Cond::ALWAYS, 0.into()), (has_two, 1.into()), (Cond::ALWAYS, rank), (Cond::ALWAYS, last)]
         {
             let paths = exists & self.is_among(peers, &peer);
-            runs.extend(datatype.array(&(&peer * count), count).into_iter().map(|run| (paths, run)));
+            runs.extend(datatype.array(&(&peer * count), count).into_iter().map(|run| (paths, run.sample())));
         }
         Used::Runs(runs)
     }
@@ -169,7 +178,7 @@ impl Effects<'_, '_> {
     fn grid(&mut self, call: &Supplied, element: &Datatype, sizes: [&Size; 3], batch: &Batch) -> Option<Used> {
         let [len, step, count] = sizes.map(|size| self.amount(call, size));
         let (unit, len, step, count) = (element.extent(), len?, step?, count?);
-        let mut runs = Run { start: 0.into(), len: &len * &unit }.repeat(&count, &(&step * &unit));
+        let mut runs = Run::new(0.into(), &len * &unit).repeat(&count, &(&step * &unit));
         let mut is_vague = len != step && count.as_constant().is_none();
         if let Batch::Strided { count, stride } = batch {
             let (count, stride) = (self.amount(call, count)?, &self.amount(call, stride)? * &unit);
@@ -184,10 +193,11 @@ impl Effects<'_, '_> {
     }
 
     fn blocks(&mut self, call: &Supplied, datatype: &Datatype, blocks: &Blocks) -> Option<Used> {
-        let first_block = |count| Used::always(datatype.array(&0.into(), count));
+        let first_block = |count| datatype.array(&0.into(), count);
         Some(match (blocks.layout, blocks.peers) {
-            (Layout::Shared { count }, _) | (Layout::Equal { count }, Peers::Sources | Peers::Destinations) => {
-                first_block(&self.machine.number(call.get(count)?))
+            (Layout::Shared { count }, _) => Used::always(first_block(&self.machine.number(call.get(count)?))),
+            (Layout::Equal { count }, Peers::Sources | Peers::Destinations) => {
+                Used::always(first_block(&self.machine.number(call.get(count)?)).into_iter().map(Run::sample).collect())
             }
             (Layout::Equal { count }, peers) => {
                 let count = self.machine.number(call.get(count)?);

@@ -3,7 +3,11 @@
 use super::{Effects, operand::Operand};
 use crate::{
     api::{Memory, Unfollowed, Work, unfollowed},
-    flow::{ObjectId, paths::Paths, value::Value},
+    flow::{
+        ObjectId,
+        paths::Paths,
+        value::{Region, Value},
+    },
     logic::Cond,
     observed::{Assumption, Loss},
     order::Lane,
@@ -48,7 +52,9 @@ impl Effects<'_, '_> {
             let made = self.only_on(succeeds, |this| match &launcher {
                 Some(launcher) => this.apply_launcher(launcher, &arguments, span),
                 None => {
-                    this.apply_prototype(prototype, &arguments, span);
+                    let (names, parameters, arguments) = this.with_fields(prototype, &arguments);
+                    let names = names.iter().collect();
+                    this.apply_prototype(&Prototype { parameters: &parameters, names, ..*prototype }, &arguments, span);
                     None
                 }
             });
@@ -73,6 +79,31 @@ impl Effects<'_, '_> {
     /// A launcher that returns a failure has queued nothing.
     fn success_of(&mut self, result: &Value, ty: &Ty) -> Cond {
         if *ty == Ty::Number(4) { self.machine.equal(result, &Value::int(0)) } else { Cond::ALWAYS }
+    }
+
+    /// The names, types and values of the arguments, and of the fields of a struct that brings the stream.
+    fn with_fields(&self, prototype: &Prototype, arguments: &[Value]) -> (Vec<Name>, Vec<Ty>, Vec<Value>) {
+        let mut names: Vec<_> = prototype.names.iter().copied().cloned().collect();
+        let (mut parameters, mut values) = (prototype.parameters.to_vec(), arguments.to_vec());
+        for (at, argument) in arguments.iter().enumerate().filter(|_| prototype.names.len() == arguments.len()) {
+            let Value::Record(record) = self.machine.peeled(argument) else { continue };
+            let Some(adt) = record.shape.adt.filter(|_| record.fields.iter().any(|it| names_stream(&it.0))) else {
+                continue;
+            };
+            values[at] = Value::Unit;
+            for (name, cell) in &record.fields {
+                let declared = self.machine.program.field_type(adt, &[], "", name).unwrap_or_default();
+                values.push(match (self.machine.get(*cell), &declared) {
+                    (Value::Memory(it), &Ty::Pointer(is_mutable, _)) => {
+                        Region { is_mutable, ..Region::clone(&it) }.into()
+                    }
+                    (value, _) => value,
+                });
+                names.push(name.clone());
+                parameters.push(declared);
+            }
+        }
+        (names, parameters, values)
     }
 
     /// A function that takes a stream queues work on its pointers there. One that only takes device memory works on the
@@ -129,9 +160,7 @@ impl Effects<'_, '_> {
         let is_known = |symbol| {
             self.machine.devices.streams.contains_key(&symbol) || self.machine.devices.bindings.contains_key(&symbol)
         };
-        let is_named = prototype.names.get(at).is_some_and(|name| {
-            name.to_ascii_lowercase().trim_end_matches("_ptr").trim_end_matches("_handle").ends_with("stream")
-        });
+        let is_named = prototype.names.get(at).is_some_and(|name| names_stream(name));
         let declared = prototype.parameters.get(at).unwrap_or(&Ty::Unknown);
         let heap = &self.machine.heap;
         let is_stream = |(_, value): (Cond, &Value)| match self.machine.peeled(value) {
@@ -143,4 +172,8 @@ impl Effects<'_, '_> {
             || is_named && !matches!(declared, Ty::Number(..8) | Ty::Bool)
             || self.machine.peeled(argument).alternatives().any(is_stream)
     }
+}
+
+fn names_stream(name: &str) -> bool {
+    name.to_ascii_lowercase().trim_end_matches("_ptr").trim_end_matches("_handle").ends_with("stream")
 }

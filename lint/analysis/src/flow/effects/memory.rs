@@ -43,7 +43,9 @@ pub(in crate::flow) struct Birth {
 }
 
 impl Effects<'_, '_> {
+    /// `memory` only counts if nothing better is known.
     pub(in crate::flow) fn buffer(&mut self, object: ObjectId, memory: Memory) -> &mut Buffer {
+        let memory = self.memory_by_facts(object).unwrap_or(memory);
         self.machine.devices.has_host_buffers |= memory != Memory::Device;
         let buffer = || Buffer {
             memory,
@@ -54,6 +56,24 @@ impl Effects<'_, '_> {
             syncs_memops: Cond::NEVER,
         };
         self.machine.devices.buffers.entry(object).or_insert_with(buffer)
+    }
+
+    /// Makes a buffer of what a field points to, if that is pinned or unified memory.
+    pub(in crate::flow) fn learn_memory(&mut self, object: ObjectId) {
+        self.memory_by_facts(object).into_iter().for_each(|memory| _ = self.buffer(object, memory));
+    }
+
+    fn memory_by_facts(&self, object: ObjectId) -> Option<Memory> {
+        let (machine, facts) = (&*self.machine, self.machine.world.facts);
+        let it = &machine.heap[object];
+        let is_in_question = match &it.ty {
+            _ if it.path.is_none() || machine.devices.is_buffer(object) => false,
+            Ty::Pointer(..) | Ty::Number(8) | Ty::Api(Kind::Address, _) => !facts.raw_host_memory().is_empty(),
+            Ty::Sequence(element) => element.size().is_some() && facts.raw_host_memory().contains(&Memory::Registered),
+            _ => false,
+        };
+        let path = it.path.filter(|&path| is_in_question && !machine.inputs.fields(path).is_empty())?;
+        machine.inputs.held(path, machine.function, facts)?.host_memory()
     }
 
     pub(in crate::flow) fn learn_element(&mut self, region: &Region, element: &Ty) {

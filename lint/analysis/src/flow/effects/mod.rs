@@ -51,7 +51,7 @@ use super::{Machine, ObjectId, paths::Paths, value::Value};
 use crate::{
     api::{Argument, Effect, Kind, Memory, Owner, Release, Returns, Row, Work},
     logic::{Cond, Poly, Symbol},
-    observed::CStatic,
+    observed::{CStatic, Loss},
     order::{Lane, Pending, SymbolicAccess},
     program::Ty,
     source::Span,
@@ -113,6 +113,8 @@ pub(super) struct Devices {
     capture: Option<Capture>,
     group: Group,
     waits: Vec<WaitMark>,
+    /// Where a wait was assumed, and why.
+    pub assumptions: Vec<(Span, Loss)>,
     pub doubts: Doubts,
     churn: FxHashMap<Span, Churn>,
     unwritten: Vec<Unwritten>,
@@ -122,6 +124,8 @@ pub(super) struct Devices {
     syncs_memops: Cond,
     /// Whether any buffer is one that the host can touch.
     pub has_host_buffers: bool,
+    /// Whether an operand of the present call uses more bytes than the lint keeps.
+    has_left_bytes_out: bool,
     /// Rises with every call of the API.
     pub activity: u32,
     /// How often all streams were taken to be waited for.
@@ -170,12 +174,14 @@ impl Devices {
             capture: None,
             group: Group::default(),
             waits: Vec::new(),
+            assumptions: Vec::new(),
             doubts: Doubts::default(),
             churn: FxHashMap::default(),
             unwritten: Vec::new(),
             plausible: Cond::ALWAYS,
             syncs_memops: Cond::NEVER,
             has_host_buffers: false,
+            has_left_bytes_out: false,
             activity: 0,
             blind_waits: 0,
             may_miss_work: false,

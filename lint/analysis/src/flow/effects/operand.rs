@@ -67,6 +67,7 @@ impl Effects<'_, '_> {
     /// The operands of a call, in the order of its arguments.
     pub(super) fn operands(&mut self, call: &Supplied, outlasts_call: bool, span: Span) -> Vec<Operand> {
         let (described, mut operands) = (&call.row().operands, Vec::new());
+        self.machine.devices.has_left_bytes_out = false;
         for (position, value) in call.buffers() {
             let uses = || described.iter().filter(|operand| call.position(operand.address) == Some(position));
             let scalar = outlasts_call.then(|| self.scalar_region(value)).flatten();
@@ -85,6 +86,7 @@ impl Effects<'_, '_> {
                 }
             }
         }
+        self.machine.observed.partial_calls.extend(self.machine.devices.has_left_bytes_out.then_some(span));
         operands
     }
 

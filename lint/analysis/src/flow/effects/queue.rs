@@ -150,11 +150,13 @@ impl Effects<'_, '_> {
                 } else {
                     None
                 };
+                let is_unknown = recipe.is_none();
                 let accesses = recipe
                     .into_iter()
                     .flatten()
                     .map(|it| SymbolicAccess { tracking: Tracking::Graph, ..it.clone() })
                     .collect();
+                call.stream.filter(|_| is_unknown).into_iter().for_each(|it| this.doubt_graph(it.lane, call.span));
                 this.issue(Operation {
                     site: this.machine.site(call.span),
                     work: Work::Graph,

@@ -31,14 +31,21 @@ impl Effects<'_, '_> {
         self.assume_wait(&lanes, span, loss);
     }
 
-    /// Takes the host to wait for `lanes`. That is a loss if it ends any work.
+    /// Takes the host to wait for `lanes`. That is a loss if it ends any work, here or in a caller.
     pub(in crate::flow) fn assume_wait(&mut self, lanes: &[Lane], span: Span, loss: Loss) {
         self.machine.devices.forget_unwritten();
         self.machine.devices.may_miss_work |= !lanes.is_empty();
         self.machine.devices.blind_waits += u32::from(lanes.contains(&Lane::Device));
-        if self.await_lanes(self.machine.path, lanes) {
-            self.machine.lose(span, loss);
+        self.await_assumed(self.machine.path, lanes, &(span, loss));
+    }
+
+    pub(in crate::flow) fn await_assumed(&mut self, paths: Cond, lanes: &[Lane], reason: &(Span, Loss)) {
+        self.machine.timeline.assumption = Some(self.machine.devices.assumptions.len());
+        self.machine.devices.assumptions.push(reason.clone());
+        if self.await_lanes(paths, lanes) {
+            self.machine.lose(reason.0, reason.1.clone());
         }
+        self.machine.timeline.assumption = None;
     }
 
     /// Code that a caller supplies may wait for all that came from outside.
@@ -79,6 +86,8 @@ impl Effects<'_, '_> {
         for value in values {
             let is_complete = self.machine.visit_all(value, &mut |value| match value {
                 Value::Object(object) => objects.push((*object, false)),
+                // A plain slice does not lead back to its owner.
+                Value::Memory(it) if it.form == Form::Slice && self.machine.devices.has_events(it.buffer) => {}
                 Value::Memory(region) => objects.push((region.buffer, matches!(region.form, Form::Owner | Form::View))),
                 Value::Closure(closure) if self.machine.may_reach_api(&closure.code.calls) => lanes.extend(EVERYTHING),
                 _ => {}

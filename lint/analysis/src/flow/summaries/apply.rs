@@ -120,9 +120,12 @@ impl<'m, 'p> Application<'m, 'p> {
             alike.iter().for_each(|access| self.check(access, &after));
         }
         self.report_latent_races();
-        for &(guard, party) in &summary.waits {
-            let (paths, lanes) = (self.machine.path & self.guard(guard), self.awaited(party));
-            self.machine.effects().await_lanes(paths, &lanes);
+        for wait in &summary.waits {
+            let (paths, lanes) = (self.machine.path & self.guard(wait.guard), self.awaited(wait.party));
+            match &wait.assumed {
+                Some(reason) => self.machine.effects().await_assumed(paths, &lanes, reason),
+                None => _ = self.machine.effects().await_lanes(paths, &lanes),
+            }
             self.machine.effects().note_callee_wait(paths, self.call);
         }
         self.store();

@@ -21,7 +21,8 @@ use crate::{
     program::Ty,
     source::Span,
     summary::{
-        Guard, KernelCall, LatentRace, Link, LinkKind, Party, Size, Store, StoreKind, Summary, Term, TermId, Use,
+        Guard, HostWait, KernelCall, LatentRace, Link, LinkKind, Party, Size, Store, StoreKind, Summary, Term, TermId,
+        Use,
     },
 };
 
@@ -261,15 +262,17 @@ impl Writer<'_, '_> {
 
     fn waits(&mut self) {
         let (machine, returns) = (self.terms.machine, self.terms.returns);
-        let mut waits: Vec<(Party, Cond)> = Vec::new();
+        let mut waits: Vec<(Party, Cond, Option<usize>)> = Vec::new();
         for (lane, paths) in machine.timeline.awaited_by(Lane::Host).filter(|it| it.1.meets(returns)) {
             let Some(party) = self.awaited(lane) else { continue };
+            let assumption = machine.timeline.assumption_for(lane);
             match waits.iter_mut().find(|known| known.0 == party) {
-                Some(known) => known.1 |= paths,
-                None => waits.push((party, paths)),
+                Some(known) => (known.1, known.2) = (known.1 | paths, assumption.and(known.2)),
+                None => waits.push((party, paths, assumption)),
             }
         }
-        for (party, paths) in waits {
+        waits.sort_by_key(|wait| wait.2.is_some());
+        for (party, paths, assumption) in waits {
             let guard = if returns.implies(paths) {
                 Guard::Always
             } else {
@@ -277,7 +280,8 @@ impl Writer<'_, '_> {
                 let skips = self.terms.on_inputs(machine.without_failures(skips));
                 self.terms.guard_of_inputs(!skips)
             };
-            self.terms.summary.waits.extend((guard != Guard::Never).then_some((guard, party)));
+            let assumed = assumption.map(|at| machine.devices.assumptions[at].clone());
+            self.terms.summary.waits.extend((guard != Guard::Never).then_some(HostWait { guard, party, assumed }));
         }
         for waiter in machine.timeline.waiters().iter().copied() {
             let is_outside = waiter == Lane::Lost || machine.timeline.is_outside(waiter);
