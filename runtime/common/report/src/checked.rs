@@ -82,6 +82,7 @@ impl CheckedSource {
                 self.blind_launches,
                 format!("{} without the kernel's source", counted(self.blind_launches, "launch site")),
             ),
+            (self.partial_calls, format!("{} by part of the bytes", counted(self.partial_calls, "call"))),
         ];
         let bounds: Vec<_> = bounds.into_iter().filter(|bound| bound.0 > 0).map(|bound| bound.1).collect();
         if bounds.is_empty() { covered } else { format!("{covered} ({})", bounds.join(", ")) }
