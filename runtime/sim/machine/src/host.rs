@@ -21,9 +21,20 @@ pub enum Purpose {
 ///
 /// Every range that [`allocation`](Self::allocation) returns must be readable and writable memory of this process, to
 /// which no Rust reference exists, until the call into the machine that asked for it returns.
-pub unsafe trait Host {
+pub unsafe trait Host: Sync {
     /// The allocation that holds `address`. Asked about once for each allocation that a launch touches.
     fn allocation(&self, address: u64) -> Option<Range<u64>>;
+
+    /// Whether the host's own code cannot reach the allocation at `start`. Only such memory is used by other threads than the
+    /// caller's, and may have a write undone.
+    fn is_device_only(&self, _start: u64) -> bool {
+        true
+    }
+
+    /// How many threads may work on one launch.
+    fn cores(&self) -> usize {
+        1
+    }
 
     /// Makes a new allocation, aligned to 256 bytes. It need not be zeroed.
     fn allocate(&self, len: u64, purpose: Purpose) -> Option<u64>;

@@ -1,5 +1,7 @@
 //! A decoded kernel, ready to launch.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use inflight_ptx::Function;
 
 use crate::program::{Action, Other, Program};
@@ -9,7 +11,11 @@ use crate::{Failure, FailureKind, Host, Outcome, Place, exec};
 pub const MAX_SHARED_BYTES: u64 = 227 << 10;
 /// The most stack that a thread can have.
 pub const MAX_LOCAL_BYTES: u64 = 512 << 10;
-const MAX_THREADS: u32 = 1024;
+pub const MAX_THREADS: u32 = 1024;
+/// A launch with fewer threads is over before lockstep has paid for its preparation.
+const MIN_LOCKSTEP_THREADS: u32 = 256;
+/// How many launches of a kernel go by warps at once, after lockstep has failed on one.
+const REST_AFTER_FAILURE: u32 = 32;
 
 /// A kernel and all that it can call. Any number of threads may run it at once.
 pub struct Kernel {
@@ -27,6 +33,8 @@ pub struct Kernel {
     pub may_wait: bool,
     required_threads: Option<[u32; 3]>,
     pub(crate) program: Program,
+    /// How many of those are left.
+    rest: AtomicU32,
 }
 
 /// A parameter's place in [`Launch::params`].
@@ -63,11 +71,31 @@ impl Kernel {
             may_wait: program.may_wait,
             required_threads: function.required_threads,
             program,
+            rest: AtomicU32::new(0),
         }
     }
 
-    /// Runs the whole grid on the calling thread.
+    /// Runs the whole grid, in the faster of the two ways that works. The outcome is the same in both.
     pub fn run(&self, launch: &Launch<'_>, host: &dyn Host) -> Outcome {
+        if threads(launch.grid).saturating_mul(threads(launch.block)) >= MIN_LOCKSTEP_THREADS
+            && self.rest.fetch_update(Relaxed, Relaxed, |rest| rest.checked_sub(1)).is_err()
+        {
+            if let Some(outcome) = self.run_in_lockstep(launch, host) {
+                return outcome;
+            }
+            self.rest.store(REST_AFTER_FAILURE, Relaxed);
+        }
+        self.run_by_warps(launch, host)
+    }
+
+    /// Runs whole blocks at once, on several cores. Unless that shows the launch to have no fault, it leaves
+    /// memory such that a run by warps does what it would have done at first.
+    pub fn run_in_lockstep(&self, launch: &Launch<'_>, host: &dyn Host) -> Option<Outcome> {
+        self.misfit(launch).is_none().then(|| exec::lockstep::run(self, launch, host))?
+    }
+
+    /// Runs a warp at a time on the calling thread, which works for any launch.
+    pub fn run_by_warps(&self, launch: &Launch<'_>, host: &dyn Host) -> Outcome {
         let Some(misfit) = self.misfit(launch) else { return exec::run(self, launch, host) };
         let message = format!("kernel `{}` cannot be launched: {misfit}", self.name);
         Outcome { failure: Some(Failure { kind: FailureKind::InvalidLaunch, message }), ..Outcome::default() }

@@ -77,10 +77,10 @@ impl Module {
         {
             const ZEROS: &[u8] = &[0; 4096];
             for offset in (0..variable.size).step_by(ZEROS.len()) {
-                global.write(0, address + offset, &ZEROS[..ZEROS.len().min((variable.size - offset) as usize)]);
+                global.initialize(address + offset, &ZEROS[..ZEROS.len().min((variable.size - offset) as usize)]);
             }
             if !variable.initial.is_empty() {
-                global.write(0, address, &variable.initial);
+                global.initialize(address, &variable.initial);
             }
             for relocation in &variable.relocations {
                 let target = match relocation.symbol {
@@ -89,7 +89,7 @@ impl Module {
                     _ => 0,
                 };
                 let value = target.wrapping_add_signed(relocation.addend) >> relocation.shift;
-                global.write(0, address + relocation.offset, &value.to_le_bytes()[..relocation.size as usize]);
+                global.initialize(address + relocation.offset, &value.to_le_bytes()[..relocation.size as usize]);
             }
         }
     }

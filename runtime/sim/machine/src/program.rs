@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use inflight_ptx::{Space, Type};
 
-use crate::Place;
+use crate::address::{LOCAL, SHARED};
 use crate::lanes::Mask;
 use crate::race::Kind;
 use crate::registers::{Compute, Registers, Slot};
+use crate::{Launch, Place};
 
 /// An index into [`Program::steps`].
 pub type Pc = u32;
@@ -44,11 +45,17 @@ pub struct Program {
 }
 
 impl Program {
+    /// The size of each shared variable.
+    pub fn shared_sizes(&self, launch: &Launch<'_>) -> impl Iterator<Item = usize> {
+        let fixed = self.shared.iter().skip(1).map(|variable| variable.size as usize);
+        [launch.dynamic_shared_bytes as usize].into_iter().chain(fixed)
+    }
+
     /// The step at which some lanes were left, which is known to be one of the rare kind.
     pub fn other(&self, pc: Pc) -> &Other {
         match &self.steps[pc as usize].action {
             Action::Other(other) => other,
-            _ => unreachable!("lanes only wait at calls, barriers and collective instructions"),
+            _ => unreachable!("lanes are only left at calls, barriers, atomics and collective instructions"),
         }
     }
 
@@ -68,6 +75,8 @@ pub struct Linear {
     pub computes: Vec<Compute>,
     /// The inputs and results that steps read.
     pub rows: Vec<Slot>,
+    /// For each of those, whether anything reads it but a [`Bound`], or a load or a store for its address.
+    pub is_operand: Vec<bool>,
     pub widened: Vec<Widened>,
 }
 
@@ -122,6 +131,24 @@ pub struct Step {
     pub computes: Vec<Compute>,
     pub guard: Option<Guard>,
     pub action: Action,
+    /// For a branch that these alone decide.
+    pub bounds: Option<Box<[Bound]>>,
+}
+
+/// A comparison of a linear value with a uniform one.
+pub struct Bound {
+    /// An index into [`Linear::rows`].
+    pub row: usize,
+    pub limit: Slot,
+    pub is_signed: bool,
+}
+
+/// A computation that makes a predicate, which nothing reads after the end of its basic block.
+pub struct Test {
+    /// For a comparison of two integers, whether they have signs. Else it combines predicates.
+    pub is_signed: Option<bool>,
+    pub result: Slot,
+    pub sources: Vec<Slot>,
 }
 
 #[derive(Clone, Copy)]
@@ -180,6 +207,17 @@ pub struct Address {
 }
 
 impl Address {
+    /// The generic address for a value of the base.
+    #[inline(always)]
+    pub fn generic(self, base: u64) -> u64 {
+        let (window, kept) = match self.space {
+            Some(Space::Shared) => (SHARED, u32::MAX.into()),
+            Some(Space::Local) => (LOCAL, u32::MAX.into()),
+            _ => (0, u64::MAX),
+        };
+        window | base.wrapping_add(self.offset) & kept
+    }
+
     #[inline(always)]
     pub fn may_be_global(self) -> bool {
         matches!(self.space, None | Some(Space::Global | Space::Const))
@@ -218,7 +256,7 @@ pub struct Transfer {
     /// One for each element of a vector.
     pub values: Box<[Slot]>,
     pub kind: Kind,
-    /// The one register of a plain access that may be global, if its row has the very bytes that memory has.
+    /// The [whole row](Self::whole_row) of a plain access that may be global.
     pub direct: Option<Slot>,
     /// The index of the address's base in [`Linear::rows`].
     pub linear: Option<usize>,
@@ -230,6 +268,13 @@ pub struct Transfer {
 }
 
 impl Transfer {
+    /// Its one register, if that row has the very bytes that memory has.
+    #[inline(always)]
+    pub fn whole_row(&self) -> Option<Slot> {
+        let &[slot] = &*self.values else { return None };
+        (self.ty.size() == if slot.wide { 8 } else { 4 }).then_some(slot)
+    }
+
     pub fn size(&self) -> usize {
         self.ty.size() as usize * self.values.len()
     }

@@ -6,7 +6,19 @@
 #![allow(unsafe_code)]
 
 use crate::lanes::{self, LANES, Mask};
-use crate::registers::{Registers, Work};
+use crate::registers::{Lane, Registers, Work};
+
+pub const CACHE_LINE: usize = 64;
+
+/// Room for a warp's lanes of 64 bits, at the start of a cache line.
+#[derive(Clone, Copy, Hash)]
+#[repr(C, align(64))]
+pub struct Line([u64; LANES]);
+
+// SAFETY: it is an array of numbers, whose size is a multiple of its alignment.
+unsafe impl bytemuck::Zeroable for Line {}
+// SAFETY: the same.
+unsafe impl bytemuck::Pod for Line {}
 
 /// Runs `work` with the best instructions that the processor has.
 #[inline(always)]
@@ -19,27 +31,34 @@ pub fn run<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// Boxes `work` for the best instructions that the processor has.
-pub fn boxed(work: impl Fn(&mut Registers, Mask) + Send + Sync + 'static) -> Work {
+/// Boxes `work` for vector instructions. An x86-64 processor without AVX2 is too rare to compile all of it again for.
+pub fn boxed(work: impl Fn(&mut Registers, Mask) + Send + Sync + 'static) -> Option<Box<dyn Work>> {
     #[cfg(target_arch = "x86_64")]
-    if avx2::is_available() {
-        // SAFETY: the processor has the features.
-        return unsafe { avx2::boxed(work) };
-    }
-    Box::new(work)
+    return avx2::is_available().then(|| Box::new(avx2::Wide(work)) as _);
+    #[cfg(not(target_arch = "x86_64"))]
+    Some(Box::new(work))
 }
 
-/// Copies the lanes of `mask`, which have 64 bits if `wide` and else 32. The compiler would branch on each lane.
+/// Copies the lanes of `mask`. The compiler would branch on each lane.
 #[inline(always)]
-pub fn blend(to: &mut [u64; LANES], from: &[u64; LANES], mask: Mask, wide: bool) {
+pub fn blend<T: Lane>(to: &mut [T; LANES], from: &[T; LANES], mask: Mask) {
     #[cfg(target_arch = "x86_64")]
     if avx2::is_available() {
         // SAFETY: the processor has the features.
-        return unsafe { avx2::blend(to, from, mask, wide) };
+        return unsafe { avx2::blend(bytemuck::cast_slice_mut(to), bytemuck::cast_slice(from), mask) };
     }
-    let size = if wide { 8 } else { 4 };
-    let (to, from): (&mut [u8], &[u8]) = (bytemuck::bytes_of_mut(to), bytemuck::bytes_of(from));
-    lanes::each(mask).for_each(|lane| to[lane * size..][..size].copy_from_slice(&from[lane * size..][..size]));
+    lanes::each(mask).for_each(|lane| to[lane] = from[lane]);
+}
+
+/// The lanes whose values are `step` past that of the lane before, and those whose values are the same as that.
+#[inline(always)]
+pub fn steps(row: &[u64; LANES], step: u64) -> [Mask; 2] {
+    #[cfg(target_arch = "x86_64")]
+    if avx2::is_available() {
+        // SAFETY: the processor has the features.
+        return unsafe { avx2::steps(row, step) };
+    }
+    [step, 0].map(|step| lanes::select(|lane| lane > 0 && row[lane] == row[lane - 1].wrapping_add(step)))
 }
 
 /// The lanes of a row of predicates, each 0 or 1, that hold.
@@ -108,21 +127,36 @@ mod avx2 {
         _mm256_testz_si256(deviation, deviation) == 1
     }
 
+    #[inline]
     #[target_feature(enable = "avx2")]
-    pub fn blend(to: &mut [u64; LANES], from: &[u64; LANES], mask: Mask, wide: bool) {
-        let mut blend = |lanes: usize, bits: [u32; 8]| {
-            let bits: __m256i = bytemuck::cast(bits);
-            let chunks = to.as_chunks_mut::<4>().0.iter_mut().zip(from.as_chunks::<4>().0);
-            for (index, (to, from)) in chunks.take(LANES / lanes).enumerate() {
-                let own = _mm256_and_si256(_mm256_set1_epi32((mask >> (index * lanes)) as i32), bits);
-                *to = bytemuck::cast(_mm256_blendv_epi8(
-                    bytemuck::cast(*to),
-                    bytemuck::cast(*from),
-                    _mm256_cmpeq_epi32(own, bits),
-                ));
+    pub fn steps(row: &[u64; LANES], step: u64) -> [Mask; 2] {
+        let (mut masks, mut before) = ([0; 2], _mm256_setzero_si256());
+        for (index, &values) in row.as_chunks::<4>().0.iter().enumerate() {
+            let rotated = _mm256_permute4x64_epi64::<0b10_01_00_11>(bytemuck::cast(values));
+            let steps = _mm256_sub_epi64(bytemuck::cast(values), _mm256_blend_epi32::<0b11>(rotated, before));
+            for (mask, step) in masks.iter_mut().zip([step, 0]) {
+                let equal = _mm256_cmpeq_epi64(steps, _mm256_set1_epi64x(step as i64));
+                *mask |= (_mm256_movemask_pd(_mm256_castsi256_pd(equal)) as Mask) << (4 * index);
             }
-        };
-        if wide { blend(4, [1, 1, 2, 2, 4, 4, 8, 8]) } else { blend(8, [1, 2, 4, 8, 16, 32, 64, 128]) }
+            before = rotated;
+        }
+        [masks[0] & !1, masks[1] & !1]
+    }
+
+    /// For a warp's lanes of 32 or of 64 bits.
+    #[target_feature(enable = "avx2")]
+    pub fn blend(to: &mut [[u32; 8]], from: &[[u32; 8]], mask: Mask) {
+        let (lanes, bits) =
+            if to.len() == 8 { (4, [1, 1, 2, 2, 4, 4, 8, 8]) } else { (8, [1, 2, 4, 8, 16, 32, 64, 128]) };
+        let bits = bytemuck::cast::<[u32; 8], __m256i>(bits);
+        for (index, (to, from)) in to.iter_mut().zip(from).enumerate() {
+            let own = _mm256_and_si256(_mm256_set1_epi32((mask >> (index * lanes)) as i32), bits);
+            *to = bytemuck::cast(_mm256_blendv_epi8(
+                bytemuck::cast(*to),
+                bytemuck::cast(*from),
+                _mm256_cmpeq_epi32(own, bits),
+            ));
+        }
     }
 
     #[target_feature(enable = "avx2,fma,bmi2")]
@@ -130,9 +164,18 @@ mod avx2 {
         work()
     }
 
-    /// A closure inherits the features of the function around it.
+    /// Only made if the processor has the features.
+    pub struct Wide<F>(pub F);
+
+    impl<F: Fn(&mut Registers, Mask) + Send + Sync> Work for Wide<F> {
+        fn run(&self, registers: &mut Registers, mask: Mask) {
+            // SAFETY: it exists.
+            unsafe { call(&self.0, registers, mask) }
+        }
+    }
+
     #[target_feature(enable = "avx2,fma,bmi2")]
-    pub fn boxed(work: impl Fn(&mut Registers, Mask) + Send + Sync + 'static) -> Work {
-        Box::new(move |registers, mask| work(registers, mask))
+    fn call(work: &impl Fn(&mut Registers, Mask), registers: &mut Registers, mask: Mask) {
+        work(registers, mask);
     }
 }

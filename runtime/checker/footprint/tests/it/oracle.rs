@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::{cell::Cell, collections::BTreeSet, ops::Range};
+use std::{collections::BTreeSet, ops::Range, sync::atomic::AtomicU32};
 
 use fastrand::Rng;
 use inflight_footprint::{Analysis, Direction, Extent, Touched};
@@ -13,11 +13,11 @@ use crate::{accesses, generate, params};
 const FLOATS: usize = 1 << 15;
 
 /// `out`, `in`, and room for the module's variables.
-struct Memory([Vec<Cell<f32>>; 3]);
+struct Memory([Vec<AtomicU32>; 3]);
 
 impl Memory {
     fn new(rng: &mut Rng) -> Self {
-        Self([(); 3].map(|()| (0..FLOATS).map(|_| Cell::new(f32::from(rng.u8(..6)))).collect()))
+        Self([(); 3].map(|()| (0..FLOATS).map(|_| AtomicU32::new(f32::from(rng.u8(..6)).to_bits())).collect()))
     }
 
     fn range(&self, index: usize) -> Range<u64> {
@@ -31,7 +31,7 @@ impl Memory {
     }
 }
 
-// SAFETY: the ranges are cells, which live as long as `self`.
+// SAFETY: the ranges are atomics, which live as long as `self`.
 unsafe impl Host for Memory {
     fn allocation(&self, address: u64) -> Option<Range<u64>> {
         (0..3).map(|index| self.range(index)).find(|range| range.contains(&address))

@@ -3,8 +3,11 @@
 #![allow(unsafe_code)]
 
 use std::{
+    env,
+    num::NonZero,
     ops::Range,
-    sync::Once,
+    sync::{LazyLock, Once},
+    thread,
     time::{Duration, Instant},
 };
 
@@ -14,6 +17,8 @@ use super::{Owner, Space};
 use crate::{observer, schedule};
 
 const LONG_WAIT: Duration = Duration::from_secs(20);
+/// Where Open MPI and MPICH give the number of ranks on this machine.
+const LOCAL_RANKS: [&str; 2] = ["OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"];
 
 // SAFETY: the simulator never unmaps an allocation and makes no reference into one. Registered memory stays mapped
 // until the program unregisters it, which waits for earlier work.
@@ -21,6 +26,19 @@ unsafe impl Host for Owner {
     /// A freed block counts, so that the shim sees a use after the free and not a wild pointer.
     fn allocation(&self, address: u64) -> Option<Range<u64>> {
         super::find(address).map(|found| found.start..found.end())
+    }
+
+    fn is_device_only(&self, start: u64) -> bool {
+        super::find(start).is_some_and(|found| !found.space.is_host_accessible())
+    }
+
+    /// The ranks of a machine share its cores, and spin on them while they wait in MPI.
+    fn cores(&self) -> usize {
+        static CORES: LazyLock<usize> = LazyLock::new(|| {
+            let ranks = LOCAL_RANKS.iter().find_map(|name| env::var(name).ok()?.parse::<NonZero<usize>>().ok());
+            thread::available_parallelism().map_or(1, |cores| cores.get() / ranks.map_or(1, NonZero::get)).max(1)
+        });
+        *CORES
     }
 
     fn allocate(&self, len: u64, purpose: Purpose) -> Option<u64> {

@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use inflight_machine::overlap;
+
 /// Of a strided access, only this many rows are kept.
 const MAX_ROWS: usize = 32;
 
@@ -40,19 +42,6 @@ impl Footprint {
             || overlap(&self.writes, &other.reads)
             || overlap(&self.reads, &other.writes)
     }
-}
-
-fn overlap(mut first: &[Range<u64>], mut second: &[Range<u64>]) -> bool {
-    while let ([a, after_a @ ..], [b, after_b @ ..]) = (first, second) {
-        if a.end <= b.start || a.is_empty() {
-            first = after_a;
-        } else if b.end <= a.start || b.is_empty() {
-            second = after_b;
-        } else {
-            return true;
-        }
-    }
-    false
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use super::function::Decoder;
 use crate::address::{self, LOCAL, PARAM, SHARED};
 use crate::math::{self, Formula, vector};
 use crate::modifiers::Modifiers;
-use crate::program::Widened;
+use crate::program::{Test, Widened};
 use crate::registers::{Compute, Slot};
 
 /// The instruction that has just been emitted, if only one other reads its result.
@@ -171,8 +171,12 @@ impl Decoder<'_, '_> {
         } else {
             let result = self.destination(to)?;
             let is_local = matches!(*to, Operand::Register(register) if self.usages[register].is_local());
-            let compute = compile(name, formula, result, sources);
-            self.emit_compute(if is_local && self.guard.is_none() { compute.for_all_lanes() } else { compute });
+            let mut compute = compile(name, formula, result, sources);
+            if is_local && self.guard.is_none() {
+                compute.test = Test::of(name, result, sources).map(Box::new);
+                compute = compute.for_all_lanes();
+            }
+            self.emit_compute(compute);
         }
         Some(())
     }

@@ -201,7 +201,7 @@ impl<'a, 'm> Decoder<'a, 'm> {
     pub fn emit(&mut self, action: impl Into<Action>) {
         self.pending = None;
         let computes = std::mem::take(&mut self.computes);
-        self.linker.program.steps.push(Step { computes, guard: self.guard, action: action.into() });
+        self.linker.program.steps.push(Step { computes, guard: self.guard, action: action.into(), bounds: None });
         self.linker.program.places.push(self.place.clone());
     }
 

@@ -72,6 +72,7 @@ impl Decoder<'_, '_> {
             (load.used, load.direct) =
                 (used.into_iter().map(|run| run.start as usize..run.end as usize).collect(), None);
         }
+        self.linker.note_base(address.base);
         self.emit(Action::Load(load));
         Some(())
     }
@@ -87,6 +88,7 @@ impl Decoder<'_, '_> {
         let [to, from, ..] = operands else { return None };
         let address = self.address(to, space)?;
         let values = elements(from).iter().map(|from| self.source(from, ty)).collect::<Option<_>>()?;
+        self.linker.note_base(address.base);
         self.emit(Action::Store(Transfer {
             ordering: ordering.unwrap_or_default(),
             ..transfer(address, ty, values, kind)?
@@ -159,21 +161,18 @@ impl Decoder<'_, '_> {
 }
 
 pub fn transfer(address: Address, ty: Type, values: Box<[Slot]>, kind: Kind) -> Option<Transfer> {
-    let fills = |slot: &Slot| ty.size() == if slot.wide { 8 } else { 4 };
-    let may_be_global = address.base.wide && address.may_be_global();
-    let direct =
-        values.first().copied().filter(|slot| values.len() == 1 && kind.is_plain() && may_be_global && fills(slot));
-    let transfer = Transfer {
+    let mut transfer = Transfer {
         address,
         ty,
         values,
         kind,
-        direct,
+        direct: None,
         linear: None,
         used: Box::default(),
         fates: Box::default(),
         ordering: Ordering::default(),
     };
+    transfer.direct = transfer.whole_row().filter(|_| kind.is_plain() && address.base.wide && address.may_be_global());
     (ty.size() <= 8 && transfer.size().is_power_of_two() && transfer.size() <= 32).then_some(transfer)
 }
 

@@ -3,6 +3,7 @@
 //! Decoding never fails: an instruction that is unknown or malformed becomes a step that ends the launch, so a kernel
 //! that does not reach it still runs.
 
+mod bounds;
 mod collective;
 mod compute;
 mod control;
@@ -35,6 +36,8 @@ struct Linker<'a> {
     stability: Vec<Stability>,
     /// For each linear row, how often something that is not linear reads it.
     linear_reads: FxHashMap<Slot, usize>,
+    /// How many of those reads are for the base of a load or a store, or for a bound.
+    index_reads: FxHashMap<Slot, usize>,
     inputs: FxHashMap<(Input, bool), Slot>,
     /// The index of each shared variable; `None` is the reserved one.
     shared: FxHashMap<Option<SharedKey>, usize>,
@@ -62,10 +65,10 @@ pub fn program(module: &Module, addresses: &[u64], kernel: usize) -> Program {
     let has_fence = functions.iter().flat_map(|&index| instructions(module, index)).any(is_fence);
     let dynamic = SharedVariable { name: String::new(), size: 0 };
     let program = Program { shared: vec![dynamic], signals: has_fence, ..Program::default() };
-    let (stability, inputs, shared) =
-        (vec![Stability::Step; RESERVED_ROWS], FxHashMap::default(), FxHashMap::default());
+    let stability = vec![Stability::Step; RESERVED_ROWS];
+    let (linear_reads, index_reads, inputs, shared) = Default::default();
     let mut linker =
-        Linker { module, addresses, program, stability, linear_reads: FxHashMap::default(), inputs, shared, has_fence };
+        Linker { module, addresses, program, stability, linear_reads, index_reads, inputs, shared, has_fence };
     linker.program.frame = linker.new_slot(true, Stability::Step);
     for index in functions {
         if let Some(body) = &module.functions[index].body {
@@ -76,17 +79,21 @@ pub fn program(module: &Module, addresses: &[u64], kernel: usize) -> Program {
 }
 
 impl Linker<'_> {
-    fn finish(self) -> Program {
+    fn finish(mut self) -> Program {
         let mut program = Program { rows: self.stability.len(), ..self.program };
         program.functions.sort_by_key(|function| function.address);
         let rows = &mut program.linear.rows;
-        rows.extend(self.linear_reads.into_iter().filter(|&(_, reads)| reads > 0).map(|(slot, _)| slot));
+        rows.extend(self.linear_reads.iter().filter(|&(_, &reads)| reads > 0).map(|(&slot, _)| slot));
         rows.sort_by_key(|slot| slot.index);
         for step in &mut program.steps {
             if let Action::Load(transfer) | Action::Store(transfer) = &mut step.action {
                 transfer.linear = rows.binary_search_by_key(&transfer.address.base.index, |slot| slot.index).ok();
             }
+            step.bounds = bounds::of(step, rows, |slot| self.stability[slot.index as usize]);
+            step.bounds.iter().flatten().for_each(|bound| *self.index_reads.entry(rows[bound.row]).or_default() += 1);
         }
+        program.linear.is_operand =
+            rows.iter().map(|slot| self.index_reads.get(slot) != self.linear_reads.get(slot)).collect();
         program
     }
 
@@ -98,14 +105,19 @@ impl Linker<'_> {
         slot
     }
 
-    /// Takes that back, for a read that no step will do.
+    /// Notes that the last read of `slot` was for the base of a load or a store.
+    fn note_base(&mut self, slot: Slot) {
+        *self.index_reads.entry(slot).or_default() += 1;
+    }
+
+    /// Takes a read back, for a read that no step will do.
     fn forget_read(&mut self, slot: Slot) {
         self.linear_reads.entry(slot).and_modify(|reads| *reads -= 1);
     }
 
     fn new_slot(&mut self, wide: bool, stability: Stability) -> Slot {
         self.stability.push(stability);
-        Slot { index: self.stability.len() as u32 - 1, wide }
+        Slot { index: self.stability.len() as u32 - 1, wide, is_uniform: stability == Stability::Launch }
     }
 
     fn stability(&self, slot: Slot) -> Stability {

@@ -1,7 +1,5 @@
 //! One thread's loads and stores, in every space.
 
-use inflight_ptx::Space;
-
 use super::{Context, Result};
 use crate::address::{self, LOCAL, PARAM, SHARED};
 use crate::lanes::{self, LANES, Mask};
@@ -51,19 +49,14 @@ impl Context<'_, '_> {
         self.report_races();
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn addresses(&self, address: Address) -> Addresses {
         let base = self.warp.registers.widened(address.base);
-        let (window, kept) = match address.space {
-            Some(Space::Shared) => (SHARED, u32::MAX.into()),
-            Some(Space::Local) => (LOCAL, u32::MAX.into()),
-            _ => (0, u64::MAX),
-        };
-        lanes::map(|lane| window | base[lane].wrapping_add(address.offset) & kept)
+        lanes::map(|lane| address.generic(base[lane]))
     }
 
     /// `size` is a power of two.
-    #[inline(always)]
+    #[inline(never)]
     pub fn check_alignment(&self, at: &Addresses, size: usize, mask: Mask) -> Result {
         let is_misaligned = |address: u64| address & (size as u64 - 1) != 0;
         if is_misaligned(at.iter().fold(0, |bits, address| bits | address))
@@ -80,7 +73,7 @@ impl Context<'_, '_> {
     }
 
     /// One thread's load. Its bytes that are out of bounds are zero.
-    #[inline(always)]
+    #[inline(never)]
     pub fn read(&mut self, lane: usize, address: u64, kind: Kind, to: &mut [u8]) -> Result {
         let (event, len) = (self.event(lane, kind), to.len());
         let part = |bytes: &[u8]| within(address::offset(address), len, bytes.len());
@@ -131,7 +124,7 @@ impl Context<'_, '_> {
     }
 
     /// One thread's store. Its bytes that are out of bounds are dropped.
-    #[inline(always)]
+    #[inline(never)]
     pub fn write(&mut self, lane: usize, address: u64, kind: Kind, from: &[u8]) -> Result {
         let (event, len) = (self.event(lane, kind), from.len());
         let stack = &mut self.warp.stacks[lane].bytes;

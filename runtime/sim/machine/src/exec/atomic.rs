@@ -13,7 +13,7 @@ impl Context<'_, '_> {
         let size = atomic.ty.size() as usize;
         let at = self.addresses(atomic.address);
         self.check_alignment(&at, size, mask)?;
-        self.grid.scope = atomic.ordering.scope;
+        (self.grid.scope, self.grid.has_result) = (atomic.ordering.scope, atomic.result.is_some());
         self.release(atomic.ordering, mask);
         for lane in lanes::each(mask) {
             let (address, event) = (at[lane], Event { pc: self.site(lane), ..self.event(lane, atomic.kind) });
@@ -39,9 +39,9 @@ impl Context<'_, '_> {
                     }
                     // The block learns of others' updates before its own is judged.
                     if atomic.result.is_some() {
-                        self.grid.handovers.take(&mut self.team.party, address);
+                        self.take_over(address);
                     }
-                    self.grid.watch(self.team, event, address, [size; 2], None);
+                    self.grid.watch(self.team, event, address, size);
                     let old =
                         self.grid.global.update(self.pc, address, size, |old| update(unwritten.unwrap_or(old), b, c));
                     old.map(|old| unwritten.unwrap_or(old))
@@ -73,11 +73,15 @@ impl Context<'_, '_> {
         }
     }
 
+    fn take_over(&mut self, flag: u64) {
+        self.team.party.take(self.grid.handovers.at(flag), &self.team.shared.clocks, self.warp.index);
+    }
+
     /// Passes order between blocks, through flags in global memory.
     pub fn hand_over(&mut self, at: &Addresses, mask: Mask, reads: bool, writes: bool) {
         for address in lanes::each(mask).map(|lane| at[lane]).filter(|&address| address::window(address) == 0) {
             if reads {
-                self.grid.handovers.take(&mut self.team.party, address);
+                self.take_over(address);
             }
             if writes {
                 self.grid.handovers.give(&mut self.team.party, address);

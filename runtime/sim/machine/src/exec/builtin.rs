@@ -25,7 +25,7 @@ impl Context<'_, '_> {
                 let what = format!("failed the assertion `{condition}` of {file}:{line} in `{function}`");
                 return self.fail(FailureKind::Assert, lane, &what);
             }
-            ("malloc", &[size]) => self.grid.global.host.allocate(size, Purpose::Heap).unwrap_or(0),
+            ("malloc", &[size]) => self.grid.global.host().allocate(size, Purpose::Heap).unwrap_or(0),
             ("free", &[0]) => 0,
             ("free", &[address]) => {
                 self.grid.global.free(address);

@@ -8,12 +8,10 @@ use rustc_hash::FxHasher;
 use super::Result;
 use super::block::{Block, Team};
 use super::faults::Faults;
-use super::indices::{Indices, points};
+use super::indices::{Indices, point, points, template};
 use super::warp::Warp;
-use crate::lanes::{self, ALL};
-use crate::math::Extension;
-use crate::memory::{Global, Shared, from_bytes};
-use crate::program::{Input, Scope};
+use crate::memory::{Bytes, Global, Shared};
+use crate::program::Scope;
 use crate::race::{Event, Handovers, Party, Run, Viewpoint};
 use crate::registers::Registers;
 use crate::{Failure, FailureKind, Host, Kernel, Launch, Limit, Outcome, Purpose};
@@ -39,6 +37,8 @@ pub struct Grid<'a> {
     pub handovers: Handovers,
     /// That of the atomic or volatile access that is running.
     pub scope: Scope,
+    /// Whether its thread gets a value from it.
+    pub has_result: bool,
     /// The last unwritten bytes of global memory that a thread has loaded in order to move them.
     pub moved_unwritten: Option<u64>,
     /// Whether a thread has polled memory that others can reach, since the launch was last found stalled.
@@ -57,7 +57,7 @@ pub struct Grid<'a> {
 pub fn run(kernel: &Kernel, launch: &Launch<'_>, host: &dyn Host) -> Outcome {
     let workspace = launch.cooperative.then(|| host.allocate(WORKSPACE.len() as u64, Purpose::Heap)).flatten();
     let mut grid = Grid::new(kernel, launch, host, workspace.unwrap_or(0));
-    workspace.inspect(|&address| _ = grid.global.write(0, address, &WORKSPACE));
+    workspace.inspect(|&address| grid.global.initialize(address, &WORKSPACE));
     let failure = grid.run().err().map(|failure| *failure);
     workspace.inspect(|&address| host.free(address));
     let mut outcome = Outcome {
@@ -73,7 +73,7 @@ pub fn run(kernel: &Kernel, launch: &Launch<'_>, host: &dyn Host) -> Outcome {
 
 impl<'a> Grid<'a> {
     fn new(kernel: &'a Kernel, launch: &'a Launch<'a>, host: &'a dyn Host, workspace: u64) -> Self {
-        let template = template(kernel, launch, workspace);
+        let template = template(&kernel.program, launch, workspace, 1);
         Self {
             kernel,
             launch,
@@ -84,10 +84,11 @@ impl<'a> Grid<'a> {
             handovers: Handovers::default(),
             moved_unwritten: None,
             scope: Scope::Device,
+            has_result: false,
             limits: BTreeSet::new(),
             clock: std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64),
             threads: launch.block.iter().product::<u32>() as usize,
-            indices: Indices::new(&kernel.program, launch, &template),
+            indices: Indices::new(&kernel.program, launch, 1, &template),
             template,
             idle_warps: Vec::new(),
             idle_memories: Vec::new(),
@@ -100,30 +101,39 @@ impl<'a> Grid<'a> {
 
     /// The index of the block with this number.
     pub fn block_index(&self, number: u32) -> [u32; 3] {
-        let [width, height, _] = self.launch.grid;
-        [number % width, number / width % height, number / width / height]
+        point(self.launch.grid, number.into())
     }
 
-    /// Looks for races of neighbouring lanes, the first of which has `event`, that each take `size` of `len` bytes.
+    /// Does an access by neighbouring lanes, the first of which has `event`, that each take `size` of its bytes in global
+    /// memory. Says whether those are in bounds.
     #[inline(always)]
-    pub fn watch(&mut self, team: &Team, event: Event, address: u64, [size, len]: [usize; 2], stored: Option<&[u8]>) {
+    pub fn access(&mut self, team: &Team, event: Event, address: u64, size: usize, bytes: Bytes<'_>) -> bool {
         let is_block_scoped = !event.kind.is_plain() && self.scope == Scope::Block;
-        let run = Run { address, size: size as u8, lanes: (len / size) as u8, event, is_block_scoped };
+        let observes = !event.kind.is_plain() && self.has_result;
+        let lanes = match &bytes {
+            Bytes::Load(to) => to.len() / size,
+            Bytes::Store(from) => from.len() / size,
+            Bytes::None => 1,
+        };
+        let run = Run { address, size: size as u8, lanes: lanes as u8, event, is_block_scoped, observes };
         let view = Viewpoint { clocks: &team.shared.clocks, party: &team.party, handovers: &self.handovers };
-        self.global.watch(run, stored, &view);
+        self.global.access(run, bytes, &view)
     }
 
-    /// Their load from global memory, unless it is out of bounds.
-    #[inline(always)]
+    #[inline(never)]
     pub fn load(&mut self, team: &Team, event: Event, address: u64, size: usize, to: &mut [u8]) -> bool {
-        self.watch(team, event, address, [size, to.len()], None);
-        self.global.read(event.pc, address, to)
+        self.access(team, event, address, size, Bytes::Load(to))
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn store(&mut self, team: &Team, event: Event, address: u64, size: usize, from: &[u8]) -> bool {
-        self.watch(team, event, address, [size, from.len()], Some(from));
-        self.global.write(event.pc, address, from)
+        self.access(team, event, address, size, Bytes::Store(from))
+    }
+
+    /// Only looks for the races of one thread's access.
+    #[inline(never)]
+    pub fn watch(&mut self, team: &Team, event: Event, address: u64, size: usize) {
+        self.access(team, event, address, size, Bytes::None);
     }
 
     pub fn idle_warp(&mut self) -> Warp {
@@ -146,7 +156,7 @@ impl<'a> Grid<'a> {
                     if room > 0 && indices.peek().is_some() {
                         resident.extend(indices.by_ref().take(room).map(|index| self.start(index)));
                     } else {
-                        let may_be_woken = std::mem::take(&mut self.polls_global) && self.global.host.keep_waiting();
+                        let may_be_woken = std::mem::take(&mut self.polls_global) && self.global.host().keep_waiting();
                         if !may_be_woken && stall == Stall::Certain {
                             return Err(self.deadlock(&resident));
                         }
@@ -165,10 +175,10 @@ impl<'a> Grid<'a> {
     }
 
     fn start(&mut self, index: [u32; 3]) -> Block {
-        let mut shared = self.idle_memories.pop().unwrap_or_else(|| {
-            let fixed = self.kernel.program.shared.iter().skip(1).map(|variable| variable.size as usize);
-            Shared::new([self.launch.dynamic_shared_bytes as usize].into_iter().chain(fixed), self.warps())
-        });
+        let mut shared = self
+            .idle_memories
+            .pop()
+            .unwrap_or_else(|| Shared::new(self.kernel.program.shared_sizes(self.launch), self.warps()));
         shared.start_block();
         let [width, height, _] = self.launch.grid;
         let number = index[2].wrapping_mul(height).wrapping_add(index[1]).wrapping_mul(width).wrapping_add(index[0]);
@@ -215,30 +225,4 @@ impl Watch {
         }
         self.passes.is_multiple_of(PASSES_PER_LIKELY_STALL).then_some(Stall::Likely)
     }
-}
-
-/// Registers that hold all that is the same throughout the launch.
-fn template(kernel: &Kernel, launch: &Launch<'_>, workspace: u64) -> Registers {
-    let mut registers = Registers::new(kernel.program.rows);
-    for &(slot, input) in &kernel.program.inputs {
-        match input {
-            Input::Constant(bits) => registers.fill(slot, bits),
-            Input::Param { offset, ty } => {
-                registers
-                    .fill(slot, Extension::of(ty).apply(from_bytes(&launch.params[offset..][..ty.size() as usize])));
-            }
-            Input::BlockSize(axis) => registers.fill(slot, launch.block[axis].into()),
-            Input::GridSize(axis) => registers.fill(slot, launch.grid[axis].into()),
-            Input::DynamicSharedBytes => registers.fill(slot, launch.dynamic_shared_bytes.into()),
-            Input::Workspace(shift) => registers.fill(slot, workspace >> shift),
-            Input::Lane => registers.write(slot, ALL, lanes::map(|lane| lane as u32)),
-            Input::LaneMask(parts) => {
-                let mask = |own: usize| lanes::select(|lane| parts[(lane.cmp(&own) as isize + 1) as usize]);
-                registers.write(slot, ALL, lanes::map(mask));
-            }
-            Input::Thread(_) | Input::Block(_) => {}
-        }
-    }
-    registers.compute(&kernel.program.prologue, ALL);
-    registers
 }

@@ -10,6 +10,8 @@ mod faults;
 mod grid;
 mod indices;
 mod interpreter;
+pub mod lockstep;
+mod packing;
 mod paths;
 mod printf;
 mod transfer;

@@ -4,18 +4,17 @@ use std::ops::Range;
 
 use inflight_ptx::Space;
 
+use super::packing::{pack, unpack};
 use super::{Context, Result};
 use crate::address;
 use crate::lanes::{self, ALL, LANES, Mask};
-use crate::math::Extension;
-use crate::memory::from_bytes;
+use crate::memory::{Bytes, from_bytes};
 use crate::program::{Address, Transfer};
 use crate::race::Kind;
-use crate::registers::{Registers, Slot};
-use crate::simd;
+use crate::registers::Slot;
+use crate::simd::{self, CACHE_LINE};
 
 const HALF: usize = LANES / 2;
-const CACHE_LINE: usize = 64;
 
 /// `N` bytes for each lane.
 type Data<const N: usize> = [[u8; N]; LANES];
@@ -73,7 +72,7 @@ impl Context<'_, '_> {
         let step =
             self.warp.known_steps.zip(transfer.linear).map(|(known, linear)| self.grid.indices.step(known, linear));
         if step != Some(N) && !simd::halves_are_runs(row, N as u64) {
-            return self.move_any_runs::<N, STORES>(transfer, slot, mask, followers(row, N as u64));
+            return self.move_any_runs::<N, STORES>(transfer, slot, mask, simd::steps(row, N as u64)[0]);
         }
         let [low, high] = [row[0], row[HALF]].map(|base| base.wrapping_add(at.offset));
         match (mask, high == low.wrapping_add((HALF * N) as u64)) {
@@ -126,11 +125,7 @@ impl Context<'_, '_> {
         for offset in (0..bytes.len()).step_by(CACHE_LINE) {
             simd::prefetch(address + (bytes.len() + CACHE_LINE + offset) as u64);
         }
-        if STORES {
-            self.grid.store(self.team, event, address, N, bytes)
-        } else {
-            self.grid.load(self.team, event, address, N, bytes)
-        }
+        self.grid.access(self.team, event, address, N, if STORES { Bytes::Store(bytes) } else { Bytes::Load(bytes) })
     }
 
     #[inline(never)]
@@ -141,7 +136,7 @@ impl Context<'_, '_> {
         } else if !self.gather_shared(transfer, mask, &mut data) {
             self.gather(transfer, mask, &mut data)?;
         }
-        unpack(&data, transfer, mask, &mut self.warp.registers);
+        unpack(data.as_flattened(), transfer, mask, &mut self.warp.registers);
         Ok(())
     }
 
@@ -176,14 +171,14 @@ impl Context<'_, '_> {
     fn gather<const N: usize>(&mut self, transfer: &Transfer, mask: Mask, data: &mut Data<N>) -> Result {
         let (at, kind, first) = (&self.addresses(transfer.address), transfer.kind, lanes::first(mask));
         self.check_alignment(at, N, mask)?;
-        self.grid.scope = transfer.ordering.scope;
+        (self.grid.scope, self.grid.has_result) = (transfer.ordering.scope, true);
         if address::window(at[first]) == 0 && lanes::each(mask).all(|lane| at[lane] == at[first]) {
             self.read(first, at[first], kind, &mut data[first])?;
             *data = [data[first]; LANES];
             // Two readers are as good as all: whoever writes is not both.
             let last = mask.ilog2() as usize;
             if last != first {
-                self.grid.watch(self.team, self.event(last, kind), at[first], [N; 2], None);
+                self.grid.watch(self.team, self.event(last, kind), at[first], N);
             }
         } else {
             let left = by_halves(at, mask, N, |half| {
@@ -209,9 +204,10 @@ impl Context<'_, '_> {
     fn store_lanes<const N: usize>(&mut self, transfer: &Transfer, mask: Mask) -> Result {
         let at = &self.addresses(transfer.address);
         self.check_alignment(at, N, mask)?;
-        self.grid.scope = transfer.ordering.scope;
+        (self.grid.scope, self.grid.has_result) = (transfer.ordering.scope, false);
         self.release(transfer.ordering, mask);
-        let data = pack::<N>(transfer, &self.warp.registers);
+        let mut data = [[0; N]; LANES];
+        pack(data.as_flattened_mut(), transfer, &self.warp.registers);
         let left = by_halves(at, mask, N, |half| {
             self.grid.store(
                 self.team,
@@ -244,65 +240,4 @@ fn by_halves(at: &[u64; LANES], mut mask: Mask, size: usize, mut copy: impl FnMu
         }
     }
     mask
-}
-
-/// The lanes whose addresses are `step` past that of the lane before.
-#[inline(never)]
-fn followers(row: &[u64; LANES], step: u64) -> Mask {
-    lanes::select(|lane| lane > 0 && row[lane] == row[lane - 1].wrapping_add(step))
-}
-
-#[inline(always)]
-fn unpack<const N: usize>(data: &Data<N>, transfer: &Transfer, mask: Mask, registers: &mut Registers) {
-    let (size, extension) = (transfer.ty.size() as usize, Extension::of(transfer.ty));
-    for (index, &slot) in transfer.values.iter().enumerate() {
-        // The sizes are spelt out because a copy of unknown size is a call.
-        let bits = match size {
-            1 => elements::<N, 1>(data, index),
-            2 => elements::<N, 2>(data, index),
-            4 if !slot.wide => {
-                registers.write(slot, mask, lanes::map(|lane| element::<N, 4>(&data[lane], index) as u32));
-                continue;
-            }
-            4 => elements::<N, 4>(data, index),
-            _ => elements::<N, 8>(data, index),
-        };
-        if slot.wide {
-            registers.write(slot, mask, lanes::map(|lane| extension.apply(bits[lane])));
-        } else {
-            registers.write(slot, mask, lanes::map(|lane| extension.apply(bits[lane]) as u32));
-        }
-    }
-}
-
-#[inline(always)]
-fn elements<const N: usize, const SIZE: usize>(data: &Data<N>, index: usize) -> [u64; LANES] {
-    lanes::map(|lane| element::<N, SIZE>(&data[lane], index))
-}
-
-#[inline(always)]
-fn element<const N: usize, const SIZE: usize>(bytes: &[u8; N], index: usize) -> u64 {
-    from_bytes(&bytes.as_chunks::<SIZE>().0[if N == SIZE { 0 } else { index }])
-}
-
-#[inline(always)]
-fn pack<const N: usize>(transfer: &Transfer, registers: &Registers) -> Data<N> {
-    let mut data = [[0; N]; LANES];
-    for (index, &slot) in transfer.values.iter().enumerate() {
-        let values = registers.widened(slot);
-        match transfer.ty.size() {
-            1 => set_elements::<N, 1>(&mut data, index, &values),
-            2 => set_elements::<N, 2>(&mut data, index, &values),
-            4 => set_elements::<N, 4>(&mut data, index, &values),
-            _ => set_elements::<N, 8>(&mut data, index, &values),
-        }
-    }
-    data
-}
-
-#[inline(always)]
-fn set_elements<const N: usize, const SIZE: usize>(data: &mut Data<N>, index: usize, values: &[u64; LANES]) {
-    for (bytes, value) in data.iter_mut().zip(values) {
-        bytes.as_chunks_mut::<SIZE>().0[index].copy_from_slice(&value.to_le_bytes()[..SIZE]);
-    }
 }

@@ -78,7 +78,7 @@ impl Context<'_, '_> {
     }
 
     pub fn unwritten_bits(&self) -> u64 {
-        u64::from_le_bytes([self.grid.global.host.unwritten_byte(); 8])
+        u64::from_le_bytes([self.grid.global.host().unwritten_byte(); 8])
     }
 
     pub fn note_unwritten(&mut self, origin: u64, len: usize, event: Event) {

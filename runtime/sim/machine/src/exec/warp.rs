@@ -10,7 +10,7 @@ use crate::program::{Collective, Meeting, Pc};
 use crate::registers::Registers;
 
 /// The rounds of any loop after which other threads get a turn.
-const TIME_SLICE: u32 = 1 << 16;
+pub const TIME_SLICE: u32 = 1 << 16;
 
 pub struct Warp {
     /// Its number in its block.
@@ -67,6 +67,21 @@ impl Spin {
     }
 }
 
+impl Collective {
+    /// Gives the lanes of `mask` their results if they need not wait for others, and returns the lanes that they name.
+    pub fn finish_at_once(&self, registers: &mut Registers, mask: Mask, live: Mask) -> Option<Mask> {
+        let members = registers.row::<Mask>(self.members);
+        let named = members[lanes::first(mask)];
+        if lanes::select(|lane| members[lane] != named) & mask != 0 || named & live != mask {
+            return None;
+        }
+        let brought = registers.widened(self.value);
+        let values = lanes::map(|lane| if lanes::has(mask, lane) { brought[lane] } else { 0 });
+        (self.finish)(registers, mask, &Meeting { lanes: mask, values });
+        Some(named)
+    }
+}
+
 impl Context<'_, '_> {
     /// Puts the warp at the kernel's start.
     #[inline(always)]
@@ -82,18 +97,14 @@ impl Context<'_, '_> {
 
     /// Brings `mask` to a collective instruction, and says whether those lanes can go straight on.
     pub fn meet(&mut self, collective: &Collective, mask: Mask) -> bool {
-        let members = self.warp.registers.row::<Mask>(collective.members);
-        let (first, live) = (members[lanes::first(mask)], self.team.live[self.warp.index]);
-        if lanes::select(|lane| members[lane] != first) & mask != 0 || first & live != mask {
+        let live = self.team.live[self.warp.index];
+        let Some(named) = collective.finish_at_once(&mut self.warp.registers, mask, live) else {
             self.warp.paths.park(self.pc, mask, Wait::Meeting);
             self.release_meetings(false);
             return false;
-        }
-        let brought = self.warp.registers.widened(collective.value);
-        let values = lanes::map(|lane| if lanes::has(mask, lane) { brought[lane] } else { 0 });
-        (collective.finish)(&mut self.warp.registers, mask, &Meeting { lanes: mask, values });
+        };
         if collective.orders {
-            self.order(mask, first);
+            self.order(mask, named);
         } else {
             self.team.shared.clocks.exchange(self.warp.index);
         }

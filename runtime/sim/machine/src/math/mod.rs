@@ -16,7 +16,7 @@ use inflight_ptx::Type;
 
 use crate::lanes;
 use crate::modifiers::Modifiers;
-use crate::registers::{Compute, Slot};
+use crate::registers::{Compute, Registers, Slot};
 pub use float::atomic as float_atomic;
 
 pub const MAX_ARGS: usize = 4;
@@ -71,19 +71,21 @@ impl Formula {
         let types = self.args.iter().copied().chain([Type::Pred]);
         let sources: Vec<_> = sources.iter().copied().zip(types.map(Extension::of)).collect();
         let (eval, extension) = (self.eval, Extension::of(self.result));
-        Compute::by_lane(Box::new(move |registers, mask| {
-            for lane in lanes::each(mask) {
-                let mut args = [0; MAX_ARGS];
-                for (arg, &(slot, extension)) in args.iter_mut().zip(&sources) {
-                    *arg = extension.apply(registers.get(slot, lane));
+        Compute::by_lane(move |registers: &mut Registers, mask| {
+            registers.each_warp(|registers| {
+                for lane in lanes::each(mask) {
+                    let mut args = [0; MAX_ARGS];
+                    for (arg, &(slot, extension)) in args.iter_mut().zip(&sources) {
+                        *arg = extension.apply(registers.get(slot, lane));
+                    }
+                    let (value, second) = eval(args);
+                    registers.set(result, lane, extension.apply(value));
+                    if let Some(flag) = flag {
+                        registers.set(flag, lane, second.into());
+                    }
                 }
-                let (value, second) = eval(args);
-                registers.set(result, lane, extension.apply(value));
-                if let Some(flag) = flag {
-                    registers.set(flag, lane, second.into());
-                }
-            }
-        }))
+            });
+        })
     }
 }
 

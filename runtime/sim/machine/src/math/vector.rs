@@ -1,6 +1,5 @@
 //! The common instructions again, as loops over a whole warp that the compiler turns into vector code.
 
-use crate::lanes;
 use crate::registers::{Compute, Lane, Slot};
 use crate::simd;
 
@@ -211,21 +210,10 @@ impl Operands<'_> {
     ) -> Option<Compute> {
         let (result, &[a, b, c]) = (self.result, self.sources) else { return None };
         let fits = [a, b, c, result].map(|slot| slot.wide) == [A::WIDE, B::WIDE, C::WIDE, R::WIDE];
-        fits.then(|| {
-            Compute::whole(
-                result,
-                simd::boxed(
-                    #[inline(always)]
-                    move |registers, mask| {
-                        let (a, b, c) = (registers.row::<A>(a), registers.row::<B>(b), registers.row::<C>(c));
-                        let values = lanes::map(
-                            #[inline(always)]
-                            |lane| op(a[lane], b[lane], c[lane]),
-                        );
-                        registers.write_whole(result, mask, values);
-                    },
-                ),
-            )
-        })
+        let work = simd::boxed(
+            #[inline(always)]
+            move |registers, mask| registers.map_whole([result, a, b, c], mask, &op),
+        );
+        Some(Compute::whole(result, work.filter(|_| fits)?))
     }
 }

@@ -1,15 +1,18 @@
 //! The memories of a launch, each of which checks its own bounds.
 
 mod global;
+mod regions;
 mod shared;
 mod stack;
 mod touched;
 
 use std::ops::Range;
 
-pub use global::Global;
+pub use global::{Bytes, Global};
+pub use regions::{Region, Regions};
 pub use shared::Shared;
 pub use stack::{Frame, Stack};
+pub use touched::{Touched, coalesce, overlap};
 
 /// The indices of `len` bytes at `offset`, if they are within `size`.
 #[inline(always)]

@@ -32,12 +32,9 @@ impl Shared {
         Self { variables, clocks: Clocks::new(warps), copies: Copies::default(), races: Vec::new() }
     }
 
-    /// Prepares for the next block. Time starts again before it can overflow.
+    /// Prepares for the next block. Its memory is zero, so that no result depends on the block before.
     pub fn start_block(&mut self) {
-        if self.clocks.is_worn() {
-            self.clocks.reset();
-            self.variables.iter_mut().for_each(|variable| variable.shadow = Shadow::new(variable.bytes.len()));
-        }
+        self.variables.iter_mut().for_each(|variable| variable.bytes.fill(0));
         self.copies = Copies::default();
         self.synchronize();
     }

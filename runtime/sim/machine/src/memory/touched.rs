@@ -53,6 +53,20 @@ pub fn coalesce(ranges: &mut Vec<Range<u64>>, joins: fn(u64, u64) -> bool) {
     });
 }
 
+/// Whether two lists of ranges, each sorted by their starts, have a byte in common.
+pub fn overlap(mut first: &[Range<u64>], mut second: &[Range<u64>]) -> bool {
+    while let ([a, after_a @ ..], [b, after_b @ ..]) = (first, second) {
+        if a.end <= b.start || a.is_empty() {
+            first = after_a;
+        } else if b.end <= a.start || b.is_empty() {
+            second = after_b;
+        } else {
+            return true;
+        }
+    }
+    false
+}
+
 const PAGE_BITS: usize = 1 << 14;
 
 /// A page has one more element than it needs, so that a run may start at its very end.
@@ -102,12 +116,18 @@ impl Bitmap {
     }
 
     #[inline(never)]
-    fn insert_slowly(&mut self, start: usize, len: usize) {
-        for first in (start..start + len).step_by(64) {
-            let index = first / PAGE_BITS;
-            self.pages.resize(self.pages.len().max(index + 1), None);
-            self.pages[index].get_or_insert_with(|| Box::new([0; PAGE_BITS / 64 + 1]));
-            self.insert(first, (start + len - first).min(64));
+    fn insert_slowly(&mut self, mut start: usize, len: usize) {
+        let end = start + len;
+        self.pages.resize(self.pages.len().max(end.div_ceil(PAGE_BITS)), None);
+        while start < end {
+            let page = self.pages[start / PAGE_BITS].get_or_insert_with(|| Box::new([0; PAGE_BITS / 64 + 1]));
+            let (first, last) = (start % PAGE_BITS, (start % PAGE_BITS + end - start).min(PAGE_BITS) - 1);
+            let mut bits = u64::MAX << (first % 64);
+            for element in &mut page[first / 64..last / 64] {
+                *element |= std::mem::replace(&mut bits, u64::MAX);
+            }
+            page[last / 64] |= bits & u64::MAX >> (63 - last % 64);
+            start += last + 1 - first;
         }
     }
 

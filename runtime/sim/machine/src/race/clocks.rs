@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Event, Stamp};
+use super::{Event, Stamp, Time};
 use crate::lanes::{self, ALL, LANES, Mask};
 
 /// Addresses share the clocks that are released to them, which bounds their memory and can only hide a race.
@@ -12,7 +12,7 @@ const SIGNALS: u64 = 509;
 
 /// For each thread, a time before which its accesses are known. A missing entry is zero.
 #[derive(Clone, Default)]
-pub struct Clock(Rc<Vec<u32>>);
+pub struct Clock(Rc<Vec<Time>>);
 
 impl Clock {
     fn join(&mut self, other: &Self) {
@@ -37,12 +37,12 @@ impl Clock {
 /// [`Clock`] for each thread.
 pub struct Clocks {
     /// Advances at each synchronization.
-    pub(super) now: u32,
+    pub(super) now: Time,
     /// The time of the last barrier of the whole block.
-    pub(super) epoch: u32,
-    warp_epochs: Vec<u32>,
+    pub(super) epoch: Time,
+    warp_epochs: Vec<Time>,
     /// By warp, the time of its last shuffle or vote.
-    exchanges: Vec<u32>,
+    exchanges: Vec<Time>,
     /// By thread; empty until there is a need in this epoch.
     known: Vec<Clock>,
     signals: FxHashMap<u64, Clock>,
@@ -58,15 +58,6 @@ impl Clocks {
             known: Vec::new(),
             signals: FxHashMap::default(),
         }
-    }
-
-    /// Whether time should start again before it overflows.
-    pub fn is_worn(&self) -> bool {
-        self.now > u32::MAX / 2
-    }
-
-    pub fn reset(&mut self) {
-        *self = Self::new(self.warp_epochs.len());
     }
 
     /// Whether the access of `stamp` happened before `event`, which happens now.
@@ -95,8 +86,8 @@ impl Clocks {
         self.known.get(usize::from(event.thread)).filter(|clock| !clock.0.is_empty())
     }
 
-    fn tick(&mut self) -> u32 {
-        self.now = self.now.saturating_add(1);
+    fn tick(&mut self) -> Time {
+        self.now += 1;
         self.now
     }
 
@@ -163,5 +154,20 @@ impl Clocks {
         if let Some(clock) = self.signals.get(&(address % SIGNALS)).cloned() {
             self.acquire(warp, mask, &clock);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn barriers_still_order_after_billions_of_them() {
+        let mut clocks = Clocks { now: u32::MAX.into(), ..Clocks::new(2) };
+        let (stamp, other) =
+            (Stamp { event: Event::default(), time: clocks.now }, Event { thread: 40, ..Event::default() });
+        assert!(!clocks.precedes(stamp, other));
+        clocks.synchronize_block();
+        assert!(clocks.precedes(stamp, other));
     }
 }

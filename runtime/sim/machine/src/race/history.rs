@@ -3,7 +3,7 @@
 //! Most kernels write no byte that is touched twice, or only one that the same thread has just read. So at first a warp's
 //! access is only listed. The first that could race turns the list into a cell for each word, as shared memory has.
 
-use super::{Clocks, Event, Handovers, Kind, Party, Stamp};
+use super::{Clocks, Event, Handovers, Kind, Party, Stamp, Time};
 use crate::lanes::LANES;
 
 const WORD_BYTES: usize = 4;
@@ -25,6 +25,8 @@ pub struct Run {
     pub event: Event,
     /// Whether it is atomic only within its block.
     pub is_block_scoped: bool,
+    /// Whether it may learn of another thread's atomic or volatile write.
+    pub observes: bool,
 }
 
 /// The block that makes an access, and what it comes after.
@@ -63,8 +65,8 @@ pub struct History {
 struct Entry {
     run: Run,
     block: u32,
-    time: u32,
-    epoch: u32,
+    time: Time,
+    epoch: Time,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -147,7 +149,7 @@ impl History {
         }
         let mut race = None;
         self.visit(start, Entry::new(run, view), budget, |cell, mark, lane| {
-            if let Some(earlier) = cell.access(mark, || repeats(lane), view) {
+            if let Some(earlier) = cell.access(mark, run.observes, || repeats(lane), view) {
                 let (len, later) = (usize::from(run.size), mark.stamp.event);
                 let address = run.address + (lane * len) as u64;
                 race.get_or_insert(GlobalRace {
@@ -210,7 +212,7 @@ impl Entry {
 impl Cell {
     /// Notes an access, and returns one that it races with.
     #[inline(always)]
-    fn access(&mut self, mark: Mark, repeats: impl Fn() -> bool, view: &Viewpoint<'_>) -> Option<Mark> {
+    fn access(&mut self, mark: Mark, observes: bool, repeats: impl Fn() -> bool, view: &Viewpoint<'_>) -> Option<Mark> {
         let kind = mark.stamp.event.kind;
         let write = self.write.racing(mark, view).filter(|_| kind.writes() || !self.has_many_writers);
         // Threads that all store one value get the same result in any order.
@@ -219,7 +221,7 @@ impl Cell {
             return None;
         }
         let race = write.or_else(|| self.others.iter().find_map(|other| other.racing(mark, view)));
-        if kind.may_observe() {
+        if observes {
             // What the block does next comes after the atomic and volatile accesses that it has seen the result of.
             let all = self.others.iter_mut().chain([&mut self.write]);
             let seen = all.filter(|other| other.block != mark.block && !other.stamp.event.kind.is_plain());
@@ -230,7 +232,7 @@ impl Cell {
     }
 
     #[inline(always)]
-    fn keep(&mut self, mark: Mark, epoch: u32) {
+    fn keep(&mut self, mark: Mark, epoch: Time) {
         if mark.stamp.event.kind.is_store() {
             (self.write, self.has_many_writers) = (mark, false);
             self.others.iter_mut().for_each(|other| other.bytes &= !mark.bytes);
@@ -245,7 +247,7 @@ impl Cell {
 impl Mark {
     /// How much it takes to order it before `later`, whose block had its last barrier at `epoch`.
     #[inline(always)]
-    fn distance(self, later: Self, epoch: u32) -> u8 {
+    fn distance(self, later: Self, epoch: Time) -> u8 {
         let threads = [self, later].map(|mark| usize::from(mark.stamp.event.thread));
         match () {
             () if self.bytes == 0 => 0,
@@ -269,7 +271,8 @@ impl Mark {
         } else {
             let [own, other] = kinds.map(|kind| if kind == Kind::VolatileTest { Kind::AtomicRead } else { kind });
             let is_out_of_scope = (self.is_block_scoped || later.is_block_scoped) && (own.writes() || other.writes());
-            (own.conflicts(other) || is_out_of_scope) && !view.handovers.precedes(self.block, self.stamp, view.party)
+            (own.conflicts(other) || is_out_of_scope)
+                && !view.handovers.precedes(self.block, self.stamp, view.party.known_to(event, view.clocks))
         };
         races.then_some(self)
     }

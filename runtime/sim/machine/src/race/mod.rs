@@ -53,11 +53,6 @@ impl Kind {
         matches!(self, Self::Write | Self::VolatileWrite)
     }
 
-    /// Whether it may learn of another thread's atomic or volatile write.
-    fn may_observe(self) -> bool {
-        !self.is_plain() && !self.is_store()
-    }
-
     pub fn is_plain(self) -> bool {
         matches!(self, Self::Read | Self::Test | Self::Write)
     }
@@ -90,9 +85,12 @@ impl Event {
     }
 }
 
+/// Counts synchronizations. A long block has more than 32 bits can hold.
+type Time = u64;
+
 /// An access and its time. The default is before everything.
 #[derive(Clone, Copy, Default)]
 struct Stamp {
     event: Event,
-    time: u32,
+    time: Time,
 }

@@ -3,8 +3,10 @@
 mod control;
 mod differential;
 mod library;
+mod lockstep;
 mod memory;
 mod races;
+mod random;
 #[path = "../support/mod.rs"]
 mod support;
 mod unwritten;
