@@ -204,3 +204,23 @@ fn descend(gpu: &Gpu, stream: &Arc<CudaStream>, level: usize) -> Result {
     send(&grid);
     Ok(())
 }
+
+fn a_wait_in_debug_builds_only(gpu: &Gpu, stream: &Arc<CudaStream>, a: &mut Field) -> Result {
+    gpu.fill(stream, a)?;
+    debug_assert!(stream.synchronize().is_ok());
+    #[cfg(debug_assertions)]
+    stream.synchronize()?;
+    send(a); //~ unsynced_mpi_buffer
+    Ok(())
+}
+
+fn a_wait_in_each_build(gpu: &Gpu, stream: &Arc<CudaStream>, a: &mut Field) -> Result {
+    gpu.fill(stream, a)?;
+    if cfg!(debug_assertions) {
+        gpu.ctx.synchronize()?; //~ needed
+    }
+    #[cfg(not(debug_assertions))]
+    stream.synchronize()?;
+    send(a);
+    Ok(())
+}

@@ -117,3 +117,20 @@ unsafe fn a_stream_in_a_struct(stream: &Arc<CudaStream>, query: &Field, output: 
     send(query);
     send(output); //~ unsynced_mpi_buffer
 }
+
+fn a_slice_that_escapes_the_borrow_checker(cells: &mut Vec<f64>) -> f64 {
+    let (world, ghost) = (world(), unsafe { std::slice::from_raw_parts_mut(cells.as_mut_ptr(), 1) });
+    mpi::request::scope(|scope| {
+        let request = world.process_at_rank(0).immediate_receive_into(scope, ghost);
+        let inner = cells[1];
+        let edge = cells[0]; //~ pending_request_buffer
+        request.wait();
+        inner + edge
+    })
+}
+
+fn a_temporary_in_a_bare_group(comm: &cudarc::nccl::Comm, stream: &Arc<CudaStream>) {
+    cudarc::nccl::group_start().unwrap();
+    comm.send(&field(stream).unwrap(), 1).unwrap(); //~ freed_in_flight
+    cudarc::nccl::group_end().unwrap();
+}

@@ -26,7 +26,10 @@ pub fn functions_at_risk(world: World, candidates: &[FunctionId]) -> FxHashSet<F
     let visible: FxHashSet<_> = crates.iter().flat_map(|&krate| &program.crates[krate].visible).collect();
     let is_visible = |id: &FunctionId| visible.contains(&program.crate_of(program[*id].scope));
     let mut wave: Vec<_> = reach.sources().filter(is_visible).collect();
+    // A callee may count on tracking that this function has off.
+    wave.par_extend(large.par_iter().filter(|&&id| world.facts.is_tracking_off(id)));
     wave.sort_unstable();
+    wave.dedup();
     let mut seen: FxHashSet<_> = wave.iter().copied().collect();
     while !wave.is_empty() {
         let is_risky = |id: &&FunctionId| reach.is_described(**id) || is_risky(&Analyses::of(world, **id).summary);

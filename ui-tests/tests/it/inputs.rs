@@ -57,6 +57,25 @@ fn the_workers_of_rayon_have_per_thread_streams_of_their_own() {
 }
 
 #[test]
+fn a_large_library_is_checked_where_only_the_caller_knows_that_tracking_is_off() {
+    let padding =
+        (0..80).map(|at| format!("pub fn f{at}(s: &CudaStream) {{ s.synchronize(); \"{}\"; }}", "x".repeat(900)));
+    let library = "use cudarc::driver::*;
+        pub struct Layer(Arc<CudaStream>);
+        impl Layer { fn wipe(&self, a: &mut CudaSlice<u8>) { self.0.memset_zeros(a); } }
+        pub struct Net { first: Layer, second: Layer }
+        impl Net {
+            pub fn new(ctx: &Arc<CudaContext>) -> Self {
+                ctx.disable_event_tracking();
+                Self { first: Layer(ctx.new_stream().unwrap()), second: Layer(ctx.default_stream()) }
+            }
+            pub fn run(&self, a: &mut CudaSlice<u8>) { self.first.wipe(a); self.second.wipe(a); }
+        }";
+    let text = library.to_owned() + &padding.collect::<String>();
+    assert_eq!(check(&[("lib.rs", &text)]).findings.len(), 1);
+}
+
+#[test]
 fn places_are_right_however_the_file_is_saved() {
     let savings = [
         (RACY.to_owned(), (6, 30)),

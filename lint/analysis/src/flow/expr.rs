@@ -50,6 +50,10 @@ impl Machine<'_> {
             ExprKind::Unknown => self.lost(),
             ExprKind::Int(number) => Value::int(*number),
             ExprKind::Bool(truth) => Value::Bool((*truth).into()),
+            ExprKind::Build { is_debug } => {
+                let build = self.symbols.named("debug build", false);
+                Value::Bool(self.symbols.is_set(build).select((*is_debug).into(), (!is_debug).into()))
+            }
             ExprKind::Atom(hash) => Value::Int(self.symbols.named(hash, true).into()),
             ExprKind::Text(pieces) => Value::Text(pieces.clone()),
             ExprKind::Format(template, arguments) => self.format(*template, arguments),

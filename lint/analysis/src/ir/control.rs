@@ -25,7 +25,7 @@ impl Lowering<'_, '_> {
             }
             syn::Expr::Match(it) => {
                 let value = self.expr(&it.expr);
-                let arms: Vec<_> = it.arms.iter().filter(|arm| Cfg::all_hold(&arm.attrs, self.target())).collect();
+                let arms: Vec<_> = it.arms.iter().filter(|arm| Cfg::of_all(&arm.attrs).holds(self.target())).collect();
                 let arms = arms.into_iter().map(|arm| self.arm(&arm.pat, |this| this.expr(&arm.body))).collect();
                 (
                     self.span(it.match_token.span).to(self.span(it.brace_token.span.close())),
@@ -144,10 +144,27 @@ impl Lowering<'_, '_> {
         Expr { kind: ExprKind::Block(lowered.into()), span: self.span(block.brace_token.span.join()) }
     }
 
+    /// A predicate as an expression. It may hold in only one of the debug and the release build.
+    pub fn condition_of(&self, cfg: &Cfg) -> ExprKind {
+        match [true, false].map(|is_debug| cfg.holds_in(self.target(), is_debug)) {
+            [in_debug, in_release] if in_debug == in_release => ExprKind::Bool(in_debug),
+            [is_debug, _] => ExprKind::Build { is_debug },
+        }
+    }
+
     pub fn statements(&mut self, source: &[syn::Stmt]) -> Block {
         let (mut statements, mut tail) = (Vec::new(), None);
-        for statement in source {
-            if !Cfg::all_hold(attributes(statement), self.target()) {
+        // The statements from this one on may each be the block's value.
+        let last = source.iter().rposition(|statement| attributes(statement).is_empty()).unwrap_or(0);
+        for (at, statement) in source.iter().enumerate() {
+            let cfg = Cfg::of_all(attributes(statement));
+            let is_action = match statement {
+                syn::Stmt::Expr(_, semicolon) => semicolon.is_some() || at < last,
+                syn::Stmt::Macro(it) => it.semi_token.is_some(),
+                _ => false,
+            };
+            let depends_on_build = is_action && cfg.holds(self.target()) != cfg.holds_in(self.target(), false);
+            if !depends_on_build && !cfg.holds(self.target()) {
                 continue;
             }
             let (value, is_closed) = match statement {
@@ -160,6 +177,7 @@ impl Lowering<'_, '_> {
                     continue;
                 }
             };
+            let value = if depends_on_build { only_if(self.condition_of(&cfg), value) } else { value };
             statements.extend(tail.replace(value).map(Statement::Expr));
             statements.extend(tail.take_if(|_| is_closed).map(Statement::Expr));
         }
@@ -223,4 +241,10 @@ fn attributes(statement: &syn::Stmt) -> &[syn::Attribute] {
             _ => &[],
         },
     }
+}
+
+pub(super) fn only_if(condition: ExprKind, action: Expr) -> Expr {
+    let span = action.span;
+    let [condition, nothing] = [condition, ExprKind::Inspect(Vec::new())].map(|kind| Expr { kind, span });
+    Expr { kind: ExprKind::If([condition, action, nothing].into()), span }
 }

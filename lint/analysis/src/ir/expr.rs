@@ -181,7 +181,8 @@ impl Lowering<'_, '_> {
     }
 
     fn struct_literal(&mut self, literal: &syn::ExprStruct) -> (Span, ExprKind) {
-        let fields: Vec<_> = literal.fields.iter().filter(|field| Cfg::all_hold(&field.attrs, self.target())).collect();
+        let fields: Vec<_> =
+            literal.fields.iter().filter(|field| Cfg::of_all(&field.attrs).holds(self.target())).collect();
         let fields = fields.into_iter().map(|field| (member_name(&field.member), self.expr(&field.expr))).collect();
         let (shape, rest) = (self.shape(&literal.path), literal.rest.as_ref().map(|rest| self.expr(rest)));
         let span = self.path_span(&literal.path).to(self.span(literal.brace_token.span.close()));

@@ -7,7 +7,7 @@ use syn::{
     punctuated::Punctuated,
 };
 
-use super::{Arm, Block, Borrow, Expr, ExprKind, Pattern, PatternKind, lower::Lowering};
+use super::{Arm, Block, Borrow, Expr, ExprKind, Pattern, PatternKind, control::only_if, lower::Lowering};
 use crate::{
     source::{Piece, Span},
     syntax::{Cfg, Name, macro_rules, name, position},
@@ -60,7 +60,7 @@ impl Lowering<'_, '_> {
             "panic" | "unreachable" | "todo" | "unimplemented" => ExprKind::Panic,
             "thread_local" | "lazy_static" => ExprKind::Inspect(Vec::new()),
             "bail" => bail(),
-            "cfg" => ExprKind::Bool(Cfg::read(call.tokens.clone()).holds(self.target())),
+            "cfg" => self.condition_of(&Cfg::read(call.tokens.clone())),
             "matches" => self.matches(call, span)?,
             "stringify" => ExprKind::Text([Piece::Plain(call.tokens.to_string().into())].into()),
             "concat" | "include_str" | "env" => ExprKind::Text(self.constant_text(name, call, span)?.into()),
@@ -79,9 +79,14 @@ impl Lowering<'_, '_> {
                     futures.map(|(at, it)| (position(at), Expr { span: it.span, kind: ExprKind::Await(it.into()) }));
                 Expr::record("", awaited.collect(), span).kind
             }
+            "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
+                let check = Expr { kind: ExprKind::Inspect(self.arguments(call)), span };
+                only_if(ExprKind::Build { is_debug: true }, check).kind
+            }
             "print" | "println" | "eprint" | "eprintln" | "write" | "writeln" | "format_args" | "assert"
-            | "assert_eq" | "assert_ne" | "debug_assert" | "debug_assert_eq" | "debug_assert_ne" | "ensure"
-            | "anyhow" | "trace" | "debug" | "info" | "warn" | "error" => ExprKind::Inspect(self.arguments(call)),
+            | "assert_eq" | "assert_ne" | "ensure" | "anyhow" | "trace" | "debug" | "info" | "warn" | "error" => {
+                ExprKind::Inspect(self.arguments(call))
+            }
             _ => return None,
         })
     }

@@ -43,6 +43,10 @@ pub enum ExprKind {
     Unknown,
     Int(i64),
     Bool(bool),
+    /// Whether the program is built in this way. A wait in only one of the builds does not cover the other.
+    Build {
+        is_debug: bool,
+    },
     /// A literal that is not computed with, such as a float.
     Atom(u64),
     Text(Arc<[Piece]>),

@@ -21,6 +21,7 @@ impl Expr {
             ExprKind::Unknown
             | ExprKind::Int(_)
             | ExprKind::Bool(_)
+            | ExprKind::Build { .. }
             | ExprKind::Atom(_)
             | ExprKind::Text(_)
             | ExprKind::Local(_)

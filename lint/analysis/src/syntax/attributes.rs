@@ -71,14 +71,19 @@ impl Cfg {
 
     /// Whether it holds in a debug build for 64-bit Linux, where CUDA and MPI programs run.
     pub fn holds(&self, target: &Crate) -> bool {
+        self.holds_in(target, true)
+    }
+
+    pub fn holds_in(&self, target: &Crate, is_debug: bool) -> bool {
         match self {
-            Self::All(operands) => operands.iter().all(|operand| operand.holds(target)),
-            Self::Any(operands) => operands.iter().any(|operand| operand.holds(target)),
-            Self::Not(operand) => !operand.holds(target),
+            Self::All(operands) => operands.iter().all(|operand| operand.holds_in(target, is_debug)),
+            Self::Any(operands) => operands.iter().any(|operand| operand.holds_in(target, is_debug)),
+            Self::Not(operand) => !operand.holds_in(target, is_debug),
             Self::Option(key, value) => match key.as_str() {
                 "feature" => target.features.as_ref().is_none_or(|enabled| enabled.contains(value)),
                 "test" => target.test,
-                "unix" | "debug_assertions" | "true" => true,
+                "debug_assertions" => is_debug,
+                "unix" | "true" => true,
                 "panic" => value == "unwind",
                 _ if key.starts_with("target_") => {
                     matches!(value.as_str(), "linux" | "unix" | "x86_64" | "gnu" | "64" | "little" | "unknown" | "ptr")
@@ -88,10 +93,10 @@ impl Cfg {
         }
     }
 
-    /// Whether the `cfg` attributes of a statement, arm or field hold.
-    pub fn all_hold(attributes: &[Attribute], target: &Crate) -> bool {
-        let mut lists = attributes.iter().filter_map(|attribute| attribute.meta.require_list().ok());
-        lists.all(|list| !list.path.is_ident("cfg") || Self::read(list.tokens.clone()).holds(target))
+    /// The `cfg` attributes of a statement, arm or field, as one.
+    pub fn of_all(attributes: &[Attribute]) -> Self {
+        let lists = attributes.iter().filter_map(|attribute| attribute.meta.require_list().ok());
+        Self::All(lists.filter(|list| list.path.is_ident("cfg")).map(|list| Self::read(list.tokens.clone())).collect())
     }
 }
 

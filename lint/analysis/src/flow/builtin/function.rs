@@ -146,8 +146,9 @@ impl Builtins<'_, '_> {
             (_, "size_of_val") => return Some(self.size_of_value(&argument(0))),
             ("slice" | "ptr" | "", _) if name.contains("from_raw_parts") => {
                 let slice = self.slice_from(&argument(0), &argument(1));
-                return Some(self.split(slice, &mut |_, slice| match slice {
+                return Some(self.split(slice, &mut |this, slice| match slice {
                     Value::Memory(region) => {
+                        this.machine.devices.unguarded.insert(region.buffer);
                         Region { is_mutable: name.ends_with("mut"), ..Region::clone(&region) }.into()
                     }
                     other => other,

@@ -73,6 +73,8 @@ pub(super) struct Devices {
     /// The stream that each library handle is bound to.
     bindings: FxHashMap<Symbol, super::CellId>,
     buffers: FxHashMap<ObjectId, Buffer>,
+    /// The memory that a slice was made of by its address, which the borrow checker no longer guards.
+    pub unguarded: FxHashSet<ObjectId>,
     /// The buffer that stands for each number whose address MPI has.
     scalars: FxHashMap<super::CellId, ObjectId>,
     trackers: FxHashMap<ObjectId, Tracker>,
@@ -149,6 +151,7 @@ impl Devices {
             handles: FxHashSet::default(),
             bindings: FxHashMap::default(),
             buffers: FxHashMap::default(),
+            unguarded: FxHashSet::default(),
             scalars: FxHashMap::default(),
             trackers: FxHashMap::default(),
             recipes: FxHashMap::default(),

@@ -107,7 +107,10 @@ impl Effects<'_, '_> {
         for operand in &call.operands {
             let mut regions = operand.regions.clone();
             // The borrow checker guards ordinary memory that safe code hands to MPI.
-            regions.retain(|(_, region)| region.form == Form::Pointer || self.machine.devices.is_buffer(region.buffer));
+            let devices = &self.machine.devices;
+            regions.retain(|(_, it)| {
+                it.form == Form::Pointer || devices.is_buffer(it.buffer) || devices.unguarded.contains(&it.buffer)
+            });
             regions.iter().for_each(|(_, region)| _ = self.buffer(region.buffer, Memory::Host));
             accesses.extend(Operand { regions, ..operand.clone() }.accesses());
             if operand.is_mutable {

@@ -190,7 +190,12 @@ impl Effects<'_, '_> {
             let mut lanes: Vec<_> = work.iter().filter_map(|(_, operation)| operation.lane).collect();
             lanes.dedup();
             self.join_lanes(&lanes);
-            for (paths, operation) in work {
+            for (paths, mut operation) in work {
+                // The borrow of a slice has ended with its call.
+                let buffers = &self.machine.devices.buffers;
+                let is_freed = |buffer| buffers.get(&buffer).is_some_and(|it| !it.frees.is_empty());
+                let freed = operation.accesses.iter_mut().filter(|access| is_freed(access.buffer));
+                freed.for_each(|access| access.tracking = Tracking::Untracked);
                 self.only_on(paths, |this| this.issue(operation));
                 self.join_lanes(&lanes);
             }
