@@ -110,9 +110,8 @@ impl Session {
         logs.merge(sources)
     }
 
-    /// Whether these logs alone would fail the command.
-    pub fn rejects(&mut self, logs: &mut Logs) -> Result<bool> {
-        let Merged { mut report, failures, faults, .. } = self.merge(logs, &Sources::built_in(&self.root));
+    /// Whether what these logs say would alone fail the command.
+    pub fn rejects(&mut self, Merged { mut report, failures, faults, .. }: Merged) -> Result<bool> {
         self.policy.apply(&mut report, &self.home)?;
         self.policy.apply_baseline(&mut report.findings);
         Ok(is_denied(&report) || !failures.is_empty() || !faults.is_empty())

@@ -101,14 +101,14 @@ impl Runs<'_> {
         let launch = Launch { output: Output::Capture, after_panic, ..self.launch(binary, args.into(), ranks) };
         let mut outcome = self.run(&launch)?;
         let (failure, output) = (outcome.failure(), transcript(name, &outcome));
-        let is_rejected = self.session.rejects(&mut outcome.logs)?;
+        let merged = self.session.merge(&mut outcome.logs, &Sources::built_in(&self.session.root));
         if let Some(why) = &failure {
             // The logs add where each rank stood.
-            let told = outcome.logs.merge(&Sources::built_in(&self.session.root)).failures;
-            let why = told.first().unwrap_or(why);
+            let why = merged.failures.first().unwrap_or(why);
             outcome.logs.excuse_failures();
             self.session.report.failures.push(format!("test `{name}` failed: {why}"));
         }
+        let is_rejected = self.session.rejects(merged)?;
         self.keep(outcome);
         Ok((result(failure.is_none() && !is_rejected), output))
     }
@@ -130,7 +130,8 @@ impl Runs<'_> {
         // The test is the judge of its ranks, which may be meant to panic.
         logs.excuse_failures();
         self.name_simulator(&logs);
-        let is_rejected = self.session.rejects(&mut logs)?;
+        let merged = self.session.merge(&mut logs, &Sources::built_in(&self.session.root));
+        let is_rejected = self.session.rejects(merged)?;
         if !output.status.success() {
             self.fail_with(TESTS_FAILED);
             if !is_rejected {

@@ -13,7 +13,7 @@ use std::{
 
 use inflight_protocol::{
     log::{self, Calls, ChainId, Frame, Record},
-    options::{Device, Options},
+    options::{Device, Options, job_of},
 };
 use rustc_hash::FxHashMap;
 use walkdir::WalkDir;
@@ -33,6 +33,8 @@ pub struct Logs {
     pub(crate) damage: Vec<String>,
     /// The ranks that need not have left a log.
     pub(crate) excluded_ranks: Vec<RangeInclusive<u32>>,
+    /// The job of each part that had a name of its own.
+    parts: BTreeMap<String, String>,
     /// The last launch that these logs came from, unless they were read from a folder.
     origin: Option<Origin>,
 }
@@ -95,7 +97,7 @@ impl Log {
     fn take(&mut self, record: Arc<Record>) {
         match &*record {
             Record::Start { run, program, host, device, .. } => {
-                self.job = run.split(JOB_END).next().unwrap_or_default().to_owned();
+                self.job = job_of(run).to_owned();
                 (self.program, self.device) = (program.clone(), *device);
                 (self.is_wrapped, self.is_launchers) = (run.contains(JOB_END), host.is_empty());
             }
@@ -125,7 +127,7 @@ impl Logs {
             paths.extend(Some(entry.into_path()).filter(|path| is_log(path, "") || is_renamed_log(path)));
         }
         let mut logs = Self::from_files(&paths)?;
-        for (job, records) in matching::of_files(&traces) {
+        for (job, records) in matching::of_files(&traces, &logs.parts) {
             let first = logs.logs.iter_mut().find(|log| log.job == job);
             first.into_iter().for_each(|log| log.records.extend(records.iter().cloned().map(Arc::new)));
         }
@@ -181,18 +183,18 @@ impl Logs {
             *size = log.size.max(*size);
             ranks.insert(log.number());
         }
-        let (mut jobs, mut names) = (Vec::<(&String, u32, BTreeSet<u32>)>::new(), BTreeMap::new());
+        let mut jobs = Vec::<(&String, u32, BTreeSet<u32>)>::new();
         for (part, (size, ranks)) in &parts {
             match jobs.iter_mut().find(|(_, of, known)| of == size && known.is_disjoint(ranks)) {
                 Some((job, _, known)) => {
                     known.extend(ranks);
-                    names.insert(part, *job);
+                    self.parts.insert(part.clone(), job.clone());
                 }
                 None => jobs.push((part, *size, ranks.clone())),
             }
         }
         for log in &mut self.logs {
-            if let Some(job) = names.get(&log.job) {
+            if let Some(job) = self.parts.get(&log.job) {
                 log.job.clone_from(job);
             }
         }

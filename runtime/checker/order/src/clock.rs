@@ -79,6 +79,12 @@ impl Point {
         }
     }
 
+    pub(crate) fn stop_at(&mut self, lane: usize, time: u64) {
+        for clock in [&mut self.clock, &mut self.unaided] {
+            clock.0.get_mut(lane).into_iter().for_each(|own| *own = time.min(*own));
+        }
+    }
+
     /// The clock by which an access is of no further interest.
     #[inline]
     pub(crate) fn settled(&self, judging: bool) -> &Clock {

@@ -136,7 +136,9 @@ impl<T> Lanes<T> {
     }
 
     /// Remembers a repetition, unless it may race with what is in flight. Returns whether it did.
-    pub fn repeat(&mut self, new: Repetition<T>, host: &Point) -> bool {
+    ///
+    /// One that `host` covers stays until `lingering` accesses of other such ones have followed it.
+    pub fn repeat(&mut self, new: Repetition<T>, host: &Point, lingering: usize) -> bool {
         let Repetition { op, summary } = &new;
         let is_unordered = |other: &Op<T>| !op.point.covers(other);
         let may_race = |lane: &Lane<T>| {
@@ -150,7 +152,13 @@ impl<T> Lanes<T> {
         }
         let (horizon, can_replace) = (horizon(&self.open, host, op.lane, false), self.open.is_empty());
         let repetitions = &mut self.lanes[op.lane].repetitions;
-        repetitions.retain(|old| old.op.time() > horizon && !(can_replace && Arc::ptr_eq(&old.summary, summary)));
+        repetitions.retain(|old| !(can_replace && Arc::ptr_eq(&old.summary, summary)));
+        let weight = |old: &Repetition<T>| if old.op.time() > horizon { 0 } else { old.summary.len().max(1) };
+        let mut following: usize = repetitions.iter().map(weight).sum();
+        repetitions.retain(|old| {
+            following -= weight(old);
+            weight(old) == 0 || following < lingering
+        });
         repetitions.push(new);
         true
     }

@@ -30,7 +30,7 @@ pub use clock::Point;
 pub use inflight_protocol::Span;
 pub use limit::Limit;
 pub use memory::{Block, Memory};
-pub use op::{Access, Actor, Mode, Op, Site};
+pub use op::{Access, Actor, Mode, Op, Site, stand_in_site};
 pub use race::{Fault, Race, Side};
 pub use streams::{Context, Stream, StreamKind};
 pub use summary::Summary;

@@ -169,6 +169,11 @@ impl<T> Order<T> {
         gone
     }
 
+    /// The block at `address`, or else the one that a stray address was most likely meant for.
+    pub fn block_near(&self, address: u64) -> Option<&Block<T>> {
+        self.blocks.near(address)
+    }
+
     pub fn block(&self, address: u64) -> Option<&Block<T>> {
         self.blocks.at(address)
     }

@@ -1,11 +1,22 @@
 //! Operations and their accesses.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::{
+    hash::{BuildHasher, Hash},
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+use inflight_protocol::race::Agent;
+use rustc_hash::FxBuildHasher;
 
 use crate::{Point, Span, Stream};
 
 /// A place in the program. Races between the same two sites are one finding.
 pub type Site = u64;
+
+/// Stands in for the second site of a fault that has none in this process, and differs from all real ones.
+pub fn stand_in_site(key: impl Hash) -> Site {
+    FxBuildHasher.hash_one(key) | 1 << 63
+}
 
 /// Who carries an operation out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,6 +29,15 @@ pub enum Actor {
 }
 
 impl Actor {
+    pub fn agent(self) -> Agent {
+        match self {
+            Self::Host => Agent::Host,
+            Self::Stream(_) => Agent::Stream,
+            Self::Mpi => Agent::MpiCall,
+            Self::Request => Agent::Request,
+        }
+    }
+
     pub fn is_mpi(self) -> bool {
         matches!(self, Self::Mpi | Self::Request)
     }
@@ -81,6 +101,13 @@ impl<T> Op<T> {
     /// The operation with all that precedes it.
     pub fn point(&self) -> &Point {
         &self.point
+    }
+
+    /// All that precedes an operation of a stream, without itself.
+    pub fn before(&self) -> Point {
+        let mut point = self.point.clone();
+        point.stop_at(self.lane, self.number - 1);
+        point
     }
 
     pub(crate) fn time(&self) -> u64 {

@@ -22,19 +22,13 @@ pub struct Side<T> {
 
 impl<T> Side<T> {
     fn agent_and_mode(&self) -> (Agent, log::AccessKind) {
-        let agent = match self.op.actor {
-            Actor::Host => Agent::Host,
-            Actor::Stream(_) => Agent::Stream,
-            Actor::Mpi => Agent::MpiCall,
-            Actor::Request => Agent::Request,
-        };
         let mode = match self.mode {
             Mode::Read => log::AccessKind::Read,
             Mode::Write | Mode::Atomic => log::AccessKind::Write,
             Mode::Allocate => log::AccessKind::Allocate,
             Mode::Free => log::AccessKind::Free,
         };
-        (agent, mode)
+        (self.op.actor.agent(), mode)
     }
 }
 

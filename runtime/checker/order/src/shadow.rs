@@ -1,10 +1,6 @@
 //! The accesses of one lane that may still be in flight, found by address.
 
-use std::{
-    collections::BTreeMap,
-    ops::{Bound, Range},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use crate::{Access, Limit, Mode, Op, Site, Span};
 
@@ -30,6 +26,13 @@ struct Key {
     tie: u64,
 }
 
+impl Key {
+    /// It precedes all of this width that start here or later.
+    fn first(width: u32, start: u64) -> Self {
+        Self { width, span: Span::new(start, 0), mode: Mode::Read, site: 0, tie: 0 }
+    }
+}
+
 pub(crate) struct Shadow<T> {
     records: BTreeMap<Key, Record<T>>,
     /// A bit for each width in use.
@@ -53,6 +56,15 @@ impl<T> Shadow<T> {
         self.records.values()
     }
 
+    fn widths(&self) -> impl Iterator<Item = u32> + use<T> {
+        let mut widths = self.widths;
+        std::iter::from_fn(move || {
+            let lowest = (widths != 0).then(|| widths.trailing_zeros());
+            widths &= widths.wrapping_sub(1);
+            lowest
+        })
+    }
+
     /// Adds an access. It takes the place of an earlier one of the same site and bytes, if `replaces` allows that.
     pub fn insert(&mut self, record: Record<T>, replaces: impl FnOnce(&Op<T>) -> bool) {
         let Access { span, mode, .. } = record.access;
@@ -68,13 +80,9 @@ impl<T> Shadow<T> {
 
     /// Visits the accesses whose first to last byte overlap those of `span`.
     pub fn near(&self, span: Span, mut visit: impl FnMut(&Record<T>)) {
-        let mut widths = self.widths;
-        while widths != 0 {
-            let width = widths.trailing_zeros();
-            widths &= widths - 1;
+        for width in self.widths() {
             let from = span.start().saturating_sub(1u64.checked_shl(width).unwrap_or(u64::MAX));
-            let first = Key { width, span: Span::new(from, 0), mode: Mode::Read, site: 0, tie: 0 };
-            let run = self.records.range((Bound::Included(first), Bound::Unbounded));
+            let run = self.records.range(Key::first(width, from)..);
             run.take_while(|(key, _)| key.width == width && key.span.start() < span.end())
                 .filter(|(key, _)| key.span.end() > span.start())
                 .for_each(|(_, record)| visit(record));
@@ -82,7 +90,12 @@ impl<T> Shadow<T> {
     }
 
     pub fn forget(&mut self, starts: Range<u64>) {
-        self.records.retain(|key, _| !starts.contains(&key.span.start()));
+        for width in self.widths() {
+            let [first, end] = [starts.start, starts.end].map(|start| Key::first(width, start));
+            while let Some((&key, _)) = self.records.range(first..end).next() {
+                self.records.remove(&key);
+            }
+        }
     }
 
     pub fn needs_sweep(&self) -> bool {

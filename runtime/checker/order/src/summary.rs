@@ -9,6 +9,7 @@ use std::sync::{
 use crate::{
     Access, Op, Order, Span,
     shadow::{Record, Shadow},
+    threads::LINGERING,
 };
 
 /// The accesses of operations that do not race with each other.
@@ -29,6 +30,10 @@ pub(crate) struct Repetition<T> {
 impl<T> Summary<T> {
     pub(crate) fn records(&self) -> impl Iterator<Item = &Record<T>> {
         self.shadow.records()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.shadow.len()
     }
 
     pub(crate) fn conflicts_with(&self, other: &Record<T>) -> bool {
@@ -86,6 +91,7 @@ impl<T> Order<T> {
             return false;
         }
         summary.checked_at.store(self.blocks.changes, Relaxed);
-        self.lanes.repeat(Repetition { op: op.clone(), summary: summary.clone() }, &self.host)
+        let (host, lingering) = self.threads.as_ref().map_or((&self.host, 0), |all| (&all.anyone, LINGERING));
+        self.lanes.repeat(Repetition { op: op.clone(), summary: summary.clone() }, host, lingering)
     }
 }

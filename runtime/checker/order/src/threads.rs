@@ -113,6 +113,15 @@ impl<T> Order<T> {
         }
     }
 
+    /// Puts the later operations of all threads after `point`.
+    pub fn all_threads_wait(&mut self, point: &Point) {
+        self.host_wait(point, None);
+        if let Some(Threads { anyone, everyone, .. }) = &mut self.threads {
+            anyone.join(point);
+            everyone.join(point);
+        }
+    }
+
     /// The plain accesses of a thread. Unlike the operations of [`Self::begin`], those of two threads are not in line.
     pub fn begin_on_thread(&mut self, site: Site, data: T) -> Arc<Op<T>> {
         self.issued += 1;

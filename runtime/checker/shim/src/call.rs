@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use inflight_order::{Access, Span};
+use inflight_order::{Access, Point, Span};
 use inflight_protocol::log::{self, Buffer, ChainId, Link};
 
 pub use crate::state::{Origin, Request, watch};
@@ -18,7 +18,7 @@ use crate::{
     fault::{self, contain},
     guard::{self, Loans},
     report,
-    state::{self, Op, Queue, State},
+    state::{self, Action, Op, Queue, State},
     table::Word,
     threads,
 };
@@ -187,17 +187,18 @@ impl Call {
         state::with(|state| state.complete(origin, request));
     }
 
-    /// `real` queues work on the stream with this handle, and returns 0 if that was accepted.
-    pub fn work(&self, stream: usize, accesses: &[Access], real: impl FnOnce() -> i32) -> i32 {
-        self.work_at(self.origin(), stream, accesses, real)
-    }
-
-    /// The same for work that an earlier call asked for.
+    /// `real` queues work that the call at `origin` has asked for, and returns 0 if that was accepted.
     pub fn work_at(&self, origin: Origin, stream: usize, accesses: &[Access], real: impl FnOnce() -> i32) -> i32 {
         match queue(stream) {
-            Some(queue) => driver::submit_call(origin, queue, accesses, real),
+            Some(queue) => driver::submit(origin, queue, Action::Touch(accesses.into()), real),
             None => real(),
         }
+    }
+
+    /// The work on a stream so far. `None` while that is being captured.
+    pub fn work_on(&self, stream: usize) -> Option<Point> {
+        let queue = queue(stream)?;
+        state::with(|state| state.graphs.frontier(queue).is_none().then(|| state.of_stream(queue).point))?
     }
 
     /// The call has waited for a stream.

@@ -44,6 +44,8 @@ pub enum Record {
     },
     /// A one-sided transfer, or device work that one may race with.
     Window(Box<WindowUse>),
+    /// One of several transfers under a lock that go to one target with no flush between them.
+    Unflushed(Box<WindowUse>),
     /// MPI calls that do not match, or a misuse of MPI.
     Mismatch(Box<Mismatch>),
     /// Where the ranks of a job stood when it was stopped. The launcher writes this.
@@ -52,6 +54,8 @@ pub enum Record {
     WindowUnit { window: u64, unit: i64 },
     /// The process shares device memory, and others know it by this number.
     Sharing { process: u32 },
+    /// The NCCL call of this chain has been made inside a group.
+    Grouped { chain: ChainId },
     /// The totals so far of the waits made at one call site.
     Waits { chain: ChainId, calls: u64, useless: u64, useless_nanos: u64 },
     /// A call that the runtime does not understand, and the chain that first led to it, whose record may come later.

@@ -18,6 +18,11 @@ pub const NO_GPU: u8 = 3;
 /// Ends the job's part of a run's name, which the wrappers of all its ranks share.
 pub const JOB_END: char = '+';
 
+/// The job's part of a run's name.
+pub fn job_of(run: &str) -> &str {
+    run.split(JOB_END).next().unwrap_or_default()
+}
+
 /// How the name ends of the file in which a machine's processes list their work on the memory that they share.
 pub const LEDGER_SUFFIX: &str = ".inflight.ipc";
 
@@ -57,7 +62,7 @@ pub struct Options {
 
 impl Options {
     pub fn job(&self) -> &str {
-        self.run.split(JOB_END).next().unwrap_or_default()
+        job_of(&self.run)
     }
 
     /// The options of this process; `None` outside a checked run.

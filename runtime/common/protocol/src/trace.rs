@@ -75,7 +75,7 @@ pub enum Event {
         comm: CommId,
         arguments: Box<Collective>,
     },
-    /// The rank blocks, until its next event, for all these operations or for any one of them.
+    /// The thread blocks, until its next event, for all these operations or for any one of them.
     Wait {
         chain: ChainId,
         ids: Vec<OpId>,
@@ -86,13 +86,24 @@ pub enum Event {
         chain: ChainId,
         envelope: Envelope,
     },
-    /// The same on a stream, for all the NCCL collectives that it has queued.
+    /// The same on a stream, for all that it has [needed](Self::NcclNeeds) so far.
     WaitForNccl {
         chain: ChainId,
     },
     Returned,
-    /// It has queued a collective that needs all ranks, or may from now on do so unseen.
-    NcclCollective,
+    /// Its rank in all NCCL communicators. The next two events name ranks so, with `None` for all.
+    NcclRank {
+        rank: u32,
+    },
+    /// It has queued an operation that sends data.
+    NcclGives {
+        to: Option<u32>,
+    },
+    /// It is about to wait for an operation that receives data.
+    NcclNeeds {
+        from: Option<u32>,
+    },
+    /// It may from now on queue such operations unseen.
     NcclUncounted,
     Cancel {
         id: OpId,
@@ -110,8 +121,17 @@ pub enum Event {
     Abandon {
         id: OpId,
     },
-    /// A second thread makes a call, and two threads are in calls at once.
-    SecondThread,
+    /// Under `MPI_THREAD_MULTIPLE`: the next events are those of this thread, and no longer of the one that started MPI,
+    /// which has the number 0.
+    Thread {
+        number: u64,
+    },
+    /// So many of the program's threads are in calls, and the rest sleep until one of those wakes them. That holds until
+    /// the next event. `None` takes it back.
+    Stalled {
+        callers: Option<u32>,
+    },
+    /// Two threads are in calls at once.
     Overlap,
     /// Stands for the rest of a trace that is cut off or damaged.
     Lost,

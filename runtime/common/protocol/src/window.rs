@@ -29,7 +29,13 @@ pub struct WindowUse {
 #[serde(rename_all = "snake_case")]
 pub enum Side {
     /// A transfer to or from the world rank `target`.
-    Origin { target: u32, displacement: i64 },
+    Origin {
+        target: u32,
+        displacement: i64,
+        /// Whether it is under a shared lock, and its rank has heard from no other since the epoch's barrier.
+        #[serde(default)]
+        is_unguarded: bool,
+    },
     /// Device work that nothing orders against any transfer of the epoch.
     Target {
         /// The size of one unit of displacement.
@@ -52,6 +58,8 @@ pub enum Clock {
     Post(u32),
     /// For passive targets: the barriers that all of the window's ranks take part in.
     Barrier,
+    /// The flushes and unlocks of this origin. Only [`Record::Unflushed`](crate::log::Record::Unflushed) has it.
+    Flush(u32),
 }
 
 /// The log has each span as `count` rows of `len` bytes, `stride` apart, from a signed offset.

@@ -50,6 +50,7 @@ pub enum StreamWork {
     Kernel(Option<String>),
     /// A library's function, or work of which only the name is known.
     Call(Option<String>),
+    /// A call of NCCL that may be part of a group.
     Nccl(String),
     Upload,
     Download,

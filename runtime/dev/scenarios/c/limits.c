@@ -1,4 +1,6 @@
 // Runs that are larger than what the checker follows exactly. A marked race must still be found.
+#include <sys/resource.h>
+
 #include "driver.h"
 
 static void streams(int count) {
@@ -21,6 +23,19 @@ static void many_frees(void) {
     for (int round = 0; round < 10000 && next != first; round++) next = device(), OK(cuMemFree_v2(next));
 }
 
-static const Scenario ALL[] = {SCENARIO(many_streams), SCENARIO(too_many_streams), SCENARIO(many_frees)};
+static void no_file_can_be_opened(void) {
+    int cuIpcGetMemHandle(char *, char *);
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit), setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max});
+    OK(cuIpcGetMemHandle((char[64]){0}, a));
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static const Scenario ALL[] = {
+    SCENARIO(many_streams),
+    SCENARIO(too_many_streams),
+    SCENARIO(many_frees),
+    SCENARIO(no_file_can_be_opened),
+};
 
 int main(int argc, char **argv) { return run(argc, argv, ALL, sizeof ALL); }

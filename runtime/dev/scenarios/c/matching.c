@@ -143,35 +143,74 @@ static void long_run(void) {
     if (rank == 0) MPI_Sendrecv(ints, 1, MPI_FLOAT, 0, 0, more, 1, MPI_INT, 0, 0, MPI_COMM_SELF, NONE); //~ long mismatched_message first
 }
 
+static void *receive(void *unused) {
+    MPI_Recv(ints, 1, MPI_INT, (rank + 2) % 3, 0, WORLD, NONE); //~ threads deadlock first
+    return unused;
+}
+
+static void *send_late(void *unused) {
+    usleep(3600000);
+    MPI_Send(more, 1, MPI_INT, (rank + 1) % 3, 0, WORLD);
+    return unused;
+}
+
+// Each rank waits for a thread that waits for a message. Only a slow thread sends that.
+static void with_threads(int hangs) {
+    pthread_t receiver, sender;
+    pthread_create(&receiver, NULL, receive, NULL);
+    if (!hangs && rank == 0) pthread_create(&sender, NULL, send_late, NULL);
+    pthread_join(receiver, NULL);
+    if (rank == 0) pthread_join(sender, NULL);
+    else MPI_Send(more, 1, MPI_INT, (rank + 1) % 3, 0, WORLD);
+}
+
 typedef struct { char bytes[128]; } Id;
 int cuInit(unsigned), cuDevicePrimaryCtxRetain(void **, int), cuCtxSetCurrent(void *), cuCtxSynchronize(void);
-int cuMemHostAlloc(void **, size_t, unsigned), ncclGetUniqueId(Id *), ncclCommInitRank(void **, int, Id, int);
-int ncclAllReduce(void *, void *, size_t, int, int, void *, void *);
+int cuMemAlloc_v2(void **, size_t), cuMemFree_v2(void *), cuMemsetD8_v2(void *, int, size_t);
+int cuMemcpyDtoH_v2(void *, void *, size_t), ncclGetUniqueId(Id *), ncclCommInitRank(void **, int, Id, int);
+int ncclAllReduce(void *, void *, size_t, int, int, void *, void *), ncclBcast(void *, size_t, int, int, void *, void *);
+int ncclSend(void *, size_t, int, int, void *, void *), ncclRecv(void *, size_t, int, int, void *, void *);
 
-// Rank 1 comes late to the second collective: after a pause, or after a message that rank 0 sends only behind it.
-static void with_nccl(int hangs) {
+#define IS(name) (!strcmp(which, name))
+
+// Rank 1 comes late to NCCL: after a pause, or after a message that rank 0 sends only behind its wait.
+static void with_nccl(const char *which) {
     void *context, *comm, *words;
     Id id;
-    cuInit(0), cuDevicePrimaryCtxRetain(&context, rank), cuCtxSetCurrent(context), cuMemHostAlloc(&words, 64, 0);
+    cuInit(0), cuDevicePrimaryCtxRetain(&context, rank), cuCtxSetCurrent(context);
+    cuMemAlloc_v2(&words, 64), cuMemsetD8_v2(words, 0, 64);
     if (rank == 0) ncclGetUniqueId(&id);
     MPI_Bcast(&id, sizeof id, MPI_BYTE, 0, WORLD);
-    ncclCommInitRank(&comm, 3, id, rank);
+    // NCCL's ranks need not be MPI's.
+    ncclCommInitRank(&comm, 3, id, (rank + 1) % 3);
     ncclAllReduce(words, words, 4, 2, 0, comm, NULL), cuCtxSynchronize();
-    if (rank == 1 && hangs) MPI_Recv(ints, 1, MPI_INT, 0, 0, WORLD, NONE); //~ nccl deadlock second
+    if (rank == 1 && !IS("late")) MPI_Recv(ints, 1, MPI_INT, 0, 0, WORLD, NONE); //~ nccl deadlock second //~ copy deadlock second //~ free deadlock second
     if (rank == 1) usleep(2600000);
-    ncclAllReduce(words, words, 4, 2, 0, comm, NULL);
-    cuCtxSynchronize(); //~ nccl deadlock first
-    if (rank == 0 && hangs) MPI_Send(ints, 1, MPI_INT, 1, 0, WORLD);
+    if (IS("nccl") || IS("late")) {
+        ncclAllReduce(words, words, 4, 2, 0, comm, NULL);
+        cuCtxSynchronize(); //~ nccl deadlock first
+    }
+    if (IS("copy") || IS("late")) {
+        if (rank == 0) ncclRecv(words, 4, 2, 2, comm, NULL);
+        if (rank == 1) ncclSend(words, 4, 2, 1, comm, NULL);
+        cuMemcpyDtoH_v2(ints, words, 16); //~ copy deadlock first
+    }
+    ncclBcast(words, 4, 2, 2, comm, NULL);
+    cuMemFree_v2(words); //~ free deadlock first
+    if (rank == 0 && !IS("late")) MPI_Send(ints, 1, MPI_INT, 1, 0, WORLD);
 }
 
 int main(int argc, char **argv) {
-#define IS(name) (!strcmp(argv[1], name))
+    const char *which = argv[1];
+    int level;
     if (IS("early")) MPI_Barrier(WORLD); //~ early mpi_misuse first
-    MPI_Init(&argc, &argv); //~ unfinalized mpi_misuse first
+    if (IS("threads") || IS("slow")) MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
+    else MPI_Init(&argc, &argv); //~ unfinalized mpi_misuse first
     MPI_Comm_rank(WORLD, &rank);
     if (IS("faulty")) faulty();
     if (IS("correct")) correct();
-    if (IS("nccl") || IS("late")) with_nccl(IS("nccl"));
+    if (IS("nccl") || IS("copy") || IS("free") || IS("late")) with_nccl(which);
+    if (IS("threads") || IS("slow")) with_threads(IS("threads"));
     if (IS("long")) long_run();
     if (IS("unfinalized")) return 0;
     if (IS("truncated") && rank == 0) MPI_Send(ints, 9, MPI_INT, 1, 0, WORLD); //~ truncated mismatched_message second

@@ -24,7 +24,7 @@ NOTHING(cuInit) NOTHING(cuCtxSetCurrent) NOTHING(cuCtxSynchronize) NOTHING(cuStr
 NOTHING(cuEventRecord) NOTHING(cuEventSynchronize) NOTHING(cuGreenCtxRecordEvent) NOTHING(cuGreenCtxWaitEvent)
 NOTHING(cuDeviceGetDevResource) NOTHING(cuMemMap) NOTHING(cuMemUnmap) NOTHING(cuMemSetAccess) NOTHING(cuMemPoolSetAccess)
 NOTHING(cuMemsetD8Async) NOTHING(cuMemcpyDtoH_v2) NOTHING(cuMemcpyDtoHAsync_v2) NOTHING(cuLaunchKernelEx) NOTHING(cuGraphLaunch)
-NOTHING(cuMemFree_v2)
+NOTHING(cuMemFree_v2) NOTHING(cuIpcGetMemHandle)
 NOTHING(cuLaunchKernel) NOTHING(cuStreamBeginCapture_v2) NOTHING(cuStreamBeginCaptureToGraph) NOTHING(cuStreamBeginRecaptureToGraph)
 
 // Whatever is asked for, the answer is a variant that the driver does not export.

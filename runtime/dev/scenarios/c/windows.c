@@ -96,6 +96,40 @@ static void transfers_conflict_with_each_other(void) {
     fence();
 }
 
+static void a_flush_parts_the_transfers_of_one_origin(void) {
+    if (rank == 1) return;
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
+    get(0, 4);
+    MPI_Win_flush_local(1, window);
+    put(0, 4), put(4, 4);
+    (ordered ? MPI_Win_flush : MPI_Win_flush_local)(1, window);
+    get(7, 2); //~ pending_request_buffer
+    MPI_Win_unlock(1, window);
+}
+
+static void a_shared_lock_keeps_no_origin_out(void) {
+    MPI_Win_lock(ordered ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED, 1, 0, window);
+    put(0, 4);
+    if (rank == 1) MPI_Put(host, 2, MPI_INT, 1, 3, 2, MPI_INT, window); //~ pending_request_buffer
+    MPI_Win_unlock(1, window);
+}
+
+// Rank 1 follows a barrier, a message, and a flag in the window.
+static void origins_take_turns_under_a_shared_lock(void) {
+    int one = 1, flag = 0;
+    MPI_Win_lock_all(0, window);
+    for (int means = 0; means < 3; means++) {
+        MPI_Barrier(WORLD);
+        put(0, 4), MPI_Win_flush_all(window);
+        if (means == 0) MPI_Barrier(WORLD);
+        if (means == 1) MPI_Bcast(&one, 1, MPI_INT, 0, WORLD);
+        if (means == 2 && rank == 0) MPI_Accumulate(&one, 1, MPI_INT, 0, 15, 1, MPI_INT, MPI_REPLACE, window);
+        while (means == 2 && !flag) MPI_Fetch_and_op(NULL, &flag, MPI_INT, 0, 15, MPI_NO_OP, window), MPI_Win_flush(0, window);
+        if (rank == 1) MPI_Put(host, 2, MPI_INT, 1, 3, 2, MPI_INT, window), MPI_Win_flush_all(window);
+    }
+    MPI_Win_unlock_all(window);
+}
+
 static void post_and_start(void) {
     MPI_Group all, other;
     MPI_Comm_group(WORLD, &all);
@@ -138,6 +172,9 @@ static void (*const SCENARIOS[])(void) = {
     other_epochs_do_not_count,
     a_target_type_leaves_gaps,
     transfers_conflict_with_each_other,
+    a_flush_parts_the_transfers_of_one_origin,
+    a_shared_lock_keeps_no_origin_out,
+    origins_take_turns_under_a_shared_lock,
     post_and_start,
     a_flush_releases_one_target,
     a_passive_target_after_a_barrier,

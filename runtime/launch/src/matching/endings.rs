@@ -7,7 +7,7 @@ use inflight_protocol::{
 };
 
 use super::{
-    job::{Job, Kind, Op, Stand, State, party},
+    job::{Job, Kind, Op, Rank, Stand, State, party},
     messages::fits,
     replay::cycle,
 };
@@ -58,18 +58,24 @@ impl Job {
         }
     }
 
+    /// That of one of its threads, if all have one.
     fn need_of(&self, rank: u32) -> Option<Need> {
-        match &self.ranks[rank as usize].stand {
+        let own = Some(&self.ranks[rank as usize]).filter(|own| own.is_blocked())?;
+        let needs = own.blocked().map(|stand| self.need_at(rank, stand)).collect::<Option<Vec<_>>>()?;
+        needs.into_iter().min_by_key(|need| need.is_collective)
+    }
+
+    fn need_at(&self, rank: u32, stand: &Stand) -> Option<Need> {
+        match stand {
             Stand::ForAll(wait) => wait.ops.iter().find_map(|op| self.need(wait.chain, op)),
             Stand::ForAny(wait) => {
                 wait.ops.iter().map(|op| self.need(wait.chain, op)).collect::<Option<Vec<_>>>()?.pop()
             }
             &Stand::Probing(chain, envelope) => self.needs_message(rank, chain, envelope),
-            Stand::ForNccl(_) if self.ranks.iter().any(|rank| rank.is_uncounted) => None,
             &Stand::ForNccl(chain) => {
-                let other = self.ranks.iter().position(|it| it.collectives < self.ranks[rank as usize].collectives)?;
-                let what = format!("an NCCL collective that rank {other} has not queued");
-                Some(Need { chain, rank: Some(other as u32), what, is_collective: false })
+                let other = self.nccl_debtor(rank)?;
+                let what = format!("an NCCL operation that rank {other} has not queued");
+                Some(Need { chain, rank: Some(other), what, is_collective: false })
             }
             &Stand::Finalized(chain) => {
                 let other = self.ranks.iter().position(|other| !matches!(other.stand, Stand::Finalized(_)))?;
@@ -79,14 +85,13 @@ impl Job {
         }
     }
 
-    /// If no rank can ever go on, reports that and returns true. Where any thread may call MPI, one may yet do so.
+    /// If no rank can ever go on, reports that and returns true.
     pub fn declare_hung(&mut self) -> bool {
-        if self.is_hung || self.is_lost || self.ranks.iter().any(|rank| rank.is_thread_multiple) {
+        if self.is_hung || self.is_lost {
             return self.is_hung;
         }
-        let is_blocked = |rank: &super::job::Rank| !matches!(rank.stand, Stand::Unknown | Stand::Running);
         if self.has_diverged {
-            self.is_hung = self.ranks.iter().all(is_blocked) && !self.is_finalized();
+            self.is_hung = self.ranks.iter().all(Rank::is_blocked) && !self.is_finalized();
             return self.is_hung;
         }
         let Some(needs) = (0..self.ranks.len() as u32).map(|rank| self.need_of(rank)).collect::<Option<Vec<_>>>()
@@ -188,16 +193,14 @@ impl Job {
 
     /// Where each rank is, in a job that was stopped.
     pub fn stands(&self) -> Vec<Party> {
-        let stand = |rank: u32| {
-            let own = &self.ranks[rank as usize];
-            let (chain, verb) = match own.stand {
-                Stand::Unknown => return None,
-                Stand::Running => (own.last, "had come past"),
-                Stand::Finalized(chain) => (chain, "had reached"),
-                _ => (own.last, "waited in"),
-            };
-            Some(party(rank, chain, format!("{verb} `{}`", own.function(chain))))
-        };
-        (0..self.ranks.len() as u32).filter_map(stand).collect()
+        let mut parties = Vec::new();
+        for (rank, own) in (0..).zip(&self.ranks).filter(|(_, own)| !matches!(own.stand, Stand::Unknown)) {
+            let verb = |stand: &Stand| if let Stand::Finalized(_) = stand { "had reached" } else { "waited in" };
+            let mut calls: Vec<_> = own.blocked().filter_map(|stand| Some((stand.chain()?, verb(stand)))).collect();
+            calls.extend(calls.is_empty().then_some((own.last, "had come past")));
+            let label = |chain, verb| format!("{verb} `{}`", own.function(chain));
+            parties.extend(calls.into_iter().map(|(chain, verb)| party(rank, chain, label(chain, verb))));
+        }
+        parties
     }
 }

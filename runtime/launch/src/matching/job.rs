@@ -2,7 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::{BTreeSet, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     rc::Rc,
 };
 
@@ -16,6 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{
     collectives::{Comm, Round},
     messages::Mailbox,
+    nccl::Nccl,
     unmatched,
 };
 
@@ -88,15 +89,19 @@ pub(super) enum Stand {
 
 #[derive(Default)]
 pub(super) struct Rank {
+    /// That of the thread which has made the last call, and that thread's number.
     pub stand: Stand,
+    thread: u64,
+    /// Where its other threads are blocked.
+    others: BTreeMap<u64, Stand>,
+    /// How many threads are in calls, if no other can act.
+    callers: Option<u32>,
     pub start: ChainId,
     /// Its last call.
     pub last: ChainId,
-    pub is_thread_multiple: bool,
+    is_thread_multiple: bool,
     pub has_exited: bool,
-    /// How many NCCL collectives it has queued, and whether there may be more.
-    pub collectives: u64,
-    pub is_uncounted: bool,
+    pub nccl: Nccl,
     pub functions: FxHashMap<ChainId, Rc<str>>,
     pub pending: FxHashMap<OpId, Rc<Op>>,
     /// The blocking calls that the replay has yet to get past, and how many it has.
@@ -104,7 +109,37 @@ pub(super) struct Rank {
     pub passed: u64,
 }
 
+impl Stand {
+    /// The call that blocks.
+    pub fn chain(&self) -> Option<ChainId> {
+        match *self {
+            Self::ForAll(Wait { chain, .. }) | Self::ForAny(Wait { chain, .. }) => Some(chain),
+            Self::Probing(chain, _) | Self::ForNccl(chain) | Self::Finalized(chain) => Some(chain),
+            Self::Unknown | Self::Running => None,
+        }
+    }
+}
+
 impl Rank {
+    /// Where its threads are blocked.
+    pub fn blocked(&self) -> impl Iterator<Item = &Stand> {
+        self.others.values().chain([&self.stand]).filter(|stand| stand.chain().is_some())
+    }
+
+    /// Whether it makes no further call until one of those returns.
+    pub fn is_blocked(&self) -> bool {
+        let (count, is_alone) = (self.blocked().count(), matches!(self.stand, Stand::Finalized(_)));
+        count > 0 && (!self.is_thread_multiple || is_alone || self.callers == Some(count as u32))
+    }
+
+    fn turn_to(&mut self, thread: u64) {
+        if !matches!(self.stand, Stand::Finalized(_)) {
+            let before = std::mem::replace(&mut self.stand, self.others.remove(&thread).unwrap_or(Stand::Running));
+            self.others.extend(before.chain().map(|_| (self.thread, before)));
+            self.thread = thread;
+        }
+    }
+
     pub fn function(&self, chain: ChainId) -> &str {
         self.functions.get(&chain).map_or("an MPI call", |name| name)
     }
@@ -171,8 +206,9 @@ impl Job {
         if self.is_hung {
             return;
         }
+        own.callers = None;
         if !matches!(own.stand, Stand::Finalized(_))
-            && !matches!(event, Event::SecondThread | Event::Overlap | Event::NcclUncounted)
+            && !matches!(event, Event::Thread { .. } | Event::Stalled { .. } | Event::Overlap | Event::NcclUncounted)
         {
             own.stand = Stand::Running;
         }
@@ -200,12 +236,18 @@ impl Job {
             }
             Event::Probe { chain, envelope } => (own.last, own.stand) = (chain, Stand::Probing(chain, envelope)),
             Event::WaitForNccl { chain } => (own.last, own.stand) = (chain, Stand::ForNccl(chain)),
-            Event::NcclCollective => own.collectives += 1,
-            Event::NcclUncounted => own.is_uncounted = true,
+            Event::NcclRank { rank } => own.nccl.rank = Some(rank),
+            Event::NcclGives { to } => own.nccl.given.add(to),
+            Event::NcclNeeds { from } => own.nccl.needed.add(from),
+            Event::NcclUncounted => own.nccl.is_uncounted = true,
             Event::Finalize { chain } => own.stand = Stand::Finalized(chain),
             Event::Exit => own.has_exited = true,
-            Event::Lost => (own.stand, own.has_exited) = (Stand::Unknown, false),
-            Event::SecondThread => self.has_threads = true,
+            Event::Lost => (own.stand, own.others, own.has_exited) = (Stand::Unknown, BTreeMap::new(), false),
+            Event::Thread { number } => {
+                own.turn_to(number);
+                self.has_threads = true;
+            }
+            Event::Stalled { callers } => own.callers = callers,
             Event::Overlap => self.has_overlaps = true,
             Event::Returned => {}
             _ if self.is_lost => {}

@@ -7,6 +7,7 @@ mod collectives;
 mod endings;
 mod job;
 mod messages;
+mod nccl;
 mod reader;
 mod replay;
 mod signatures;
@@ -91,9 +92,15 @@ fn unmatched(reason: &str) -> Record {
     Record::Unmodelled { name: "MPI matching".into(), reason: reason.into(), chain: None }
 }
 
-/// What the traces of ended jobs show, with the name of each.
-pub(crate) fn of_files(paths: &[PathBuf]) -> Vec<(String, Vec<Record>)> {
-    afterwards(paths.iter().filter_map(|path| Reader::open(path)).collect(), false)
+/// What the traces of ended jobs show, with the name of each. `parts` has the job of each part with a name of its own.
+pub(crate) fn of_files(paths: &[PathBuf], parts: &BTreeMap<String, String>) -> Vec<(String, Vec<Record>)> {
+    let mut readers: Vec<_> = paths.iter().filter_map(|path| Reader::open(path)).collect();
+    for reader in &mut readers {
+        if let Some(job) = parts.get(&reader.job) {
+            reader.job.clone_from(job);
+        }
+    }
+    afterwards(readers, false)
 }
 
 fn afterwards(readers: Vec<Reader>, was_stopped: bool) -> Vec<(String, Vec<Record>)> {

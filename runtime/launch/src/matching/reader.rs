@@ -6,9 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use inflight_protocol::trace::{Event, IS_CUT_OFF, MAGIC, READ_AT, RING_AT, RING_BYTES, WRITTEN_AT};
-
-use crate::logs::JOB_END;
+use inflight_protocol::{
+    options::job_of,
+    trace::{Event, IS_CUT_OFF, MAGIC, READ_AT, RING_AT, RING_BYTES, WRITTEN_AT},
+};
 
 /// The ranks take turns of this size, so that none gets far ahead in memory.
 const TURN: u64 = 256 << 10;
@@ -39,7 +40,7 @@ impl Reader {
         else {
             return None;
         };
-        let job = run.split(JOB_END).next()?.into();
+        let job = job_of(&run).into();
         (rank < size && size <= MOST_RANKS).then_some(Self { job, host, rank, size, ..reader })
     }
 

@@ -33,7 +33,7 @@ impl<'a> Describer<'a, '_> {
         locations.sort_by_key(|place| place.role);
         let earlier = locations.iter().find(|place| place.role == Role::Other).unwrap_or(&locations[0]);
         let names = self.stream_names(bug);
-        let help = wording::help(race, &locations[0], earlier, &names);
+        let help = wording::help(log, race, &locations[0], earlier, &names);
         let related = self.related(bug, &locations);
         locations.extend(related);
 

@@ -2,7 +2,7 @@
 
 use inflight_protocol::{
     Rule,
-    log::{AccessKind, Lane, LoggedAccess, LoggedRace, Step, StepKind, UNSEEN_WRITE},
+    log::{AccessKind, Lane, LoggedAccess, LoggedRace, Record, Step, StepKind, UNSEEN_WRITE},
 };
 use inflight_report::{
     Location,
@@ -10,7 +10,7 @@ use inflight_report::{
     wording::{Actor, Miss, Party, RaceWords, StreamWork, buffer_phrase},
 };
 
-use crate::racecheck::ANY_THREAD;
+use crate::{logs::Log, racecheck::ANY_THREAD};
 
 /// The rules whose accesses are those of single threads.
 pub(super) const IN_KERNELS: [Rule; 4] =
@@ -58,7 +58,7 @@ pub(super) fn label(race: &LoggedRace, access: &LoggedAccess, is_earlier: bool) 
 }
 
 /// The narrowest fix. `later` and `earlier` are the places of the two accesses.
-pub(super) fn help(race: &LoggedRace, later: &Location, earlier: &Location, names: &StreamNames) -> String {
+pub(super) fn help(log: &Log, race: &LoggedRace, later: &Location, earlier: &Location, names: &StreamNames) -> String {
     match race.rule {
         Rule::GlobalMemoryRace if is_between_blocks(race) => {
             "use atomics of the device's scope, write to a second buffer, or split the kernel in two; to hand data to \
@@ -77,19 +77,28 @@ pub(super) fn help(race: &LoggedRace, later: &Location, earlier: &Location, name
                 .into()
         }
         _ if race.other.as_ref().is_some_and(|other| matches!(other.lane, Lane::Peer(_))) => {
-            "have the other process wait for its stream before it sends the message that lets this one go on, or wait \
-             here for an IPC event that it records behind its work"
-                .into()
+            let event = ", or wait here for an IPC event that it records behind its work";
+            let event = if race.buffer.kind == "device" { event } else { "" };
+            format!("have the other process wait for its stream before the call that lets this one go on{event}")
         }
         _ if race.other.as_ref().is_some_and(|other| matches!(other.lane, Lane::Origin(_))) && race.access.lane == Lane::Mpi => {
-            "put the two transfers into different epochs or different parts of the window, or make both `MPI_Accumulate`".into()
+            "put the two transfers into different epochs or different parts of the window, or make both `MPI_Accumulate`; \
+             under locks, flush between those of one origin, and have different origins lock exclusively"
+                .into()
         }
         _ if race.between_threads => {
             "order the two threads with a channel, a lock or `join`: a wait, or the end of an access, counts only for the \
              threads that hear of it"
                 .into()
         }
-        _ => words(race, String::new(), names).help(later, earlier, None),
+        _ => {
+            let mut words = words(race, String::new(), names);
+            let is_grouped = |it: &&LoggedAccess| log.records.contains(&Record::Grouped { chain: it.chain }.into());
+            if let (Some(other), Actor::Stream(work, _)) = (race.other.as_ref().filter(is_grouped), &mut words.earlier.actor) {
+                *work = StreamWork::Nccl(other.what.clone());
+            }
+            words.help(later, earlier, None)
+        }
     }
 }
 
@@ -168,7 +177,6 @@ fn work(call: String) -> StreamWork {
         _ if call.starts_with("cuMemcpyDtoH") => StreamWork::Download,
         _ if call.starts_with("cuMemcpy") => StreamWork::Copy,
         _ if call.starts_with("cuMemset") => StreamWork::Memset,
-        _ if call.starts_with("nccl") => StreamWork::Nccl(call),
         _ => StreamWork::Call(Some(call.trim_end_matches("_v2").into())),
     }
 }

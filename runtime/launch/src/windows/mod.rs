@@ -49,7 +49,7 @@ fn conflicts(logs: &[Log]) -> BTreeMap<(usize, ChainId, usize, ChainId), Conflic
     }
     let mut found = BTreeMap::new();
     for (origin, transfer) in all() {
-        let Side::Origin { target, displacement } = transfer.side else { continue };
+        let Side::Origin { target, displacement, .. } = transfer.side else { continue };
         let key = (&logs[origin].job, Some(target), transfer.window, transfer.clock);
         for &(target, work) in exposed.get(&key).into_iter().flatten() {
             if let Some(conflict) = Conflict::between(origin, transfer, displacement, work) {
@@ -63,8 +63,10 @@ fn conflicts(logs: &[Log]) -> BTreeMap<(usize, ChainId, usize, ChainId), Conflic
 }
 
 fn latest_uses(log: &Log) -> BTreeMap<u32, &WindowUse> {
-    let uses =
-        log.records.iter().filter_map(|record| if let Record::Window(one) = &**record { Some(&**one) } else { None });
+    let uses = log.records.iter().filter_map(|record| match &**record {
+        Record::Window(one) | Record::Unflushed(one) => Some(&**one),
+        _ => None,
+    });
     uses.map(|one| (one.id, one)).collect()
 }
 

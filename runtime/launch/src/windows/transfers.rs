@@ -1,4 +1,5 @@
-//! One-sided transfers that conflict with each other: in one active epoch, nothing orders those to one target.
+//! One-sided transfers that conflict with each other: nothing orders those to one target within an active epoch, those
+//! of one origin between two flushes, or those of origins that share a lock and have not heard from each other.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -35,7 +36,8 @@ impl Transfer<'_> {
         let (access, theirs) = (self.one.access.clone(), other.one.access.clone());
         let count = self.one.epochs.shared(other.one.epochs);
         let are_reads = (access.mode, theirs.mode) == (AccessKind::Read, AccessKind::Read);
-        if count == 0 || are_reads || self.is_atomic() && other.is_atomic() {
+        let may_be_flushed = self.one.clock == Clock::Barrier && self.log == other.log;
+        if count == 0 || are_reads || may_be_flushed || self.is_atomic() && other.is_atomic() {
             return None;
         }
         let shared = overlap(&self.one.bytes, self.offset.wrapping_sub(other.offset), &other.one.bytes)?;
@@ -83,10 +85,9 @@ fn races(logs: &[Log]) -> BTreeMap<(usize, u32, usize, u32), (LoggedRace, u64)> 
     for (log, one) in
         logs.iter().enumerate().flat_map(|(at, log)| latest_uses(log).into_values().map(move |it| (at, it)))
     {
-        let Side::Origin { target, displacement } = one.side else { continue };
+        let Side::Origin { target, displacement, is_unguarded } = one.side else { continue };
         let window = (&logs[log].job, Some(target), one.window);
-        // Locks and flushes order the transfers to a passive target.
-        if let Some(unit) = units.get(&window).filter(|_| one.clock != Clock::Barrier) {
+        if let Some(unit) = units.get(&window).filter(|_| one.clock != Clock::Barrier || is_unguarded) {
             let offset = displacement.wrapping_mul(*unit);
             groups.entry((window, one.clock)).or_default().push(Transfer { log, one, offset });
         }

@@ -9,3 +9,4 @@ mod moved;
 mod nested;
 #[cfg(target_os = "linux")]
 mod racecheck;
+mod traces;

@@ -5,3 +5,4 @@ mod limits;
 mod reachability;
 mod rules;
 mod spans;
+mod summaries;

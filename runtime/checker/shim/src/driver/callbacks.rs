@@ -18,6 +18,7 @@ use crate::{
     call, lock,
     state::{self, Action, Op},
     table::Word,
+    threads::census,
 };
 
 /// The first run from each call site starts this late, so that a host that does not wait for it gets ahead and is caught.
@@ -34,6 +35,7 @@ pub struct Callback {
 
 impl Callback {
     pub fn expect(&self, run: &Arc<Op>) {
+        census::note_host_function();
         lock(&self.runs).push_back(run.clone());
     }
 }

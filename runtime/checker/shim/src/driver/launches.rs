@@ -8,9 +8,13 @@ use inflight_order::Access;
 use inflight_protocol::log::ChainId;
 use smallvec::SmallVec;
 
-use super::{Entry, SUCCESS, dependent::Attributes, provoke};
+use super::{Entry, INVALID_VALUE, SUCCESS, dependent::Attributes, provoke};
 use crate::{
-    kernels::{self, Kernel, observer},
+    kernels::{
+        self, Kernel,
+        arguments::{self, Given, Verdict},
+        observer,
+    },
     state::{self, Action, Observed, Origin},
     table::Word,
 };
@@ -77,7 +81,7 @@ pub fn launch(entry: &Entry, function: Word, params: Arg) -> Option<()> {
         provoke::before_launch(function);
     }
     let config = Config::of(entry)?;
-    let (params, extra) = (entry[params], entry.arguments.get(params.0 + 1).copied().unwrap_or_default());
+    let given = given(entry, entry[params], entry.arguments.get(params.0 + 1).copied().unwrap_or_default());
     let (origin, queue) = entry.on(config.stream)?;
     let (key, slot) = ((origin.chain, function, kernels::changes()), origin.chain as usize % RECENT_CHAINS);
     let mut last = match RECENT.try_with(|recent| recent[slot].take()) {
@@ -85,6 +89,14 @@ pub fn launch(entry: &Entry, function: Word, params: Arg) -> Option<()> {
         _ => {
             let (kernel, (shape, params, accesses, is_exact)) =
                 (kernels::launched(function, origin.chain)?, Default::default());
+            match arguments::judge(&kernel, origin.chain, [config.grid, config.block], given) {
+                Verdict::Fit => {}
+                Verdict::Senseless => return None,
+                Verdict::Unreadable => {
+                    entry.answer(INVALID_VALUE);
+                    return None;
+                }
+            }
             Box::new(Remembered { key, kernel, shape, params, accesses, is_exact })
         }
     };
@@ -95,13 +107,17 @@ pub fn launch(entry: &Entry, function: Word, params: Arg) -> Option<()> {
     // A kernel that is held back reports too late for its pinned memory to be guarded, or for a crash.
     if !is_observed || crate::options()?.provoke && !last.kernel.follows_loaded_pointers() {
         let mut packed = SmallVec::new();
-        pack(entry, &last.kernel, params, extra, &mut packed)?;
+        pack(entry, &last.kernel, given, &mut packed)?;
         last.update([config.grid, config.block], &packed);
+    }
+    if last.kernel.flags().is_some() {
+        let is_foreseen = !is_observed || !crate::options()?.provoke || last.is_exact;
+        add_flags(entry, &last.kernel, [config.grid, config.block], given, is_foreseen);
     }
     let origin = Origin { what: last.kernel.name, ..origin };
     let early = || {
         let (mut packed, mut accesses) = (SmallVec::new(), Vec::new());
-        if pack(entry, &last.kernel, params, extra, &mut packed).is_some() {
+        if pack(entry, &last.kernel, given, &mut packed).is_some() {
             let launch = Launch { grid: config.grid, block: config.block, params: &packed };
             last.kernel.for_each_early_access(&launch, |access| accesses.push(access));
         }
@@ -130,13 +146,31 @@ pub fn node(entry: &Entry, node: Word, origin: &mut Origin) -> Option<Action<'st
         if function == Word::NULL { entry.read(Word(node.0 + size_of::<KernelNode>() as u64))? } else { function };
     let kernel = kernels::launched(handle, origin.chain)?;
     origin.what = kernel.name;
+    let given = given(entry, params, extra);
+    if kernel.flags().is_some() {
+        add_flags(entry, &kernel, [grid, block], given, !observer::is_attached() || !crate::options()?.provoke);
+    }
     if observer::is_attached() {
         return Some(Action::Observe(Observed { tag, kernel, foreseen: None }));
     }
     let (mut packed, mut accesses) = (SmallVec::new(), Vec::new());
-    pack(entry, &kernel, params, extra, &mut packed)?;
+    pack(entry, &kernel, given, &mut packed)?;
     kernel.for_each_access(&Launch { grid, block, params: &packed }, |access| accesses.push(access));
     Some(Action::Touch(accesses.into()))
+}
+
+#[cold]
+fn add_flags(
+    entry: &Entry,
+    kernel: &Kernel,
+    [grid, block]: [[u32; 3]; 2],
+    given: Given,
+    is_foreseen: bool,
+) -> Option<()> {
+    let mut packed = SmallVec::new();
+    pack(entry, kernel, given, &mut packed)?;
+    let flags = kernel.flags_of(&Launch { grid, block, params: &packed });
+    state::with(|state| state.add_flags(kernel, flags, is_foreseen))
 }
 
 impl Remembered {
@@ -151,24 +185,30 @@ impl Remembered {
     }
 }
 
-/// The arguments in one buffer. They come as a pointer to each, or packed already.
-fn pack(entry: &Entry, kernel: &Kernel, params: Word, extra: Word, packed: &mut SmallVec<[u8; 256]>) -> Option<()> {
+/// The arguments come as a pointer to each, or packed already.
+#[inline]
+fn given(entry: &Entry, params: Word, extra: Word) -> Given {
+    let keys = || (0..).map_while(|index| entry.read_at::<Word>(extra, 2 * index).filter(|&key| key != Word::NULL));
+    let value = |key| entry.read_at::<Word>(extra, 2 * keys().position(|other| other == key)? + 1);
+    let packed = || Some(Given::Packed(value(BUFFER_POINTER)?, entry.read(value(BUFFER_SIZE)?)?));
+    (params == Word::NULL).then(packed).flatten().unwrap_or(Given::List(params))
+}
+
+/// The arguments in one buffer.
+fn pack(entry: &Entry, kernel: &Kernel, given: Given, packed: &mut SmallVec<[u8; 256]>) -> Option<()> {
     let size = kernel.params().last().map_or(0, |last| last.end);
     packed.resize(size, 0);
     let bytes = |start: Word, len| {
         // SAFETY: the driver is about to read these bytes too.
         (start != Word::NULL).then(|| unsafe { std::slice::from_raw_parts(start.0 as *const u8, len) })
     };
-    if params != Word::NULL {
-        for (index, place) in kernel.params().iter().enumerate() {
-            packed[place.clone()].copy_from_slice(bytes(entry.read_at(params, index)?, place.len())?);
+    match given {
+        Given::List(list) => {
+            for (index, place) in kernel.params().iter().enumerate() {
+                packed[place.clone()].copy_from_slice(bytes(entry.read_at(list, index)?, place.len())?);
+            }
         }
-    } else if size > 0 {
-        let pairs =
-            || (0..).map_while(|index| entry.read_at::<Word>(extra, 2 * index).filter(|&key| key != Word::NULL));
-        let value = |key| entry.read_at::<Word>(extra, 2 * pairs().position(|other| other == key)? + 1);
-        let len = entry.read::<usize>(value(BUFFER_SIZE)?)?.min(size);
-        packed[..len].copy_from_slice(bytes(value(BUFFER_POINTER)?, len)?);
+        Given::Packed(start, len) => packed[..len.min(size)].copy_from_slice(bytes(start, len.min(size))?),
     }
     Some(())
 }

@@ -28,8 +28,8 @@ use std::{
     time::Instant,
 };
 
-use inflight_effects::{Api, Arg, On, Row, is_per_thread};
-use inflight_order::{Access, Context};
+use inflight_effects::{Arg, On, Row, is_per_thread};
+use inflight_order::{Context, Point};
 
 pub use self::{
     callbacks::Callback,
@@ -45,6 +45,7 @@ use crate::{
 };
 
 const SUCCESS: i32 = 0;
+const INVALID_VALUE: i32 = 1;
 
 /// Exports a hook for each row. A suffix after the name adds the variant in which null is the per-thread stream.
 macro_rules! hooks {
@@ -209,6 +210,14 @@ impl Entry<'_> {
         Some(submit(origin, queue, action, || self.forward()))
     }
 
+    /// Runs `real`, which does not return before the work that `covered` gives has finished.
+    pub fn blocking(&self, covered: impl FnOnce() -> Option<Point>, real: impl FnOnce() -> i32) -> i32 {
+        match self.call() {
+            Some(call) => nccl_waits::blocking(call, self.function, covered, real),
+            None => real(),
+        }
+    }
+
     /// If the call succeeds, the host has waited. Work that other threads queue meanwhile is not covered.
     ///
     /// A wait `is_optional` if waiting is all that the call is for.
@@ -218,7 +227,7 @@ impl Entry<'_> {
         provoke::release(&snapshot.point);
         let start = (is_optional && crate::options()?.waits).then(Instant::now);
         if is_optional {
-            nccl_waits::blocking(self.call()?, self.function, &snapshot.point, || self.forward());
+            self.blocking(|| Some(snapshot.point.clone()), || self.forward());
         }
         self.done()?;
         state::with(|state| state.host_wait(origin, &snapshot, start.map(|start| start.elapsed())))
@@ -226,19 +235,8 @@ impl Entry<'_> {
 }
 
 /// Adds work to the model and then runs `real`, which queues it. So a race is on record even if the driver crashes on it.
-fn submit(origin: Origin, queue: Queue, action: Action, real: impl FnOnce() -> i32) -> i32 {
+pub fn submit(origin: Origin, queue: Queue, action: Action, real: impl FnOnce() -> i32) -> i32 {
     submit_with(queue, |state| state.submit(origin, queue, action), real)
-}
-
-/// The same for a library's call.
-pub fn submit_call(origin: Origin, queue: Queue, accesses: &[Access], real: impl FnOnce() -> i32) -> i32 {
-    let (action, mut op) = (Action::Touch(accesses.into()), None);
-    let status =
-        submit_with(queue, |state| state.submit(origin, queue, action).inspect(|it| op = Some(it.clone())), real);
-    if status == SUCCESS && Api::of(origin.what) == Some(Api::Nccl) && accesses.iter().any(|it| !it.span.is_empty()) {
-        contain(|| nccl_waits::note_work(origin.what, op.as_ref()));
-    }
-    status
 }
 
 /// `add` gives the operation, or `None` if it was captured.

@@ -30,6 +30,8 @@ gaps! {
     BusyPage: "host accesses on a busy page",
         "the host used other bytes of a page with bytes in flight so often that watching that page stopped; \
          give the buffer pages of its own";
+    BusyGuard: "host accesses during a stall",
+        "another thread stood still in the checker for 0.2 seconds, so the accesses that had to wait for it were not judged";
     BusyThread: "host accesses after many system calls",
         "a thread made so many system calls with bytes in flight that it was not watched until its next CUDA or MPI call";
     ChangedThread: "host accesses after a thread's change",
@@ -53,6 +55,16 @@ impl Gap {
     pub fn note(self) {
         MET.fetch_or(1 << self as u32, Relaxed);
     }
+
+    #[cfg(test)]
+    pub fn is_met(self) -> bool {
+        MET.load(Relaxed) >> self as u32 & 1 != 0
+    }
+}
+
+/// Whether some host accesses have gone unseen.
+pub fn has_met_bound() -> bool {
+    MET.load(Relaxed) != 0
 }
 
 /// Logs the gaps that are new. Not under the guard's lock.

@@ -49,7 +49,7 @@ impl Locked {
                 return None;
             }
             if now() > *deadline.get_or_insert_with(|| now() + PATIENCE_NANOS) {
-                Gap::BusyPage.note();
+                Gap::BusyGuard.note();
                 return None;
             }
             thread::yield_now();
@@ -77,5 +77,17 @@ impl DerefMut for Locked {
     fn deref_mut(&mut self) -> &mut Guard {
         // SAFETY: this thread holds the lock.
         unsafe { &mut *GUARD.0.get() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lock_that_is_not_given_up_is_named_as_the_cause() {
+        let _held = Locked::new();
+        assert!(thread::spawn(|| Locked::try_new().is_none()).join().unwrap());
+        assert!(Gap::BusyGuard.is_met() && !Gap::BusyPage.is_met());
     }
 }

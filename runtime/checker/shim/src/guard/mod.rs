@@ -42,9 +42,10 @@ use smallvec::SmallVec;
 
 pub use self::{
     allowance::{Allowance, now},
+    gaps::has_met_bound,
     pages::page_size,
     threads::{pause, resume},
-    uses::{completed, forget_requests, freed, raced, retire, used},
+    uses::{completed, forget_requests, freed, raced, retire, spare, used},
 };
 use self::{
     claims::{Claim, Claims, Kind},
@@ -221,6 +222,11 @@ pub fn watch(bytes: Range<u64>, pages: Range<u64>) {
     BLOCKS.widen(&(bytes.start..bytes.end.max(pages.end)));
     crate::threads::mark_block(bytes.clone(), true);
     Locked::new().blocks.insert(bytes.start, Block { bytes, pages });
+}
+
+#[inline]
+pub fn has_had_blocks() -> bool {
+    BLOCKS.may_hold(&(0..u64::MAX))
 }
 
 /// The bytes of the block at `address`.

@@ -236,7 +236,13 @@ fn report_fault(context: &ucontext_t, address: u64, writes: bool, claim: Claim) 
 fn report(registers: Registers, access: Access, claim: Claim) -> bool {
     let call = Call::interrupt("host access", |name| chain::at(name, registers));
     let Some(call) = call.filter(|call| !call.caller().is_foreign) else { return false };
+    let epoch = Locked::new().epoch;
     call.host(&[access]);
-    Locked::new().tripwires.remove(&claim);
+    let mut guard = Locked::new();
+    guard.tripwires.remove(&claim);
+    // The access was to a kernel's flag, and the program may hand the memory behind that to a system call next.
+    if guard.epoch != epoch {
+        guard.settle();
+    }
     true
 }

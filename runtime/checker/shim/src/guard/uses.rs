@@ -129,6 +129,15 @@ pub fn raced(op: &Op) {
     }
 }
 
+/// Drops the claims of streams that lie within these bytes, which the host may use at any time.
+pub fn spare(bytes: Range<u64>) {
+    let guard = &mut *Locked::new();
+    let is_within = |claim: &Claim| bytes.start <= claim.span.start() && claim.span.end() <= bytes.end;
+    let within: Vec<_> =
+        guard.claims.near(bytes.clone()).filter(|it| is_within(it) && guard.streams.contains(it)).collect();
+    within.iter().for_each(|claim| guard.drop_claim(claim));
+}
+
 /// MPI has ended, so it uses no request's buffer any more.
 pub fn forget_requests() {
     let guard = &mut *Locked::new();

@@ -1,15 +1,14 @@
 //! Turns the faults that a simulated driver has seen inside device work into findings.
 
-use std::{hash::BuildHasher, sync::Arc};
+use std::sync::Arc;
 
 use inflight_effects::{Action, find};
-use inflight_order::{Access, Mode, Span};
+use inflight_order::{Access, Mode, Span, stand_in_site};
 use inflight_protocol::{
     Rule,
     log::{self, Buffer, KernelPlace},
     observer::{Bytes, FaultKind, KernelAccess, KernelFault},
 };
-use rustc_hash::FxBuildHasher;
 
 use super::{Kernel, observer::text};
 use crate::{
@@ -53,9 +52,9 @@ impl State {
         let site = match kind {
             // That is one finding with the same launch's reach past an allocation's end.
             _ if is_first_stray => u64::MAX,
-            FaultKind::OutOfBounds => site_of((rule, &memory, access.ptx_line)),
-            FaultKind::Unwritten => site_of((rule, buffer.allocated)),
-            _ => site_of((rule, kernel.name, lines)),
+            FaultKind::OutOfBounds => stand_in_site((rule, &memory, access.ptx_line)),
+            FaultKind::Unwritten => stand_in_site((rule, buffer.allocated)),
+            _ => stand_in_site((rule, kernel.name, lines)),
         };
         let mode = if access.write { Mode::Write } else { Mode::Read };
         self.order.report(rule, (op.site, site), op, Access::new(mode, span(*bytes)));
@@ -89,7 +88,7 @@ impl State {
         calls.retain(|op| find(op.data.origin.what).is_some_and(|row| row.action == Action::Compute));
         let Some(op) = calls.into_iter().max_by_key(|op| op.number) else { return };
         let buffer = self.buffer_with(bytes);
-        let site = site_of((Rule::UninitializedRead, buffer.allocated));
+        let site = stand_in_site((Rule::UninitializedRead, buffer.allocated));
         self.order.report(Rule::UninitializedRead, (op.site, site), &op, Access::new(Mode::Read, span(bytes)));
         self.collect_findings(|finding| finding.race().into_iter().for_each(|race| race.buffer = buffer.clone()));
     }
@@ -100,11 +99,6 @@ impl State {
             Buffer { start, end, ..report::buffer(block) }
         })
     }
-}
-
-/// Stands in for the second call site of a race, and differs from all real ones.
-fn site_of(key: impl std::hash::Hash) -> u64 {
-    FxBuildHasher.hash_one(key) | 1 << 63
 }
 
 fn span(bytes: Bytes) -> Span {

@@ -116,7 +116,7 @@ impl Kernel {
         }
     }
 
-    fn analyze(&self, analysis: &Mutex<Analysis>, launch: &Launch, mut each: impl FnMut(Access)) {
+    pub(super) fn analyze(&self, analysis: &Mutex<Analysis>, launch: &Launch, mut each: impl FnMut(Access)) {
         // The driver is asked for these once the analysis is unlocked.
         let mut variables = Vec::new();
         lock(analysis).for_each_access(launch, |inflight_footprint::Touched { mode, extent, guess }| {

@@ -1,8 +1,10 @@
 //! What is known of the program's kernels: their code, their source, and what a launch of one touches.
 
+pub mod arguments;
 mod cubin;
 mod dependent;
 mod faults;
+mod flags;
 mod footprint;
 mod image;
 mod nvrtc;
@@ -57,6 +59,7 @@ pub struct Kernel {
     footprint: OnceLock<footprint::Footprint>,
     triggers_dependents: OnceLock<bool>,
     may_poll: OnceLock<bool>,
+    flags: OnceLock<Option<flags::Flags>>,
 }
 
 impl Kernel {
@@ -135,9 +138,17 @@ pub fn name_kernel(handle: Word, module: Word, symbol: &CStr) -> Arc<Kernel> {
     let name = readable(&symbol.to_string_lossy());
     let name = registry.names.get(&*name).copied().unwrap_or_else(|| name.leak());
     registry.names.insert(name);
-    let (footprint, triggers_dependents, may_poll) = Default::default();
-    let kernel =
-        Arc::new(Kernel { name, symbol: symbol.into(), handle, module, footprint, triggers_dependents, may_poll });
+    let (footprint, triggers_dependents, may_poll, flags) = Default::default();
+    let kernel = Arc::new(Kernel {
+        name,
+        symbol: symbol.into(),
+        handle,
+        module,
+        footprint,
+        triggers_dependents,
+        may_poll,
+        flags,
+    });
     registry.kernels.insert(handle, kernel.clone());
     CHANGES.fetch_add(1, Ordering::Release);
     kernel

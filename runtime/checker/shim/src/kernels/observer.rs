@@ -113,6 +113,10 @@ impl State {
                 // SAFETY: the caller's promise.
                 accesses.extend(self.spans(unsafe { items(ranges) }).into_iter().map(|span| Access::new(mode, span)));
             }
+            if observed.kernel.flags().is_some_and(|flags| flags.may_hide_some) {
+                let written = accesses.iter().filter(|access| access.mode != Mode::Read);
+                self.add_flags(&observed.kernel, written.map(|access| (access.span, false)).collect(), true);
+            }
             self.touch(&op, &accesses);
             self.order.close(&op);
             // The driver must not be asked from here. A kernel that runs after the later access was still to run at it.

@@ -2,12 +2,19 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
+    sync::Mutex,
 };
+
+use inflight_effects::{Condition, Operand, Role, Row};
+use inflight_order::{Access, Mode};
+use inflight_protocol::log::{ChainId, Record};
 
 use super::operation::Operation;
 use crate::{
     call::{Call, Origin, library},
+    lock, log,
+    mpi::nccl_waits::{self, Exchange},
     table::{Arguments, Library, Symbol, Word, symbol},
 };
 
@@ -40,6 +47,26 @@ impl Library for Communicator {
     }
 }
 
+impl Communicator {
+    /// An operation sends what it reads and receives what it writes, but a root may only copy its own part.
+    fn exchange(&self, row: &Row, words: &[Word], accesses: &[Access]) -> Exchange {
+        let does = |mode| accesses.iter().any(|access| access.mode == mode && !access.span.is_empty());
+        let named = |name| row.parameter(name).map(|argument| words[argument.0].int());
+        let is_root = named("rank") == Some(self.rank);
+        let peer = named("peer").or(named("rank").filter(|_| !is_root)).map(|rank| rank as u32);
+        let gathers = |it: &Operand| it.role == Role::Write && matches!(it.when, Condition::IsOwnRank { .. });
+        let receives = does(Mode::Write) && (!is_root || row.operands.iter().any(gathers));
+        Exchange { to: does(Mode::Read).then_some(peer), from: receives.then_some(peer) }
+    }
+}
+
+fn note_grouped(chain: ChainId) {
+    static NOTED: Mutex<BTreeSet<ChainId>> = Mutex::new(BTreeSet::new());
+    if lock(&NOTED).insert(chain) {
+        log::defer(Record::Grouped { chain });
+    }
+}
+
 pub fn start_group() {
     DEPTH.set(DEPTH.get() + 1);
 }
@@ -68,9 +95,11 @@ pub unsafe fn submit(function: &'static Symbol, words: &[Word], stream: Word) ->
     let device = ask(symbol!("ncclCommCuDevice"));
     let describe = |call: &Call| {
         let comm = Communicator { rank: ask(symbol!("ncclCommUserRank"))?, ranks: ask(symbol!("ncclCommCount"))? };
-        crate::mpi::nccl_waits::note_communicator(comm.ranks, device);
+        nccl_waits::note_communicator(comm.rank, comm.ranks, device);
         // SAFETY: the caller's promise.
-        Some(Operation::on(stream).with_row(call, &unsafe { Arguments::new(row, words) }.asking(&comm)))
+        let mut operation = Operation::on(stream).with_row(call, &unsafe { Arguments::new(row, words) }.asking(&comm));
+        operation.exchange = Some(comm.exchange(row, words, operation.accesses()));
+        Some(operation)
     };
     if DEPTH.get() == 0 {
         on_device(device, || Operation::perform(function, forward, describe));
@@ -79,6 +108,7 @@ pub unsafe fn submit(function: &'static Symbol, words: &[Word], stream: Word) ->
         if let (0, Some(call)) = (forward(), &call)
             && let Some(operation) = Operation::described(call, function, describe)
         {
+            note_grouped(call.chain());
             GROUP.with_borrow_mut(|group| group.entry(device).or_default().push((call.origin(), operation)));
         }
     }
@@ -105,7 +135,7 @@ fn queue_together(call: &Call, operations: &[(Origin, Operation)]) {
     streams.dedup();
     call.join(&streams);
     for (origin, operation) in operations {
-        call.work_at(*origin, operation.stream(), operation.accesses(), || 0);
+        operation.queue(call, *origin, || 0);
     }
     call.join(&streams);
 }

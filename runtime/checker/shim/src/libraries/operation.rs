@@ -8,10 +8,11 @@ use smallvec::SmallVec;
 
 use super::{dnn, fft, sparse};
 use crate::{
-    call::Call,
+    call::{Call, Origin},
     fault::contain,
     log,
-    table::{Arguments, Shape, Symbol, Word, mode_of},
+    mpi::nccl_waits::{self, Exchange},
+    table::{Arguments, Shape, Symbol, Word, copy_if_readable, mode_of},
 };
 
 /// What a call queues.
@@ -20,22 +21,34 @@ pub struct Operation {
     accesses: SmallVec<[Access; 4]>,
     /// Whether the call returns only once its stream has caught up.
     pub blocks: bool,
+    /// For a call of NCCL.
+    pub exchange: Option<Exchange>,
     /// What the accesses leave out.
     gap: Option<&'static str>,
 }
 
 impl Operation {
     pub fn on(stream: Word) -> Self {
-        Self { stream, accesses: SmallVec::new(), blocks: false, gap: None }
+        Self { stream, accesses: SmallVec::new(), blocks: false, exchange: None, gap: None }
     }
 
     /// Runs the `real` function, which returns 0 if it has queued what `describe` gives.
     pub fn perform(function: &Symbol, real: impl FnOnce() -> i32, describe: impl FnOnce(&Call) -> Option<Self>) -> i32 {
         let Some(call) = Call::enter(function.name()) else { return real() };
         let Some(operation) = Self::described(&call, function, describe) else { return real() };
-        let status = call.work(operation.stream(), &operation.accesses, real);
+        let covered = || operation.blocks.then(|| call.work_on(operation.stream()))?;
+        let status = operation.queue(&call, call.origin(), || nccl_waits::blocking(&call, function, covered, real));
         if status == 0 && operation.blocks {
             call.wait_stream(operation.stream());
+        }
+        status
+    }
+
+    /// Adds the work to its stream, and runs `real` as above.
+    pub fn queue(&self, call: &Call, origin: Origin, real: impl FnOnce() -> i32) -> i32 {
+        let status = call.work_at(origin, self.stream(), &self.accesses, real);
+        if let Some(exchange) = self.exchange.filter(|_| status == 0) {
+            contain(|| nccl_waits::note_work(call, self.stream(), exchange));
         }
         status
     }
@@ -147,10 +160,7 @@ impl Operation {
 /// `None` if the host cannot read the array, as where it is device memory that the shim does not know.
 fn read_addresses(array: Word, count: i64) -> Option<Vec<Word>> {
     const MAX_BATCH: i64 = 1 << 20;
-    let mut addresses = vec![Word::NULL; (count <= MAX_BATCH).then_some(count as usize)?];
-    let iov_len = size_of_val(&*addresses);
-    let [to, from] = [Word::out(&mut *addresses), array].map(|at| libc::iovec { iov_base: at.0 as _, iov_len });
-    // SAFETY: the kernel checks the source, and the destination has this length.
-    let copied = unsafe { libc::process_vm_readv(libc::getpid(), &raw const to, 1, &raw const from, 1, 0) };
-    (copied == iov_len as isize).then_some(addresses)
+    let mut bytes = vec![0; (count <= MAX_BATCH).then_some(count as usize)? * size_of::<Word>()];
+    copy_if_readable(array, &mut bytes)?;
+    Some(bytes.as_chunks().0.iter().map(|&word| Word(u64::from_ne_bytes(word))).collect())
 }

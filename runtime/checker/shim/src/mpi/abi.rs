@@ -34,6 +34,7 @@ pub struct Abi {
     pub ignored_status: Word,
     /// From `MPI_THREAD_SINGLE` to `MPI_THREAD_MULTIPLE`.
     pub thread_levels: [i32; 4],
+    pub shared_lock: i32,
     /// In the order of [`OPERATIONS`].
     pub operations: [Handle; OPERATIONS.len()],
     pub null_request: Handle,
@@ -77,6 +78,7 @@ impl Abi {
             source_index: 0,
             ignored_status: Word::NULL,
             thread_levels: [0, 1024, 2048, 4096],
+            shared_lock: 302,
             operations: [0x23, 0x22, 0x21, 0x24, 0x30, 0x28, 0x31, 0x29, 0x32, 0x2a, 0x38, 0x39].map(Handle),
             null_request: Handle(0x180),
             self_comm: Handle(0x102),
@@ -127,6 +129,7 @@ impl Abi {
             source_index: 0,
             ignored_status: Word::NULL,
             thread_levels: [0, 1, 2, 3],
+            shared_lock: 2,
             operations: OPERATIONS.map(|name| operation(name).unwrap_or(Handle(0))),
             null_request: global(c"ompi_request_null")?,
             self_comm: global(c"ompi_mpi_comm_self")?,
@@ -158,6 +161,7 @@ impl Abi {
             source_index: 2,
             ignored_status: Word(1),
             thread_levels: [0, 1, 2, 3],
+            shared_lock: 235,
             operations: std::array::from_fn(|index| Handle(0x5800_0001 + index as u64)),
             null_request: Handle(0x2c00_0000),
             self_comm: Handle(0x4400_0001),

@@ -1,6 +1,7 @@
 //! Runs a call that moves data: works out its effect, checks it, forwards it and keeps what stays in flight.
 
 use inflight_effects::Ending;
+use inflight_order::Mode;
 
 use super::{
     abi::Abi,
@@ -53,7 +54,10 @@ fn start(call: &Call, function: &Symbol, ending: Ending, effect: Effect) -> Star
         );
     }
     match &remote {
-        Some(remote) => window::remote_access(call, function.name(), remote),
+        Some(remote) => {
+            let fetches = transfer.accesses.iter().any(|access| access.mode != Mode::Read);
+            window::remote_access(call, function.name(), remote, fetches);
+        }
         None => window::signal(call),
     }
     let request = match ending {

@@ -12,6 +12,7 @@ impl State {
     pub fn allocate(&mut self, op: &Arc<Op>, bytes: Range<u64>, memory: Memory, pages: Range<u64>) {
         guard::forget(bytes.clone());
         self.sharing.forget(bytes.clone());
+        self.flags.forget(bytes.clone());
         self.order.allocate(op, bytes.clone(), memory);
         if memory != Memory::Device && !bytes.is_empty() {
             guard::watch(bytes, pages);

@@ -64,6 +64,7 @@ impl State {
     fn message(&mut self, actor: Actor, info: Info, accesses: &[Access], links: &[Link]) -> Arc<Op> {
         links.iter().for_each(|&link| self.messages.log(info.origin.chain, link));
         let op = self.begin(actor, Info { links: links.into(), ..info });
+        self.share(&op, accesses);
         self.order.access(&op, accesses);
         op
     }

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod contexts;
+mod flags;
 mod graphs;
 mod history;
 mod limits;
@@ -92,6 +93,7 @@ pub struct State {
     pub observed: work::Awaiting,
     pub due: Due,
     pub sharing: sharing::Sharing,
+    flags: flags::Flags,
     messages: messages::Messages,
     view: View,
     threads: limits::Workers,
@@ -109,7 +111,9 @@ pub fn with<T>(change: impl FnOnce(&mut State) -> T) -> Option<T> {
         let mut state = lock(&STATE);
         crate::annotations::note_progress();
         state.view = View::enter(&mut state.order);
+        state.pass_unseen_flags();
         let result = change(&mut state);
+        state.pass_unseen_flags();
         state.view.leave(&mut state.order);
         let has_news = state.order.has_races() || state.order.has_new_limits() || !state.notes.is_empty();
         if has_news || !state.findings.is_empty() || !state.seen.is_empty() {
@@ -139,7 +143,7 @@ impl State {
             Order::default()
         };
         let (history, queues, contexts, graphs, overlaps, observed) = Default::default();
-        let (due, sharing, messages, view, threads, findings, seen, notes) = Default::default();
+        let (due, sharing, flags, messages, view, threads, findings, seen, notes) = Default::default();
         Self {
             order,
             history,
@@ -150,6 +154,7 @@ impl State {
             observed,
             due,
             sharing,
+            flags,
             messages,
             view,
             threads,
@@ -169,8 +174,10 @@ impl State {
 
     /// The host touches memory now.
     pub fn host_access(&mut self, origin: Origin, accesses: &[Access]) {
+        let accesses = self.poll_flags(accesses);
         let op = self.begin(Actor::Host, Info::new(origin, Lane::Host));
-        self.order.access(&op, accesses);
+        self.share(&op, &accesses);
+        self.order.access(&op, &accesses);
     }
 
     /// A thread has touched memory since its clock last changed.

@@ -99,3 +99,12 @@ macro_rules! export {
 }
 
 pub(crate) use {export, hook, symbol};
+
+/// Fills `to` from an address at which there may be nothing.
+pub fn copy_if_readable(from: Word, to: &mut [u8]) -> Option<()> {
+    let iov_len = to.len();
+    let [to, from] = [Word::out(to), from].map(|at| libc::iovec { iov_base: at.0 as _, iov_len });
+    // SAFETY: the kernel checks the source, and the destination has this length.
+    let copied = unsafe { libc::process_vm_readv(libc::getpid(), &raw const to, 1, &raw const from, 1, 0) };
+    (copied == iov_len as isize).then_some(())
+}

@@ -5,6 +5,7 @@
 
 mod accesses;
 mod cells;
+pub mod census;
 mod edges;
 mod lifetime;
 
@@ -109,6 +110,7 @@ extern "C" fn foreign_lock() {
 #[inline]
 pub fn enter_call(name: &str) {
     static FIRST_IN_NCCL: AtomicUsize = AtomicUsize::new(0);
+    census::set_in_call(true);
     if are_apart() {
         accesses::flush();
         if name.starts_with("MPI") {
@@ -129,6 +131,7 @@ pub fn note_library() {
 
 #[inline]
 pub fn leave_call(name: &str) {
+    census::set_in_call(false);
     if are_apart() {
         THREAD.with(|thread| thread.is_in_library.set(false));
         if name.starts_with("MPI") {

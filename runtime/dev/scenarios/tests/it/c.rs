@@ -136,6 +136,15 @@ fn ranks_that_share_device_memory_are_ordered_by_messages_and_events() {
 }
 
 #[test]
+fn ranks_that_share_a_window_are_ordered_by_calls_and_flags() {
+    for compiler in ["mpicc.openmpi", "mpicc.mpich"] {
+        let program = build(compiler, "shared_window");
+        Run::complete(&launch(&program.binary, &["ordered"])).assert_clean();
+        Run::complete(&launch(&program.binary, &["racy"])).assert_marked(&[program.source]);
+    }
+}
+
+#[test]
 fn a_call_that_is_not_understood_is_listed() {
     let program = build("mpicc.openmpi", "unmodelled");
     let run = Run::of(&launch(&program.binary, &[memory()]));

@@ -64,6 +64,32 @@ fn graphs_are_followed_node_by_node() {
 }
 
 #[test]
+fn arguments_that_cannot_be_the_kernels_are_named() {
+    Program::build("arguments", Driver::Any).assert_verdicts();
+}
+
+#[test]
+fn a_host_that_polls_a_flag_has_waited() {
+    let program = Program::build("flags", Driver::Any);
+    let unseen = ["flags of kernels"];
+    Run::noting(&program.launch(&["ordered", "another_thread_polls"]), &unseen).assert_clean();
+    for provoke in [false, true] {
+        let run = |variant| {
+            let mut launch = program.launch(&[variant]);
+            launch.settings.provoke = provoke;
+            Run::of(&launch)
+        };
+        let ordered = run("ordered");
+        ordered.assert_clean();
+        assert_eq!(ordered.outcome.failure(), None, "{}", ordered.output());
+        // Without protection keys a poll can go unseen.
+        if ordered.merged.report.unmodelled.iter().all(|(name, _)| !name.contains("protection keys")) {
+            run("racy").assert_marked(std::slice::from_ref(&program.source));
+        }
+    }
+}
+
+#[test]
 fn green_contexts_launch_events_mappings_and_host_pools() {
     Program::build("features", Driver::StubUnlessOnAGpu).assert_verdicts();
 }
@@ -113,7 +139,13 @@ fn a_race_among_thousands_of_streams_is_found_and_the_bound_is_named() {
 }
 
 #[test]
-fn a_run_says_when_freed_addresses_come_again() {
+fn a_run_in_which_freed_addresses_come_again_is_understood() {
     let program = Program::build("limits", Driver::Any);
-    Run::noting(&program.launch(&["ordered", "many_frees"]), &["old freed blocks"]).assert_clean();
+    Run::complete(&program.launch(&["ordered", "many_frees"])).assert_clean();
+}
+
+#[test]
+fn a_process_that_cannot_list_its_work_for_others_says_so() {
+    let run = Run::of(&Program::build("limits", Driver::Stub).launch(&["ordered", "no_file_can_be_opened"]));
+    assert!(run.merged.report.unmodelled.iter().any(|(_, reason)| reason.contains("cannot be kept")));
 }

@@ -98,3 +98,13 @@ fn waits_that_order_nothing_are_named() {
     run.merged.report.findings.retain(|finding| file.ends_with(&finding.locations[0].file));
     run.assert_marked(&[file]);
 }
+
+#[test]
+fn help_speaks_of_groups_only_where_there_is_one() {
+    let mut launch = launch(SCENARIOS, &["racy", "nccl"]);
+    (launch.settings.device, launch.settings.sim_devices) = (Some(Device::Sim), Some(2));
+    let run = Run::complete(&launch);
+    let after_nccl = run.findings().iter().filter(|finding| finding.message.contains("while `nccl"));
+    let (grouped, alone): (Vec<_>, Vec<_>) = after_nccl.partition(|finding| finding.help.contains("group"));
+    assert!(grouped.len() == 2 && alone.len() == 1 && alone[0].message.contains("ncclAllGather"));
+}

@@ -35,7 +35,7 @@ fn assert_case(program: &Program, case: &str) -> Run {
     assert_eq!((found(Role::Primary, "first"), run.findings().len()), (firsts.clone(), firsts.len()), "{all}");
     assert!(found(Role::Other, "second").is_superset(&seconds), "{all}");
     assert!(
-        run.merged.report.unmodelled.iter().all(|(name, _)| name != "MPI matching"),
+        run.merged.report.unmodelled.iter().all(|(name, why)| name != "MPI matching" || why.contains("at once")),
         "{:?}",
         run.merged.report.unmodelled
     );
@@ -69,8 +69,17 @@ fn a_hung_job_ends_by_itself() {
 #[test]
 fn a_wait_for_nccl_is_part_of_a_cycle_and_a_late_rank_is_not() {
     let program = build("mpicc.mpich", "matching");
-    assert_eq!(assert_case(&program, "nccl").outcome.ending, Ending::Deadlocked);
+    for wait in ["nccl", "copy", "free"] {
+        assert_eq!(assert_case(&program, wait).outcome.ending, Ending::Deadlocked);
+    }
     assert_eq!(assert_case(&program, "late").outcome.failure(), None);
+}
+
+#[test]
+fn a_job_of_threads_is_hung_only_if_no_thread_can_act() {
+    let program = build("mpicc.openmpi", "matching");
+    assert_eq!(assert_case(&program, "threads").outcome.ending, Ending::Deadlocked);
+    assert_eq!(assert_case(&program, "slow").outcome.failure(), None);
 }
 
 #[test]

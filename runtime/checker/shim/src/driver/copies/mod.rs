@@ -141,7 +141,7 @@ fn submit(entry: &Entry, queue: Queue, action: Action, waits: HostWait) -> Optio
             covered = present();
         }
         covered.iter().for_each(|covered| provoke::release(&covered.point));
-        entry.forward()
+        entry.blocking(|| Some(covered.as_ref()?.point.clone()), || entry.forward())
     });
     let covered = covered.filter(|_| status == SUCCESS)?;
     state::with(|state| state.host_wait(origin, &covered, None))

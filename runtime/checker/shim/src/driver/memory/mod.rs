@@ -15,7 +15,7 @@ use inflight_protocol::log::Lane;
 use smallvec::SmallVec;
 
 use self::quarantine::Held;
-use super::{Entry, current_context, hooks, is_strict, provoke};
+use super::{Entry, INVALID_VALUE, current_context, hooks, is_strict, provoke};
 use crate::{
     call::Call,
     chain, guard, is_simulated, log,
@@ -23,7 +23,6 @@ use crate::{
     table::{Word, symbol},
 };
 
-const INVALID_VALUE: i32 = 1;
 const OUT_OF_MEMORY: i32 = 2;
 
 /// `CU_MEMHOSTREGISTER_IOMEMORY` and `_READ_ONLY`, for memory whose protection is not known.
@@ -104,7 +103,6 @@ fn add(entry: &Entry, bytes: Range<u64>, memory: Memory, owned: Range<u64>) -> O
     if memory == Memory::Pinned && MAY_CHURN.load(Ordering::Relaxed) {
         info.origin.chain = chain::first_like(info.origin.chain);
     }
-    quarantine::note_allocated(&bytes);
     let pages = protectable(entry, memory, owned);
     state::with(|state| {
         info.context = state.contexts.owner(info.context);
@@ -177,6 +175,7 @@ pub fn free(entry: &Entry, address: u64, kinds: &[Memory]) -> Option<()> {
     if !held.is_pooled {
         provoke::release_context(held.context);
     }
+    let context = held.context;
     let fate = state::with(|state| {
         let was_sent = held.memory == Memory::Pinned && state.order.block(address)?.is_used_by_mpi();
         MAY_CHURN.fetch_or(was_sent, Ordering::Relaxed);
@@ -188,11 +187,13 @@ pub fn free(entry: &Entry, address: u64, kinds: &[Memory]) -> Option<()> {
         state.sharing.forget(held.range.clone());
         state.order.free(&op, address, waits.then_some(MAY_WAIT));
         fate(state, held, was_freed, has_room)
-    })??;
-    match fate {
-        Fate::Hold(held) => entry.answer(quarantine::hold(held)),
-        Fate::Refuse => entry.answer(INVALID_VALUE),
+    })?;
+    let real = || match fate {
+        Some(Fate::Hold(held)) => entry.answer(quarantine::hold(held)),
+        Some(Fate::Refuse) => entry.answer(INVALID_VALUE),
+        None => entry.forward(),
     };
+    entry.blocking(|| state::with(|state| waits.then(|| state.of_context(context).point))?, real);
     Some(())
 }
 
@@ -205,9 +206,6 @@ fn fate(state: &mut State, held: Held, was_freed: bool, has_room: bool) -> Optio
     if is_held {
         guard::freed(held.range.start);
     } else {
-        if has_room {
-            quarantine::note_given_back(&held.range);
-        }
         state.release(held.range.clone());
     }
     is_held.then_some(Fate::Hold(held))

@@ -4,7 +4,7 @@
 //! A block goes back when newer ones need its place, when memory runs short, and before its context ends.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::VecDeque,
     ops::Range,
     sync::{LazyLock, Mutex},
 };
@@ -30,9 +30,6 @@ const MAX_LARGE_BLOCKS: usize = 2;
 const PART_OF_FREE_MEMORY: u64 = 4;
 
 static WARDS: LazyLock<Mutex<FxHashMap<WardName, Ward>>> = LazyLock::new(Mutex::default);
-
-/// The end of each block that has gone back, by its start. `None` once the run has said that an address came again.
-static GIVEN_BACK: Mutex<Option<BTreeMap<u64, u64>>> = Mutex::new(Some(BTreeMap::new()));
 
 #[derive(PartialEq, Eq, Hash)]
 struct WardName {
@@ -80,7 +77,6 @@ impl Held {
     /// The model forgets the block first, as another thread may get its address at once.
     fn release(&self, stream: Option<Word>) {
         state::with(|state| state.release(self.range.clone()));
-        note_given_back(&self.range);
         let address = Word(self.range.start);
         // SAFETY: the program has freed the block, and the stream is one that it is using now.
         unsafe {
@@ -110,24 +106,6 @@ impl Ward {
         self.bytes += new.size();
         self.blocks.push_back(new);
         leaving
-    }
-}
-
-/// The driver may hand these addresses out again.
-pub fn note_given_back(range: &Range<u64>) {
-    lock(&GIVEN_BACK).as_mut().map(|blocks| blocks.insert(range.start, range.end));
-}
-
-/// Says so when a new block has addresses of a freed one, as a pointer into that looks valid from now on.
-pub fn note_allocated(range: &Range<u64>) {
-    let overlaps = |blocks: &mut BTreeMap<u64, u64>| {
-        blocks.range(..range.end).next_back().is_some_and(|(_, &end)| end > range.start)
-    };
-    if lock(&GIVEN_BACK).take_if(overlaps).is_some() {
-        log::unmodelled(
-            "old freed blocks",
-            "their addresses are in use again, so a use long after a free is not found",
-        );
     }
 }
 

@@ -17,7 +17,7 @@ use inflight_protocol::{
     trace::{Event, SUFFIX},
 };
 
-use super::{IS_TRACING, TRACE, Trace, Traced, lose, note_end, ring::Ring, with, write};
+use super::{IS_TRACING, TRACE, Trace, Traced, lose, note_end, ring::Ring, stalls, with, write};
 use crate::{
     call::{self, Call},
     chain,
@@ -83,12 +83,18 @@ pub fn start(call: &Call, abi: &'static Abi, is_session: bool) {
         return note_end("the trace cannot be written");
     };
     ring.write(&Event::Start { run, host, rank, size, is_thread_multiple: level == MULTIPLE, chain });
+    if level == MULTIPLE {
+        ring.tell_threads_apart();
+    }
     let (ops, sites, comms, requests, probed) = Default::default();
     let mut trace = Trace { ring, ops, sites, comms, requests, probed };
     trace.add_comm(None, abi.world, (0..size).collect());
     trace.add_comm(None, alone, vec![rank]);
     *lock(&TRACE) = Some(trace);
     IS_TRACING.store(true, Relaxed);
+    if level == MULTIPLE {
+        stalls::start();
+    }
     // SAFETY: the shim is never unloaded.
     unsafe { on_exit(at_exit, ptr::null_mut()) };
     chain::log_new();
@@ -141,10 +147,6 @@ pub fn check_call(call: &Call, function: &Symbol) {
                 format!("`{name}` is called from another thread than MPI's, under `MPI_THREAD_{}`", LEVELS[level]);
             let help = "call MPI only from the thread that started it, or start it with `MPI_THREAD_MULTIPLE`";
             misuse(call, message, help, Some((start, "MPI starts with that level here")));
-        }
-        (Some((MULTIPLE, _)), _) => {
-            static IS_NOTED: AtomicBool = AtomicBool::new(false);
-            (!IS_NOTED.swap(true, Relaxed)).then(|| write(&Event::SecondThread));
         }
         _ => {}
     }

@@ -10,6 +10,7 @@ mod lifetime;
 mod operations;
 mod ring;
 mod signature;
+mod stalls;
 mod waits;
 
 use std::sync::{

@@ -26,6 +26,8 @@ pub struct Ring {
     reserved: u64,
     written: u64,
     encoded: Vec<u8>,
+    /// The thread that started MPI, and the number of the one that wrote last.
+    threads: Option<(u64, u64)>,
     /// Why an event could not be written.
     pub failure: Option<&'static str>,
 }
@@ -37,12 +39,33 @@ impl Ring {
         // SAFETY: a new mapping overlaps nothing.
         let mapping = unsafe { libc::mmap(ptr::null_mut(), len, access, libc::MAP_SHARED, file.as_raw_fd(), 0) };
         let mapping = Some(mapping).filter(|&mapping| mapping != libc::MAP_FAILED)? as usize;
-        let mut ring = Self { file, mapping, reserved: 0, written: 0, encoded: Vec::new(), failure: None };
+        let mut ring =
+            Self { file, mapping, reserved: 0, written: 0, encoded: Vec::new(), threads: None, failure: None };
         ring.reserve(RING_AT).then(|| ring.store(0, &MAGIC))?;
         Some(ring)
     }
 
+    /// From now on, the trace says which thread each event is from.
+    pub fn tell_threads_apart(&mut self) {
+        self.threads = Some((this_thread(), 0));
+    }
+
+    pub fn written(&self) -> u64 {
+        self.written
+    }
+
     pub fn write(&mut self, event: &Event) {
+        if let Some((first, last)) = self.threads.filter(|_| !matches!(event, Event::Stalled { .. })) {
+            let number = this_thread().wrapping_sub(first);
+            if number != last {
+                self.threads = Some((first, number));
+                self.append(&Event::Thread { number });
+            }
+        }
+        self.append(event);
+    }
+
+    fn append(&mut self, event: &Event) {
         let mut bytes = mem::take(&mut self.encoded);
         bytes.clear();
         let bytes = postcard::to_extend(event, bytes).expect("an event has a plain form");
@@ -100,6 +123,11 @@ impl Ring {
         // SAFETY: the header is reserved, and its counters are aligned.
         unsafe { AtomicU64::from_ptr((self.mapping + place as usize) as *mut u64) }
     }
+}
+
+fn this_thread() -> u64 {
+    // SAFETY: no preconditions.
+    unsafe { libc::pthread_self() as u64 }
 }
 
 /// A whole trace lasts as long as its process.

@@ -4,11 +4,13 @@
 //! transfer, so both ranks log their use of the window and the launcher joins the two logs.
 
 mod exposure;
+mod locks;
 mod series;
 mod state;
 
 use std::{
     hash::BuildHasher,
+    ops::Range,
     sync::{
         LazyLock, Mutex,
         atomic::{AtomicBool, Ordering},
@@ -19,7 +21,10 @@ use inflight_order::Access;
 use inflight_protocol::log;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use self::state::Window;
+use self::{
+    Hears::{Always, IfFetching, Never},
+    state::Window,
+};
 use super::{
     Late,
     abi::{Abi, Handle},
@@ -31,7 +36,7 @@ use super::{
 use crate::{
     call::{self, Call, Request},
     fault::contain,
-    table::{Symbol, Word, export, hook},
+    table::{Symbol, Word, export, hook, symbol},
 };
 
 /// Keeps the log of a program flat that makes a window for each step.
@@ -50,6 +55,8 @@ enum Base {
     Given(Word),
     /// MPI stores the address here.
     Allocated(Word),
+    /// The same for memory that the other ranks map too.
+    Shared(Word),
 }
 
 macro_rules! constructors {
@@ -71,7 +78,7 @@ constructors! {
     "MPI_Win_create" (base, size, unit, _info, comm, window) => Base::Given(base), size, unit, comm, window;
     "MPI_Win_allocate" (size, unit, _info, comm, base, window) => Base::Allocated(base), size, unit, comm, window;
     "MPI_Win_allocate_shared" (size, unit, _info, comm, base, window) =>
-        Base::Allocated(base), size, unit, comm, window;
+        Base::Shared(base), size, unit, comm, window;
 }
 
 export!(["MPI_Win_create_dynamic"] (info, comm, window) => |function, arguments| {
@@ -81,14 +88,14 @@ export!(["MPI_Win_create_dynamic"] (info, comm, window) => |function, arguments|
 });
 export!(["MPI_Win_free"] (window) => free);
 
-/// Each row says what a call that has succeeded does to its window.
+/// Each row says when a call that has succeeded has heard from other ranks, and what it does to its window.
 macro_rules! rows {
-    (|$call:ident, $state:ident| $([$($name:literal),+] $arguments:tt of $window:ident => $effect:expr;)*) => {$(
+    (|$call:ident, $abi:ident, $state:ident| $([$($name:literal),+] $arguments:tt of $window:ident, $hears:expr => $effect:expr;)*) => {$(
         const _: () = {
             unsafe fn handler(function: &'static Symbol, arguments: &[Word]) -> i32 {
                 rows!(@bind arguments $arguments);
-                let update = |$call: &Call, abi: &'static Abi| {
-                    synchronize($call, abi.handle($window), |$state| $effect);
+                let update = |$call: &Call, $abi: &'static Abi| {
+                    synchronize($call, $abi.handle($window), $hears, |$state| $effect);
                 };
                 // SAFETY: the hook passes the program's arguments.
                 unsafe { after(function, arguments, update) }
@@ -101,22 +108,35 @@ macro_rules! rows {
     };
 }
 
-rows! { |call, state|
-    ["MPI_Win_attach"] (window, base, size) of window => state.attach(call, base.0..base.0.saturating_add(size.0));
-    ["MPI_Win_detach"] (window, base) of window => state.detach(base.0);
-    ["MPI_Win_fence"] (_assertions, window) of window => state.fence(call);
-    ["MPI_Win_post"] (group, _assertions, window) of window => state.post(call, &members(group));
-    ["MPI_Win_start"] (group, _assertions, window) of window => state.start(&members(group));
-    ["MPI_Win_complete"] (window) of window => state.complete(call);
-    ["MPI_Win_wait"] (window) of window => state.wait(call);
-    ["MPI_Win_test"] (window, flag) of window => if is_set(flag) { state.wait(call) };
-    ["MPI_Win_lock"] (_kind, _target, _assertions, window) of window => state.lock();
-    ["MPI_Win_lock_all"] (_assertions, window) of window => state.lock();
-    ["MPI_Win_unlock"] (target, window) of window => state.unlock(call, Some(target.int()));
-    ["MPI_Win_unlock_all"] (window) of window => state.unlock(call, None);
-    ["MPI_Win_flush", "MPI_Win_flush_local"] (target, window) of window => state.release(call, Some(target.int()));
-    ["MPI_Win_flush_all", "MPI_Win_flush_local_all"] (window) of window => state.release(call, None);
-    ["MPI_Win_sync"] (window) of window => _ = state;
+#[derive(Clone, Copy, PartialEq)]
+enum Hears {
+    Never,
+    /// If a transfer that it completes brings data back.
+    IfFetching,
+    Always,
+}
+
+rows! { |call, abi, state|
+    ["MPI_Win_attach"] (window, base, size) of window, Never =>
+        state.attach(call, base.0..base.0.saturating_add(size.0));
+    ["MPI_Win_detach"] (window, base) of window, Never => state.detach(base.0);
+    ["MPI_Win_fence"] (_assertions, window) of window, Always => state.fence(call);
+    ["MPI_Win_post"] (group, _assertions, window) of window, Never => state.post(call, &members(group));
+    ["MPI_Win_start"] (group, _assertions, window) of window, Always => state.start(&members(group));
+    ["MPI_Win_complete"] (window) of window, Always => state.complete(call);
+    ["MPI_Win_wait"] (window) of window, Always => state.wait(call);
+    ["MPI_Win_test"] (window, flag) of window, Always => if is_set(flag) { state.wait(call) };
+    ["MPI_Win_lock"] (kind, target, _assertions, window) of window,
+        if kind.int() == abi.shared_lock { Never } else { Always } =>
+        state.locks.lock(Some(target.int()), kind.int() == abi.shared_lock);
+    ["MPI_Win_lock_all"] (_assertions, window) of window, Never => state.locks.lock(None, true);
+    ["MPI_Win_unlock"] (target, window) of window, IfFetching => state.unlock(call, Some(target.int()));
+    ["MPI_Win_unlock_all"] (window) of window, IfFetching => state.unlock(call, None);
+    ["MPI_Win_flush"] (target, window) of window, IfFetching => state.flush(call, Some(target.int()));
+    ["MPI_Win_flush_all"] (window) of window, IfFetching => state.flush(call, None);
+    ["MPI_Win_flush_local"] (target, window) of window, IfFetching => state.release(call, Some(target.int()));
+    ["MPI_Win_flush_local_all"] (window) of window, IfFetching => state.release(call, None);
+    ["MPI_Win_sync"] (window) of window, Always => _ = state;
 }
 
 /// The world ranks in the group of a call that has succeeded.
@@ -136,10 +156,11 @@ fn is_set(flag: Word) -> bool {
 unsafe fn create(call: &Call, abi: &'static Abi, base: Base, size: Word, unit: i64, comm: Word, window: Word) {
     signal(call);
     // SAFETY: the caller's promise.
-    let (handle, comm, base) = unsafe {
+    let (handle, comm, (base, is_shared)) = unsafe {
         let base = match base {
-            Base::Given(address) => address.0,
-            Base::Allocated(place) => place.element(0),
+            Base::Given(address) => (address.0, false),
+            Base::Allocated(place) => (place.element(0), false),
+            Base::Shared(place) => (place.element(0), true),
         };
         (abi.handle_at(window, 0), Comm::new(abi, comm), base)
     };
@@ -154,11 +175,30 @@ unsafe fn create(call: &Call, abi: &'static Abi, base: Base, size: Word, unit: i
             "after a group's first 1,024, transfers are not compared with each other",
         );
     }
+    let is_shared = is_shared && members.len() > 1;
+    if is_shared {
+        // SAFETY: the window is a shared one of so many ranks.
+        let parts: Vec<_> = (0..members.len() as i32).map(|rank| unsafe { part_of(handle, rank) }).collect();
+        crate::state::with(|state| state.share_window(id, parts));
+    }
     let mut window = Window::new(id, members, base, unit);
+    window.is_shared = is_shared;
     window.attach(call, base..base.saturating_add(size.0));
     lock(&WINDOWS).insert(handle, window);
     HAS_WINDOWS.store(true, Ordering::Relaxed);
     call::watch(saw_work);
+}
+
+/// Where this process maps the memory of one rank.
+///
+/// # Safety
+/// The window is a shared one, and has this rank.
+unsafe fn part_of(window: Handle, rank: i32) -> Range<u64> {
+    let (mut size, mut unit, mut start) = (0u64, 0i32, 0u64);
+    let arguments = [window.into(), rank.into(), Word::out(&mut size), Word::out(&mut unit), Word::out(&mut start)];
+    // SAFETY: the caller's promise, and the function stores a size, an integer and an address.
+    unsafe { symbol!("PMPI_Win_shared_query").call(&arguments) };
+    start..start.saturating_add(size)
 }
 
 unsafe fn free(function: &'static Symbol, arguments: &[Word]) -> i32 {
@@ -181,8 +221,13 @@ fn for_each(visit: impl FnMut((&Handle, &mut Window))) {
     }
 }
 
-fn synchronize(call: &Call, handle: Handle, update: impl FnOnce(&mut Window)) {
-    for_each(|(&other, window)| window.signal(call, other == handle));
+fn synchronize(call: &Call, handle: Handle, hears: Hears, update: impl FnOnce(&mut Window)) {
+    let is_fetching = || lock(&WINDOWS).get(&handle).is_some_and(|window| window.locks.is_fetching());
+    let hears = hears == Always || hears == IfFetching && is_fetching();
+    for_each(|(&other, window)| {
+        window.signal(call, other == handle);
+        hears.then(|| window.locks.hear());
+    });
     if let Some(window) = lock(&WINDOWS).get_mut(&handle) {
         update(window);
     }
@@ -194,7 +239,10 @@ fn saw_work(work: &log::LoggedAccess, accesses: &[Access]) {
 
 /// The program makes a call that may tell another rank how far this one has come, or the reverse.
 pub fn signal(call: &Call) {
-    for_each(|(_, window)| window.signal(call, false));
+    for_each(|(_, window)| {
+        window.signal(call, false);
+        window.locks.hear();
+    });
 }
 
 pub fn barrier(call: &Call, comm: Comm) {
@@ -207,9 +255,9 @@ pub fn barrier(call: &Call, comm: Comm) {
 }
 
 /// Logs the target's side of the transfer that `what` starts.
-pub fn remote_access(call: &Call, what: &str, remote: &Remote) {
-    if let Some(window) = lock(&WINDOWS).get(&remote.window) {
-        window.log_transfer(call, what, remote);
+pub fn remote_access(call: &Call, what: &str, remote: &Remote, fetches: bool) {
+    if let Some(window) = lock(&WINDOWS).get_mut(&remote.window) {
+        window.log_transfer(call, what, remote, fetches);
     }
 }
 

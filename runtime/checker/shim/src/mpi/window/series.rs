@@ -30,8 +30,8 @@ struct Key {
     chain: ChainId,
     mode: record::AccessKind,
     bytes: Vec<Span>,
-    /// The target and the displacement of a transfer.
-    destination: Option<(u32, i64)>,
+    /// The fields of a transfer's side.
+    destination: Option<(u32, i64, bool)>,
     queued_in_epoch: bool,
 }
 
@@ -46,7 +46,7 @@ pub fn mode(mode: Mode) -> record::AccessKind {
 
 pub fn add(window: u64, (clock, epoch): (Clock, u32), access: LoggedAccess, bytes: Vec<Span>, side: Side) {
     let (destination, queued_in_epoch) = match side {
-        Side::Origin { target, displacement } => (Some((target, displacement)), false),
+        Side::Origin { target, displacement, is_unguarded } => (Some((target, displacement, is_unguarded)), false),
         Side::Target { queued_in_epoch, .. } => (None, queued_in_epoch),
     };
     let key = Key { window, clock, chain: access.chain, mode: access.mode, bytes, destination, queued_in_epoch };
@@ -88,5 +88,6 @@ fn write_rest(known: &WindowUse) {
 }
 
 fn write(known: &WindowUse) {
-    log::write(&Record::Window(Box::new(known.clone())));
+    let record = if let Clock::Flush(_) = known.clock { Record::Unflushed } else { Record::Window };
+    log::write(&record(Box::new(known.clone())));
 }

@@ -11,12 +11,14 @@ use rustc_hash::FxHashMap;
 
 use super::{
     exposure::{Exposure, Memory},
+    locks::Locks,
     series,
 };
 use crate::{
     call::{Call, Request},
     log::unmodelled,
     mpi::{comm::own_rank, effect::Remote},
+    state::sharing,
 };
 
 /// Past this many transfers without a flush the oldest counts as complete. A program may wait for each by its request.
@@ -31,7 +33,9 @@ pub struct Window {
     /// How many access epochs this rank has started towards each world rank.
     starts: FxHashMap<u32, u32>,
     is_started: bool,
-    locks: u32,
+    pub locks: Locks,
+    /// Whether its ranks map each other's memory.
+    pub is_shared: bool,
     fenced: Option<Exposure>,
     posted: Option<Exposure>,
     passive: Exposure,
@@ -47,7 +51,8 @@ impl Window {
             epochs: FxHashMap::default(),
             starts: FxHashMap::default(),
             is_started: false,
-            locks: 0,
+            locks: Locks::default(),
+            is_shared: false,
             fenced: None,
             posted: None,
             passive: Exposure::new(vec![(Clock::Barrier, 0)]),
@@ -84,6 +89,7 @@ impl Window {
         let next = self.open(call, [Clock::Fence]);
         let last = self.fenced.replace(next);
         self.close(call, last);
+        self.meet(call, Clock::Fence);
     }
 
     pub fn post(&mut self, call: &Call, origins: &[u32]) {
@@ -108,13 +114,23 @@ impl Window {
         self.release(call, None);
     }
 
-    pub fn lock(&mut self) {
-        self.locks += 1;
+    pub fn unlock(&mut self, call: &Call, target: Option<i32>) {
+        self.locks.unlock(target);
+        self.release(call, target);
     }
 
-    pub fn unlock(&mut self, call: &Call, target: Option<i32>) {
-        self.locks = self.locks.saturating_sub(1);
+    pub fn flush(&mut self, call: &Call, target: Option<i32>) {
+        self.locks.flush(target);
         self.release(call, target);
+    }
+
+    /// Lets the ranks that share the window's memory know that they are in the same call.
+    fn meet(&self, call: &Call, clock: Clock) {
+        if self.is_shared {
+            // A thread is watched once it is known to be the program's.
+            call.caller();
+            sharing::meet((self.memory.window, clock, self.epochs.get(&clock)));
+        }
     }
 
     /// `present` holds the sorted world ranks that take part.
@@ -124,7 +140,10 @@ impl Window {
             let last = std::mem::replace(&mut self.passive, next);
             self.close(call, Some(last));
             self.signal_active(call);
+            self.locks.barrier();
+            self.meet(call, Clock::Barrier);
         } else {
+            self.locks.hear();
             self.signal(call, false);
         }
     }
@@ -148,13 +167,14 @@ impl Window {
         }
     }
 
-    pub fn log_transfer(&self, call: &Call, what: &str, remote: &Remote) {
+    /// The transfer `fetches` if it brings data back.
+    pub fn log_transfer(&mut self, call: &Call, what: &str, remote: &Remote, fetches: bool) {
         let Some(&target) = usize::try_from(remote.target).ok().and_then(|index| self.members.get(index)) else {
             return;
         };
         unmodelled("host accesses to a window", "only the target's device work is checked against a transfer");
         let (clock, epoch) = match own_rank() {
-            _ if self.locks > 0 => (Clock::Barrier, self.epochs.get(&Clock::Barrier)),
+            _ if self.locks.are_held() => (Clock::Barrier, self.epochs.get(&Clock::Barrier)),
             Some(origin) if self.is_started => (Clock::Post(origin), self.starts.get(&target)),
             _ => (Clock::Fence, self.epochs.get(&Clock::Fence)),
         };
@@ -168,7 +188,12 @@ impl Window {
             kernel_place: None,
         };
         let bytes = remote.shape.runs().unwrap_or_default().to_vec();
-        let side = Side::Origin { target, displacement: remote.displacement };
+        let (displacement, is_unguarded) = (remote.displacement, self.locks.is_unguarded(remote.target));
+        if let Some(origin) = own_rank().filter(|_| self.locks.are_held()) {
+            let transfer = (access.clone(), bytes.clone(), Side::Origin { target, displacement, is_unguarded: false });
+            self.locks.add((self.memory.window, origin), remote.target, transfer, fetches);
+        }
+        let side = Side::Origin { target, displacement, is_unguarded };
         series::add(self.memory.window, (clock, epoch.copied().unwrap_or(0)), access, bytes, side);
     }
 
@@ -194,5 +219,8 @@ impl Window {
     pub fn free(mut self, call: &Call) {
         self.release(call, None);
         self.passive.close(call, &self.memory);
+        if self.is_shared {
+            crate::state::with(|state| state.unshare_window(self.memory.window));
+        }
     }
 }

@@ -76,7 +76,7 @@ impl State {
     pub fn check_kept(&mut self, op: &Arc<Op>, kept: &Kept) {
         let Some(&Origin { chain, what }) = kept.freed.get() else { return };
         self.collect_findings(|_| {});
-        self.order.report(Rule::FreedInFlight, (op.site, u64::from(chain) | 1 << 63), op, kept.access);
+        self.order.report(Rule::FreedInFlight, (op.site, inflight_order::stand_in_site(chain)), op, kept.access);
         self.collect_findings(|finding| {
             let Some(race) = finding.race() else { return };
             let (lane, mode, what) = (Lane::Host, AccessKind::Free, what.into());
