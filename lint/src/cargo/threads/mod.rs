@@ -66,7 +66,10 @@ pub fn wrapped_rustc() -> Option<Command> {
     let is_programs = words.iter().any(|word| word == "--target") && env::var_os("CARGO_CFG_TARGET_OS").is_none();
     // Cargo caps the lints of what is not the user's. Such a crate keeps its speed, and shows only atomics and copies.
     let is_fetched = words.iter().any(|word| word == "--cap-lints");
-    let flags = flags.iter().map(String::as_str).chain(is_fetched.then_some(rustc::NO_ACCESSES));
+    let has = |parts: &[&str]| words.iter().any(|word| parts.iter().any(|part| word.to_string_lossy().contains(part)));
+    let has_narrow_vectors = has(&["opt-level"]) && !has(&["target-cpu", "target-feature"]);
+    let own = if is_fetched { Some(rustc::NO_ACCESSES) } else { has_narrow_vectors.then_some(rustc::VECTORIZED) };
+    let flags = flags.iter().map(String::as_str).chain(own);
     let mut words = env::var_os(NEXT_WRAPPER).filter(|next| !next.is_empty()).into_iter().chain(words);
     let mut rustc = Command::new(words.next()?);
     rustc.args(words).args(flags.filter(|_| is_programs));

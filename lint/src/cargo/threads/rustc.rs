@@ -20,6 +20,10 @@ const PASS: [&str; 4] = [
 
 pub const NO_ACCESSES: &str = "-Cllvm-args=-tsan-instrument-memory-accesses=0";
 
+/// With several units, loops are vectorized only after the pass, whose calls then prevent that. The pass leaves out the
+/// accesses of vectors that have over 16 bytes.
+pub const VECTORIZED: &str = "-Ccodegen-units=1";
+
 const PROBE: &str = "#![no_std]
 #[unsafe(no_mangle)]
 fn probe(atomic: &core::sync::atomic::AtomicU32, plain: &mut u32) {

@@ -21,6 +21,7 @@ pub fn run() {
     let (from, mut to) = (vec![1.0f64; 1 << 20], vec![0.0; 1 << 20]);
     time("stencil", 100, |_| {
         to.iter_mut().zip(black_box(&from).windows(3)).for_each(|(to, near)| *to = near[0] + near[1] + near[2]);
+        black_box(&to);
     });
     let mut map = BTreeMap::new();
     time("map", 1_000_000, |index| _ = map.insert(index * 7919 % 100_003, index.to_string()));

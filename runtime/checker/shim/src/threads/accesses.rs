@@ -8,7 +8,7 @@ use std::{
     ops::Range,
     ptr,
     sync::atomic::{
-        AtomicU8,
+        AtomicU8, AtomicU64,
         Ordering::{Relaxed, SeqCst},
     },
     time::Duration,
@@ -38,6 +38,8 @@ static OPENING: Allowance = Allowance::new();
 /// How many blocks have bytes on the pages of each place. A count that reaches the top stays there.
 static FILTER: [AtomicU8; FILTER_LEN] = [const { AtomicU8::new(0) }; FILTER_LEN];
 
+static BLOCKS_GONE: AtomicU64 = AtomicU64::new(0);
+
 #[derive(Clone, Copy)]
 struct Run {
     start: u64,
@@ -50,11 +52,26 @@ struct Run {
     unseated_calls: u64,
 }
 
-thread_local! {
-    /// The latest first.
-    static RUNS: RefCell<[Option<Run>; OPEN_RUNS]> = const { RefCell::new([None; OPEN_RUNS]) };
+/// A thread's open runs. Each access looks them up, so they are one value without a destructor.
+struct Runs {
+    /// The latest first. A signal handler finds them borrowed.
+    open: RefCell<[Option<Run>; OPEN_RUNS]>,
     /// While there are runs, the signals that were blocked at the first.
-    static BLOCKED: Cell<Option<u64>> = const { Cell::new(None) };
+    blocked: Cell<Option<u64>>,
+    /// The block of the latest run, with the value of [`BLOCKS_GONE`] at which it was found.
+    block: Cell<(u64, u64, u64)>,
+}
+
+thread_local! {
+    static RUNS: Runs = const {
+        Runs { open: RefCell::new([None; OPEN_RUNS]), blocked: Cell::new(None), block: Cell::new((0, 0, 0)) }
+    };
+}
+
+#[inline(always)]
+fn runs() -> &'static Runs {
+    // SAFETY: the value lasts as long as its thread, and is not `Sync`, so the reference cannot leave that.
+    unsafe { &*RUNS.with(ptr::from_ref) }
 }
 
 pub extern "C" fn filter() -> *const u8 {
@@ -65,6 +82,7 @@ pub extern "C" fn filter() -> *const u8 {
 pub fn mark_block(bytes: Range<u64>, has_come: bool) {
     const PAGE: usize = 4096;
     if IS_BUILT.load(Relaxed) {
+        BLOCKS_GONE.fetch_add(u64::from(!has_come), SeqCst);
         for page in (bytes.start as usize / PAGE * PAGE..bytes.end as usize).step_by(PAGE) {
             let count = &FILTER[filter_index(page)];
             let change =
@@ -76,19 +94,21 @@ pub fn mark_block(bytes: Range<u64>, has_come: bool) {
 
 pub extern "C" fn touch(address: usize, len: usize, writes: bool) {
     let (start, end) = (address as u64, address.saturating_add(len) as u64);
-    let extend = |run: &mut Run| {
-        let is_beside = start <= run.end && run.start <= end && run.lowest <= start && end <= run.highest;
-        let is_extended = is_beside && run.writes == writes;
-        if is_extended {
+    let Ok(mut open) = runs().open.try_borrow_mut() else { return };
+    for run in open.iter_mut().map_while(Option::as_mut) {
+        if run.writes == writes && start <= run.end && run.start <= end && run.lowest <= start && end <= run.highest {
             (run.start, run.end) = (run.start.min(start), run.end.max(end));
+            return;
         }
-        is_extended
-    };
-    // A signal handler finds the runs borrowed.
-    let is_done =
-        RUNS.with(|runs| runs.try_borrow_mut().map_or(true, |mut runs| runs.iter_mut().flatten().any(extend)));
-    if !is_done && len > 0 && FILTER[filter_index(address)].load(Relaxed) != 0 && is_recording() {
-        keeping_errno(|| open(start..end, writes));
+    }
+    drop(open);
+    touch_apart(start..end, writes);
+}
+
+#[inline(never)]
+fn touch_apart(bytes: Range<u64>, writes: bool) {
+    if !bytes.is_empty() && FILTER[filter_index(bytes.start as usize)].load(Relaxed) != 0 && is_recording() {
+        keeping_errno(|| open(bytes, writes));
     }
 }
 
@@ -111,8 +131,15 @@ fn keeping_errno(work: impl FnOnce()) {
     }
 }
 
+/// Scattered accesses to one block take the guard's lock once.
+fn block_at(address: u64) -> Option<Range<u64>> {
+    let (gone, (start, end, found_at)) = (BLOCKS_GONE.load(SeqCst), runs().block.get());
+    let block = Some(start..end).filter(|block| found_at == gone && block.contains(&address));
+    block.or_else(|| guard::block_at(address).inspect(|block| runs().block.set((block.start, block.end, gone))))
+}
+
 fn open(bytes: Range<u64>, writes: bool) {
-    let Some(block) = guard::block_at(bytes.start) else { return };
+    let Some(block) = block_at(bytes.start) else { return };
     if !OPENING.remains() {
         let reason = "threads made so many separate accesses to pinned or managed memory that only some were compared \
                       with the work of other threads";
@@ -122,11 +149,10 @@ fn open(bytes: Range<u64>, writes: bool) {
     let origin = Origin { chain: chain::here(NAME).id, what: NAME };
     let (lowest, highest, unseated_calls) = (block.start, block.end, UNSEATED_CALLS.load(SeqCst));
     let run = Run { start: bytes.start, end: bytes.end.min(highest), lowest, highest, writes, origin, unseated_calls };
-    BLOCKED.set(BLOCKED.get().or_else(|| Some(blocked_signals())));
-    let oldest = RUNS.with_borrow_mut(|runs| {
-        runs.rotate_right(1);
-        runs[0].replace(run)
-    });
+    let Runs { open, blocked, .. } = runs();
+    blocked.set(blocked.get().or_else(|| Some(blocked_signals())));
+    open.borrow_mut().rotate_right(1);
+    let oldest = open.borrow_mut()[0].replace(run);
     oldest.into_iter().for_each(judge);
 }
 
@@ -148,14 +174,14 @@ fn blocked_signals() -> u64 {
 }
 
 fn take() -> impl Iterator<Item = Run> {
-    BLOCKED.set(None);
-    RUNS.with(|runs| runs.try_borrow_mut().map(|mut runs| mem::take(&mut *runs))).into_iter().flatten().flatten().rev()
+    runs().blocked.set(None);
+    runs().open.try_borrow_mut().map(|mut open| mem::take(&mut *open)).into_iter().flatten().flatten().rev()
 }
 
 /// At the start of a hooked call.
 #[inline]
 pub fn flush() {
-    if BLOCKED.get().is_some() {
+    if runs().blocked.get().is_some() {
         take().for_each(judge);
     }
 }
@@ -163,7 +189,7 @@ pub fn flush() {
 /// A signal handler may get here, and must not take the model's lock or the heap's. It shows by its blocked signal.
 #[inline]
 pub fn flush_at_edge() {
-    if let Some(blocked) = BLOCKED.get() {
+    if let Some(blocked) = runs().blocked.get() {
         let is_users_code = call::is_users_code();
         keeping_errno(|| take().filter(|_| is_users_code && blocked == blocked_signals()).for_each(judge));
     }
