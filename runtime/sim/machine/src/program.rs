@@ -207,6 +207,11 @@ pub struct Address {
 }
 
 impl Address {
+    /// Whether it wraps around at 32 bits.
+    pub fn is_short(self) -> bool {
+        !self.base.wide || matches!(self.space, Some(Space::Shared | Space::Local))
+    }
+
     /// The generic address for a value of the base.
     #[inline(always)]
     pub fn generic(self, base: u64) -> u64 {

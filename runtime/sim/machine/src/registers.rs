@@ -227,6 +227,29 @@ impl Registers {
         lanes::map(|lane| row[lane].into())
     }
 
+    /// The least and the greatest integer in a row.
+    pub fn extent(&self, slot: Slot, is_signed: bool) -> [i128; 2] {
+        fn ends<T: Pod + Ord + Into<i128>>(registers: &Registers, slot: Slot) -> [i128; 2] {
+            let all = registers.rows::<T>(slot)[registers.focus.clone()].as_flattened();
+            all.iter().fold([all[0]; 2], |[least, greatest], &it| [it.min(least), it.max(greatest)]).map(T::into)
+        }
+        match (slot.wide, is_signed) {
+            (true, true) => ends::<i64>(self, slot),
+            (true, false) => ends::<u64>(self, slot),
+            (false, true) => ends::<i32>(self, slot),
+            (false, false) => ends::<u32>(self, slot),
+        }
+    }
+
+    /// Whether two rows of one width differ by the same number in all lanes.
+    pub fn are_parallel(&self, a: Slot, b: Slot) -> bool {
+        let distance = self.get(a, 0).wrapping_sub(self.get(b, 0));
+        self.focus.clone().all(|warp| {
+            let (a, b) = (self.widened_of(a, warp), self.widened_of(b, warp));
+            (0..LANES).fold(0, |differences, lane| differences | a[lane].wrapping_sub(b[lane]) ^ distance) == 0
+        })
+    }
+
     /// A value by the thread's number, wherever the focus is.
     #[inline(always)]
     pub fn of_thread(&self, slot: Slot, thread: usize) -> u64 {

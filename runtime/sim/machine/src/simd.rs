@@ -8,8 +8,6 @@
 use crate::lanes::{self, LANES, Mask};
 use crate::registers::{Lane, Registers, Work};
 
-pub const CACHE_LINE: usize = 64;
-
 /// Room for a warp's lanes of 64 bits, at the start of a cache line.
 #[derive(Clone, Copy, Hash)]
 #[repr(C, align(64))]

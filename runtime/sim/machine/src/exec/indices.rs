@@ -35,7 +35,7 @@ struct FirstBlock {
     /// For each row, what the next block along each axis adds.
     slopes: Vec<[u64; 3]>,
     /// For each number that is widened, the same, and its least and greatest value.
-    extents: Vec<([i64; 3], [i64; 2])>,
+    extents: Vec<([i64; 3], [i128; 2])>,
 }
 
 impl<'a> Indices<'a> {
@@ -43,14 +43,12 @@ impl<'a> Indices<'a> {
     pub fn new(program: &'a Program, launch: &Launch<'_>, gang: u32, template: &Registers) -> Self {
         let [width, height, depth] = launch.block;
         let warps = ((gang * width * height * depth) as usize).div_ceil(LANES);
-        let (mut threads, mut next) = (vec![[[0; LANES]; 4]; warps], [0; 4]);
-        for thread in 0..warps * LANES {
-            (0..4).for_each(|axis| threads[thread / LANES][axis][thread % LANES] = next[axis]);
-            for (axis, len) in [(0, width), (3, gang), (1, height), (2, u32::MAX)] {
-                next[axis] = if next[axis] + 1 == len { 0 } else { next[axis] + 1 };
-                if next[axis] != 0 {
-                    break;
-                }
+        let (mut threads, mut thread) = (vec![[[0; LANES]; 4]; warps], 0);
+        'all: for [member, y, z] in points([gang, height, u32::MAX]) {
+            for x in 0..width {
+                let Some(warp) = threads.get_mut(thread / LANES) else { break 'all };
+                warp.iter_mut().zip([x, y, z, member]).for_each(|(axis, index)| axis[thread % LANES] = index);
+                thread += 1;
             }
         }
         let mut indices = Self { program, threads, first_block: None, offsets: Vec::new() };
@@ -62,11 +60,6 @@ impl<'a> Indices<'a> {
 
     pub fn warps(&self) -> usize {
         self.threads.len()
-    }
-
-    /// With those that fill up the last warp.
-    pub fn threads(&self) -> usize {
-        self.warps() * LANES
     }
 
     pub fn of_thread(&self, thread: usize) -> [u32; 3] {
@@ -82,13 +75,12 @@ impl<'a> Indices<'a> {
         let linear = &self.program.linear;
         let (mut rows, mut steps) = (Registers::new(linear.rows.len(), self.warps()), Vec::new());
         let (mut slopes, mut extents) =
-            (vec![[0; 3]; linear.rows.len()], vec![([0; 3], [i64::MAX, i64::MIN]); linear.widened.len()]);
+            (vec![[0; 3]; linear.rows.len()], vec![([0; 3], [i128::MAX, i128::MIN]); linear.widened.len()]);
         for warp in (0..self.warps()).rev() {
             self.work_out([0; 3], warp..warp + 1, &mut scratch);
             for (widened, (_, [least, greatest])) in linear.widened.iter().zip(&mut extents) {
-                let values = (0..LANES).map(|lane| widened.value(&scratch, lane));
-                (*least, *greatest) =
-                    values.fold((*least, *greatest), |(least, greatest), it| (it.min(least), it.max(greatest)));
+                let [low, high] = scratch.extent(widened.slot, widened.signed);
+                (*least, *greatest) = (low.min(*least), high.max(*greatest));
             }
             for (index, &slot) in linear.rows.iter().enumerate().rev() {
                 let row = scratch.row::<u64>(slot);
@@ -145,9 +137,9 @@ impl<'a> Indices<'a> {
     pub fn start_block(&mut self, block: [u32; 3]) {
         self.offsets.clear();
         let Some(first) = &self.first_block else { return };
-        let stays_in_range = |(widened, (slopes, ends)): (&Widened, &([i64; 3], [i64; 2]))| {
+        let stays_in_range = |(widened, (slopes, ends)): (&Widened, &([i64; 3], [i128; 2]))| {
             let offset: i128 = (0..3).map(|axis| i128::from(slopes[axis]) * i128::from(block[axis])).sum();
-            ends.iter().all(|&end| widened.holds(i128::from(end) + offset))
+            ends.iter().all(|&end| widened.holds(end + offset))
         };
         if self.program.linear.widened.iter().zip(&first.extents).all(stays_in_range) {
             let add = |sum: u64, (slope, index): (&u64, u32)| sum.wrapping_add(slope.wrapping_mul(index.into()));
@@ -198,6 +190,15 @@ impl<'a> Indices<'a> {
                 }
             }
         }
+    }
+
+    /// The first linear row that differs from this one only by a constant.
+    pub fn first_parallel(&self, row: usize) -> usize {
+        let is_parallel = |&other: &usize| {
+            let [a, b] = [row, other].map(|row| self.stored(row));
+            a.wide == b.wide && self.first_block.as_ref().is_some_and(|first| first.rows.are_parallel(a, b))
+        };
+        (0..row).find(is_parallel).unwrap_or(row)
     }
 
     /// Where the first block has a linear row, and what the block that has started adds to that.

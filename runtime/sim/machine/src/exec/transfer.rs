@@ -12,9 +12,10 @@ use crate::memory::{Bytes, from_bytes};
 use crate::program::{Address, Transfer};
 use crate::race::Kind;
 use crate::registers::Slot;
-use crate::simd::{self, CACHE_LINE};
+use crate::simd;
 
 const HALF: usize = LANES / 2;
+const CACHE_LINE: usize = 64;
 
 /// `N` bytes for each lane.
 type Data<const N: usize> = [[u8; N]; LANES];

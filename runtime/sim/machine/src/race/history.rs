@@ -1,13 +1,14 @@
 //! The accesses of a launch to one allocation of global memory.
 //!
 //! Most kernels write no byte that is touched twice, or only one that the same thread has just read. So at first a warp's
-//! access is only listed. The first that could race turns the list into a cell for each word, as shared memory has.
+//! access is only listed. The first that could race turns the list into a cell for each word, or for each part of one that
+//! is touched alone.
 
 use super::{Clocks, Event, Handovers, Kind, Party, Stamp, Time};
 use crate::lanes::LANES;
 
 const WORD_BYTES: usize = 4;
-const PAGE_WORDS: usize = 256;
+const PAGE_CELLS: usize = 256;
 /// Past this many entries, a read is only listed if it is the first of some byte.
 const ALWAYS_LISTED: usize = 1 << 14;
 /// How far back to look for the read that a write updates.
@@ -56,7 +57,9 @@ pub struct History {
     listed: Vec<Entry>,
     has_second_reads: bool,
     /// Once there are any, nothing is listed.
-    pages: Vec<Option<Box<[Cell; PAGE_WORDS]>>>,
+    pages: Vec<Option<Box<[Cell; PAGE_CELLS]>>>,
+    /// How often the cells have been halved, from a word.
+    splits: u32,
     /// Whether an access was left out for lack of memory.
     has_gaps: bool,
 }
@@ -75,17 +78,17 @@ struct Cell {
     write: Mark,
     /// Whether several threads have stored its value.
     has_many_writers: bool,
-    /// The last read or atomic, and the earlier one that is least likely to precede it.
-    others: [Mark; 2],
+    /// By [class](Kind::class), the last read or atomic and the earlier one that is least likely to precede it.
+    others: [[Mark; 2]; 2],
 }
 
-/// One thread's access to a word.
+/// One thread's access to a cell.
 #[derive(Clone, Copy, Default)]
 struct Mark {
     stamp: Stamp,
     block: u32,
-    /// One bit for each byte. The default has none.
-    bytes: u8,
+    /// Whether it can still race, which the default cannot.
+    counts: bool,
     is_block_scoped: bool,
 }
 
@@ -164,39 +167,52 @@ impl History {
         race
     }
 
-    /// Shows each word of each lane.
+    /// Shows each cell of each lane.
     #[inline(always)]
     fn visit(&mut self, start: u64, entry: Entry, budget: &mut usize, mut see: impl FnMut(&mut Cell, Mark, usize)) {
         let Entry { run, block, time, .. } = entry;
+        let (offset, size) = ((run.address - start) as usize, usize::from(run.size));
+        while !(offset | size).is_multiple_of(WORD_BYTES >> self.splits) {
+            self.split(budget);
+        }
+        let shift = WORD_BYTES.ilog2() - self.splits;
         for lane in 0..usize::from(run.lanes) {
-            let first = (run.address - start) as usize + lane * usize::from(run.size);
-            let end = first + usize::from(run.size);
             let stamp = Stamp { event: Event { thread: run.event.thread + lane as u16, ..run.event }, time };
-            for word in first / WORD_BYTES..end.div_ceil(WORD_BYTES) {
-                let below = |offset: usize| (1u8 << offset.saturating_sub(word * WORD_BYTES).min(WORD_BYTES)) - 1;
-                let mark =
-                    Mark { stamp, block, bytes: below(end) & !below(first), is_block_scoped: run.is_block_scoped };
-                if let Some(cell) = self.cell(word, budget) {
+            let mark = Mark { stamp, block, counts: true, is_block_scoped: run.is_block_scoped };
+            for index in (offset + lane * size) >> shift..(offset + (lane + 1) * size) >> shift {
+                if let Some(cell) = self.cell(index, budget) {
                     see(cell, mark, lane);
                 }
             }
         }
     }
 
-    #[inline(always)]
-    fn cell(&mut self, word: usize, budget: &mut usize) -> Option<&mut Cell> {
-        let index = word / PAGE_WORDS;
-        if self.pages.get(index).is_none_or(Option::is_none) {
-            self.add_page(index, budget);
+    /// Makes two cells of each.
+    #[cold]
+    fn split(&mut self, budget: &mut usize) {
+        self.splits += 1;
+        for (number, page) in std::mem::take(&mut self.pages).into_iter().enumerate() {
+            *budget += page.as_deref().map_or(0, size_of_val);
+            for (index, old) in page.iter().flat_map(|page| page.iter().flat_map(|cell| [cell; 2])).enumerate() {
+                self.cell(2 * number * PAGE_CELLS + index, budget).into_iter().for_each(|cell| *cell = *old);
+            }
         }
-        Some(&mut self.pages[index].as_mut()?[word % PAGE_WORDS])
+    }
+
+    #[inline(always)]
+    fn cell(&mut self, index: usize, budget: &mut usize) -> Option<&mut Cell> {
+        let page = index / PAGE_CELLS;
+        if self.pages.get(page).is_none_or(Option::is_none) {
+            self.add_page(page, budget);
+        }
+        Some(&mut self.pages[page].as_mut()?[index % PAGE_CELLS])
     }
 
     #[cold]
     fn add_page(&mut self, index: usize, budget: &mut usize) {
         self.pages.resize_with(self.pages.len().max(index + 1), || None);
-        match budget.checked_sub(size_of::<[Cell; PAGE_WORDS]>()) {
-            Some(rest) => (*budget, self.pages[index]) = (rest, Some(Box::new([Cell::default(); PAGE_WORDS]))),
+        match budget.checked_sub(size_of::<[Cell; PAGE_CELLS]>()) {
+            Some(rest) => (*budget, self.pages[index]) = (rest, Some(Box::new([Cell::default(); PAGE_CELLS]))),
             None => self.has_gaps = true,
         }
     }
@@ -220,12 +236,12 @@ impl Cell {
             self.has_many_writers = true;
             return None;
         }
-        let race = write.or_else(|| self.others.iter().find_map(|other| other.racing(mark, view)));
+        let race = write.or_else(|| self.others.iter().flatten().find_map(|other| other.racing(mark, view)));
         if observes {
             // What the block does next comes after the atomic and volatile accesses that it has seen the result of.
-            let all = self.others.iter_mut().chain([&mut self.write]);
+            let all = self.others.iter_mut().flatten().chain([&mut self.write]);
             let seen = all.filter(|other| other.block != mark.block && !other.stamp.event.kind.is_plain());
-            seen.for_each(|other| other.bytes &= !mark.bytes);
+            seen.for_each(|other| other.counts = false);
         }
         self.keep(mark, view.clocks.epoch);
         race
@@ -235,11 +251,11 @@ impl Cell {
     fn keep(&mut self, mark: Mark, epoch: Time) {
         if mark.stamp.event.kind.is_store() {
             (self.write, self.has_many_writers) = (mark, false);
-            self.others.iter_mut().for_each(|other| other.bytes &= !mark.bytes);
+            self.others.iter_mut().flatten().for_each(|other| other.counts = false);
         } else {
-            let [last, earlier] = self.others;
-            self.others =
-                [mark, if earlier.distance(mark, epoch) > last.distance(mark, epoch) { earlier } else { last }];
+            let class = &mut self.others[mark.stamp.event.kind.class()];
+            let [last, earlier] = *class;
+            *class = [mark, if earlier.distance(mark, epoch) > last.distance(mark, epoch) { earlier } else { last }];
         }
     }
 }
@@ -250,7 +266,8 @@ impl Mark {
     fn distance(self, later: Self, epoch: Time) -> u8 {
         let threads = [self, later].map(|mark| usize::from(mark.stamp.event.thread));
         match () {
-            () if self.bytes == 0 => 0,
+            () if !self.counts => 0,
+            () if self.is_block_scoped && !later.is_block_scoped => 5,
             () if self.block != later.block => 4,
             () if self.stamp.time < epoch || threads[0] == threads[1] => 1,
             () if threads[0] / LANES == threads[1] / LANES => 2,
@@ -262,7 +279,7 @@ impl Mark {
     #[inline(always)]
     fn racing(self, later: Self, view: &Viewpoint<'_>) -> Option<Self> {
         let (event, kinds) = (later.stamp.event, [self, later].map(|mark| mark.stamp.event.kind));
-        let races = if self.bytes & later.bytes == 0 {
+        let races = if !self.counts {
             false
         } else if self.block == later.block {
             kinds[0].conflicts(kinds[1])

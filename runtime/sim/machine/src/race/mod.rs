@@ -53,6 +53,11 @@ impl Kind {
         matches!(self, Self::Write | Self::VolatileWrite)
     }
 
+    /// Plain reads are remembered apart from atomics and the like, as each kind races with the other and not with itself.
+    fn class(self) -> usize {
+        self.is_plain().into()
+    }
+
     pub fn is_plain(self) -> bool {
         matches!(self, Self::Read | Self::Test | Self::Write)
     }

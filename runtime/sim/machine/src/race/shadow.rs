@@ -56,9 +56,8 @@ struct Cell {
     write: Stamp,
     /// If several threads have stored this same value, their warps, one bit each.
     writers: u32,
-    /// The last read or atomic, and an earlier one that need not precede it.
-    last: Stamp,
-    earlier: Stamp,
+    /// By [class](super::Kind::class), the last read or atomic and an earlier one that need not precede it.
+    others: [[Stamp; 2]; 2],
 }
 
 impl Shadow {
@@ -117,8 +116,9 @@ impl Shadow {
         let mut race = None;
         for cell in self.cells(bytes) {
             let is_store = event.kind.is_store();
-            if cell.write.time.max(cell.last.time) < clocks.epoch {
-                *if is_store { &mut cell.write } else { &mut cell.last } = Stamp { event, time: clocks.now };
+            if cell.write.time.max(cell.others[0][0].time).max(cell.others[1][0].time) < clocks.epoch {
+                *if is_store { &mut cell.write } else { &mut cell.others[event.kind.class()][0] } =
+                    Stamp { event, time: clocks.now };
                 cell.writers = 0;
             } else if let Some(found) =
                 if is_store { cell.store(event, repeats, clocks) } else { cell.share(event, clocks) }
@@ -168,17 +168,18 @@ impl Cell {
 
     #[inline(always)]
     fn keep(&mut self, stamp: Stamp, clocks: &Clocks) {
+        let [last, earlier] = &mut self.others[stamp.event.kind.class()];
         // An access of another warp is worth more, since no `__syncwarp` can order it.
-        let keeps_earlier = self.earlier.time >= clocks.epoch && self.earlier.event.warp() != stamp.event.warp();
-        if !keeps_earlier && !clocks.precedes(self.last, stamp.event) {
-            self.earlier = self.last;
+        let keeps_earlier = earlier.time >= clocks.epoch && earlier.event.warp() != stamp.event.warp();
+        if !keeps_earlier && !clocks.precedes(*last, stamp.event) {
+            *earlier = *last;
         }
-        self.last = stamp;
+        *last = stamp;
     }
 
     #[inline(always)]
     fn racing_other(&self, event: Event, clocks: &Clocks) -> Option<Event> {
-        self.last.racing(event, clocks).or_else(|| self.earlier.racing(event, clocks))
+        self.others.as_flattened().iter().find_map(|other| other.racing(event, clocks))
     }
 
     fn may_follow_a_writer(&self, event: Event, clocks: &Clocks) -> bool {

@@ -10,6 +10,10 @@ KERNEL(updates_in_place) {
     ((char *)(out + 512))[I] = T;
 }
 
+KERNEL(racy_halves) {
+    ((short *)out)[T] = I; // RACE
+}
+
 KERNEL(racy_total) {
     if (T == 0) out[0] += 1; // RACE
 }

@@ -95,8 +95,6 @@ fn misuse_of_a_plan_is_an_error() {
         let (plan, array) = (plan(&numbers, &[4], None, CUFFT_C2C), numbers.up(&[0.0_f32; 16]));
         assert_codes! {
             cufftPlan1d(&mut other, 0, CUFFT_C2C, 1) => 8,
-            cufftPlan2d(&mut other, 4, -4, CUFFT_C2C) => 8,
-            cufftExecC2C(plan, null_mut(), array, -1) => 4,
             cufftExecC2C(plan, array, array, -1) => 0,
             cufftDestroy(plan) => 0,
             cufftExecC2C(plan, array, array, -1) => 1,

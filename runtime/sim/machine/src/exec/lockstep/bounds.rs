@@ -62,9 +62,7 @@ impl Known {
             let (first_block, slot, offset) = indices.linear(bound.row)?;
             let value = |bits| number(bits, slot, bound.is_signed);
             if index == self.extents.len() {
-                let all = (0..indices.threads()).map(|thread| value(first_block.of_thread(slot, thread)));
-                self.extents
-                    .push(all.fold([i128::MAX, i128::MIN], |[least, greatest], it| [it.min(least), it.max(greatest)]));
+                self.extents.push(first_block.extent(slot, bound.is_signed));
             }
             let ([least, greatest], offset) = (self.extents[index], number(offset, slot, true));
             if [least + offset, greatest + offset].into_iter().any(|end| value(end as u64) != end) {

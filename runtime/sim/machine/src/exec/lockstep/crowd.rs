@@ -1,5 +1,6 @@
 //! Sets of a block's threads.
 
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 use crate::lanes::{self, LANES, Mask};
@@ -15,11 +16,20 @@ pub struct Crowd {
     edges: Mask,
 }
 
+impl Eq for Crowd {}
+
+impl Hash for Crowd {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.lanes.hash(state);
+    }
+}
+
 /// The derived one would call `memcmp`.
 impl PartialEq for Crowd {
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
-        (0..LANES).fold(0, |differences, warp| differences | self.lanes[warp] ^ other.lanes[warp]) == 0
+        self.edges == other.edges
+            && (0..LANES).fold(0, |differences, warp| differences | self.lanes[warp] ^ other.lanes[warp]) == 0
     }
 }
 

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use inflight_ptx::Space;
-
 use super::crowd::Crowd;
 use crate::lanes::{self, LANES, Mask};
 use crate::program::Transfer;
@@ -11,7 +9,7 @@ use crate::registers::{Registers, Slot};
 use crate::simd;
 
 /// Offsets count from the address of the first thread. So a shape holds for every block if the addresses are linear.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Shape {
     /// The bytes that each thread moves.
     pub size: usize,
@@ -40,7 +38,7 @@ impl Shape {
     /// Becomes the shape of `transfer` for `crowd`, whose bases are in this slot.
     #[inline(never)]
     pub fn trace(&mut self, transfer: &Transfer, registers: &Registers, base: Slot, crowd: &Crowd) {
-        let is_short = !base.wide || matches!(transfer.address.space, Some(Space::Shared | Space::Local));
+        let is_short = transfer.address.is_short();
         let (size, mut origin) = (transfer.size(), None);
         self.size = size;
         self.runs.clear();

@@ -5,6 +5,7 @@ use super::crowd::Crowd;
 use super::global::{Footprint, Global, Streak};
 use super::shape::Shape;
 use super::shared::Shared;
+use super::sites::{Known, Sites};
 use super::window::Values;
 use super::{Result, Stop, ensure};
 use crate::address::{self, LOCAL, PARAM, SHARED};
@@ -15,24 +16,14 @@ use crate::memory::within;
 use crate::program::{Pc, Transfer};
 use crate::registers::Registers;
 
-/// The shapes that are kept for one instruction. The edges and corners of a plane make nine.
-const MAX_SHAPES: usize = 12;
-
 /// A worker's way to memory.
 pub struct Transfers<'a> {
     pub memories: Memories<'a>,
-    /// By step, for those whose addresses are linear.
-    known: Vec<Vec<Known>>,
-    /// That of the last access whose addresses are not.
+    sites: Sites,
+    /// That of the last access whose addresses are not linear.
     traced: Shape,
     /// The values of an access that are not those of one row.
     staged: Vec<u8>,
-}
-
-struct Known {
-    crowd: Crowd,
-    shape: Shape,
-    streak: Streak,
 }
 
 pub struct Memories<'a> {
@@ -59,8 +50,7 @@ impl<'a> Transfers<'a> {
             block_name: 0,
             epoch_name: 0,
         };
-        let known = program.steps.iter().map(|_| Vec::new()).collect();
-        Self { memories, known, traced: Shape::default(), staged: Vec::new() }
+        Self { memories, sites: Sites::new(program.steps.len()), traced: Shape::default(), staged: Vec::new() }
     }
 
     #[inline(always)]
@@ -78,15 +68,11 @@ impl<'a> Transfers<'a> {
         indices: &Indices<'_>,
     ) -> Result {
         ensure(transfer.kind.is_plain() && transfer.used.is_empty())?;
-        let (shape, streak, base) = match transfer.linear.and_then(|row| indices.linear(row)) {
-            Some((first_block, slot, offset)) => {
-                let all = &mut self.known[pc as usize];
-                let index = all.iter().position(|known| known.crowd == *crowd).unwrap_or_else(|| {
-                    let index = make_room(all, crowd, &mut self.memories.global);
-                    all[index].shape.trace(transfer, first_block, slot, crowd);
-                    index
-                });
-                let Known { shape, streak, .. } = &mut all[index];
+        let linear = transfer.linear.and_then(|row| Some((row, indices.linear(row)?)));
+        let (shape, streak, base) = match linear {
+            Some((row, (first_block, slot, offset))) => {
+                let Known { shape, streak, .. } =
+                    self.sites.find((pc, transfer, row), crowd, indices, &mut self.memories.global);
                 let base = first_block.of_thread(slot, shape.first_thread()).wrapping_add(offset);
                 (&*shape, Some(streak), if slot.wide { base } else { (base as u32).into() })
             }
@@ -118,22 +104,9 @@ impl<'a> Transfers<'a> {
     }
 
     pub fn footprints(&mut self) -> Vec<Footprint> {
-        let global = &mut self.memories.global;
-        self.known.iter_mut().flatten().for_each(|known| global.end(&known.shape, &mut known.streak));
-        global.footprints()
+        self.sites.end_streaks(&mut self.memories.global);
+        self.memories.global.footprints()
     }
-}
-
-/// Gives a crowd a place among an instruction's shapes. If there are too many, that is the last.
-#[inline(never)]
-fn make_room(all: &mut Vec<Known>, crowd: &Crowd, global: &mut Global<'_>) -> usize {
-    if let Some(last) = all.get_mut(MAX_SHAPES - 1) {
-        global.end(&last.shape, &mut last.streak);
-        last.crowd = *crowd;
-    } else {
-        all.push(Known { crowd: *crowd, shape: Shape::default(), streak: Streak::default() });
-    }
-    all.len() - 1
 }
 
 /// Makes room for the values, and fills in those of a store.

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use super::shape::Shape;
 use crate::UNWRITTEN;
 use crate::memory::Region;
-use crate::simd::{self, CACHE_LINE};
+use crate::simd;
 
 /// What one vector instruction moves.
 type Chunk = [u32; 8];
@@ -53,17 +53,15 @@ impl<'a> Window<'a> {
         for (offset, run) in shape.placed(offset) {
             let (memory, len) = (self.at(offset, run.len()), run.len());
             // The next block is likely to go on from here, in more places than the processor can follow.
-            if shape.runs.len() > 1 && shape.width.is_some() {
-                (len..2 * len).step_by(CACHE_LINE).for_each(|ahead| simd::prefetch(memory as u64 + ahead as u64));
-            }
+            let next = memory as u64 + len as u64;
             // SAFETY: each pointer has `len` bytes. The values are borrowed, so the memory is not among them.
             unsafe {
                 match values {
                     Values::Store(values) => {
-                        copy(memory, values[run.values(shape.size)][..len].as_ptr(), len, &mut Seen::default());
+                        copy(memory, values[run.values(shape.size)][..len].as_ptr(), len, next, &mut Seen::default());
                     }
                     Values::Load(values) => match &mut values[run.values(shape.size)] {
-                        values if values.len() == len => copy(values.as_mut_ptr(), memory, len, &mut seen),
+                        values if values.len() == len => copy(values.as_mut_ptr(), memory, len, next, &mut seen),
                         values => repeat(values, memory, len, &mut seen),
                     },
                 }
@@ -104,12 +102,12 @@ impl Seen {
     }
 }
 
-/// Most runs are so short that a call of `memcpy` would double their cost.
+/// Most runs are so short that a call of `memcpy` would double their cost. As many bytes from `next` are prefetched.
 ///
 /// # Safety
 /// As for [`std::ptr::copy_nonoverlapping`].
 #[inline(always)]
-unsafe fn copy(to: *mut u8, from: *const u8, len: usize, seen: &mut Seen) {
+unsafe fn copy(to: *mut u8, from: *const u8, len: usize, next: u64, seen: &mut Seen) {
     // SAFETY: the caller's promise, and each part ends within `len` bytes.
     unsafe {
         if len >= CHUNK {
@@ -117,8 +115,10 @@ unsafe fn copy(to: *mut u8, from: *const u8, len: usize, seen: &mut Seen) {
             while at + 2 * CHUNK < len {
                 copy_chunk(to, from, at, seen);
                 copy_chunk(to, from, at + CHUNK, seen);
+                simd::prefetch(next + at as u64);
                 at += 2 * CHUNK;
             }
+            simd::prefetch(next + at as u64);
             copy_chunk(to, from, len.saturating_sub(2 * CHUNK), seen);
             copy_chunk(to, from, len - CHUNK, seen);
         } else if len.is_multiple_of(WORD_BYTES) {
