@@ -28,6 +28,10 @@ KERNEL copy_fields(Fields fields) {
     if (THREAD < fields.n) fields.to[THREAD] = fields.from[THREAD];
 }
 
+KERNEL fill_listed(unsigned *const *table, int n) {
+    if (threadIdx.x < n) table[blockIdx.x][threadIdx.x] = 1;
+}
+
 KERNEL count(unsigned *total) {
     atomicAdd(total, 1);
 }

@@ -1,4 +1,4 @@
-//! The less usual ways to use the driver. Some need a device to themselves.
+//! The less usual ways to use the driver. Some need a device to themselves, or the simulator.
 
 use std::{ffi::c_void, mem, ptr};
 
@@ -8,6 +8,7 @@ use super::Scenario;
 use crate::rig::{Result, Rig, copy, send, set, threads};
 
 pub const ALL: &[Scenario] = &[
+    a_table_of_pointers_leads_to_exactly_its_targets,
     a_function_that_was_asked_for_knows_its_default_stream,
     a_box_leaves_the_cells_around_it,
     a_refused_launch_is_not_in_flight,
@@ -93,5 +94,21 @@ fn a_forked_child_may_use_pinned_memory(rig: &Rig) -> Result {
     }
     unsafe { libc::waitpid(child, &raw mut status, 0) };
     assert_eq!(status, 0);
+    Ok(())
+}
+
+/// The launch's arguments name only the table.
+fn a_table_of_pointers_leads_to_exactly_its_targets(rig: &Rig) -> Result {
+    let ([table, first, second, unused], [stream, other]) = (rig.buffers(), rig.streams());
+    unsafe {
+        result::memcpy_htod_async(table.address, &[first.address, second.address, unused.address], stream.cu_stream())
+    }?;
+    unsafe { stream.launch_builder(&rig.kernel("fill_listed")?).arg(&table.address).arg(&10).launch(threads(64)) }?;
+    set(&other, unused, 2)?;
+    set(&other, first.part(10..64), 2)?;
+    send(second.part(10..64));
+    rig.cure(|| stream.synchronize())?;
+    set(&other, first.part(9..10), 2)?; //~ cross_stream_race
+    send(second.part(9..64)); //~ unsynced_mpi_buffer
     Ok(())
 }
