@@ -52,7 +52,7 @@ fn main() {
 }
 
 impl Bench {
-    /// Runs a kernel and its twin on a square of `side`, and compares their best times.
+    /// Runs a kernel and its twin on a square of `side`, and compares their best times. Without a limit they are only shown.
     fn compare<T: Real>(
         &mut self,
         name: &str,
@@ -85,7 +85,10 @@ impl Bench {
         let (ratio, gain) = (one.div_duration_f64(native), alone.div_duration_f64(two));
         println!("{label:40} {native:>9.1?} {one:>9.1?} {ratio:6.1} {by_warps:>9.1?} {two:>9.1?} {gain:5.2}");
         self.misses.extend((ratio > limit).then(|| format!("{label} takes over {limit} times as long as the loop")));
-        self.misses.extend((gain < LEAST_GAIN).then(|| format!("{label} gains under {LEAST_GAIN} from a second core")));
+        self.misses.extend(
+            (gain < LEAST_GAIN && limit.is_finite())
+                .then(|| format!("{label} gains under {LEAST_GAIN} from a second core")),
+        );
     }
 
     fn launches(&self) {

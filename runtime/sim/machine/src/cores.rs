@@ -40,7 +40,7 @@ pub fn share(helpers: usize, help: Task<'_>, own: impl FnOnce()) {
     (0..helpers).for_each(|_| POSTED.notify_one());
     for _ in 0..missing {
         // Without the thread the others do its part.
-        let _ = std::thread::Builder::new().name("inflight kernel".into()).spawn(serve);
+        let _ = std::thread::Builder::new().name("inflight-kernel".into()).spawn(serve);
     }
     let result = catch_unwind(AssertUnwindSafe(own));
     lock().openings = 0;

@@ -81,9 +81,9 @@ impl Lane for i64 {}
 impl Lane for f64 {}
 
 /// The rows of one or more warps. Within a row, the lanes of each warp follow those of the warp before.
-#[derive(Clone, Hash)]
+#[derive(Clone, Default, Hash)]
 pub struct Registers {
-    lines: Box<[Line]>,
+    lines: Vec<Line>,
     /// The warps that a row has room for. It is odd, so that rows spread over the cache's sets.
     stride: usize,
     /// The warps that instructions work on. What takes a single warp takes the first of these.
@@ -93,8 +93,14 @@ pub struct Registers {
 impl Registers {
     /// The focus is on all warps.
     pub fn new(rows: usize, warps: usize) -> Self {
-        let stride = warps | 1;
-        Self { lines: vec![Line::zeroed(); rows * stride].into(), stride, focus: 0..warps }
+        Self::default().reshaped(rows, warps)
+    }
+
+    /// As new ones, but rows may hold old values.
+    pub fn reshaped(mut self, rows: usize, warps: usize) -> Self {
+        (self.stride, self.focus) = (warps | 1, 0..warps);
+        self.lines.resize(rows * self.stride, Line::zeroed());
+        self
     }
 
     #[inline(always)]

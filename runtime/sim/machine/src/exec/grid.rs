@@ -73,7 +73,7 @@ pub fn run(kernel: &Kernel, launch: &Launch<'_>, host: &dyn Host) -> Outcome {
 
 impl<'a> Grid<'a> {
     fn new(kernel: &'a Kernel, launch: &'a Launch<'a>, host: &'a dyn Host, workspace: u64) -> Self {
-        let template = template(&kernel.program, launch, workspace, 1);
+        let template = template(&kernel.program, launch, workspace, Registers::new(kernel.program.rows, 1));
         Self {
             kernel,
             launch,

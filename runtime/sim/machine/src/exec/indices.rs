@@ -237,9 +237,8 @@ pub fn point([width, height, _]: [u32; 3], number: u64) -> [u32; 3] {
     [number % width, row % height, row / height].map(|index| index as u32)
 }
 
-/// Registers that hold all that is the same throughout the launch.
-pub fn template(program: &Program, launch: &Launch<'_>, workspace: u64, warps: usize) -> Registers {
-    let mut registers = Registers::new(program.rows, warps);
+/// Fills in all that is the same throughout the launch.
+pub fn template(program: &Program, launch: &Launch<'_>, workspace: u64, mut registers: Registers) -> Registers {
     for &(slot, input) in &program.inputs {
         match input {
             Input::Constant(bits) => registers.fill(slot, bits),

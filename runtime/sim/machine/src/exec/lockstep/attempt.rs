@@ -1,13 +1,14 @@
-//! Hands a launch's blocks out to workers, and joins what they did.
+//! Sets workers to a launch, and joins what they did.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use super::backup::Backups;
 use super::global::Footprint;
 use super::reductions::{self, Reduction};
+use super::shares::Shares;
 use super::worker::{Worker, effort};
 use super::{Result, Stop, Watched, ensure};
 use crate::kernel::MAX_THREADS;
@@ -22,6 +23,8 @@ const LIKELY_STEPS: usize = 32;
 const EFFORT_PER_WORKER: u64 = 25_000;
 /// With fewer, the cores could not share them evenly.
 const MIN_GANGS: u32 = 16;
+/// The registers of all threads of a gang should fit into the cache.
+const MAX_GANG_VALUES: usize = 1 << 17;
 
 /// What the workers have in common.
 pub struct Attempt<'a> {
@@ -34,8 +37,6 @@ pub struct Attempt<'a> {
     pub gang: u32,
     pub grid: [u32; 3],
     blocks: u64,
-    /// The first block that no worker has taken.
-    next: AtomicU64,
     has_stopped: AtomicBool,
     report: Mutex<Report>,
 }
@@ -52,9 +53,9 @@ pub fn run(kernel: &Kernel, launch: &Launch<'_>, host: &dyn Host, watched: &Watc
     let gang = gang(&kernel.program, launch);
     let grid = [launch.grid[0].div_ceil(gang), launch.grid[1], launch.grid[2]];
     let blocks = grid.into_iter().try_fold(1, |blocks, len| u64::checked_mul(blocks, len.into()));
-    let (backups, next, has_stopped, report) = Default::default();
+    let (backups, has_stopped, report) = Default::default();
     let blocks = blocks.ok_or(Stop::GiveUp)?;
-    let attempt = Attempt { kernel, launch, host, watched, backups, gang, grid, blocks, next, has_stopped, report };
+    let attempt = Attempt { kernel, launch, host, watched, backups, gang, grid, blocks, has_stopped, report };
     attempt.run();
     let Report { stop, footprints, reductions } = attempt.report.into_inner().unwrap_or_else(PoisonError::into_inner);
     let outcome = stop.map_or_else(|| join(&footprints), Err);
@@ -68,13 +69,19 @@ pub fn run(kernel: &Kernel, launch: &Launch<'_>, host: &dyn Host, watched: &Watc
 
 /// Each step has a cost of its own, which small blocks can share if it does not matter which warp a thread is in.
 fn gang(program: &Program, launch: &Launch<'_>) -> u32 {
-    let needs_warps = |step: &Step| matches!(&step.action, Action::Other(other) if matches!(**other, Other::Atomic(_) | Other::Barrier(_) | Other::Collective(_) | Other::ActiveMask(_)));
+    let needs_warps = |step: &Step| match &step.action {
+        Action::Other(other) => {
+            matches!(**other, Other::Atomic(_) | Other::Barrier(_) | Other::Collective(_) | Other::ActiveMask(_))
+        }
+        _ => false,
+    };
     let knows_lanes = program.inputs.iter().any(|(_, input)| matches!(input, Input::Lane | Input::LaneMask(_)));
     if knows_lanes || program.shared_sizes(launch).any(|size| size > 0) || program.steps.iter().any(needs_warps) {
         return 1;
     }
     let blocks = launch.grid.into_iter().fold(1, u32::saturating_mul);
-    (MAX_THREADS / launch.block.iter().product::<u32>()).min(launch.grid[0]).min(blocks / MIN_GANGS).max(1)
+    let threads = MAX_THREADS.min((MAX_GANG_VALUES / program.rows) as u32);
+    (threads / launch.block.iter().product::<u32>()).min(launch.grid[0]).min(blocks / MIN_GANGS).max(1)
 }
 
 impl Attempt<'_> {
@@ -96,22 +103,16 @@ impl Attempt<'_> {
             done += count;
             (workers, own) = (workers_for(worker.effort / done, self.blocks - done), Some(worker));
         }
-        self.next.store(done, Relaxed);
-        let work = |worker: Option<Worker<'_>>| self.work(worker.unwrap_or_else(|| Worker::new(self)), workers);
-        cores::share(workers as usize - 1, &|| work(None), || work(own));
+        let (shares, helpers) = (Shares::new(done..self.blocks, workers), AtomicUsize::new(0));
+        let help = || self.work(Worker::new(self), shares.blocks(1 + helpers.fetch_add(1, Relaxed)));
+        cores::share(workers as usize - 1, &help, || {
+            self.work(own.unwrap_or_else(|| Worker::new(self)), shares.blocks(0))
+        });
     }
 
-    fn work(&self, mut worker: Worker<'_>, workers: u64) {
-        let blocks = std::iter::from_fn(|| self.take(workers)).flatten();
+    fn work(&self, mut worker: Worker<'_>, blocks: impl Iterator<Item = u64>) {
         let result = blocks.take_while(|_| !self.has_stopped.load(Relaxed)).try_for_each(|block| worker.run(block));
         self.report(worker, result);
-    }
-
-    /// Neighbouring blocks, ever fewer, so that the workers end together.
-    fn take(&self, workers: u64) -> Option<Range<u64>> {
-        let end = |start: u64| start + (self.blocks - start).div_ceil(2 * workers);
-        let start = self.next.fetch_update(Relaxed, Relaxed, |start| (start < self.blocks).then(|| end(start))).ok()?;
-        Some(start..end(start))
     }
 
     fn report(&self, mut worker: Worker<'_>, result: Result) {

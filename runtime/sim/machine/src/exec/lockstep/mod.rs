@@ -17,6 +17,7 @@ mod owners;
 mod reductions;
 mod shape;
 mod shared;
+mod shares;
 mod sites;
 mod transfer;
 mod window;

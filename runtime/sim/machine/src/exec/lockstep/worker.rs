@@ -1,5 +1,7 @@
 //! Runs blocks one after another, each with all its warps at once.
 
+use std::cell::Cell;
+
 use super::attempt::Attempt;
 use super::bounds::Bounds;
 use super::crowd::Crowd;
@@ -14,6 +16,11 @@ use crate::lanes::{self, ALL, LANES};
 use crate::program::{Action, Barrier, Guard, Other, Pc, Program, Step};
 use crate::registers::{Compute, Registers};
 use crate::simd;
+
+thread_local! {
+    /// The registers of this thread's last worker. To clear new ones would take much of a short launch.
+    static SPARE: Cell<Registers> = Cell::default();
+}
 
 pub struct Worker<'a> {
     program: &'a Program,
@@ -46,6 +53,13 @@ pub fn effort(step: &Step, warps: usize) -> u64 {
     (warps * (step.computes.len() + 2)) as u64
 }
 
+impl Drop for Worker<'_> {
+    fn drop(&mut self) {
+        // Work may still run while its thread ends.
+        _ = SPARE.try_with(|spare| spare.set(std::mem::take(&mut self.registers)));
+    }
+}
+
 impl<'a> Worker<'a> {
     pub fn new(attempt: &'a Attempt<'a>) -> Self {
         let (program, launch) = (&attempt.kernel.program, attempt.launch);
@@ -54,8 +68,18 @@ impl<'a> Worker<'a> {
         Self {
             program,
             attempt,
-            indices: Indices::new(program, launch, attempt.gang, &template(program, launch, 0, 1)),
-            registers: template(program, launch, 0, all.hull().end),
+            indices: Indices::new(
+                program,
+                launch,
+                attempt.gang,
+                &template(program, launch, 0, Registers::new(program.rows, 1)),
+            ),
+            registers: template(
+                program,
+                launch,
+                0,
+                SPARE.try_with(Cell::take).unwrap_or_default().reshaped(program.rows, all.hull().end),
+            ),
             transfers: Transfers::new(attempt, threads as usize),
             bounds: Bounds::new(program.steps.len()),
             reductions: Vec::new(),
