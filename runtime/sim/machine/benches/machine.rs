@@ -52,7 +52,8 @@ fn main() {
 }
 
 impl Bench {
-    /// Runs a kernel and its twin on a square of `side`, and compares their best times. Without a limit they are only shown.
+    /// Runs a kernel and its twin on a square of `side`, and compares their best times. Without a limit they are only
+    /// shown.
     fn compare<T: Real>(
         &mut self,
         name: &str,

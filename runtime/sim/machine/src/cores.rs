@@ -1,7 +1,7 @@
 //! Threads that help with a launch.
 //!
-//! The launching thread never waits for a helper that has not begun. So a machine whose cores are all busy loses little,
-//! where a pool that runs each of its tasks would cost a time slice for each launch.
+//! The launching thread never waits for a helper that has not begun. So a machine whose cores are all busy loses
+//! little, where a pool that runs each of its tasks would cost a time slice for each launch.
 
 #![allow(unsafe_code)]
 

@@ -25,8 +25,8 @@ pub unsafe trait Host: Sync {
     /// The allocation that holds `address`. Asked about once for each allocation that a launch touches.
     fn allocation(&self, address: u64) -> Option<Range<u64>>;
 
-    /// Whether the host's own code cannot reach the allocation at `start`. Only such memory is used by other threads than the
-    /// caller's, and may have a write undone.
+    /// Whether the host's own code cannot reach the allocation at `start`. Only such memory is used by other threads
+    /// than the caller's, and may have a write undone.
     fn is_device_only(&self, _start: u64) -> bool {
         true
     }

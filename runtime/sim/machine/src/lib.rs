@@ -1,8 +1,8 @@
 //! Runs PTX on the CPU, and says exactly what it did.
 //!
 //! A [`Module`] is loaded into memory that a [`Host`] provides. Each of its [`Kernel`]s is decoded once, and then runs
-//! in lockstep on all cores or, if that cannot show it to be free of faults, a warp at a time. The [`Outcome`] holds the
-//! bytes of global memory that a launch touched, its races, and its accesses out of bounds or of unwritten memory.
+//! in lockstep on all cores or, if that cannot show it to be free of faults, a warp at a time. The [`Outcome`] holds
+//! the bytes of global memory that a launch touched, its races, and its accesses out of bounds or of unwritten memory.
 //! Device addresses are addresses of this process.
 
 mod address;

@@ -89,7 +89,8 @@ impl Context<'_, '_> {
         }
     }
 
-    /// Within a block, takes each write of a lock or a flag to release, and each read to acquire, wherever the fences are.
+    /// Within a block, takes each write of a lock or a flag to release, and each read to acquire, wherever the fences
+    /// are.
     pub fn pass_signals(&mut self, at: &Addresses, mut mask: Mask, reads: bool, writes: bool) {
         while mask != 0 && self.program.signals {
             let address = at[lanes::first(mask)];

@@ -104,8 +104,8 @@ impl<'a> Grid<'a> {
         point(self.launch.grid, number.into())
     }
 
-    /// Does an access by neighbouring lanes, the first of which has `event`, that each take `size` of its bytes in global
-    /// memory. Says whether those are in bounds.
+    /// Does an access by neighbouring lanes, the first of which has `event`, that each take `size` of its bytes in
+    /// global memory. Says whether those are in bounds.
     #[inline(always)]
     pub fn access(&mut self, team: &Team, event: Event, address: u64, size: usize, bytes: Bytes<'_>) -> bool {
         let is_block_scoped = !event.kind.is_plain() && self.scope == Scope::Block;

@@ -229,7 +229,8 @@ impl Context<'_, '_> {
     }
 }
 
-/// Lets `copy` try each half of a warp whose lanes are neighbours in global memory, and returns the lanes that are left.
+/// Lets `copy` try each half of a warp whose lanes are neighbours in global memory, and returns the lanes that are
+/// left.
 #[inline(always)]
 fn by_halves(at: &[u64; LANES], mut mask: Mask, size: usize, mut copy: impl FnMut(Range<usize>) -> bool) -> Mask {
     if address::window(at[0]) == 0 && simd::halves_are_runs(at, size as u64) {

@@ -63,8 +63,8 @@ impl Context<'_, '_> {
         }
     }
 
-    /// Where in global memory these bytes come from, if they are unwritten. For those that the launch has moved to another
-    /// space, that is taken to be the last that it has moved.
+    /// Where in global memory these bytes come from, if they are unwritten. For those that the launch has moved to
+    /// another space, that is taken to be the last that it has moved.
     pub fn origin_of_unwritten(&mut self, lane: usize, address: u64, size: u64) -> Option<u64> {
         let (bytes, offset) = match address::window(address) {
             SHARED => self.team.shared.variable(address),

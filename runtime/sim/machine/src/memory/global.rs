@@ -54,7 +54,10 @@ impl<'a> Global<'a> {
             let size = usize::from(run.size);
             // SAFETY: the bytes lie in an allocation.
             let old = |at: usize| unsafe { memory.add(at).read() };
-            let repeats = |lane: usize| matches!(bytes, Bytes::Store(new) if (lane * size..(lane + 1) * size).all(|at| new[at] == old(at)));
+            let repeats = |lane: usize| match bytes {
+                Bytes::Store(new) => (lane * size..(lane + 1) * size).all(|at| new[at] == old(at)),
+                _ => false,
+            };
             self.races.extend(notes.history.check(start, run, repeats, view, &mut self.budget));
         }
         match bytes {

@@ -69,8 +69,8 @@ impl Clocks {
             || self.clock(event).is_some_and(|clock| clock.covers(stamp))
     }
 
-    /// Whether `stamp` is a read of the same warp, whose lanes have exchanged values since. That orders no memory, but a
-    /// warp waits for its loads when it uses them, and kernels that reduce in place rely on it.
+    /// Whether `stamp` is a read of the same warp, whose lanes have exchanged values since. That orders no memory, but
+    /// a warp waits for its loads when it uses them, and kernels that reduce in place rely on it.
     #[inline(always)]
     pub(super) fn has_delivered(&self, stamp: Stamp, event: Event) -> bool {
         !stamp.event.kind.writes() && stamp.event.warp() == event.warp() && stamp.time < self.exchanges[event.warp()]

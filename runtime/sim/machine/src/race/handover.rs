@@ -66,7 +66,8 @@ impl Party {
         self.taken_by_warp[warp] = self.taken_by_warp[warp].max(number);
     }
 
-    /// The latest handover that a thread comes after. One that has met others since the last barrier may have heard of any.
+    /// The latest handover that a thread comes after. One that has met others since the last barrier may have heard of
+    /// any.
     pub(super) fn known_to(&self, event: Event, clocks: &Clocks) -> u32 {
         let is_on_its_own = self.taken_at == clocks.epoch && clocks.clock(event).is_none();
         if is_on_its_own { self.taken_by_warp[event.warp()] } else { self.taken }

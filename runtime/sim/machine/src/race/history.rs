@@ -1,8 +1,8 @@
 //! The accesses of a launch to one allocation of global memory.
 //!
-//! Most kernels write no byte that is touched twice, or only one that the same thread has just read. So at first a warp's
-//! access is only listed. The first that could race turns the list into a cell for each word, or for each part of one that
-//! is touched alone.
+//! Most kernels write no byte that is touched twice, or only one that the same thread has just read. So at first a
+//! warp's access is only listed. The first that could race turns the list into a cell for each word, or for each part
+//! of one that is touched alone.
 
 use super::{Clocks, Event, Handovers, Kind, Party, Stamp, Time};
 use crate::lanes::LANES;
@@ -135,8 +135,8 @@ impl History {
         true
     }
 
-    /// Notes an access to the allocation at `start`, and returns a race that it is in. `repeats` says whether a lane stores
-    /// what is there already.
+    /// Notes an access to the allocation at `start`, and returns a race that it is in. `repeats` says whether a lane
+    /// stores what is there already.
     #[inline(never)]
     pub fn check(
         &mut self,

@@ -40,7 +40,8 @@ pub enum Kind {
     AtomicWrite,
     /// A compare-and-swap. Its loop starts with a plain read whose value it verifies, so that read is no race.
     Swap,
-    /// An atomic exchange, minimum, maximum, `and` or `or`. A test may skip one that would change nothing, so that is no race.
+    /// An atomic exchange, minimum, maximum, `and` or `or`. A test may skip one that would change nothing, so that is
+    /// no race.
     Bound,
 }
 
@@ -53,7 +54,8 @@ impl Kind {
         matches!(self, Self::Write | Self::VolatileWrite)
     }
 
-    /// Plain reads are remembered apart from atomics and the like, as each kind races with the other and not with itself.
+    /// Plain reads are remembered apart from atomics and the like, as each kind races with the other and not with
+    /// itself.
     fn class(self) -> usize {
         self.is_plain().into()
     }

@@ -101,8 +101,8 @@ impl Device {
         self.run_both_ways(kernel, &launch([blocks, 1, 1], [threads, 1, 1], &params(kernel, args))).0
     }
 
-    /// Runs a launch by warps, and says whether lockstep can run it too. That must do the very same, or else leave memory
-    /// such that a run by warps does.
+    /// Runs a launch by warps, and says whether lockstep can run it too. That must do the very same, or else leave
+    /// memory such that a run by warps does.
     pub fn run_both_ways(&self, kernel: &Kernel, launch: &Launch<'_>) -> (Outcome, bool) {
         let before = self.contents();
         let fast = kernel.run_in_lockstep(launch, self);

@@ -65,7 +65,8 @@ impl Backup {
     pub fn save(&self, offset: usize, len: usize) {
         for (first, page) in self.pages_of(offset, len) {
             let (from, to) = ((self.start as usize + first) as *const u8, (self.copy + first) as *mut u8);
-            // SAFETY: the page starts within the allocation, the copy has room for all of that, and one thread fills it.
+            // SAFETY: the page starts within the allocation, the copy has room for all of that, and one thread fills
+            // it.
             page.call_once(|| unsafe { to.copy_from_nonoverlapping(from, PAGE_BYTES.min(self.len - first)) });
         }
     }

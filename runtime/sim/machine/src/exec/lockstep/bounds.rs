@@ -1,7 +1,7 @@
 //! Branches that only check a thread's indices against bounds.
 //!
-//! Such a check comes out the same in all blocks that lie alike towards each bound: inside, outside, or across it at the
-//! same place. So it is only worked out for the first of them.
+//! Such a check comes out the same in all blocks that lie alike towards each bound: inside, outside, or across it at
+//! the same place. So it is only worked out for the first of them.
 
 use super::crowd::Crowd;
 use crate::exec::indices::Indices;

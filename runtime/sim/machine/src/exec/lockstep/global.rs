@@ -78,8 +78,8 @@ impl<'a> Global<'a> {
         }
     }
 
-    /// Does an access whose hull starts at `address`, and says whether that lies in one allocation. `first` is the name of
-    /// the block's thread 0.
+    /// Does an access whose hull starts at `address`, and says whether that lies in one allocation. `first` is the name
+    /// of the block's thread 0.
     #[inline(always)]
     pub fn access(
         &mut self,

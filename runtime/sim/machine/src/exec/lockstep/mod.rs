@@ -1,12 +1,12 @@
 //! The fast way to run a launch, which only works for one without faults.
 //!
-//! All threads of a block take each step together, and blocks are spread over the cores. Accesses are checked as ranges,
-//! against a rule that is stricter than CUDA's and much cheaper: a byte that is written belongs to one thread, for the
-//! launch in global memory and between two barriers in shared memory. Under that rule no order of the threads can change
-//! what they do, so the outcome is the one that a run by warps would have.
+//! All threads of a block take each step together, and blocks are spread over the cores. Accesses are checked as
+//! ranges, against a rule that is stricter than CUDA's and much cheaper: a byte that is written belongs to one thread,
+//! for the launch in global memory and between two barriers in shared memory. Under that rule no order of the threads
+//! can change what they do, so the outcome is the one that a run by warps would have.
 //!
-//! Anything else, be it a fault, a lock or a call, undoes the launch's writes and leaves it to that run. So all findings
-//! come from there, and do not depend on the cores or on timing.
+//! Anything else, be it a fault, a lock or a call, undoes the launch's writes and leaves it to that run. So all
+//! findings come from there, and do not depend on the cores or on timing.
 
 mod attempt;
 mod backup;
@@ -35,7 +35,8 @@ const MAX_ATTEMPTS: usize = 8;
 enum Stop {
     /// The launch has to be run by warps.
     GiveUp,
-    /// Ranges cannot show that the memory at this generic address keeps the rule. It needs an owner for each `cell` bytes.
+    /// Ranges cannot show that the memory at this generic address keeps the rule. It needs an owner for each `cell`
+    /// bytes.
     Watch { start: u64, cell: usize },
 }
 

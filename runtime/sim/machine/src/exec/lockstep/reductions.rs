@@ -1,7 +1,7 @@
 //! Atomics in global memory whose results nothing uses.
 //!
-//! They are put off until the launch has succeeded, and then made in the order that a run by warps has. So sums of floats
-//! come out the same.
+//! They are put off until the launch has succeeded, and then made in the order that a run by warps has. So sums of
+//! floats come out the same.
 
 use super::crowd::Crowd;
 use super::global::Global;

@@ -38,8 +38,8 @@ impl Shared {
         self.0.iter_mut().filter(|variable| variable.written_by != 0).for_each(|variable| variable.bytes.fill(0));
     }
 
-    /// Does an access whose hull starts at `address`, and says whether that lies in one variable. Threads get new names at
-    /// each barrier, and `first` is that of thread 0.
+    /// Does an access whose hull starts at `address`, and says whether that lies in one variable. Threads get new names
+    /// at each barrier, and `first` is that of thread 0.
     #[inline(always)]
     pub fn access(&mut self, shape: &Shape, address: u64, values: &mut Values<'_>, first: u32) -> Result<bool> {
         let (index, offset) = address::in_shared(address);

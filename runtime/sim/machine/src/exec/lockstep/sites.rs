@@ -16,8 +16,8 @@ pub struct Sites {
     known: Vec<Vec<Known>>,
     /// By linear row, the first that is parallel to it.
     families: FxHashMap<usize, usize>,
-    /// The neighbours of a stencil and the steps of an unrolled loop share their shapes. These are by family, size, whether
-    /// the addresses are short, and threads.
+    /// The neighbours of a stencil and the steps of an unrolled loop share their shapes. These are by family, size,
+    /// whether the addresses are short, and threads.
     traced: FxHashMap<(usize, usize, bool, Crowd), Shape>,
 }
 
