@@ -33,3 +33,36 @@ pub fn launch(add_rest: impl Fn(&mut cudarc::driver::LaunchArgs)) -> Result {
     unsafe { builder.launch(one) }?;
     Ok(())
 }
+
+type Kernels = std::collections::HashMap<&'static str, cudarc::driver::CudaFunction>;
+
+pub struct Cache {
+    module: std::sync::Arc<cudarc::driver::CudaModule>,
+    kernels: std::sync::Mutex<Kernels>,
+}
+
+impl Cache {
+    pub fn new(gpu: &Gpu) -> Result<Cache> {
+        Ok(Cache { module: gpu.ctx.load_module(cudarc::nvrtc::compile_ptx(SOURCE)?)?, kernels: Default::default() })
+    }
+
+    fn kernel(&self, name: &'static str) -> Result<cudarc::driver::CudaFunction> {
+        if let Some(kernel) = self.kernels.lock().unwrap().get(name) {
+            return Ok(kernel.clone());
+        }
+        let kernel = self.module.load_function(name)?;
+        self.kernels.lock().unwrap().insert(name, kernel.clone());
+        Ok(kernel)
+    }
+
+    pub fn launch_both(&self, stream: &std::sync::Arc<cudarc::driver::CudaStream>) -> Result {
+        let mut a = field(stream)?;
+        let one = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (64, 1, 1), shared_mem_bytes: 0 };
+        let (fill, count) = (self.kernel("fill")?, self.kernel("count")?);
+        unsafe {
+            stream.launch_builder(&fill).arg(&mut a).arg(&0.5f32).arg(&64usize).launch(one)?;
+            stream.launch_builder(&count).arg(&mut a).launch(one)?;
+        }
+        Ok(())
+    }
+}

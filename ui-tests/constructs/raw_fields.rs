@@ -134,3 +134,24 @@ fn a_temporary_in_a_bare_group(comm: &cudarc::nccl::Comm, stream: &Arc<CudaStrea
     comm.send(&field(stream).unwrap(), 1).unwrap(); //~ freed_in_flight
     cudarc::nccl::group_end().unwrap();
 }
+
+#[derive(Clone)]
+pub struct Client(Arc<CudaStream>);
+
+static CLIENTS: std::sync::Mutex<std::collections::BTreeMap<usize, Client>> =
+    std::sync::Mutex::new(std::collections::BTreeMap::new());
+
+pub fn client_of(device: usize) -> Client {
+    let mut clients = CLIENTS.lock().unwrap();
+    if let Some(client) = clients.get(&device) {
+        return client.clone();
+    }
+    let client = Client(CudaContext::new(device).unwrap().new_stream().unwrap());
+    clients.insert(device, client.clone());
+    client
+}
+
+pub unsafe fn a_stream_that_is_made_on_first_use(own: &Client, device: usize, values: u64) {
+    sys::cuMemsetD8Async(values, 0, 256, client_of(device).0.cu_stream());
+    sys::cuMemsetD8Async(values, 1, 256, own.0.cu_stream());
+}

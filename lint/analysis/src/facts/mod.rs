@@ -20,7 +20,7 @@ use self::{outline::Outline, trace::Tracer};
 use crate::{
     api::{self, Memory},
     ir::Bodies,
-    program::{AdtId, ConstantId, FunctionId, Program, Reach},
+    program::{AdtId, ConstantId, FunctionId, Program, Reach, Ty},
     source::{Piece, Span, scan::Mention},
     syntax::Name,
 };
@@ -189,8 +189,13 @@ impl<'p> Facts<'p> {
     /// Whether a static may hold anything but its first value.
     pub fn changes(&self, id: ConstantId) -> bool {
         self.changing.get(id, || {
-            if !self.may_hold_handles(&self.program.ty(self.program[id].scope, &self.program[id].syntax.ty)) {
+            let ty = self.program.ty(self.program[id].scope, &self.program[id].syntax.ty);
+            let is_collection = [&ty, &ty.inner()].iter().any(|ty| matches!(ty, Ty::Map(_) | Ty::Sequence(_)));
+            let lends = |user| matches!(self.program.signature(user).output, Ty::Reference(..));
+            if !self.may_hold_handles(&ty) {
                 return Tracer::new(self).is_stored_to(id);
+            } else if is_collection && self.reach.mentioning(Mention::plain(self.program[id].name)).any(lends) {
+                return true;
             }
             // A setter that nothing calls stores nothing.
             let held = self.held((Holder::Static(id), Vec::new()));

@@ -200,6 +200,8 @@ fn roots<'p>(
             ExprKind::Deref(inner) | ExprKind::Borrow(inner, _) | ExprKind::Try(inner) => inner,
             ExprKind::Index(operands) => &operands[0],
             ExprKind::Method(call) => &call.receiver,
+            // Such as a helper that takes a lock.
+            ExprKind::Call(_, arguments) if arguments.len() == 1 => &arguments[0],
             ExprKind::Block(block) if block.tail.is_some() => block.tail.as_ref().unwrap_or(place),
             ExprKind::Local(slot) if !roots.contains(&Root::Local(*slot)) => {
                 roots.push(Root::Local(*slot));

@@ -289,7 +289,8 @@ impl Machine<'_> {
                 this.eval(value)
             })
         });
-        self.frames.pop();
+        let lends_cache = self.frames.pop().is_some_and(|it| it.has_read_cache) && matches!(result, Value::Ref(..));
+        self.frame().has_read_cache |= lends_cache;
         self.excuse_failure(&result);
         self.absorb_failures(before);
         (self.chain, self.extended) = (chain, extended);

@@ -91,6 +91,8 @@ struct Frame {
     expansion: Option<Span>,
     /// Whether it has compared two values.
     has_compared: bool,
+    /// Whether it has looked into a static that may hold a stream, as code does that makes one on its first use.
+    has_read_cache: bool,
     /// Whether it is followed though that is costly.
     is_heavy: bool,
 }

@@ -43,7 +43,13 @@ impl Machine<'_> {
                 None => self.lost_place(),
             },
             ExprKind::Item(target) if self.is_static(target) => match **target {
-                Target::Constant(id) => Value::Ref(self.constant_cell(id), true),
+                Target::Constant(id) => {
+                    let cell = self.constant_cell(id);
+                    let input = self.heap[cell].path.map(|path| &self.inputs[path.0].ty);
+                    let is_cache = input.is_some_and(|ty| self.world.facts.may_hold_handles(ty));
+                    self.frame().has_read_cache |= is_cache;
+                    Value::Ref(cell, true)
+                }
                 _ => self.lost_place(),
             },
             ExprKind::Field(base, name) => {

@@ -310,8 +310,12 @@ impl Machine<'_> {
 
     pub(super) fn scramble_object(&mut self, object: ObjectId, is_guess: bool, depth: usize) {
         let (parts, entries) = (&self.heap[object].parts, &self.heap[object].entries);
-        let cells: Vec<_> =
-            parts.iter().map(|part| part.1).chain(entries.iter().flatten().map(|entry| entry.1)).collect();
+        // The keys of a map never change.
+        let changing = |&(_, entry): &(Cond, CellId)| match (&self.heap[object].ty, &self.heap[entry].value) {
+            (Ty::Map(_), Value::Record(pair)) => pair.field("1").unwrap_or(entry),
+            _ => entry,
+        };
+        let cells: Vec<_> = parts.iter().map(|part| part.1).chain(entries.iter().flatten().map(changing)).collect();
         cells.into_iter().for_each(|cell| self.scramble_cell(cell, is_guess, depth));
     }
 

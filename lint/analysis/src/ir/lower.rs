@@ -1,6 +1,7 @@
 //! Parses a body again and keeps the state that lowering it needs.
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use rustc_hash::FxHashMap;
 use syn::{
     FnArg, Token,
     parse::{Parse, ParseStream},
@@ -29,7 +30,9 @@ pub(super) struct Lowering<'p, 'a> {
     /// Every use of a variable and every call so far. A closure's or loop's are those since it began.
     pub used: Vec<Slot>,
     pub called: Vec<Option<Mention>>,
-    pub open_macros: usize,
+    /// The rules of the macros that are being expanded, and the tokens of all that were.
+    pub open_macros: Vec<Span>,
+    pub macro_rules: FxHashMap<Span, TokenStream>,
     pub expanded_tokens: usize,
 }
 
@@ -58,6 +61,7 @@ pub fn lower_function(program: &Program, id: FunctionId) -> Option<Body> {
         function.syntax.inputs.to(function.syntax.body?),
         function.syntax.macro_arguments.as_deref(),
         |this, text: FunctionText| {
+            this.origins[0].0 = function.syntax.macro_arguments.is_none().then(|| text.1.brace_token.span.open());
             let parameters = text.0.iter().map(|input| match input {
                 FnArg::Typed(typed) => {
                     let pattern = this.pattern(&typed.pat);
@@ -101,7 +105,8 @@ fn lower<'a, T: Parse>(
         label_count: 0,
         used: Vec::new(),
         called: Vec::new(),
-        open_macros: 0,
+        open_macros: Vec::new(),
+        macro_rules: FxHashMap::default(),
         expanded_tokens: 0,
     };
     let file = program.sources.file(text.file);
@@ -127,7 +132,8 @@ impl Lowering<'_, '_> {
 
     /// Which text a token comes from. Spans join only within one text.
     pub fn origin_of(&self, span: proc_macro2::Span) -> usize {
-        self.origins.iter().rposition(|(token, _)| token.is_some_and(|token| token.join(span).is_some())).unwrap_or(0)
+        let holds = |(token, _): &(Option<proc_macro2::Span>, _)| token.is_some_and(|it| it.join(span).is_some());
+        if holds(&self.origins[0]) { 0 } else { self.origins.iter().rposition(holds).unwrap_or(0) }
     }
 
     pub fn span(&self, span: proc_macro2::Span) -> Span {

@@ -27,10 +27,10 @@ impl Lowering<'_, '_> {
 
     fn expansion(&mut self, name: &str, call: &syn::Macro, span: Span, is_statement: bool) -> Option<ExprKind> {
         let definition = self.program.macro_named(name, self.program.crate_of(self.scope), span)?;
-        if self.open_macros >= MAX_OPEN_MACROS {
+        if self.open_macros.len() >= MAX_OPEN_MACROS {
             return None;
         }
-        let TokenTree::Group(rules) = self.tokens_at(definition.rules)?.into_iter().next()? else { return None };
+        let TokenTree::Group(rules) = self.rules_at(definition.rules)?.into_iter().next()? else { return None };
         let mut allowance = MAX_EXPANDED_TOKENS.checked_sub(self.expanded_tokens)?;
         let tokens =
             macro_rules::expand(rules.stream(), &call.tokens, &format!("__crate{}", definition.krate), &mut allowance);
@@ -42,10 +42,20 @@ impl Lowering<'_, '_> {
         {
             *last = syn::Stmt::Macro(syn::StmtMacro { attrs: Vec::new(), mac: inner.mac.clone(), semi_token: None });
         }
-        self.open_macros += 1;
+        self.open_macros.push(definition.rules);
         let block = Block { ends_locals: !is_statement, ends_temporaries: false, ..self.statements(&statements) };
-        self.open_macros -= 1;
+        self.open_macros.pop();
         Some(ExprKind::Expansion(Expr { kind: ExprKind::Block(block.into()), span }.into()))
+    }
+
+    /// A macro within itself gets tokens of its own, which keeps the variables of the two apart.
+    fn rules_at(&mut self, place: Span) -> Option<TokenStream> {
+        if self.open_macros.contains(&place) || !self.macro_rules.contains_key(&place) {
+            let tokens = self.tokens_at(place)?;
+            self.macro_rules.entry(place).or_insert_with(|| tokens.clone());
+            return Some(tokens);
+        }
+        self.macro_rules.get(&place).cloned()
     }
 
     fn well_known(&mut self, name: &str, call: &syn::Macro, span: Span) -> Option<ExprKind> {

@@ -23,6 +23,8 @@ pub struct PredictedRace {
     pub earlier: Side,
     pub buffer: Option<String>,
     pub memory: Memory,
+    /// Whether the program uses cudarc, so that a reader may count on its tracking.
+    pub uses_cudarc: bool,
     /// The chain of the allocation, if it is in sight.
     pub allocation: Vec<Span>,
     /// The variable of C code that is the buffer, if one is.

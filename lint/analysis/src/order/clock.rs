@@ -37,13 +37,14 @@ impl Clock {
         ticks.fold(Cond::NEVER, |any, tick| any | tick.paths)
     }
 
-    pub fn add(&mut self, tick: Tick) {
+    /// Returns whether it is new.
+    pub fn add(&mut self, tick: Tick) -> bool {
         let first = self.0.partition_point(|known| known.lane < tick.lane);
         let count = self.0[first..].iter().take_while(|known| known.lane == tick.lane).count();
         let later = self.0[first..first + count].iter().take_while(|known| known.end >= tick.end);
         let (at, covered) = later.fold((first, Cond::NEVER), |(at, any), known| (at + 1, any | known.paths));
         if tick.paths.implies(covered) {
-            return;
+            return false;
         }
         let mut end = first + count;
         for earlier in (at..end).rev() {
@@ -62,6 +63,7 @@ impl Clock {
                 self.0[end - 1].paths |= earliest.paths;
             }
         }
+        true
     }
 
     /// Makes one point of all streams out of too many single ones, which only adds order.

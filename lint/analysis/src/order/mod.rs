@@ -55,6 +55,8 @@ pub struct Pending {
 #[derive(Default)]
 struct LaneState {
     clock: Clock,
+    /// The paths on which the host has waited for all of that clock, since it last changed.
+    is_behind_host: Option<Cond>,
     has_work: bool,
     /// Whether it may have had work before the function began.
     is_outside: bool,
@@ -146,11 +148,12 @@ impl Timeline {
     }
 
     pub fn may_be_same(&self, a: Lane, b: Lane) -> bool {
-        a == b || a == Lane::Lost || b == Lane::Lost || self.lanes.get(&a).is_some_and(|it| self.is_alias(it, b))
+        a == b || a == Lane::Lost || b == Lane::Lost || self.are_aliases(a, b)
     }
 
-    fn is_alias(&self, state: &LaneState, other: Lane) -> bool {
-        !state.aliases.is_empty() && self.lanes.get(&other).is_some_and(|other| state.may_be(other))
+    fn are_aliases(&self, a: Lane, b: Lane) -> bool {
+        let state = self.lanes.get(&a).filter(|state| !state.aliases.is_empty());
+        state.is_some_and(|state| self.lanes.get(&b).is_some_and(|other| state.may_be(other)))
     }
 
     /// Whether any lane that is surely not this one has had work.
@@ -170,24 +173,36 @@ impl Timeline {
 
     /// What comes before the present point of `lane`, its own work included.
     fn ticks(&self, lane: Lane) -> SmallVec<[Tick; 8]> {
+        self.ticks_of(&[lane], &mut |_, _| true)
+    }
+
+    /// The same for any of several lanes. They mostly share their aliases, whose clocks are read once, if they are `wanted`.
+    fn ticks_of(&self, lanes: &[Lane], wanted: &mut dyn FnMut(Lane, &LaneState) -> bool) -> SmallVec<[Tick; 8]> {
         let now = |lane| Tick { lane, end: self.count, paths: Cond::ALWAYS };
-        let state = self.lanes.get(&lane);
-        let mut ticks = SmallVec::new();
-        match lane {
-            Lane::Lost => ticks.push(now(Lane::Device)),
-            Lane::Of(_) | Lane::Legacy(_) | Lane::Windows => {
-                let is_idle = matches!(lane, Lane::Of(_))
-                    && state.is_none_or(|it| !it.has_work && !it.is_outside && it.aliases.is_empty());
-                ticks.extend((!is_idle).then(|| now(lane)));
-                let is_alike = |other: &&Lane| {
-                    **other == lane || **other == Lane::Lost || state.is_some_and(|it| self.is_alias(it, **other))
-                };
-                let alike = self.waiters.iter().filter(is_alike);
-                alike.for_each(|other| ticks.extend_from_slice(self.lanes[other].clock.ticks()));
-                merge_repeats(&mut ticks);
+        let (mut ticks, mut streams) = (SmallVec::new(), SmallVec::<[_; 4]>::new());
+        for &lane in lanes {
+            let state = self.lanes.get(&lane);
+            match lane {
+                Lane::Lost => ticks.push(now(Lane::Device)),
+                Lane::Of(_) | Lane::Legacy(_) | Lane::Windows => {
+                    let is_idle = matches!(lane, Lane::Of(_))
+                        && state.is_none_or(|it| !it.has_work && !it.is_outside && it.aliases.is_empty());
+                    ticks.extend((!is_idle).then(|| now(lane)));
+                    streams.push((lane, state));
+                }
+                _ => ticks.extend_from_slice(state.map_or(&[], |state| state.clock.ticks())),
             }
-            _ => ticks.extend_from_slice(state.map_or(&[], |state| state.clock.ticks())),
         }
+        for waiter in self.waiters.iter().filter(|_| !streams.is_empty()) {
+            let other = &self.lanes[waiter];
+            let is_alike = |(lane, state): &(Lane, Option<&LaneState>)| {
+                lane == waiter || state.is_some_and(|state| state.may_be(other))
+            };
+            if (*waiter == Lane::Lost || streams.iter().any(is_alike)) && wanted(*waiter, other) {
+                ticks.extend_from_slice(other.clock.ticks());
+            }
+        }
+        merge_repeats(&mut ticks);
         ticks
     }
 
@@ -230,8 +245,10 @@ impl Timeline {
         if matches!(waiter, Lane::Of(_) | Lane::Legacy(_) | Lane::Lost) && !self.waiters.contains(&waiter) {
             self.waiters.push(waiter);
         }
-        let clock = &mut self.lanes.entry(waiter).or_default().clock;
-        clock.add(tick);
+        let LaneState { clock, is_behind_host, .. } = self.lanes.entry(waiter).or_default();
+        if clock.add(tick) {
+            *is_behind_host = None;
+        }
         if waiter != Lane::Host {
             clock.bound();
         }
@@ -250,8 +267,7 @@ impl Timeline {
 
     /// Each of `waiters` follows all of `others`.
     pub fn wait_for_all(&mut self, paths: Cond, waiters: &[Lane], others: &[Lane]) {
-        let mut ticks = others.iter().flat_map(|other| self.ticks(*other)).collect();
-        merge_repeats(&mut ticks);
+        let ticks = self.ticks_of(others, &mut |_, _| true);
         for &waiter in waiters {
             let foreign = ticks.iter().filter(|tick| tick.lane != waiter);
             foreign.for_each(|tick| self.add(waiter, Tick { paths: paths & tick.paths, ..*tick }));
@@ -315,8 +331,13 @@ impl Timeline {
 
     pub fn sync_all(&mut self, paths: Cond, lanes: &[Lane]) -> bool {
         lanes.iter().for_each(|lane| self.enter(paths, *lane));
-        let mut ticks = lanes.iter().flat_map(|lane| self.ticks(*lane)).collect();
-        merge_repeats(&mut ticks);
+        let mut read = Vec::new();
+        let ticks = self.ticks_of(lanes, &mut |lane, state| {
+            let is_new = state.is_behind_host.is_none_or(|known| !paths.implies(known));
+            read.extend(is_new.then_some(lane));
+            is_new
+        });
+        read.into_iter().for_each(|lane| self.lanes.entry(lane).or_default().is_behind_host = Some(paths));
         ticks.iter().for_each(|tick| self.mark(paths & tick.paths, Lane::Host, tick.lane));
         // Operations in a row are mostly on one lane.
         let runs = self.pending.chunk_by(|a, b| {

@@ -42,7 +42,7 @@ pub fn finding(race: &PredictedRace, sources: &Sources) -> Finding {
     let help = words.help(&places[0], &places[1], advice::wait_in_scope(race, sources).as_ref());
     let mut finding = Finding::new(race.rule, Source::Static, words.message(), help, places);
     finding.buffer.clone_from(&race.buffer);
-    finding.notes.extend(tracking_note(race).map(str::to_owned));
+    finding.notes.extend(tracking_note(race).filter(|_| race.uses_cudarc).map(str::to_owned));
     if race.is_capturing && race.earlier.is_queued {
         finding.notes.push("a graph is being captured here, which a wait would break: wait before it begins".into());
     }

@@ -213,7 +213,8 @@ impl Witness {
 
     /// Much that is wrong for a block is right for one warp. That clears a kernel only if it was written for one.
     fn has_a_say(&self, traits: Traits) -> bool {
-        let is_for_one_warp = self.outcome.fit.fills && (traits.syncs_warps || !traits.syncs);
+        let is_for_one_warp =
+            self.outcome.steps_by_block || self.outcome.fit.fills && (traits.syncs_warps || !traits.syncs);
         !self.is_small && (threads(self.block) > WARP || is_for_one_warp)
     }
 }

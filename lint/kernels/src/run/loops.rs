@@ -139,7 +139,7 @@ impl<'a> Block<'a> {
         let (syncs, writes) = (now.barriers != start.barriers, now.writes != start.writes);
         let (period, most_fuel) = match strides::period(history) {
             Some(period) => (period, 0),
-            None if passes >= 2 && !syncs && !writes => (1, READING_LOOP_FUEL),
+            None if passes >= FEWEST_PASSES && !syncs && !writes => (1, READING_LOOP_FUEL),
             None if passes > FEWEST_PASSES => (2, LONG_LOOP_FUEL),
             None => return,
         };

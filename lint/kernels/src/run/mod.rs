@@ -95,9 +95,21 @@ pub(crate) fn run<'a>(unit: &'a Unit, kernel: &'a Function, scenario: Scenario<'
     block.footprint.is_exact &= !block.halted;
     let fit = block.shared.finish(!block.halted);
     let conflicts = if block.synchronizes_by_hand { Vec::new() } else { block.shared.conflicts(block.halted) };
-    let Block { shared, footprint, used_guess, lengths, stride, loss, hints, fuel, .. } = block;
+    let Block { shared, footprint, used_guess, lengths, stride, steps_by_block, loss, hints, fuel, .. } = block;
     let fuel_spent = scenario.fuel - fuel;
-    Outcome { conflicts, sites: shared.sites, fit, footprint, used_guess, lengths, stride, loss, hints, fuel_spent }
+    Outcome {
+        conflicts,
+        sites: shared.sites,
+        fit,
+        footprint,
+        used_guess,
+        lengths,
+        stride,
+        steps_by_block,
+        loss,
+        hints,
+        fuel_spent,
+    }
 }
 
 /// Where the memory behind a parameter is taken to begin.
@@ -171,6 +183,7 @@ struct Block<'a> {
     events: usize,
     lengths: Vec<u32>,
     stride: Option<u32>,
+    steps_by_block: bool,
     /// How many loops are running.
     loops: usize,
     /// The one constant without a definition that is taken for the block's width.
@@ -236,6 +249,7 @@ impl<'a> Block<'a> {
             events: 0,
             lengths: Vec::new(),
             stride: None,
+            steps_by_block: false,
             loops: 0,
             width_constant: None,
             in_shared_type: false,

@@ -17,6 +17,8 @@ pub(crate) struct Outcome {
     pub lengths: Vec<u32>,
     /// By how much a loop steps that shares out work among the threads, a better hint.
     pub stride: Option<u32>,
+    /// Whether a loop steps by this run's number of threads, under a name that says so.
+    pub steps_by_block: bool,
     pub loss: Option<Loss>,
     /// Values that the kernel tests its guessed parameters for, by position.
     pub hints: Vec<(usize, i64)>,

@@ -4,6 +4,7 @@ use super::number::{Number, Taint};
 use super::value::{Pointer, Value};
 use super::{Block, WARP};
 use crate::builtin_types::Scalar;
+use crate::name::Name;
 use crate::syntax::{Expr, ExprKind, Loop, Operator, Usage};
 
 /// A pass is compared with this many before it.
@@ -36,13 +37,20 @@ fn stride(before: &Value, after: &Value) -> Option<i64> {
 
 impl<'a> Block<'a> {
     /// A counter that starts at each thread's rank and steps by a constant tells how many threads there are at most.
+    /// One that all threads share may step by a constant that is named after the block.
     pub(super) fn note_stride(&mut self, repeated: &'a Loop) {
         let step = repeated.step.as_ref().filter(|_| self.shape_is_guess).map(|step| &step.kind);
         let Some(ExprKind::Assign { operator: Some(Operator::Add), sides, .. }) = step else { return };
         let counter = sides[0].name().and_then(|name| self.slot(name)).map(|slot| &self.slots[slot].value);
         let is_rank = |it: &Number| [0, 1, self.threads - 1].iter().all(|&thread| it.lanes.at(thread) == thread as i64);
+        let (starts_at_rank, is_uniform) =
+            counter.and_then(number_in).map_or((false, false), |it| (is_rank(it), !it.varies()));
+        let names_block = |name: Name| ["block", "thread"].iter().any(|it| name.to_ascii_lowercase().contains(it));
+        if is_uniform && sides[1].name().is_some_and(names_block) {
+            self.steps_by_block |= self.value(&sides[1]).known() == Some(self.threads as i64);
+        }
         if self.active.count() == self.threads
-            && counter.and_then(number_in).is_some_and(is_rank)
+            && starts_at_rank
             && matches!(sides[1].kind, ExprKind::Integer { .. } | ExprKind::Path(_))
             && let Value::Number(step) = self.value(&sides[1])
             && let Some(step) = step.known().filter(|_| step.taint == Taint::NONE).and_then(|it| u32::try_from(it).ok())

@@ -174,3 +174,26 @@ __global__ void parts_of_a_guessed_size(unsigned *data, int length, int levels) 
     second[threadIdx.x] = first[threadIdx.x];
     data[threadIdx.x] = second[threadIdx.x];
 }
+
+// The distance between the levels halves, so two passes tell nothing of the later ones.
+__global__ void levels_of_a_tree(unsigned *data) { //~ block 128
+    __shared__ unsigned trees[512];
+    unsigned lane = threadIdx.x % 32, *tree = trees + 128 * (threadIdx.x / 32), *level = tree, width = 64, sum = 0;
+    for (unsigned i = lane; i < 128; i += 32) tree[i] = data[i];
+    __syncwarp();
+    for (unsigned depth = 0; depth < 6; depth++) {
+        for (unsigned half = 0; half < 2; half++) sum += level[(32 * half + lane) >> depth];
+        level += width;
+        width >>= 1;
+    }
+    data[threadIdx.x] = sum;
+}
+
+__global__ void for_one_warp_by_its_step(float *data, int n) { //~ block 32
+    extern __shared__ float row[];
+    const int block_size = 32;
+    for (int first = 0; first < n; first += block_size) row[first + threadIdx.x] = data[first + threadIdx.x];
+    if (block_size > 32) __syncthreads();
+    for (int first = 0; first < n; first += block_size) row[first + threadIdx.x] *= 2;
+    for (int first = 0; first < n; first += block_size) data[first + threadIdx.x] = row[first + threadIdx.x];
+}

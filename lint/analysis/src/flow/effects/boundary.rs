@@ -135,7 +135,7 @@ impl Effects<'_, '_> {
             else {
                 continue;
             };
-            let is_temporary = self.machine.devices.created.iter().any(|created| created.0 == lane)
+            let is_temporary = self.machine.devices.created.iter().any(|it| it.lane == lane && !it.is_cached)
                 && !self.machine.devices.mislaid.contains(&lane)
                 && !self.machine.timeline.is_blocking(lane)
                 && !self.keeps(held, &|object| self.leads_to_stream(object, lane));

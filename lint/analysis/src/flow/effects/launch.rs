@@ -116,6 +116,7 @@ impl Effects<'_, '_> {
         };
         let passed = self.passed(call.parameters.as_ref().unwrap_or(launcher), &arguments);
         let is_closed = call.parameters.is_some() || self.is_built_in_one_go(launcher, &arguments, call.span);
+        let paths = self.machine.path;
         self.each_target(function, &mut |this, _, function| {
             let launch = Rc::new(this.describe_launch(&function, &arguments, &call.detail()));
             let parameters = launch
@@ -134,7 +135,10 @@ impl Effects<'_, '_> {
                 let is_address = access == PointerUse::Unknown && call.supplied.is_some() && is_word();
                 this.add_argument(argument, kernel, if is_address { PointerUse::Read } else { access }, &mut operands);
             }
-            this.note_launch(&launch, passed.clone().filter(|_| is_closed || parameters.is_some()), call.span);
+            // A kernel that it only is by a guess may not be meant for these arguments.
+            if this.machine.path.is_certain_within(paths) {
+                this.note_launch(&launch, passed.clone().filter(|_| is_closed || parameters.is_some()), call.span);
+            }
             this.machine.observed.count(Work::Kernel, call.span, this.followed(&operands));
             this.enqueue(Work::Kernel, call.stream, &operands, call.span);
             Value::Unit

@@ -39,7 +39,7 @@ use self::{
     memory::Buffer,
     naming::Namer,
     operand::Operand,
-    outsiders::Outsider,
+    outsiders::{Created, Outsider},
     queue::{Capture, Group},
     streams::{Context, Stream},
     tracking::Tracker,
@@ -88,9 +88,9 @@ pub(super) struct Devices {
     argument_sites: FxHashMap<super::CellId, Span>,
     /// The last variable of each buffer.
     names: FxHashMap<ObjectId, crate::syntax::Name>,
-    /// The streams and events that were made out of sight, and the streams that were made in sight, with their places.
+    /// The streams and events that were made out of sight, and the streams that were made in sight.
     outsiders: Vec<Outsider>,
-    created: Vec<(Lane, Span)>,
+    created: Vec<Created>,
     homes: Vec<(std::sync::Arc<crate::facts::Held>, Lane)>,
     /// The stream on which each event was last recorded, and the sorted pairs of streams that are taken to differ.
     recorded_on: FxHashMap<Lane, Lane>,
@@ -194,12 +194,6 @@ impl Devices {
 
     pub fn is_buffer(&self, object: ObjectId) -> bool {
         self.buffers.contains_key(&object)
-    }
-
-    /// The slices that callees make from here on may belong to a new stream, so they get lanes of their own.
-    fn add_created(&mut self, stream: Lane, span: Span) {
-        self.created.push((stream, span));
-        self.homes.clear();
     }
 
     /// Any buffer may have been written out of sight.

@@ -45,6 +45,7 @@ impl<'m, 'p> Namer<'m, 'p> {
             buffer: self.buffer_name(access.buffer, &earlier.chain),
             earlier,
             memory: self.machine.devices.memory(access.buffer),
+            uses_cudarc: self.machine.program.crates[self.machine.krate].uses_cudarc,
             allocation: buffer.and_then(|buffer| Some(buffer.birth.as_ref()?.site.chain())).unwrap_or_default(),
             declaration: self.machine.heap[access.buffer].path.and_then(|path| match self.machine.inputs[path].root {
                 Root::CStatic(at) => Some(self.machine.devices.c_statics[at].0.clone()),

@@ -6,13 +6,14 @@ use super::Effects;
 use crate::{
     facts::{HOME, Held, Source},
     flow::{
-        ObjectId,
+        Machine, ObjectId,
         heap::Key,
         inputs::{PathId, Root, Step},
     },
     logic::Symbol,
     order::Lane,
     program::{ConstantId, Ty},
+    source::Span,
     syntax::Name,
 };
 
@@ -46,7 +47,20 @@ pub(super) struct Outsider {
     pub is_assumed_created: bool,
 }
 
+/// A stream that was made in sight.
+pub(super) struct Created {
+    pub lane: Lane,
+    site: Span,
+    /// Whether it is made because a static has none yet. Any other that has come from this place is then the same.
+    pub is_cached: bool,
+}
+
 impl Outsider {
+    fn may_come_from(&self, site: Span) -> bool {
+        let is_there = |it: &Source| matches!(it, Source::Created { chain, .. } if chain[0] == site);
+        self.class != Class::Event && self.known().is_none_or(|held| held.sources.iter().any(is_there))
+    }
+
     fn known(&self) -> Option<&Held> {
         self.held.as_deref().filter(|held| held.is_known())
     }
@@ -89,6 +103,16 @@ impl Effects<'_, '_> {
             .homes
             .extend(known.is_none().then_some((held, Lane::Of(self.machine.heap[object].symbol))));
         known
+    }
+
+    /// The slices that callees make from here on may belong to the new stream, so they get lanes of their own.
+    pub(super) fn add_created(&mut self, lane: Lane, site: Span) {
+        let Machine { frames, devices, timeline, .. } = &mut *self.machine;
+        let is_cached = frames.iter().any(|frame| frame.has_read_cache);
+        let alike = devices.outsiders.iter().filter(|other| is_cached && other.may_come_from(site));
+        alike.for_each(|other| timeline.add_alias(lane, other.lane));
+        devices.created.push(Created { lane, site, is_cached });
+        devices.homes.clear();
     }
 
     /// Enters a stream or an event that is met for the first time.
@@ -137,18 +161,15 @@ impl Effects<'_, '_> {
             self.machine.timeline.add_alias(lane, per_thread);
         }
         // What a callee hands back, or a collection holds, may be a stream that it was given.
-        if root == Some(Root::Made) || root.is_none() || path.is_some_and(|path| self.machine.inputs.has_element(path))
-        {
-            for (other, site) in &self.machine.devices.created {
-                let made_here = |it: &Source| matches!(it, Source::Created { chain, .. } if chain[0] == *site);
-                let may_hold = if root.is_some() {
-                    !is_known || sources.iter().any(made_here)
-                } else {
-                    self.machine.devices.mislaid.contains(other)
-                };
-                if may_hold && class != Class::Event {
-                    self.machine.timeline.add_alias(lane, *other);
-                }
+        let is_handed_back = root == Some(Root::Made) || path.is_some_and(|it| self.machine.inputs.has_element(it));
+        for other in &self.machine.devices.created {
+            let may_hold = match root {
+                _ if other.is_cached || is_handed_back => new.may_come_from(other.site),
+                None => class != Class::Event && self.machine.devices.mislaid.contains(&other.lane),
+                Some(_) => false,
+            };
+            if may_hold {
+                self.machine.timeline.add_alias(lane, other.lane);
             }
         }
         self.machine.devices.outsiders.push(new);

@@ -233,7 +233,7 @@ impl Effects<'_, '_> {
 
     fn create_stream(&mut self, context: Symbol, parent: Option<Lane>, span: Span) -> (Value, Lane) {
         let ((value, lane), paths) = (self.add_stream(Kind::Stream, context, None, parent), self.machine.path);
-        self.machine.devices.add_created(lane, span);
+        self.add_created(lane, span);
         self.context(context).created.push((lane, paths));
         (value, lane)
     }
@@ -329,7 +329,7 @@ impl Effects<'_, '_> {
             symbol
         });
         let (value, lane) = self.add_stream(Kind::Raw, context, None, None);
-        self.machine.devices.add_created(lane, span);
+        self.add_created(lane, span);
         if !is_non_blocking {
             self.machine.timeline.add_blocking(lane);
         }

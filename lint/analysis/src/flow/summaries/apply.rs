@@ -130,14 +130,21 @@ impl<'m, 'p> Application<'m, 'p> {
         }
         self.store();
         summary.in_flight.iter().for_each(|access| self.leave_in_flight(access));
-        for &(waiter, other) in &summary.edges {
-            let [mut waiters, others] = [waiter, other].map(|party| {
-                let lanes = self.awaited(party).into_iter();
-                lanes.map(|lane| if lane == Lane::Device { Lane::Lost } else { lane }).collect::<Vec<_>>()
-            });
+        let by_waiter: Vec<_> = summary.edges.chunk_by(|a, b| a.0 == b.0).collect();
+        for alike in by_waiter.chunk_by(|a, b| a.iter().map(|edge| edge.1).eq(b.iter().map(|edge| edge.1))) {
+            let mut waiters = self.lanes_in_edges(alike.iter().map(|edges| edges[0].0));
+            let others = self.lanes_in_edges(alike[0].iter().map(|edge| edge.1));
             waiters.retain(|&waiter| !others.iter().any(|&other| self.machine.effects().joins_capture(waiter, other)));
             self.machine.timeline.wait_for_all(self.machine.path, &waiters, &others);
         }
+    }
+
+    fn lanes_in_edges(&mut self, parties: impl Iterator<Item = Party>) -> Vec<Lane> {
+        let lanes = parties.flat_map(|party| self.awaited(party));
+        let mut lanes: Vec<_> = lanes.map(|lane| if lane == Lane::Device { Lane::Lost } else { lane }).collect();
+        lanes.sort_unstable();
+        lanes.dedup();
+        lanes
     }
 
     /// A reference to what a term stands for in the caller.
@@ -468,7 +475,7 @@ impl<'m, 'p> Application<'m, 'p> {
                 _ => None,
             };
             let stored = self.machine.overwrite(place, store.kind, declared);
-            let term = summary.terms.iter().position(|term| *term == Term::Stored(store.place));
+            let term = summary.terms.iter().position(|term| matches!(term, Term::Stored(at) if *at == store.place));
             term.into_iter().for_each(|term| self.places[term] = Some(stored.clone()));
         }
         for link in &summary.links {

@@ -283,13 +283,13 @@ impl Writer<'_, '_> {
             let assumed = assumption.map(|at| machine.devices.assumptions[at].clone());
             self.terms.summary.waits.extend((guard != Guard::Never).then_some(HostWait { guard, party, assumed }));
         }
+        let mut seen = FxHashSet::default();
         for waiter in machine.timeline.waiters().iter().copied() {
             let is_outside = waiter == Lane::Lost || machine.timeline.is_outside(waiter);
             let Some(party) = self.party(waiter).or(is_outside.then_some(Party::SomeStream)) else { continue };
             for (lane, _) in machine.timeline.awaited_by(waiter).filter(|it| it.1.meets(returns)) {
                 let edge = self.awaited(lane).or_else(|| self.party(lane)).map(|other| (party, other));
-                let edges = &mut self.terms.summary.edges;
-                edges.extend(edge.filter(|edge| edge.0 != edge.1 && !edges.contains(edge)));
+                self.terms.summary.edges.extend(edge.filter(|edge| edge.0 != edge.1 && seen.insert(*edge)));
             }
         }
     }
