@@ -69,6 +69,9 @@ pub struct KernelRun {
     /// Ranges changed by atomics, which do not race with each other.
     pub atomics: Array<Bytes>,
     pub faults: Array<KernelFault>,
+    /// Whether it has met a limit of the checks for races between its threads, and of that for unwritten memory.
+    pub may_hide_race: bool,
+    pub may_hide_unwritten: bool,
 }
 
 /// The addresses `start..end`.

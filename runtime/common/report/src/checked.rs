@@ -84,9 +84,14 @@ impl CheckedSource {
             ),
             (self.partial_calls, format!("{} by part of the bytes", counted(self.partial_calls, "call"))),
         ];
-        let bounds: Vec<_> = bounds.into_iter().filter(|bound| bound.0 > 0).map(|bound| bound.1).collect();
-        if bounds.is_empty() { covered } else { format!("{covered} ({})", bounds.join(", ")) }
+        with_bounds(covered, bounds)
     }
+}
+
+/// Adds those of the texts whose counts are not zero.
+fn with_bounds<N: Default + PartialEq>(covered: String, bounds: impl IntoIterator<Item = (N, String)>) -> String {
+    let bounds: Vec<_> = bounds.into_iter().filter(|bound| bound.0 != N::default()).map(|bound| bound.1).collect();
+    if bounds.is_empty() { covered } else { format!("{covered} ({})", bounds.join(", ")) }
 }
 
 impl CheckedRuns {
@@ -98,9 +103,12 @@ impl CheckedRuns {
         match self.calls {
             None => ranks,
             Some(calls) if calls == Calls::default() => format!("{ranks}, and met no CUDA or MPI call"),
-            Some(Calls { launches, cuda, mpi }) => {
+            Some(Calls { launches, cuda, mpi, may_hide_race, may_hide_unwritten }) => {
                 let launches = format!("{launches} launch{}", if launches == 1 { "" } else { "es" });
-                listed(&[ranks, launches, counted(cuda, "other CUDA call"), counted(mpi, "MPI call")])
+                let covered = listed(&[ranks, launches, counted(cuda, "other CUDA call"), counted(mpi, "MPI call")]);
+                let bounds = [(may_hide_race, "races between threads"), (may_hide_unwritten, "unwritten memory")];
+                let text = |count, what| format!("{} only in part for {what}", counted(count, "kernel"));
+                with_bounds(covered, bounds.map(|(count, what)| (count, text(count, what))))
             }
         }
     }

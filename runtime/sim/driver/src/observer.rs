@@ -144,7 +144,8 @@ pub fn kernel_ran(tag: u64, graph_tag: u64, outcome: &Outcome) {
         |fault: &&machine::Fault| fault.kind != machine::FaultKind::Unwritten || !HAS_LEFT_OUT_WORK.load(Relaxed);
     let faults: Vec<KernelFault> = outcome.faults.iter().filter(is_sure).map(|fault| texts.fault(fault)).collect();
     let [reads, writes, atomics] = ranges.each_ref().map(|ranges| array(ranges));
-    let run = KernelRun { tag, graph_tag, reads, writes, atomics, faults: array(&faults) };
+    let (faults, &Outcome { may_hide_race, may_hide_unwritten, .. }) = (array(&faults), outcome);
+    let run = KernelRun { tag, graph_tag, reads, writes, atomics, faults, may_hide_race, may_hide_unwritten };
     // SAFETY: all that `run` points to outlives the call.
     unsafe { (observer.kernel_ran)(&raw const run) };
 }

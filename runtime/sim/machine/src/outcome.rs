@@ -21,6 +21,10 @@ pub struct Outcome {
     /// Why the kernel stopped early.
     pub failure: Option<Failure>,
     pub limits: BTreeSet<Limit>,
+    /// Whether a race may have gone unseen: threads were ordered by flags, or a byte had more readers than are remembered.
+    pub may_hide_race: bool,
+    /// Whether a read may have been of unwritten memory without counting as a fault.
+    pub may_hide_unwritten: bool,
 }
 
 /// A bound that a launch has met, and past which something is left out. It is shown as what that is.

@@ -106,6 +106,7 @@ impl State {
     /// # Safety
     /// The run's pointers are valid.
     unsafe fn kernel_ran(&mut self, run: &KernelRun) {
+        crate::coverage::count_limits(run);
         let Some((op, observed)) = self.observed.take(run.graph_tag, run.tag) else { return };
         if observed.foreseen.is_none() {
             let mut accesses = Vec::new();

@@ -74,7 +74,9 @@ impl Context<'_, '_> {
     }
 
     fn take_over(&mut self, flag: u64) {
-        self.team.party.take(self.grid.handovers.at(flag), &self.team.shared.clocks, self.warp.index);
+        let number = self.grid.handovers.at(flag);
+        self.grid.may_hide_race |= number > 0;
+        self.team.party.take(number, &self.team.shared.clocks, self.warp.index);
     }
 
     /// Passes order between blocks, through flags in global memory.
@@ -99,7 +101,7 @@ impl Context<'_, '_> {
                 self.team.shared.clocks.signal(self.warp.index, group, address);
             }
             if reads {
-                self.team.shared.clocks.observe(self.warp.index, group, address);
+                self.grid.may_hide_race |= self.team.shared.clocks.observe(self.warp.index, group, address);
             }
             mask &= !group;
         }

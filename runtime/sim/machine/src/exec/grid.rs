@@ -43,6 +43,9 @@ pub struct Grid<'a> {
     pub moved_unwritten: Option<u64>,
     /// Whether a thread has polled memory that others can reach, since the launch was last found stalled.
     pub polls_global: bool,
+    /// As in [`Outcome`], so far.
+    pub may_hide_race: bool,
+    pub may_hide_unwritten: bool,
     /// The limits that the launch has met.
     pub limits: BTreeSet<Limit>,
     pub indices: Indices<'a>,
@@ -65,6 +68,8 @@ pub fn run(kernel: &Kernel, launch: &Launch<'_>, host: &dyn Host) -> Outcome {
         printed: grid.printed,
         limits: grid.limits,
         failure,
+        may_hide_race: grid.may_hide_race || grid.idle_memories.iter().any(Shared::may_hide_race),
+        may_hide_unwritten: grid.may_hide_unwritten,
         ..Outcome::default()
     };
     grid.global.report(workspace.unwrap_or(0), &mut outcome);
@@ -85,6 +90,8 @@ impl<'a> Grid<'a> {
             moved_unwritten: None,
             scope: Scope::Device,
             has_result: false,
+            may_hide_race: false,
+            may_hide_unwritten: false,
             limits: BTreeSet::new(),
             clock: std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64),
             threads: launch.block.iter().product::<u32>() as usize,

@@ -176,10 +176,10 @@ impl Context<'_, '_> {
         if address::window(at[first]) == 0 && lanes::each(mask).all(|lane| at[lane] == at[first]) {
             self.read(first, at[first], kind, &mut data[first])?;
             *data = [data[first]; LANES];
-            // Two readers are as good as all: whoever writes is not both.
-            let last = mask.ilog2() as usize;
-            if last != first {
-                self.grid.watch(self.team, self.event(last, kind), at[first], N);
+            // Two readers are nearly as good as all: whoever writes is not both. A third shows that some are forgotten.
+            let (others, last) = (mask & (mask - 1), 1 << mask.ilog2());
+            for lane in lanes::each(others & (others.wrapping_neg() | last)) {
+                self.grid.watch(self.team, self.event(lane, kind), at[first], N);
             }
         } else {
             let left = by_halves(at, mask, N, |half| {

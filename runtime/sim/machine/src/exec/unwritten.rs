@@ -50,8 +50,13 @@ impl Context<'_, '_> {
         // A load into its own address register has left no address.
         for lane in lanes::each(if transfer.values.contains(&transfer.address.base) { 0 } else { mask }) {
             let address = at[lane].wrapping_add(index as u64 * size);
-            let Some(origin) = self.origin_of_unwritten(lane, address, size) else { continue };
             let fate = transfer.fates.get(index).copied().unwrap_or(Fate::Unsure);
+            let Some(origin) = self.origin_of_unwritten(lane, address, size) else {
+                self.grid.may_hide_unwritten |=
+                    fate != Fate::Moved && self.grid.global.peek(address & !3) == Some(UNWRITTEN);
+                continue;
+            };
+            self.grid.may_hide_unwritten |= fate == Fate::Unsure;
             if fate == Fate::Moved {
                 self.grid.moved_unwritten = Some(origin);
                 continue;

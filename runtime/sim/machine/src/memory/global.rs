@@ -139,6 +139,11 @@ impl<'a> Global<'a> {
             self.regions.all.iter().any(|region| region.notes.history.is_incomplete()).then_some(Limit::History),
         );
         outcome.reads = collect(|notes| &notes.reads);
+        for region in &self.regions.all {
+            outcome.may_hide_race |= region.notes.history.may_hide_race;
+            // Memory that the host can write holds no pattern.
+            outcome.may_hide_unwritten |= !region.notes.reads.is_empty() && !self.host().is_device_only(region.start());
+        }
         outcome.writes = collect(|notes| &notes.writes);
         outcome.atomics = collect(|notes| &notes.atomics);
     }

@@ -58,6 +58,10 @@ impl Shared {
         (self.variables.get(index).map_or(&[], |variable| &variable.bytes), offset)
     }
 
+    pub fn may_hide_race(&self) -> bool {
+        self.variables.iter().any(|variable| variable.shadow.may_hide_race)
+    }
+
     pub fn holds(&self, address: u64) -> bool {
         let (bytes, offset) = self.variable(address);
         offset < bytes.len() as u64

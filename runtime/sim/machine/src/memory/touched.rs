@@ -12,6 +12,10 @@ pub struct Touched {
 }
 
 impl Touched {
+    pub fn is_empty(&self) -> bool {
+        self.words.pages.is_empty() && self.bytes.pages.is_empty()
+    }
+
     /// The range must not be empty.
     #[inline(always)]
     pub fn insert(&mut self, start: usize, len: usize) {

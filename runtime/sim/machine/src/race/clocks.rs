@@ -149,11 +149,9 @@ impl Clocks {
         self.signals.insert(address % SIGNALS, clock);
     }
 
-    /// Notes that the lanes have read a lock or a flag.
-    pub fn observe(&mut self, warp: usize, mask: Mask, address: u64) {
-        if let Some(clock) = self.signals.get(&(address % SIGNALS)).cloned() {
-            self.acquire(warp, mask, &clock);
-        }
+    /// Notes that the lanes have read a lock or a flag, and says whether any had been written.
+    pub fn observe(&mut self, warp: usize, mask: Mask, address: u64) -> bool {
+        self.signals.get(&(address % SIGNALS)).cloned().inspect(|clock| self.acquire(warp, mask, clock)).is_some()
     }
 }
 

@@ -62,6 +62,10 @@ pub struct History {
     splits: u32,
     /// Whether an access was left out for lack of memory.
     has_gaps: bool,
+    /// Whether a second read of some bytes was not listed.
+    has_skipped_reads: bool,
+    /// Whether an access had no race with those that are remembered, but might with one that is not.
+    pub may_hide_race: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -80,6 +84,8 @@ struct Cell {
     has_many_writers: bool,
     /// By [class](Kind::class), the last read or atomic and the earlier one that is least likely to precede it.
     others: [[Mark; 2]; 2],
+    /// By class, whether it has dropped one that need not precede its successor.
+    has_forgotten: [bool; 2],
 }
 
 /// One thread's access to a cell.
@@ -131,6 +137,8 @@ impl History {
                 }
                 None => self.has_gaps = true,
             }
+        } else {
+            self.has_skipped_reads = true;
         }
         true
     }
@@ -150,8 +158,9 @@ impl History {
             *budget += size_of::<Entry>();
             self.visit(start, entry, budget, |cell, mark, _| cell.keep(mark, entry.epoch));
         }
-        let mut race = None;
+        let (mut race, mut is_unsure, has_skipped_reads) = (None, false, self.has_skipped_reads);
         self.visit(start, Entry::new(run, view), budget, |cell, mark, lane| {
+            is_unsure |= cell.is_unsure_of(mark, view.clocks.epoch, has_skipped_reads);
             if let Some(earlier) = cell.access(mark, run.observes, || repeats(lane), view) {
                 let (len, later) = (usize::from(run.size), mark.stamp.event);
                 let address = run.address + (lane * len) as u64;
@@ -164,6 +173,7 @@ impl History {
                 });
             }
         });
+        self.may_hide_race |= is_unsure && race.is_none();
         race
     }
 
@@ -226,6 +236,19 @@ impl Entry {
 }
 
 impl Cell {
+    /// Whether `mark` could race with an access that is not among its own. It drops none that is harder to order than
+    /// those that it keeps.
+    #[inline(always)]
+    fn is_unsure_of(&self, mark: Mark, epoch: Time, has_skipped_reads: bool) -> bool {
+        self.others.iter().flatten().any(|other| {
+            let kind = other.stamp.event.kind;
+            let has_forgotten = self.has_forgotten[kind.class()] && other.distance(mark, epoch) > 1;
+            other.counts
+                && kind.conflicts(mark.stamp.event.kind)
+                && (has_forgotten || has_skipped_reads && kind.is_plain())
+        })
+    }
+
     /// Notes an access, and returns one that it races with.
     #[inline(always)]
     fn access(&mut self, mark: Mark, observes: bool, repeats: impl Fn() -> bool, view: &Viewpoint<'_>) -> Option<Mark> {
@@ -250,12 +273,14 @@ impl Cell {
     #[inline(always)]
     fn keep(&mut self, mark: Mark, epoch: Time) {
         if mark.stamp.event.kind.is_store() {
-            (self.write, self.has_many_writers) = (mark, false);
+            (self.write, self.has_many_writers, self.has_forgotten) = (mark, false, [false; 2]);
             self.others.iter_mut().flatten().for_each(|other| other.counts = false);
         } else {
-            let class = &mut self.others[mark.stamp.event.kind.class()];
-            let [last, earlier] = *class;
-            *class = [mark, if earlier.distance(mark, epoch) > last.distance(mark, epoch) { earlier } else { last }];
+            let class = mark.stamp.event.kind.class();
+            let [last, earlier] = self.others[class];
+            let distances = [last, earlier].map(|other| other.distance(mark, epoch));
+            self.others[class] = [mark, if distances[1] > distances[0] { earlier } else { last }];
+            self.has_forgotten[class] |= distances[0].min(distances[1]) > 1;
         }
     }
 }

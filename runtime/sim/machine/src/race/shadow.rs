@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Clocks, Event, Stamp};
+use super::{Clocks, Event, Stamp, Time};
 use crate::lanes::{self, LANES, Mask};
 
 const MAX_LOADS_PUT_OFF: usize = 4096;
@@ -18,6 +18,8 @@ pub struct Shadow {
     /// and so never need to be.
     put_off: Vec<Load>,
     read: Hull,
+    /// Whether an access had no race with those that a cell remembers, but might with one that it has forgotten.
+    pub may_hide_race: bool,
 }
 
 /// One warp's load.
@@ -58,11 +60,21 @@ struct Cell {
     writers: u32,
     /// By [class](super::Kind::class), the last read or atomic and an earlier one that need not precede it.
     others: [[Stamp; 2]; 2],
+    /// By class, when it last dropped one that did not precede its successor.
+    forgot_at: [Time; 2],
 }
 
 impl Shadow {
     pub fn new(size: usize) -> Self {
-        Self { size, shift: u32::MAX, cells: Vec::new(), written: Hull::EMPTY, put_off: Vec::new(), read: Hull::EMPTY }
+        Self {
+            size,
+            shift: u32::MAX,
+            cells: Vec::new(),
+            written: Hull::EMPTY,
+            put_off: Vec::new(),
+            read: Hull::EMPTY,
+            may_hide_race: false,
+        }
     }
 
     pub fn start_epoch(&mut self) {
@@ -113,8 +125,12 @@ impl Shadow {
         if event.kind.writes() {
             self.written.cover(&bytes);
         }
-        let mut race = None;
+        let (mut race, mut is_unsure) = (None, false);
         for cell in self.cells(bytes) {
+            let has_forgotten = |class: usize| {
+                cell.forgot_at[class] >= clocks.epoch && cell.others[class][0].event.kind.conflicts(event.kind)
+            };
+            is_unsure |= has_forgotten(0) || has_forgotten(1);
             let is_store = event.kind.is_store();
             if cell.write.time.max(cell.others[0][0].time).max(cell.others[1][0].time) < clocks.epoch {
                 *if is_store { &mut cell.write } else { &mut cell.others[event.kind.class()][0] } =
@@ -126,6 +142,7 @@ impl Shadow {
                 race = Some(found);
             }
         }
+        self.may_hide_race |= is_unsure && race.is_none();
         race
     }
 
@@ -171,8 +188,11 @@ impl Cell {
         let [last, earlier] = &mut self.others[stamp.event.kind.class()];
         // An access of another warp is worth more, since no `__syncwarp` can order it.
         let keeps_earlier = earlier.time >= clocks.epoch && earlier.event.warp() != stamp.event.warp();
-        if !keeps_earlier && !clocks.precedes(*last, stamp.event) {
-            *earlier = *last;
+        if !clocks.precedes(*last, stamp.event) {
+            let dropped = if keeps_earlier { *last } else { std::mem::replace(earlier, *last) };
+            if !clocks.precedes(dropped, stamp.event) {
+                self.forgot_at[stamp.event.kind.class()] = clocks.now;
+            }
         }
         *last = stamp;
     }

@@ -51,6 +51,15 @@ fn each_race_in_global_memory_is_found_once_and_nothing_else() {
 }
 
 #[test]
+fn a_launch_says_if_a_race_could_have_gone_unseen() {
+    let builds = crate::compile(include_str!("../kernels/global.cu"));
+    let exact = ["updates_in_place", "shift_within_blocks", "common_flag"].map(|name| (name, false));
+    for (name, expected) in exact.into_iter().chain([("last_block", true), ("warp_reads_and_clears", true)]) {
+        with_kernel(&builds, name, |loaded| assert_eq!(loaded.run(4, 128, 1024).1.may_hide_race, expected));
+    }
+}
+
+#[test]
 fn a_race_names_its_variable_and_bytes() {
     with_kernel(&*BUILDS, "racy_different_values", |loaded| {
         let fault = loaded.run(1, 2, 2).1.faults.remove(0);

@@ -56,6 +56,12 @@ KERNEL(warp_sum_in_place) {
     if (T % 32 == 0) row[0] = sum;
 }
 
+KERNEL(warp_reads_and_clears) {
+    out[512 + I] = out[I / 32];
+    __syncwarp();
+    if (T % 32 == 0) out[I / 32] = 0;
+}
+
 KERNEL(common_flag) {
     if (T % 3 == 0) out[0] = 1;
 }
