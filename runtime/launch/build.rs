@@ -1,21 +1,27 @@
 //! Builds the shim and the simulator, so that `src/carried.rs` can embed them.
 //!
-//! Stable cargo cannot depend on a cdylib, so a second cargo builds the two, optimized whatever the outer profile is.
+//! Stable cargo cannot depend on a cdylib, so a second cargo builds the two, once for all of a user's projects and profiles.
 //! Their sources are the links in `carried/`, which `cargo package` turns into copies. The manifests there have other
 //! names because cargo leaves every folder with a `Cargo.toml` out of a package.
 
+#[path = "build/cache.rs"]
+mod cache;
 #[path = "build/outer.rs"]
 mod outer;
+#[path = "build/progress.rs"]
+mod progress;
 
 use std::{
+    collections::BTreeSet,
     env,
     error::Error,
     fs::{self, File},
-    hash::{DefaultHasher, Hasher},
+    hash::{DefaultHasher, Hash, Hasher},
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
+use cache::Cache;
 use outer::OuterBuild;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
@@ -23,7 +29,10 @@ type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 const LIBRARIES: [&str; 3] = ["libinflight_shim.so", "libinflight_sim.so", "libinflight_cudart.so"];
 
 /// Panics must unwind: the hooks catch them, so that a fault of the checker does not end the program.
-const PROFILE: &str = r#"
+///
+/// The tool is built with `carried`. Tests are small and their first build is not, so `quick` optimizes only where they
+/// spend their time, and the shim a little, whose signal handlers may run on a small stack.
+const PROFILES: &str = r#"
 [profile.carried]
 inherits = "release"
 opt-level = 3
@@ -32,6 +41,12 @@ incremental = false
 lto = false
 panic = "unwind"
 strip = "debuginfo"
+
+[profile.quick]
+inherits = "carried"
+opt-level = 0
+package.inflight-machine.opt-level = 3
+package.inflight-shim.opt-level = 1
 "#;
 
 fn main() -> Result {
@@ -43,11 +58,7 @@ fn main() -> Result {
     } else {
         LIBRARIES.iter().try_for_each(|name| fs::write(out.join(name), []))?;
     }
-    let mut hasher = DefaultHasher::new();
-    for name in LIBRARIES {
-        hasher.write(&fs::read(out.join(name))?);
-    }
-    println!("cargo::rustc-env=INFLIGHT_CARRIED_HASH={:016x}", hasher.finish());
+    println!("cargo::rustc-env=INFLIGHT_CARRIED_HASH={}", cache::sum(&LIBRARIES, &out)?);
     Ok(())
 }
 
@@ -57,19 +68,46 @@ fn build(out: &Path) -> Result {
     let lock = File::create(workspace.join("build.lock"))?;
     lock.lock()?;
     assemble(Path::new("carried"), &workspace)?;
-    fetch(&workspace, &outer_build())?;
+    let outer = outer_build();
+    fetch(&workspace, &outer)?;
 
+    let profile = if env::var_os("CARGO_FEATURE_OPTIMIZED").is_some() { "carried" } else { "quick" };
+    let cache = Cache::open(inputs(&workspace)?);
+    if cache.iter().any(|cache| ["carried", profile].iter().any(|profile| cache.get(profile, &LIBRARIES, out))) {
+        return Ok(());
+    }
     let target = env::var("TARGET")?;
     let mut command = cargo(&workspace)?;
-    command.args(["build", "--workspace", "--profile", "carried", "--target", &target]);
-    command.arg("--frozen");
-    if !command.status()?.success() {
+    command.args(["build", "--workspace", "--profile", profile, "--target", &target, "--frozen"]);
+    if !progress::run(&mut command, outer_cargo().filter(|_| !outer.is_quiet))?.success() {
         return Err("the shim or the simulator did not build; INFLIGHT_CARRY=0 builds the lint without them".into());
     }
     for name in LIBRARIES {
-        fs::copy(workspace.join("target").join(&target).join("carried").join(name), out.join(name))?;
+        fs::copy(workspace.join("target").join(&target).join(profile).join(name), out.join(name))?;
     }
+    // Without the cache, the next project builds them again.
+    _ = cache.map(|cache| cache.put(profile, &LIBRARIES, out));
     Ok(())
+}
+
+/// A hash of all that the libraries are made from.
+fn inputs(workspace: &Path) -> Result<u64> {
+    fn add(hasher: &mut DefaultHasher, path: &Path) -> Result {
+        path.file_name().hash(hasher);
+        if !path.is_dir() {
+            fs::read(path)?.hash(hasher);
+            return Ok(());
+        }
+        let entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Result<BTreeSet<_>>>()?;
+        entries.iter().try_for_each(|entry| add(hasher, entry))
+    }
+    let mut hasher = DefaultHasher::new();
+    ["Cargo.toml", "Cargo.lock", "runtime"].iter().try_for_each(|name| add(&mut hasher, &workspace.join(name)))?;
+    Command::new(env::var("RUSTC")?).arg("-vV").output()?.stdout.hash(&mut hasher);
+    // A home folder may be shared by machines with different C libraries.
+    let libc = Command::new("getconf").arg("GNU_LIBC_VERSION").output().map(|it| it.stdout).ok();
+    (env::var("TARGET")?, env::var_os("RUSTC_LINKER"), libc).hash(&mut hasher);
+    Ok(hasher.finish())
 }
 
 /// A folder in the outer target directory, so that all profiles, `cargo check` and Clippy share one build.
@@ -91,15 +129,19 @@ fn cargo(workspace: &Path) -> Result<Command> {
     Ok(command)
 }
 
+/// The folder in `/proc` of the cargo that runs this script.
+fn outer_cargo() -> Option<PathBuf> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    Some(Path::new("/proc").join(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim()))
+}
+
 /// Without `/proc`, only cargo's variables and configuration files reach the second cargo.
 fn outer_build() -> OuterBuild {
-    let read = || {
-        let status = fs::read_to_string("/proc/self/status").ok()?;
-        let cargo = Path::new("/proc").join(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim());
+    let read = |cargo: PathBuf| {
         let (words, dir) = (fs::read(cargo.join("cmdline")).ok()?, fs::read_link(cargo.join("cwd")).ok()?);
         Some(OuterBuild::new(&String::from_utf8_lossy(&words), &dir))
     };
-    read().unwrap_or_default()
+    outer_cargo().and_then(read).unwrap_or_default()
 }
 
 /// Gets the dependencies and settles the lock file, under the limits of the outer build.
@@ -154,7 +196,7 @@ fn assemble(carried: &Path, workspace: &Path) -> Result {
     }
     members.sort();
     let inherited = tables(&carried.join("workspace.toml"), |header| header.starts_with("[workspace."))?;
-    let root = format!("[workspace]\nresolver = \"3\"\nmembers = {members:?}\n\n{inherited}{PROFILE}");
+    let root = format!("[workspace]\nresolver = \"3\"\nmembers = {members:?}\n\n{inherited}{PROFILES}");
     write_changed(&workspace.join("Cargo.toml"), root.as_bytes())?;
     write_changed(&workspace.join("Cargo.lock"), &fs::read(carried.join("workspace.lock"))?)
 }

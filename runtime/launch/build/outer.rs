@@ -1,6 +1,6 @@
-//! What the cargo that runs the build script was told about the network and the lock file.
+//! What the cargo that runs the build script was told about the network, the lock file and its output.
 //!
-//! Cargo tells a build script neither, so this reads its command line.
+//! Cargo tells a build script none of that, so this reads its command line.
 
 use std::path::{Path, PathBuf};
 
@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 pub struct OuterBuild {
     pub is_offline: bool,
     pub is_locked: bool,
+    pub is_quiet: bool,
     /// Where the workspace with the lock file is, at or above. `cargo install` uses the package's own lock file.
     pub folder: Option<PathBuf>,
 }
@@ -24,6 +25,7 @@ impl OuterBuild {
             is_offline: has(&["--offline", "--frozen"])
                 || values("--config").any(|value| value.replace(' ', "") == "net.offline=true"),
             is_locked: has(&["--locked", "--frozen"]),
+            is_quiet: has(&["--quiet", "-q"]),
             folder: (!has(&["install"]))
                 .then(|| current_dir.join(values("--manifest-path").next().unwrap_or_default())),
         }
