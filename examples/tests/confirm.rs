@@ -3,7 +3,7 @@
 use std::{path::Path, process::Command};
 
 use inflight_report::{Finding, Report, Rule, Source, Verdict};
-use inflight_testkit::tool;
+use inflight_testkit::{tool, toolkit};
 
 /// Runs an example at each rank count. Gives what `confirm` says of its file, and what the ranks printed.
 fn confirm(program: &str, counts: &[u32], flags: &[&str]) -> (Vec<Finding>, String) {
@@ -72,4 +72,22 @@ fn cannon_races_at_nine_ranks_but_not_at_four() {
         assert_eq!(runs, [(4, Verdict::NotReproduced), (9, Verdict::Confirmed)]);
     }
     assert_silent_and_right(env!("CARGO_BIN_EXE_cannon_fixed"), 9);
+}
+
+#[test]
+fn a_graph_from_a_library_that_nvcc_builds_races_with_mpi() {
+    let others = std::env::var_os("PATH").unwrap();
+    let path = std::env::join_paths([toolkit().join("bin")].into_iter().chain(std::env::split_paths(&others))).unwrap();
+    let confirm = |program: &str, code| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut confirm = tool();
+        confirm.args("confirm -p advect --features cuda --device sim -n 2 --provoke --bin".split(' ')).arg(program);
+        let printed = stdout(confirm.arg("--report").arg(file.path()).env("PATH", &path), &[code]);
+        (serde_json::from_slice::<Report>(&std::fs::read(file.path()).unwrap()).unwrap().findings, printed)
+    };
+    let (findings, printed) = confirm("advect_racy", 1);
+    let is_in_graph = |finding: &Finding| finding.locations.iter().any(|place| place.file.ends_with("step.cu"));
+    assert!(printed.contains("WRONG") && !findings.is_empty() && findings.iter().all(is_in_graph), "{findings:#?}");
+    let (findings, printed) = confirm("advect_fixed", 0);
+    assert_eq!((findings, printed.matches("RIGHT").count()), (Vec::new(), 2));
 }

@@ -1,0 +1,15 @@
+//! Waits only at the end, so MPI uses the buffers of a graph that may still be running.
+
+use advect::{Band, STEPS};
+
+fn main() {
+    let universe = mpi::initialize().expect("MPI starts once");
+    let world = universe.world();
+    let mut band = Band::new(&world);
+    for _ in 0..STEPS {
+        band.exchange(&world);
+        band.launch();
+    }
+    band.wait();
+    band.report(&world);
+}
