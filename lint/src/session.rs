@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use inflight_launch::{Logs, Merged, Sources};
-use inflight_report::{Level, Report, Verdict, text::counted};
+use inflight_report::{Device, Level, Report, Verdict, text::counted};
 
 use crate::{
     args::Common,
@@ -93,10 +93,16 @@ impl Session {
     /// Takes over all that runs have to say but their findings.
     pub fn take_troubles(&mut self, merged: &Merged) {
         merged.warnings.iter().for_each(|warning| self.shell.warn(warning));
-        let mut launches = merged.reached.values().flat_map(|reached| &reached.kernels);
-        if launches.any(|launch| !launch.racechecked) && (!self.is_wrapper || inflight_launch::own_rank() == Some(0)) {
-            self.shell
-                .note("on a GPU, races inside a kernel are found only by `--racecheck`; the simulator always looks");
+        let mut launches = merged.reached.values().flat_map(|reached| &reached.kernels).peekable();
+        let is_on_gpu = merged.report.device == Some(Device::Gpu) && launches.peek().is_some();
+        if is_on_gpu && (!self.is_wrapper || inflight_launch::own_rank() == Some(0)) {
+            let shared = match launches.all(|launch| launch.racechecked) {
+                true => "",
+                false => ", and `shared_memory_race` only by `--racecheck`",
+            };
+            self.shell.note(format!(
+                "on a GPU, `global_memory_race` and `uninitialized_read` are not checked{shared}; the simulator always looks"
+            ));
         }
         self.report.device = merged.report.device.or(self.report.device);
         self.report.checked.runs = merged.report.checked.runs;

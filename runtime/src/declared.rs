@@ -24,6 +24,7 @@ pub struct Operands {
 }
 
 const NO_BUFFER: &str = "`#[inflight::effects]` names it, but it is no cudarc slice or view, host slice or address";
+const NO_EXTENT: &str = "`#[inflight::effects]` names it, but it is an address, so only its start is checked";
 const NO_STREAM: &str = "`#[inflight::effects]` names it, but it is no `CudaStream` or stream handle";
 
 impl Operands {
@@ -46,6 +47,7 @@ impl Operands {
     }
 
     fn touch(&mut self, text: &'static str, region: Option<Region>, writes: bool) {
+        self.unknown.extend(region.is_some_and(|region| region.is_open).then_some((text, NO_EXTENT)));
         let bytes = self.known(text, region, NO_BUFFER).and_then(Region::bytes);
         self.touches.extend(bytes.map(|bytes| Touch { bytes, writes }));
     }
@@ -155,7 +157,7 @@ pub trait RawBuffer {
 impl<T: Word> RawBuffer for &&Probe<T> {
     fn inflight_raw_buffer(self) -> Option<Region> {
         let address = self.with(|address| address.word()) as u64;
-        Some(Region::new::<u8>(address, usize::from(address != 0)))
+        Some(Region::new::<u8>(address, usize::from(address != 0)).open())
     }
 }
 

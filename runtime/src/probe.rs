@@ -20,14 +20,21 @@ pub struct Region {
     start: u64,
     element_size: usize,
     len: usize,
+    /// Whether more may follow, as behind an address.
+    pub(crate) is_open: bool,
 }
 
 impl Region {
-    pub const NONE: Self = Self { start: 0, element_size: 0, len: 0 };
+    pub const NONE: Self = Self { start: 0, element_size: 0, len: 0, is_open: false };
 
     #[inline(always)]
     pub fn new<T>(start: u64, len: usize) -> Self {
-        Self { start, element_size: size_of::<T>(), len }
+        Self { start, element_size: size_of::<T>(), len, is_open: false }
+    }
+
+    #[inline(always)]
+    pub(crate) fn open(self) -> Self {
+        Self { is_open: self.len > 0, ..self }
     }
 
     #[inline(always)]
@@ -127,7 +134,7 @@ elements! {
     [T, const N: usize] [T; N], |array| array[..].region();
     [T] slice::Iter<'_, T>, |iterator| iterator.as_slice().region();
     [T] slice::IterMut<'_, T>, |iterator| iterator.as_slice().region();
-    [T] *const T, |pointer| Region::new::<T>(pointer.addr() as u64, 1);
+    [T] *const T, |pointer| Region::new::<T>(pointer.addr() as u64, 1).open();
     [T] *mut T, |pointer| pointer.cast_const().region();
     [T] NonNull<T>, |pointer| pointer.as_ptr().region();
 }

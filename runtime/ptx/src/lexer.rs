@@ -44,6 +44,25 @@ impl<'a> Lexer<'a> {
         })
     }
 
+    pub fn len_left(&self) -> usize {
+        self.rest.len()
+    }
+
+    /// Goes past the brace that closes the one just read. Lines are not counted.
+    pub fn skip_block(&mut self) -> Result<(), Error> {
+        let mut depth = 1usize;
+        while depth > 0 {
+            let plain = self.rest.bytes().position(|byte| matches!(byte, b'{' | b'}' | b'/' | b'#' | b'"'));
+            self.take(plain.ok_or_else(|| self.unclosed("block"))?);
+            match self.next()? {
+                Token::Punct("{") => depth += 1,
+                Token::Punct("}") => depth -= 1,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     fn take(&mut self, len: usize) -> &'a str {
         let (taken, rest) = self.rest.split_at(len);
         self.rest = rest;

@@ -201,7 +201,8 @@ fn found(binary: &Path, root: &Path) -> Result<BTreeSet<String>> {
     let output = one_test(binary, "findings::races").env("INFLIGHT_LOG_DIR", logs.path()).output()?;
     let mut merged = Logs::read(logs.path())?.merge(&Sources::built_in(root));
     assert_eq!(merged.failures, [""; 0], "{}", String::from_utf8_lossy(&output.stdout));
-    assert!(merged.report.unmodelled.is_empty(), "{:?}", merged.report.unmodelled);
+    // The extent behind a declared address is not known.
+    assert_eq!(merged.report.unmodelled.iter().map(|(name, _)| name).collect::<Vec<_>>(), ["_output"]);
     inflight_report::allow::apply_in_place(&mut merged.report.findings);
     let describe = |finding: &inflight_report::Finding| {
         format!("{:03} {} {}", finding.locations[0].line, finding.rule, finding.buffer.as_deref().unwrap_or("-"))

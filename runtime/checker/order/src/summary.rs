@@ -7,16 +7,18 @@ use std::sync::{
 };
 
 use crate::{
-    Access, Op, Order, Span,
+    Access, Op, Order, Site, Span,
     shadow::{Record, Shadow},
     threads::LINGERING,
 };
 
+/// Makes the site and the data of a part, from its data of the first time and that of the repetition.
+type Repeat<T> = fn(&T, &T) -> (Site, T);
+
 /// The accesses of operations that do not race with each other.
 pub struct Summary<T> {
     shadow: Shadow<T>,
-    /// Gives a part of a repetition the data that it had the first time.
-    copy: fn(&T) -> T,
+    copy: Repeat<T>,
     /// The count of allocations and frees at which all its blocks were last found alive.
     checked_at: AtomicU64,
 }
@@ -50,8 +52,8 @@ impl<T> Repetition<T> {
     pub fn near(&self, span: Span, mut visit: impl FnMut(&Record<T>)) {
         let Self { op, summary } = self;
         summary.shadow.near(span, |first| {
-            let data = (summary.copy)(&first.op.data);
-            let part = Op::new(op.actor, first.op.site, op.number, op.lane, op.point.clone(), data);
+            let (site, data) = (summary.copy)(&first.op.data, &op.data);
+            let part = Op::new(op.actor, site, op.number, op.lane, op.point.clone(), data);
             part.finish(op.time());
             visit(&Record { op: Arc::new(part), ..*first });
         });
@@ -63,7 +65,7 @@ impl<T> Order<T> {
     pub fn summarize<'a>(
         &self,
         parts: impl IntoIterator<Item = (&'a Arc<Op<T>>, &'a [Access])>,
-        copy: fn(&T) -> T,
+        copy: Repeat<T>,
     ) -> Summary<T>
     where
         T: 'a,

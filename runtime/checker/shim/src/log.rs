@@ -4,6 +4,7 @@ use std::{
     collections::BTreeSet,
     env,
     fs::{self, File},
+    hash::BuildHasher,
     io::{self, Write},
     process,
     sync::{Mutex, OnceLock},
@@ -13,6 +14,7 @@ use inflight_protocol::{
     log::{Record, SUFFIX, VERSION},
     options::{Options, RANK_VARIABLE},
 };
+use rustc_hash::FxBuildHasher;
 
 use crate::{call::library, chain, coverage, fault::contain, lock, state};
 
@@ -106,8 +108,8 @@ pub fn unchecked(name: &str, cause: &str) {
 }
 
 fn is_new(name: &str, reason: &str) -> bool {
-    static NOTED: Mutex<BTreeSet<(String, String)>> = Mutex::new(BTreeSet::new());
-    lock(&NOTED).insert((name.into(), reason.into()))
+    static NOTED: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+    lock(&NOTED).insert(FxBuildHasher.hash_one((name, reason)))
 }
 
 /// Brings the log up to date, as the process may be about to end.

@@ -117,7 +117,13 @@ static void a_recapture_replaces_the_work_and_runs_none(void) {
     OK(cuGraphLaunch(instantiate(graph), stream)); //~ cross_stream_race
 }
 
+static void a_whole_managed_block_can_be_attached(void) {
+    int cuMemAllocManaged(char **, size_t, unsigned), cuStreamAttachMemAsync(Handle, char *, size_t, unsigned);
+    OK(cuMemAllocManaged(&a, 100, 1)), OK(cuStreamAttachMemAsync(stream, a, 100, 4));
+}
+
 static const Scenario ALL[] = {
+    SCENARIO(a_whole_managed_block_can_be_attached),
     SCENARIO(a_green_context_records_its_own_streams),
     SCENARIO(a_green_context_makes_its_own_streams_wait),
     SCENARIO(the_primary_context_covers_its_green_ones),

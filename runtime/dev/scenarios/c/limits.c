@@ -23,6 +23,13 @@ static void many_frees(void) {
     for (int round = 0; round < 10000 && next != first; round++) next = device(), OK(cuMemFree_v2(next));
 }
 
+static void many_accesses(void) {
+    enum { COUNT = 300000 };
+    char *cells;
+    OK(cuMemAlloc_v2(&cells, COUNT));
+    for (int index = 0; index < COUNT; index++) OK(cuMemsetD8Async(cells + index, 1, 1, stream));
+}
+
 static void no_file_can_be_opened(void) {
     int cuIpcGetMemHandle(char *, char *);
     struct rlimit limit;
@@ -35,6 +42,7 @@ static const Scenario ALL[] = {
     SCENARIO(many_streams),
     SCENARIO(too_many_streams),
     SCENARIO(many_frees),
+    SCENARIO(many_accesses),
     SCENARIO(no_file_can_be_opened),
 };
 

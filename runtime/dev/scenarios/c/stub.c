@@ -24,8 +24,14 @@ NOTHING(cuInit) NOTHING(cuCtxSetCurrent) NOTHING(cuCtxSynchronize) NOTHING(cuStr
 NOTHING(cuEventRecord) NOTHING(cuEventSynchronize) NOTHING(cuGreenCtxRecordEvent) NOTHING(cuGreenCtxWaitEvent)
 NOTHING(cuDeviceGetDevResource) NOTHING(cuMemMap) NOTHING(cuMemUnmap) NOTHING(cuMemSetAccess) NOTHING(cuMemPoolSetAccess)
 NOTHING(cuMemsetD8Async) NOTHING(cuMemcpyDtoH_v2) NOTHING(cuMemcpyDtoHAsync_v2) NOTHING(cuLaunchKernelEx) NOTHING(cuGraphLaunch)
-NOTHING(cuMemFree_v2) NOTHING(cuIpcGetMemHandle)
+NOTHING(cuMemFree_v2) NOTHING(cuMemcpyHtoA_v2) NOTHING(cuImportExternalMemory) NOTHING(cuStreamWaitValue32_v2)
+NOTHING(cuStreamWriteValue32_v2) NOTHING(cuIpcGetMemHandle)
 NOTHING(cuLaunchKernel) NOTHING(cuStreamBeginCapture_v2) NOTHING(cuStreamBeginCaptureToGraph) NOTHING(cuStreamBeginRecaptureToGraph)
+
+// As NVIDIA's, this attaches only the whole of an allocation.
+static size_t managed_size;
+int cuMemAllocManaged(void **made, size_t size) { return cuMemAlloc_v2(made, managed_size = size); }
+int cuStreamAttachMemAsync(void *stream, void *memory, size_t size) { return size != managed_size; }
 
 // Whatever is asked for, the answer is a variant that the driver does not export.
 static int unexported(long first, long b, long c, long d, long e, long f, long g, long last) { return first + last; }

@@ -85,3 +85,18 @@ fn line_ends_marks_and_trailing_bytes_change_nothing() {
     let saved = format!("\u{feff}{}\0 left over", SAMPLE.replace('\n', "\r\n"));
     assert_eq!(format!("{:?}", parse(&saved).unwrap()), format!("{:?}", sample()));
 }
+
+#[test]
+fn one_kernel_parses_without_the_others() {
+    let text = r#".version 8.0 .global .u32 table[2] = {1, 2};
+        .visible .entry broken() { { /* } */ .pragma "}"; // }
+            ? ? } }
+        .func helper() { ret; }
+        .visible .entry wanted(.param .u64 p) { call helper; ret; }
+        .section .debug_str { name: .b8 0 }"#;
+    let outline = inflight_ptx::Outline::new(text.into());
+    let module = outline.parse_only("wanted").unwrap();
+    assert_eq!(module.functions.iter().map(|function| &*function.name).collect::<Vec<_>>(), ["helper", "wanted"]);
+    assert_eq!(module.variables[0].initial, [1, 0, 0, 0, 2, 0, 0, 0]);
+    assert!(outline.parse_only("broken").is_err() && outline.shared_len() < text.len() / 2);
+}

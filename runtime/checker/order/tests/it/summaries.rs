@@ -10,7 +10,7 @@ fn summary(process: &mut Process, bytes: Range<u64>) -> Arc<Summary<()>> {
     let accesses = [Access::new(Write, Span::new(bytes.start, bytes.end - bytes.start))];
     let op = process.touch(1, FIRST, Write, bytes);
     process.wait(FIRST);
-    Arc::new(process.0.summarize([(&op, &accesses[..])], |()| ()))
+    Arc::new(process.0.summarize([(&op, &accesses[..])], |(), ()| (1, ())))
 }
 
 fn repeat(process: &mut Process, summary: &Arc<Summary<()>>) -> bool {

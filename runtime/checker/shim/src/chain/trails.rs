@@ -13,7 +13,7 @@ use super::{
 };
 
 /// A thread forgets all its trails when they have this many marks.
-const MAX_MARKS: usize = 1 << 15;
+const MAX_MARKS: usize = 1 << 19;
 
 thread_local!(static TRAILS: RefCell<Trails> = RefCell::default());
 
@@ -26,21 +26,25 @@ pub enum Source {
 
 pub type Trail = Vec<(Source, usize)>;
 
-enum Mark {
-    /// If the value is there, the trail goes on with the next mark, and if not at `otherwise`.
-    Check {
-        source: Source,
-        value: usize,
-        otherwise: Option<usize>,
-    },
-    End(Chain),
+/// If the value is there, the trail goes on with the next mark, and if not at `otherwise`, unless that is 0.
+#[derive(Clone, Copy)]
+struct Mark {
+    /// An offset from the stack pointer, [`FRAME_POINTER`] or [`END`].
+    place: i32,
+    otherwise: u32,
+    /// At the end, the index of the chain.
+    value: usize,
 }
+
+const END: i32 = i32::MIN;
+const FRAME_POINTER: i32 = END + 1;
 
 #[derive(Default)]
 struct Trails {
     /// The first mark, by the stack pointer and by whatever else tells chains apart.
     starts: FxHashMap<(usize, u64), usize>,
     marks: Vec<Mark>,
+    chains: Vec<Chain>,
     unloads: u64,
 }
 
@@ -65,37 +69,39 @@ impl Trails {
         }
         let (mut at, mut matched) = (*self.starts.get(&(registers.sp, key)).ok_or(None)?, 0);
         loop {
-            match self.marks[at] {
-                Mark::End(chain) => return Ok(chain),
-                Mark::Check { source, value, .. } if source.read(registers) == value => {
-                    (at, matched) = (at + 1, matched + 1)
-                }
-                Mark::Check { otherwise, .. } => at = otherwise.ok_or(Some((at, matched)))?,
+            let Mark { place, otherwise, value } = self.marks[at];
+            let found = match place {
+                END => return Ok(self.chains[value]),
+                FRAME_POINTER => registers.fp,
+                // SAFETY: a walk from the same stack pointer found this address to be in this thread's stack.
+                _ => unsafe { (registers.sp.wrapping_add_signed(place as isize) as *const usize).read_unaligned() },
+            };
+            match otherwise {
+                _ if found == value => (at, matched) = (at + 1, matched + 1),
+                0 => return Err(Some((at, matched))),
+                _ => at = otherwise as usize,
             }
         }
     }
 
     fn add(&mut self, registers: Registers, key: u64, trail: &Trail, chain: Chain) -> Option<Chain> {
         let fork = self.follow(registers, key).err()?;
-        let (next, rest) = (self.marks.len(), trail.get(fork.map_or(0, |(_, matched)| matched)..)?);
-        match fork.map(|(at, _)| &mut self.marks[at]) {
-            Some(Mark::Check { otherwise, .. }) => *otherwise = Some(next),
-            _ => _ = self.starts.insert((registers.sp, key), next),
+        let mark = |&(source, value): &(Source, usize)| {
+            let place = match source {
+                Source::Stack(address) => i32::try_from(address.wrapping_sub(registers.sp) as isize).ok()?,
+                Source::FramePointer => FRAME_POINTER,
+            };
+            Some(Mark { place, otherwise: 0, value })
+        };
+        let rest: Vec<_> =
+            trail.get(fork.map_or(0, |(_, matched)| matched)..)?.iter().map(mark).collect::<Option<_>>()?;
+        match fork {
+            Some((at, _)) => self.marks[at].otherwise = self.marks.len() as u32,
+            None => _ = self.starts.insert((registers.sp, key), self.marks.len()),
         }
-        self.marks.extend(rest.iter().map(|&(source, value)| Mark::Check { source, value, otherwise: None }));
-        self.marks.push(Mark::End(chain));
+        self.marks.extend(rest.into_iter().chain([Mark { place: END, otherwise: 0, value: self.chains.len() }]));
+        self.chains.push(chain);
         Some(chain)
-    }
-}
-
-impl Source {
-    #[inline]
-    fn read(self, registers: Registers) -> usize {
-        match self {
-            // SAFETY: a walk from the same stack pointer found this address to be in this thread's stack.
-            Self::Stack(address) => unsafe { (address as *const usize).read_unaligned() },
-            Self::FramePointer => registers.fp,
-        }
     }
 }
 

@@ -1,11 +1,12 @@
 //! Kernel launches.
 
-use std::{cell::Cell, sync::Arc};
+use std::{cell::RefCell, collections::hash_map::Entry as Slot, sync::Arc};
 
 use inflight_effects::{Arg, On};
 use inflight_footprint::Launch;
 use inflight_order::Access;
 use inflight_protocol::log::ChainId;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Entry, INVALID_VALUE, SUCCESS, dependent::Attributes, provoke};
@@ -15,7 +16,7 @@ use crate::{
         arguments::{self, Given, Verdict},
         observer,
     },
-    state::{self, Action, Observed, Origin},
+    state::{self, Action, Observed, Origin, Queue, SeriesId, State},
     table::Word,
 };
 
@@ -23,8 +24,8 @@ use crate::{
 const BUFFER_POINTER: Word = Word(1);
 const BUFFER_SIZE: Word = Word(2);
 
-/// Each thread remembers the last launch of this many call chains.
-const RECENT_CHAINS: usize = 64;
+/// Each thread remembers the last launch of this many pairs of a call chain and a kernel.
+const MOST_REMEMBERED: usize = 1 << 13;
 
 /// `CUlaunchConfig`.
 #[derive(Clone, Copy)]
@@ -65,41 +66,55 @@ struct KernelNode {
 
 /// A launch as it was last made from one call chain, with what it touched.
 struct Remembered {
-    /// The chain, the handle, and the value of [`kernels::changes`].
-    key: (ChainId, Word, u64),
+    /// The value of [`kernels::changes`].
+    changes: u64,
     kernel: Arc<Kernel>,
     shape: [[u32; 3]; 2],
     params: Vec<u8>,
     accesses: Vec<Access>,
     /// Whether the same launch is sure to touch the same bytes. A guess depends on the allocations too.
     is_exact: bool,
+    series: Option<SeriesId>,
 }
 
 pub fn launch(entry: &Entry, function: Word, params: Arg) -> Option<()> {
-    thread_local!(static RECENT: [Cell<Option<Box<Remembered>>>; RECENT_CHAINS] = const { [const { Cell::new(None) }; RECENT_CHAINS] });
+    thread_local!(static RECENT: RefCell<FxHashMap<(ChainId, Word), Remembered>> = RefCell::default());
     if provoke::is_on() {
         provoke::before_launch(function);
     }
     let config = Config::of(entry)?;
     let given = given(entry, entry[params], entry.arguments.get(params.0 + 1).copied().unwrap_or_default());
     let (origin, queue) = entry.on(config.stream)?;
-    let (key, slot) = ((origin.chain, function, kernels::changes()), origin.chain as usize % RECENT_CHAINS);
-    let mut last = match RECENT.try_with(|recent| recent[slot].take()) {
-        Ok(Some(last)) if last.key == key => last,
-        _ => {
-            let (kernel, (shape, params, accesses, is_exact)) =
-                (kernels::launched(function, origin.chain)?, Default::default());
-            match arguments::judge(&kernel, origin.chain, [config.grid, config.block], given) {
-                Verdict::Fit => {}
-                Verdict::Senseless => return None,
-                Verdict::Unreadable => {
-                    entry.answer(INVALID_VALUE);
-                    return None;
-                }
-            }
-            Box::new(Remembered { key, kernel, shape, params, accesses, is_exact })
+    let (key, changes) = ((origin.chain, function), kernels::changes());
+    let fresh = || {
+        let kernel = kernels::launched(function, origin.chain)?;
+        match arguments::judge(&kernel, origin.chain, [config.grid, config.block], given) {
+            Verdict::Fit => return Some(Remembered::new(kernel, changes)),
+            Verdict::Senseless => {}
+            Verdict::Unreadable => _ = entry.answer(INVALID_VALUE),
         }
+        None
     };
+    let remembering = |recent: &RefCell<FxHashMap<_, Remembered>>| {
+        let mut recent = recent.try_borrow_mut().ok()?;
+        if recent.len() > MOST_REMEMBERED {
+            recent.clear();
+        }
+        let last = match recent.entry(key) {
+            Slot::Occupied(known) if known.get().changes == changes => known.into_mut(),
+            slot => match fresh() {
+                Some(new) => slot.insert_entry(new).into_mut(),
+                None => return Some(None),
+            },
+        };
+        Some(launch_like(entry, last, config, (origin, queue), given))
+    };
+    // A thread may launch as it ends, or from a host function that the simulator runs within a launch.
+    let remembered = RECENT.try_with(remembering).ok().flatten();
+    remembered.unwrap_or_else(|| launch_like(entry, &mut fresh()?, config, (origin, queue), given))
+}
+
+fn launch_like(entry: &Entry, last: &mut Remembered, config: Config, on: (Origin, Queue), given: Given) -> Option<()> {
     if state::sharing::is_sharing() && last.kernel.may_poll() {
         state::with(|state| state.stop_sharing("a kernel may wait for a flag in memory"));
     }
@@ -114,27 +129,34 @@ pub fn launch(entry: &Entry, function: Word, params: Arg) -> Option<()> {
         let is_foreseen = !is_observed || !crate::options()?.provoke || last.is_exact;
         add_flags(entry, &last.kernel, [config.grid, config.block], given, is_foreseen);
     }
-    let origin = Origin { what: last.kernel.name, ..origin };
+    let Remembered { kernel, accesses, is_exact, series, .. } = last;
+    let (origin, queue) = (Origin { what: kernel.name, ..on.0 }, on.1);
     let early = || {
         let (mut packed, mut accesses) = (SmallVec::new(), Vec::new());
-        if pack(entry, &last.kernel, given, &mut packed).is_some() {
+        if pack(entry, kernel, given, &mut packed).is_some() {
             let launch = Launch { grid: config.grid, block: config.block, params: &packed };
-            last.kernel.for_each_early_access(&launch, |access| accesses.push(access));
+            kernel.for_each_early_access(&launch, |access| accesses.push(access));
         }
         accesses
     };
-    let submit = || {
+    let mut submit = || {
         if is_observed {
-            let (tag, foreseen) = (observer::new_tag(), last.is_exact.then(|| last.accesses.clone()));
-            let action = Action::Observe(Observed { tag, kernel: last.kernel.clone(), foreseen });
-            super::submit(origin, queue, action, || observer::tagged(tag, || entry.forward()))
-        } else {
-            super::submit(origin, queue, Action::Touch(last.accesses[..].into()), || entry.forward())
+            let (tag, foreseen) = (observer::new_tag(), is_exact.then(|| accesses.clone()));
+            let action = Action::Observe(Observed { tag, kernel: kernel.clone(), foreseen });
+            return super::submit(origin, queue, action, || observer::tagged(tag, || entry.forward()));
         }
+        if series.is_some_and(|earlier| state::with(|state| state.repeats(queue, earlier)) == Some(true)) {
+            return entry.forward();
+        }
+        let add = |state: &mut State| {
+            let (op, joined) = state.launch(origin, queue, accesses).unzip();
+            *series = joined.flatten().filter(|_| !provoke::is_on());
+            op
+        };
+        super::submit_with(queue, add, || entry.forward())
     };
     let attributes = Attributes::read(entry, config.attributes, config.attribute_count);
-    attributes.around((origin, queue), &last.kernel, early, || submit() == SUCCESS);
-    RECENT.try_with(|recent| recent[slot].set(Some(last))).ok()
+    attributes.around((origin, queue), kernel, early, || submit() == SUCCESS)
 }
 
 /// Makes a call that gives a graph's node a kernel, after which `origin` names that kernel.
@@ -174,12 +196,17 @@ fn add_flags(
 }
 
 impl Remembered {
+    fn new(kernel: Arc<Kernel>, changes: u64) -> Self {
+        let (shape, params, accesses, is_exact, series) = Default::default();
+        Self { changes, kernel, shape, params, accesses, is_exact, series }
+    }
+
     fn update(&mut self, shape @ [grid, block]: [[u32; 3]; 2], params: &[u8]) {
         if !self.is_exact || self.shape != shape || self.params != params {
             self.accesses.clear();
             self.kernel.for_each_access(&Launch { grid, block, params }, |access| self.accesses.push(access));
             self.is_exact = self.kernel.has_ptx() && self.accesses.iter().all(|access| access.guess.is_none());
-            self.shape = shape;
+            (self.shape, self.series) = (shape, None);
             params.clone_into(&mut self.params);
         }
     }

@@ -42,6 +42,10 @@ impl Due {
         let due = self.0.entry(site).or_insert(FIRST_OPERATIONS);
         std::mem::replace(due, due.saturating_sub(1)) > 0
     }
+
+    pub fn is_over(&self, site: Site) -> bool {
+        self.0.get(&site) == Some(&0)
+    }
 }
 
 #[derive(Default)]

@@ -60,7 +60,7 @@ fn act(entry: &Entry) -> Option<()> {
         Action::Copy { to, from, is_between_contexts } => copies::linear(entry, to, from, is_between_contexts),
         Action::DescribedCopy(form) => copies::described(entry, form),
         Action::Memset => copies::set(entry),
-        Action::Mark => entry.submit(state::Action::NOTHING).map(drop),
+        Action::Mark => memory::mark(entry),
         Action::HostFunction { is_told_status } => callbacks::launch(entry, is_told_status).map(drop),
         Action::LoadFunction { out, module, name } => modules::look_up(entry, entry[out], entry[module], entry[name]),
         Action::Launch { function, arguments } => launches::launch(entry, entry[function], arguments),

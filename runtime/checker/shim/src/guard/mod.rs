@@ -55,7 +55,7 @@ use self::{
     plan::{Protection, Ranges, outer, plan},
     tripwires::Tripwires,
 };
-use crate::{call, fault, state::Op};
+use crate::{call, fault, state::Op, threads::census};
 
 /// The addresses that blocks, and that claims, have ever had.
 static BLOCKS: Bounds = Bounds::new();
@@ -186,6 +186,9 @@ impl Guard {
             }
             if runs.iter().any(|run| run.1.keyed.is_some()) {
                 relays::start();
+                if census::has_started_any() {
+                    Gap::OtherThread.note();
+                }
             }
             self.runs.apply(pages, runs);
         }

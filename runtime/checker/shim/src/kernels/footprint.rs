@@ -26,7 +26,6 @@ const MAX_PARAM_BYTES: usize = 1 << 15;
 pub struct Footprint {
     /// Where each argument lies in the packed arguments.
     params: Vec<Range<usize>>,
-    analysis: Option<Mutex<Analysis>>,
     opaque: OnceLock<Opaque>,
     /// The analysis up to where the kernel waits for one that it depends on.
     early: OnceLock<Option<Mutex<Analysis>>>,
@@ -36,24 +35,25 @@ pub struct Footprint {
 }
 
 impl Kernel {
+    fn analysis(&self) -> Option<&Mutex<Analysis>> {
+        let analyze = || self.ptx().and_then(|(module, kernel)| Analysis::of(module, &kernel.name)).map(Mutex::new);
+        self.parsed()?.analysis.get_or_init(analyze).as_ref()
+    }
+
     fn footprint(&self) -> &Footprint {
         self.footprint.get_or_init(|| {
-            let name = self.symbol.to_string_lossy();
-            let ptx = self.module.as_ref().and_then(|module| module.code.ptx());
-            let analysis = ptx.and_then(|ptx| Analysis::of(ptx, &name));
-            let params = ptx.and_then(|ptx| ptx.kernel(&name)).map(|kernel| {
+            let params = self.ptx().map(|(_, kernel)| {
                 let place =
                     |param: &inflight_ptx::Param| param.offset as usize..(param.offset + param.variable.size) as usize;
                 kernel.params.iter().map(place).collect()
             });
-            let follows_loaded_pointers = analysis.as_ref().is_some_and(Analysis::follows_loaded_pointers);
+            let follows_loaded_pointers = self.analysis().is_some_and(|it| lock(it).follows_loaded_pointers());
             if follows_loaded_pointers && !observer::is_attached() {
                 log::unmodelled(self.name, "what this kernel reaches through pointers in memory is not checked");
             }
             let params = params.unwrap_or_else(|| self.ask_for_params());
             Footprint {
                 params,
-                analysis: analysis.map(Mutex::new),
                 opaque: OnceLock::new(),
                 early: OnceLock::new(),
                 follows_loaded_pointers,
@@ -90,7 +90,7 @@ impl Kernel {
     }
 
     pub fn has_ptx(&self) -> bool {
-        self.footprint().analysis.is_some()
+        self.analysis().is_some()
     }
 
     pub fn follows_loaded_pointers(&self) -> bool {
@@ -98,8 +98,8 @@ impl Kernel {
     }
 
     pub fn for_each_access(&self, launch: &Launch, each: impl FnMut(Access)) {
-        let Footprint { analysis, opaque, .. } = self.footprint();
-        match analysis {
+        let Footprint { opaque, .. } = self.footprint();
+        match self.analysis() {
             Some(analysis) => self.analyze(analysis, launch, each),
             None => opaque.get_or_init(|| Opaque::of(self)).for_each_access(launch.params, each),
         }
@@ -123,7 +123,7 @@ impl Kernel {
             let mode = mode_of(mode);
             let span = match extent {
                 Extent::Bytes(span) => Some(span),
-                Extent::Allocation(address) => reach_of(address),
+                Extent::Allocation(address) => reach_of(self.name, address),
                 Extent::Variable(name) => return variables.push((name, mode, guess)),
             };
             span.into_iter().for_each(|span| each(Access { span, mode, guess }));
@@ -150,8 +150,17 @@ pub fn mode_of(mode: inflight_footprint::Direction) -> Mode {
     }
 }
 
-fn reach_of(address: u64) -> Option<Span> {
-    let reach = |state: &mut state::State| state.order.block(address).map(|block| reach_in(block, address));
+fn reach_of(kernel: &'static str, address: u64) -> Option<Span> {
+    const POOLED: &str =
+        "its ranges depend on data, and in a caching allocator's memory only their first byte is checked";
+    let reach = |state: &mut state::State| {
+        let block = state.order.block(address)?;
+        let (span, is_pool) = (reach_in(block, address), block.allocated.data.is_pool);
+        if is_pool && !observer::is_attached() {
+            state.note(kernel, POOLED);
+        }
+        Some(span)
+    };
     POINTERS.contains(&address).then(|| state::with(reach))??
 }
 

@@ -6,13 +6,16 @@ use std::{
     ffi::CStr,
     io::Read,
     slice,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
 };
 
+use inflight_footprint::Analysis;
 use inflight_protocol::observer::SIMULATED_ARCHITECTURE;
+use inflight_ptx::{Module, Outline};
+use rustc_hash::FxHashMap;
 
 use super::{cubin, nvrtc};
-use crate::log;
+use crate::{lock, log};
 
 const FATBIN: u64 = 0xBA55_ED50;
 /// What nvcc puts around a fat binary: a header and a pointer to it.
@@ -32,13 +35,25 @@ pub struct Code {
     packed: Option<Packed>,
     source: Option<Arc<str>>,
     /// Most modules of a large library are never launched from.
-    parsed: OnceLock<Option<inflight_ptx::Module>>,
+    outline: OnceLock<Option<Outline>>,
+    /// By the kernels' symbols.
+    kernels: Mutex<FxHashMap<String, Arc<OnceLock<Option<Parsed>>>>>,
+    parsed: OnceLock<Option<Arc<Module>>>,
     may_trigger_dependents: OnceLock<bool>,
     /// An image without PTX, and the cubin of it that the device runs.
     binary: Cow<'static, [u8]>,
     cubin: OnceLock<Option<Vec<u8>>>,
 }
 
+/// What all handles of one kernel share.
+#[derive(Clone)]
+pub struct Parsed {
+    /// It has this kernel, and may lack the others.
+    pub module: Arc<Module>,
+    pub analysis: Arc<OnceLock<Option<Mutex<Analysis>>>>,
+}
+
+#[derive(PartialEq)]
 struct Packed {
     bytes: Vec<u8>,
     flags: u64,
@@ -91,6 +106,21 @@ impl Code {
         Self { packed, source, binary, ..Self::default() }
     }
 
+    /// A program with many contexts loads the same PTX into each. What is known of the latest modules serves them all.
+    pub fn shared(self) -> Arc<Self> {
+        const KEPT: usize = 16;
+        static LATEST: Mutex<Vec<Arc<Code>>> = Mutex::new(Vec::new());
+        if self.packed.is_none() || !self.binary.is_empty() {
+            return Arc::new(self);
+        }
+        let mut latest = lock(&LATEST);
+        let same = latest.iter().position(|other| (&other.packed, &other.source) == (&self.packed, &self.source));
+        let code = same.map_or_else(|| Arc::new(self), |index| latest.remove(index));
+        latest.insert(0, code.clone());
+        latest.truncate(KEPT);
+        code
+    }
+
     pub fn source(&self) -> Option<&str> {
         self.source.as_deref()
     }
@@ -114,21 +144,32 @@ impl Code {
         self.cubin.get_or_init(unpack).as_deref()
     }
 
+    fn outline(&self) -> Option<&Outline> {
+        let text = |bytes| String::from_utf8(bytes).unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into());
+        self.outline.get_or_init(|| Some(Outline::new(text(self.text()?)))).as_ref()
+    }
+
     /// A look at the text, which spares a simulated run the parsing.
     pub fn may_trigger_dependents(&self) -> bool {
-        let search = || self.text().is_some_and(|text| String::from_utf8_lossy(&text).contains("launch_dependents"));
+        let search = || self.outline().is_some_and(|outline| outline.text().contains("launch_dependents"));
         *self.may_trigger_dependents.get_or_init(search)
     }
 
-    pub fn ptx(&self) -> Option<&inflight_ptx::Module> {
-        let parse = || {
-            let text = self.text()?;
-            let note = |error: &_| {
-                log::unmodelled("PTX", &format!("a module's ranges are guesses, as it does not parse: {error}"))
-            };
-            inflight_ptx::parse(&String::from_utf8_lossy(&text)).inspect_err(note).ok()
+    pub fn kernel(&self, symbol: &str) -> Option<Parsed> {
+        let slot = lock(&self.kernels).entry(symbol.into()).or_default().clone();
+        slot.get_or_init(|| Some(Parsed { module: self.ptx_with(symbol)?, analysis: Arc::default() })).clone()
+    }
+
+    /// A module with this kernel. The others are left out, until that has cost as much as to parse them all.
+    fn ptx_with(&self, kernel: &str) -> Option<Arc<Module>> {
+        let outline = self.outline()?;
+        let is_cheaper = lock(&self.kernels).len() * outline.shared_len() < outline.text().len();
+        let alone = is_cheaper.then(|| outline.parse_only(kernel).ok()).flatten().map(Arc::new);
+        let note = |error: &_| {
+            log::unmodelled("PTX", &format!("a module's ranges are guesses, as it does not parse: {error}"))
         };
-        self.parsed.get_or_init(parse).as_ref()
+        let whole = || inflight_ptx::parse(outline.text()).inspect_err(note).ok().map(Arc::new);
+        alone.or_else(|| self.parsed.get_or_init(whole).clone())
     }
 }
 
@@ -136,7 +177,7 @@ impl Code {
 pub fn identity(image: &[u8]) -> &[u8] {
     let len = match number(image, 0, 4) {
         Some(ELF) => elf_size(image).map(|size| size as usize),
-        _ => image.iter().position(|&byte| byte == 0),
+        _ => CStr::from_bytes_until_nul(image).ok().map(CStr::count_bytes),
     };
     len.and_then(|len| image.get(..len)).unwrap_or(image)
 }
@@ -238,13 +279,13 @@ mod tests {
             let wrapper = [WRAPPER | 1 << 32, image.as_ptr() as u64];
             // SAFETY: the wrapper points to a whole fat binary.
             let code = unsafe { Code::at(wrapper.as_ptr().cast()) };
-            assert!(code.ptx().unwrap().kernel("new").is_some(), "flags {flags:#x}");
+            assert!(code.ptx_with("new").unwrap().kernel("new").is_some(), "flags {flags:#x}");
         }
     }
 
     #[test]
     fn a_fat_binary_that_is_cut_off_has_no_ptx() {
         let image = fatbin(&[entry(1, 90, FLAG_LZ4, "kernel")]);
-        assert!((4..image.len()).all(|len| Code::of(&image[..len]).ptx().is_none()));
+        assert!((4..image.len()).all(|len| Code::of(&image[..len]).ptx_with("kernel").is_none()));
     }
 }

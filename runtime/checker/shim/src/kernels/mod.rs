@@ -47,7 +47,7 @@ struct Registry {
 struct Module {
     handle: Word,
     is_library: bool,
-    code: Code,
+    code: Arc<Code>,
 }
 
 pub struct Kernel {
@@ -56,6 +56,7 @@ pub struct Kernel {
     symbol: CString,
     handle: Word,
     module: Option<Arc<Module>>,
+    ptx: OnceLock<Option<image::Parsed>>,
     footprint: OnceLock<footprint::Footprint>,
     triggers_dependents: OnceLock<bool>,
     may_poll: OnceLock<bool>,
@@ -68,8 +69,12 @@ impl Kernel {
         self.module.as_ref()?.code.source().map(Into::into)
     }
 
+    fn parsed(&self) -> Option<&image::Parsed> {
+        self.ptx.get_or_init(|| self.module.as_ref()?.code.kernel(&self.symbol.to_string_lossy())).as_ref()
+    }
+
     fn ptx(&self) -> Option<(&inflight_ptx::Module, &inflight_ptx::Function)> {
-        let module = self.module.as_ref()?.code.ptx()?;
+        let module = &self.parsed()?.module;
         Some((module, module.kernel(&self.symbol.to_string_lossy())?))
     }
 
@@ -104,7 +109,8 @@ pub fn changes() -> u64 {
 
 pub fn load(handle: Word, is_library: bool, code: Code) {
     unload(handle);
-    lock(&REGISTRY).modules.insert(handle, Arc::new(Module { handle, is_library, code }));
+    let module = Arc::new(Module { handle, is_library, code: code.shared() });
+    lock(&REGISTRY).modules.insert(handle, module);
 }
 
 pub fn unload(handle: Word) {
@@ -138,12 +144,13 @@ pub fn name_kernel(handle: Word, module: Word, symbol: &CStr) -> Arc<Kernel> {
     let name = readable(&symbol.to_string_lossy());
     let name = registry.names.get(&*name).copied().unwrap_or_else(|| name.leak());
     registry.names.insert(name);
-    let (footprint, triggers_dependents, may_poll, flags) = Default::default();
+    let (ptx, footprint, triggers_dependents, may_poll, flags) = Default::default();
     let kernel = Arc::new(Kernel {
         name,
         symbol: symbol.into(),
         handle,
         module,
+        ptx,
         footprint,
         triggers_dependents,
         may_poll,

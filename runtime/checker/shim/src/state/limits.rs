@@ -28,7 +28,7 @@ fn describe(limit: Limit) -> (&'static str, String) {
 
 impl State {
     /// Lists something as not understood, once the lock is released.
-    pub(super) fn note(&mut self, name: &'static str, reason: impl Into<Cow<'static, str>>) {
+    pub fn note(&mut self, name: &'static str, reason: impl Into<Cow<'static, str>>) {
         self.notes.push((name, reason.into()));
     }
 

@@ -9,6 +9,7 @@ mod limits;
 mod messages;
 mod overlap;
 mod queues;
+mod series;
 pub mod sharing;
 mod work;
 
@@ -26,6 +27,7 @@ pub use self::{
     history::{Awaited, History},
     messages::Request,
     queues::{Name, Queue, Snapshot, find_queue},
+    series::SeriesId,
     work::{Action, Observed, watch},
 };
 use crate::{
@@ -74,8 +76,10 @@ impl Info {
     }
 
     /// The same node at a later launch of its graph.
-    fn of_repetition(&self) -> Self {
-        Self { captured: self.captured, context: self.context, ..Self::new(self.origin, self.lane) }
+    fn of_repetition(&self, launch: &Self) -> (Site, Self) {
+        let origin = Origin { chain: launch.origin.chain, ..self.origin };
+        let info = Self { captured: self.captured, context: self.context, ..Self::new(origin, self.lane) };
+        (info.site(), info)
     }
 
     fn site(&self) -> Site {
@@ -96,6 +100,9 @@ pub struct State {
     flags: flags::Flags,
     messages: messages::Messages,
     view: View,
+    /// How often the lock has been taken.
+    turn: u64,
+    series: Option<series::Series>,
     threads: limits::Workers,
     /// What must be done once the lock is released.
     pub findings: Vec<Finding>,
@@ -110,6 +117,7 @@ pub fn with<T>(change: impl FnOnce(&mut State) -> T) -> Option<T> {
     contain(|| {
         let mut state = lock(&STATE);
         crate::annotations::note_progress();
+        state.turn += 1;
         state.view = View::enter(&mut state.order);
         state.pass_unseen_flags();
         let result = change(&mut state);
@@ -157,6 +165,8 @@ impl State {
             flags,
             messages,
             view,
+            turn: 0,
+            series: None,
             threads,
             findings,
             seen,

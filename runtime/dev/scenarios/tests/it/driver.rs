@@ -149,3 +149,42 @@ fn a_process_that_cannot_list_its_work_for_others_says_so() {
     let run = Run::of(&Program::build("limits", Driver::Stub).launch(&["ordered", "no_file_can_be_opened"]));
     assert!(run.merged.report.unmodelled.iter().any(|(_, reason)| reason.contains("cannot be kept")));
 }
+
+#[test]
+fn a_launch_that_repeats_is_still_checked() {
+    Program::build("series", Driver::Stub).assert_verdicts();
+}
+
+#[test]
+fn a_run_lists_what_it_does_not_follow() {
+    let program = Program::build("gaps", Driver::Stub);
+    let listed = |launch: &Launch, names: &[&str], reason: &str| {
+        let run = Run::noting(launch, names);
+        let gaps = &run.merged.report.unmodelled;
+        assert!(gaps.iter().any(|(_, given)| given.contains(reason)), "{gaps:?}");
+    };
+    for (scenario, names, reason) in [
+        ("an_array", &["CUDA arrays"][..], "texture"),
+        ("a_value", &["cuStreamWaitValue32_v2", "cuStreamWriteValue32_v2"], "all work so far"),
+        ("external_memory", &["cuImportExternalMemory"], "another process or API"),
+        ("mapped_twice", &["cuMemMap"], "mapped twice"),
+        ("mapped_on_the_host", &["cuMemMap"], "only where annotated"),
+        ("a_conditional_node", &["cuGraphLaunch"], "conditional"),
+        ("a_semaphore_node", &["cuGraphLaunch"], "semaphore"),
+        ("a_programmatic_edge", &["cuGraphAddNode_v2"], "programmatic"),
+        ("a_graph_of_a_library", &["cuGraphLaunch"], "a library made the graph"),
+        ("loaded_pointers", &["follow"], "pointers in memory"),
+        ("a_large_block", &["cuMemFree_v2"], "hold this block back"),
+    ] {
+        listed(&program.launch(&["ordered", scenario]), names, reason);
+    }
+
+    // A caching allocator is known by the file that allocates.
+    Run::complete(&program.launch(&["ordered", "a_guess"]));
+    let pooled = program.folder.path().join("libumpire");
+    std::fs::copy(program.folder.path().join("program"), &pooled).unwrap();
+    listed(&Launch { ranks: None, ..launch(pooled, &["ordered", "a_guess"]) }, &["scatter"], "first byte");
+
+    let many = Program::build("limits", Driver::Stub);
+    listed(&many.launch(&["ordered", "many_accesses"]), &["unfinished accesses"], "forgotten");
+}

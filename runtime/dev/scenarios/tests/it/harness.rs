@@ -62,7 +62,7 @@ impl Run {
         let is_certain =
             |(name, reason): &(&str, &str)| !name.starts_with("host accesses") && !reason.contains("in MPI at once");
         let noted = report.unmodelled.iter().filter(is_certain).map(|(name, _)| name);
-        assert!(noted.eq(names.iter().copied()), "{:?}", report.unmodelled);
+        assert!(noted.eq(names.iter().copied()), "{:?}: {:?}", launch.args, report.unmodelled);
         run
     }
 

@@ -88,3 +88,23 @@ fn a_correct_program_may_use_the_rest_of_a_pinned_page_in_any_way() {
 fn a_correct_program_may_use_the_memory_around_a_request_in_any_way() {
     run(&build("mpicc.mpich", "request_neighbours"), 2, &[]).assert_clean();
 }
+
+#[test]
+fn each_bound_of_the_watch_is_listed_when_it_is_reached() {
+    let program = build("mpicc.openmpi", "guard_bounds");
+    let within = run(&program, 1, &["none"]);
+    for (scenario, bound) in [
+        ("thread", "of another thread"),
+        ("start", "after a thread's change"),
+        ("calls", "after many system calls"),
+        ("ring", "io_uring"),
+        ("handler", "hidden signal handler"),
+        ("storage", "special pages"),
+        ("parts", "too many buffers"),
+    ] {
+        let run = run(&program, 1, &[scenario]);
+        run.assert_clean();
+        let is_listed = reached(&run, bound) || reached(&run, NO_KEYS) || run.output().contains("no ring");
+        assert!(is_listed && !reached(&within, bound), "{scenario}: {:?}", run.merged.report.unmodelled);
+    }
+}

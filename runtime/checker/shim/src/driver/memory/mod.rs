@@ -220,3 +220,21 @@ fn forget(address: u64, kinds: &[Memory]) -> Option<()> {
         }
     })
 }
+
+/// Queues work that changes no byte. To attach managed memory, the driver wants the whole size that it was asked for.
+pub fn mark(entry: &Entry) -> Option<()> {
+    let mut arguments = entry.arguments.to_vec();
+    if let Some((address, bytes)) = entry.named("address").zip(entry.row().parameter("bytes")) {
+        let is_whole = |state: &mut state::State| {
+            let block = state.order.block(address.0).filter(|block| block.memory == Memory::Managed)?;
+            Some(block.range.start == address.0 && block.size() == entry[bytes].0)
+        };
+        if !is_simulated() && state::with(is_whole) == Some(Some(true)) {
+            arguments[bytes.0].0 = entry[bytes].0.next_multiple_of(guard::page_size());
+        }
+    }
+    let real = || entry.forward_with(&arguments);
+    let status =
+        entry.queue().map_or_else(real, |(origin, queue)| super::submit(origin, queue, state::Action::NOTHING, real));
+    (status == super::SUCCESS).then_some(())
+}

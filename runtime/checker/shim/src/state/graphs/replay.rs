@@ -1,12 +1,11 @@
 //! Launches of graphs.
 //!
-//! The first launches are replayed node by node, which finds the races between the nodes. A graph that has none, and
+//! The first launch on a stream is replayed node by node, which finds the races between the nodes. A graph that has none, and
 //! only touches memory, is then summed up: later launches are one operation each, unless they come near a fault.
 
 use std::sync::Arc;
 
 use inflight_order::{Access, Memory, Point, Stream, Summary};
-use inflight_protocol::log::ChainId;
 use rustc_hash::FxHashMap;
 
 use super::graph::{Graph, Node, Work};
@@ -24,10 +23,10 @@ pub struct Executable {
     graph: Arc<Graph>,
     /// Its last launch, which the next one follows.
     last: Point,
-    /// Whether it has been launched since it last changed. One that changes before each launch is not worth a summary.
-    is_stable: bool,
-    /// By the place and the stream of the launch, both of which a finding names.
-    summaries: FxHashMap<(ChainId, Stream), Arc<Summed>>,
+    /// Whether it has changed since its last launch. One that changes before each launch is not worth a summary.
+    has_changed: bool,
+    /// By the stream of the launch, which a finding names.
+    summaries: FxHashMap<Stream, Arc<Summed>>,
 }
 
 struct Summed {
@@ -54,7 +53,7 @@ impl Executable {
     }
 
     pub fn change(&mut self) -> &mut Graph {
-        self.is_stable = false;
+        self.has_changed = true;
         self.summaries.clear();
         Arc::make_mut(&mut self.graph)
     }
@@ -64,9 +63,8 @@ impl State {
     /// Adds the launch of a graph to a stream, or to the graph that the stream captures.
     pub fn launch_graph(&mut self, origin: Origin, queue: Queue, handle: Word, tag: u64) -> Option<Arc<Op>> {
         let executable = self.graphs.executables.entry(handle).or_insert_with(|| Executable::of(None));
-        let (graph, is_stable) = (executable.graph.clone(), executable.is_stable);
-        let key = (origin.chain, queue.stream);
-        let (summed, last) = (executable.summaries.get(&key).cloned(), executable.last.clone());
+        let (graph, is_stable) = (executable.graph.clone(), !executable.has_changed);
+        let (summed, last) = (executable.summaries.get(&queue.stream).cloned(), executable.last.clone());
         if self.graphs.frontier(queue).is_some() {
             self.graphs.capture_work(origin, queue, Work::Child(graph));
             return None;
@@ -84,8 +82,8 @@ impl State {
             }
         }
         let executable = self.graphs.executables.get_mut(&handle)?;
-        executable.summaries.extend(new.map(|summed| (key, Arc::new(summed))));
-        (executable.last, executable.is_stable) = (self.order.stream_point(queue.stream), true);
+        executable.summaries.extend(new.map(|summed| (queue.stream, Arc::new(summed))));
+        (executable.last, executable.has_changed) = (self.order.stream_point(queue.stream), false);
         Some(op)
     }
 
