@@ -106,6 +106,15 @@ static void correct(void) {
     MPI_Recv(more, 1, MPI_INT, before, 3, twin, NONE);
     MPI_Comm_free(&twin);
 
+    // A wait behind a cancel returns whatever the receiver does.
+    MPI_Status status;
+    int is_cancelled;
+    MPI_Isend(ints, 1, MPI_INT, rank, 8, WORLD, &requests[0]);
+    MPI_Cancel(&requests[0]);
+    MPI_Wait(&requests[0], &status);
+    MPI_Test_cancelled(&status, &is_cancelled);
+    if (!is_cancelled) MPI_Recv(more, 1, MPI_INT, rank, 8, WORLD, NONE);
+
     // A buffered send waits for nobody.
     MPI_Buffer_attach(malloc(1000), 1000);
     MPI_Bsend(ints, 1, MPI_INT, next, 4, WORLD);

@@ -45,6 +45,8 @@ pub(super) struct Message {
     /// For a receive, once that is known.
     pub source: Cell<Option<u32>>,
     pub state: Cell<State>,
+    /// Whether the program has tried to cancel it. A wait for it then needs no other rank.
+    pub is_marked: Cell<bool>,
     /// The send of a matching probe, until the message is taken.
     pub probed: RefCell<Option<Rc<Op>>>,
 }
@@ -218,6 +220,7 @@ impl Job {
             signature: signature.map(|signature| (signature, chain)).into(),
             source: envelope.peer.into(),
             state: State::Open.into(),
+            is_marked: false.into(),
             probed: RefCell::default(),
         };
         match event {

@@ -112,6 +112,9 @@ impl Job {
     /// Takes news of an operation that has started.
     pub fn update(&mut self, op: &Rc<Op>, event: Event) {
         let (Some(key), Some(message)) = (key(op), op.message()) else { return };
+        if let Event::Cancel { .. } = event {
+            message.is_marked.set(true);
+        }
         match (event, message.state.get()) {
             (Event::Take { chain, signature, .. }, _) => {
                 message.signature.replace(Some((signature, chain)));

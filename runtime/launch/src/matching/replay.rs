@@ -26,6 +26,7 @@ impl Job {
         let is_behind = |&(rank, position): &(u32, u64)| self.ranks[rank as usize].passed < position;
         match &op.kind {
             Kind::Send { is_buffered: true, .. } => Blocker::Nothing,
+            Kind::Send { message, .. } | Kind::Receive(message) if message.is_marked.get() => Blocker::Nothing,
             Kind::Receive(message) if message.envelope.peer.is_none() => Blocker::Nothing,
             Kind::Send { message, .. } | Kind::Receive(message) => match message.state.get() {
                 State::Open | State::Cancelling => Blocker::Unknown,

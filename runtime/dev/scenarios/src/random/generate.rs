@@ -126,6 +126,12 @@ impl Builder {
             Step::Synchronize { stream, .. } => self.host.extend(self.behind(stream)),
             Step::SynchronizeAll => self.host.extend(self.streams.iter().flatten()),
         }
+        // The host waits for a copy from host to host.
+        if let Step::Copy { stream, to, from } = &step
+            && to.start.min(from.start) >= (BUFFERS - 1) * WORDS
+        {
+            self.host.extend(&self.streams[*stream]);
+        }
         self.steps.push(step);
     }
 }
