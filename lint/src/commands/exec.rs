@@ -46,7 +46,10 @@ pub fn exec(session: &mut Session, flags: &Exec) -> Result<u8> {
         let reason = "its races show only in the logs of all ranks; keep them with `--log-dir`, and run `report`";
         session.report.unmodelled.add("one-sided MPI", reason);
     }
-    let merged = session.merge(&mut logs, &Sources::built_in(&here));
+    let mut merged = session.merge(&mut logs, &Sources::built_in(&here));
+    if let Some(runs) = merged.report.checked.runs.as_mut().filter(|_| session.is_wrapper) {
+        runs.bounds.unmatched = runs.calls.map_or(0, |calls| calls.mpi);
+    }
     session.conclude_runs(merged, None)?;
     Ok(exit_code(session, own_code))
 }

@@ -12,6 +12,7 @@ use std::{
 };
 
 use inflight_protocol::{
+    bounds::Bounds,
     log::{self, Calls, ChainId, Frame, Record},
     options::{Device, Options, job_of},
 };
@@ -68,6 +69,7 @@ pub(crate) struct Log {
     pub is_excused: bool,
     pub ended: bool,
     pub calls: Option<Calls>,
+    pub bounds: Bounds,
     pub chains: FxHashMap<ChainId, Arc<Record>>,
     /// Everything but the chains and what the fields above hold.
     pub records: Vec<Arc<Record>>,
@@ -102,6 +104,7 @@ impl Log {
                 (self.is_wrapped, self.is_launchers) = (run.contains(JOB_END), host.is_empty());
             }
             Record::Launched { rank, size } => (self.launched, self.asked) = (Some(*rank), *size),
+            Record::Bounds(bounds) => self.bounds = *bounds,
             Record::Calls(calls) => self.calls = Some(*calls),
             Record::Rank { rank, size } => (self.rank, self.size) = (Some(*rank), *size),
             Record::Chain { id, .. } => drop(self.chains.insert(*id, record)),

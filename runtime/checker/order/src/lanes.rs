@@ -32,11 +32,13 @@ pub(crate) struct Lanes<T> {
     /// The operations whose accesses may come late, by lane and time. What they do not follow must be remembered.
     open: Open<T>,
     pub reached: Reached,
+    /// How many lingering accesses have had to go.
+    pub forgotten: u64,
 }
 
 impl<T> Default for Lanes<T> {
     fn default() -> Self {
-        Self { lanes: vec![Lane::default()], open: BTreeMap::new(), reached: Reached::default() }
+        Self { lanes: vec![Lane::default()], open: BTreeMap::new(), reached: Reached::default(), forgotten: 0 }
     }
 }
 
@@ -114,7 +116,7 @@ impl<T> Lanes<T> {
         lingering: usize,
         judging: bool,
     ) {
-        let Self { lanes, open, reached } = self;
+        let Self { lanes, open, reached, forgotten } = self;
         // An open operation that only the later of two accesses follows could race with the earlier alone.
         let lies_between = |earlier: &Op<T>| {
             op.point.clock.times().filter(|&(lane, _)| lane != op.lane).any(|(lane, time)| {
@@ -125,8 +127,11 @@ impl<T> Lanes<T> {
         let shadow = &mut lanes[op.lane].shadow;
         let record = Record { op: op.clone(), access, generation };
         shadow.insert(record, |earlier| op.point.covers(earlier) && (open.is_empty() || !lies_between(earlier)));
+        let before = shadow.len();
         if shadow.needs_sweep() && shadow.sweep(horizon(open, host, op.lane, judging), lingering) {
             reached.add(Limit::UnfinishedAccesses);
+        } else if lingering > 0 {
+            *forgotten += (before - shadow.len()) as u64;
         }
     }
 
@@ -157,7 +162,11 @@ impl<T> Lanes<T> {
         let mut following: usize = repetitions.iter().map(weight).sum();
         repetitions.retain(|old| {
             following -= weight(old);
-            weight(old) == 0 || following < lingering
+            let stays = weight(old) == 0 || following < lingering;
+            if !stays && lingering > 0 {
+                self.forgotten += weight(old) as u64;
+            }
+            stays
         });
         repetitions.push(new);
         true

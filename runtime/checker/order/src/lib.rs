@@ -233,6 +233,11 @@ impl<T> Order<T> {
         self.tally.counts()
     }
 
+    /// How many accesses have been forgotten that only some threads may have waited for.
+    pub fn forgotten(&self) -> u64 {
+        self.lanes.forgotten
+    }
+
     /// The number of operations so far, which is the [`Op::number`] of the last.
     pub fn now(&self) -> u64 {
         self.issued

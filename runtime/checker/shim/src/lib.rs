@@ -11,6 +11,7 @@
 #![allow(unsafe_code)]
 
 mod annotations;
+mod bounds;
 mod call;
 mod chain;
 mod coverage;

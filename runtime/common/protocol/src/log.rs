@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Rule, options::Device, window::WindowUse};
+use crate::{Rule, bounds::Bounds, options::Device, window::WindowUse};
 
 /// The version of the log format.
 pub const VERSION: u32 = 1;
@@ -71,6 +71,8 @@ pub enum Record {
     Launched { rank: u32, size: Option<u32> },
     /// How many calls have been checked so far. The last such record counts.
     Calls(Calls),
+    /// How often a bound has been met so far. The last such record counts.
+    Bounds(Bounds),
     /// An `#[inflight::allow]` whose function has run.
     Allow { file: String, first_line: u32, last_line: u32, rules: Vec<String> },
     /// The checker failed, so this run cannot count as clean.

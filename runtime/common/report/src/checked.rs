@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-pub use inflight_protocol::log::Calls;
+pub use inflight_protocol::{bounds::Bounds, log::Calls};
 
 use crate::text::{counted, listed};
 
@@ -44,6 +44,8 @@ pub struct CheckedRuns {
     /// `None` if the logs have no totals.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub calls: Option<Calls>,
+    #[serde(skip_serializing_if = "Bounds::is_empty")]
+    pub bounds: Bounds,
 }
 
 impl Checked {
@@ -64,6 +66,7 @@ impl Checked {
             runs: ours.runs.max(theirs.runs),
             ranks: ours.ranks.saturating_add(theirs.ranks),
             calls: [ours.calls, theirs.calls].into_iter().flatten().reduce(Calls::plus),
+            bounds: ours.bounds.plus(theirs.bounds),
         });
     }
 }
@@ -108,8 +111,21 @@ impl CheckedRuns {
                 let covered = listed(&[ranks, launches, counted(cuda, "other CUDA call"), counted(mpi, "MPI call")]);
                 let bounds = [(may_hide_race, "races between threads"), (may_hide_unwritten, "unwritten memory")];
                 let text = |count, what| format!("{} only in part for {what}", counted(count, "kernel"));
-                with_bounds(covered, bounds.map(|(count, what)| (count, text(count, what))))
+                let kernels = bounds.map(|(count, what)| (count, text(count, what)));
+                with_bounds(covered, kernels.into_iter().chain(describe_bounds(self.bounds)))
             }
         }
     }
+}
+
+fn describe_bounds(bounds: Bounds) -> [(u64, String); 5] {
+    let accesses = |count| format!("{count} access{}", if count == 1 { "" } else { "es" });
+    let Bounds { reused_addresses, forgotten_accesses, unshared_accesses, partly_matched, unmatched } = bounds;
+    [
+        (reused_addresses, format!("{} at freed addresses", counted(reused_addresses, "allocation"))),
+        (forgotten_accesses, format!("{} forgotten for other threads", accesses(forgotten_accesses))),
+        (unshared_accesses, format!("{} not compared across processes", accesses(unshared_accesses))),
+        (partly_matched, format!("{} matched in part", counted(partly_matched, "MPI call"))),
+        (unmatched, format!("{} not matched across ranks", counted(unmatched, "MPI call"))),
+    ]
 }

@@ -19,6 +19,7 @@ impl Merged {
             checked.runs += usize::from(!processes.is_empty());
             checked.ranks += processes.iter().map(|log| log.number()).collect::<BTreeSet<_>>().len();
             checked.calls = processes.iter().filter_map(|log| log.calls).chain(checked.calls).reduce(Calls::plus);
+            checked.bounds = processes.iter().fold(checked.bounds, |sum, log| sum.plus(log.bounds));
             self.add_mixed_devices(&processes);
             // A job that failed has lost ranks for that reason.
             if job.iter().any(|log| log.is_excused) || self.add_told_failures(job) {

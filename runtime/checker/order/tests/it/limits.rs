@@ -53,3 +53,17 @@ fn a_race_in_every_step_is_one_finding_with_a_count() {
     });
     assert_eq!(process.0.counts().collect::<Vec<_>>(), [(0, STEPS)]);
 }
+
+#[test]
+fn what_is_forgotten_for_other_threads_is_counted() {
+    let mut process = Process::new();
+    let seat = process.0.take_seat(|_| 0).unwrap();
+    for site in 0..STEPS {
+        assert!(site > 1024 || process.0.forgotten() == 0);
+        process.0.enter_seat(seat, |_| 0);
+        process.touch(site, FIRST, Write, BUFFER);
+        process.wait(FIRST);
+        process.0.leave_seat(seat);
+    }
+    assert!(process.0.forgotten() > 0);
+}

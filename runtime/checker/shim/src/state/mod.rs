@@ -19,7 +19,10 @@ use std::{
 };
 
 use inflight_order::{Access, Actor, Context, Order, Site};
-use inflight_protocol::log::{ChainId, Lane, Link, Record};
+use inflight_protocol::{
+    bounds::Bounds,
+    log::{ChainId, Lane, Link, Record},
+};
 use smallvec::SmallVec;
 
 pub use self::{
@@ -200,7 +203,7 @@ impl State {
         }
     }
 
-    /// How often each finding has happened, and what each wait has been worth.
+    /// How often each finding has happened and each bound been met, and what each wait has been worth.
     pub fn totals(&self) -> Vec<Record> {
         let counts = self.order.counts().map(|(race, count)| Record::Count { race, count });
         let waits = self.order.wait_totals().map(|(site, totals)| Record::Waits {
@@ -209,6 +212,7 @@ impl State {
             useless: totals.useless,
             useless_nanos: totals.useless_nanos,
         });
-        counts.chain(waits).collect()
+        let bounds = Bounds { forgotten_accesses: self.order.forgotten(), ..crate::bounds::met() };
+        counts.chain(waits).chain((!bounds.is_empty()).then_some(Record::Bounds(bounds))).collect()
     }
 }

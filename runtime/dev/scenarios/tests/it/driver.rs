@@ -139,9 +139,11 @@ fn a_race_among_thousands_of_streams_is_found_and_the_bound_is_named() {
 }
 
 #[test]
-fn a_run_in_which_freed_addresses_come_again_is_understood() {
+fn freed_addresses_that_come_again_are_counted_and_fail_nothing() {
     let program = Program::build("limits", Driver::Any);
-    Run::complete(&program.launch(&["ordered", "many_frees"])).assert_clean();
+    let run = Run::complete(&program.launch(&["ordered", "many_frees"]));
+    run.assert_clean();
+    assert!(run.merged.report.checked.describe().unwrap().contains("at freed addresses"));
 }
 
 #[test]

@@ -54,7 +54,10 @@ fn each_mismatch_is_found_once_and_a_spared_deadlock_is_a_warning() {
 #[test]
 fn correct_calls_and_a_slow_rank_are_silent() {
     for compiler in ["mpicc.openmpi", "mpicc.mpich"] {
-        assert_eq!(assert_case(&build(compiler, "matching"), "correct").outcome.failure(), None);
+        let run = assert_case(&build(compiler, "matching"), "correct");
+        assert_eq!(run.outcome.failure(), None);
+        // Each rank receives bytes once, and broadcasts between two groups.
+        assert_eq!(run.merged.report.checked.runs.unwrap().bounds.partly_matched, 6);
     }
 }
 

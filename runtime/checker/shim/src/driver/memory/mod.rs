@@ -103,6 +103,7 @@ fn add(entry: &Entry, bytes: Range<u64>, memory: Memory, owned: Range<u64>) -> O
     if memory == Memory::Pinned && MAY_CHURN.load(Ordering::Relaxed) {
         info.origin.chain = chain::first_like(info.origin.chain);
     }
+    quarantine::note_allocated(&bytes);
     let pages = protectable(entry, memory, owned);
     state::with(|state| {
         info.context = state.contexts.owner(info.context);
@@ -206,6 +207,9 @@ fn fate(state: &mut State, held: Held, was_freed: bool, has_room: bool) -> Optio
     if is_held {
         guard::freed(held.range.start);
     } else {
+        if has_room {
+            quarantine::note_given_back(&held.range);
+        }
         state.release(held.range.clone());
     }
     is_held.then_some(Fate::Hold(held))

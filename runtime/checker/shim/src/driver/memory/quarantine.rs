@@ -4,7 +4,7 @@
 //! A block goes back when newer ones need its place, when memory runs short, and before its context ends.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeMap, VecDeque},
     ops::Range,
     sync::{LazyLock, Mutex},
 };
@@ -14,6 +14,7 @@ use inflight_protocol::observer::SPOIL;
 use rustc_hash::FxHashMap;
 
 use crate::{
+    bounds,
     driver::{Entry, SUCCESS, contexts::within, provoke},
     lock, log,
     state::{self, Info, Queue, State},
@@ -30,6 +31,9 @@ const MAX_LARGE_BLOCKS: usize = 2;
 const PART_OF_FREE_MEMORY: u64 = 4;
 
 static WARDS: LazyLock<Mutex<FxHashMap<WardName, Ward>>> = LazyLock::new(Mutex::default);
+
+/// The end of each block that has gone back and whose addresses have not come again, by its start.
+static GIVEN_BACK: Mutex<BTreeMap<u64, u64>> = Mutex::new(BTreeMap::new());
 
 #[derive(PartialEq, Eq, Hash)]
 struct WardName {
@@ -77,6 +81,7 @@ impl Held {
     /// The model forgets the block first, as another thread may get its address at once.
     fn release(&self, stream: Option<Word>) {
         state::with(|state| state.release(self.range.clone()));
+        note_given_back(&self.range);
         let address = Word(self.range.start);
         // SAFETY: the program has freed the block, and the stream is one that it is using now.
         unsafe {
@@ -106,6 +111,28 @@ impl Ward {
         self.bytes += new.size();
         self.blocks.push_back(new);
         leaving
+    }
+}
+
+/// The driver may hand these addresses out again.
+pub fn note_given_back(range: &Range<u64>) {
+    const MOST_KEPT: usize = 1 << 12;
+    let blocks = &mut *lock(&GIVEN_BACK);
+    // The last then stands for the one before it too.
+    if blocks.len() == MOST_KEPT
+        && let Some((_, end)) = blocks.pop_last()
+    {
+        blocks.last_entry().into_iter().for_each(|mut last| _ = last.insert(end));
+    }
+    blocks.insert(range.start, range.end);
+}
+
+/// Counts a new block that has addresses of a freed one, as a pointer into that looks valid from now on.
+pub fn note_allocated(range: &Range<u64>) {
+    let blocks = &mut *lock(&GIVEN_BACK);
+    if let Some((&start, _)) = blocks.range(..range.end).next_back().filter(|&(_, &end)| end > range.start) {
+        blocks.remove(&start);
+        bounds::count(|bounds| &mut bounds.reused_addresses);
     }
 }
 

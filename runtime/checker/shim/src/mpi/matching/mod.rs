@@ -18,7 +18,7 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use inflight_effects::{Action, Row};
+use inflight_effects::{Action, Ending, Row};
 use inflight_protocol::{
     log::ChainId,
     trace::{CommId, Event, OpId, Signature},
@@ -37,6 +37,7 @@ use super::{
     datatype::Datatype,
 };
 use crate::{
+    bounds,
     call::Call,
     chain,
     fault::contain,
@@ -163,6 +164,10 @@ pub unsafe fn forward(entered: Option<&(Call, &'static Abi)>, function: &Symbol,
         _ => false,
     };
     if !is_matched {
+        // The request of a file or a window may be left over unseen.
+        if matches!(action, Action::Transfer(transfer) if matches!(transfer.ending, Ending::Request(_))) {
+            bounds::count(|bounds| &mut bounds.unmatched);
+        }
         return real(words);
     }
     let Some(Some(traced)) = contain(|| Traced::new(call, abi, function, words)) else { return real(words) };
@@ -170,7 +175,7 @@ pub unsafe fn forward(entered: Option<&(Call, &'static Abi)>, function: &Symbol,
     let status = unsafe {
         match *action {
             Action::Transfer(ref transfer) => operations::start(call, &traced, transfer.ending, real),
-            Action::Barrier { .. } => operations::start(call, &traced, inflight_effects::Ending::Return, real),
+            Action::Barrier { .. } => operations::start(call, &traced, Ending::Return, real),
             Action::Probe => operations::probe(&traced, real),
             Action::Complete { .. } => waits::complete(&traced, real),
             Action::Start { .. } => waits::restart(&traced, real),

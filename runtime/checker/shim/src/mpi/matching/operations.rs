@@ -3,7 +3,7 @@
 use inflight_effects::{Action, Ending};
 use inflight_protocol::{
     log::ChainId,
-    trace::{Collective, CommId, Envelope, Event, OpId, Signature},
+    trace::{Basic, Collective, CommId, Envelope, Event, OPERATIONS, OpId, Parts, Signature},
 };
 use smallvec::SmallVec;
 
@@ -13,6 +13,7 @@ use super::{
     with, write,
 };
 use crate::{
+    bounds,
     call::Call,
     fault::contain,
     mpi::comm::Comm,
@@ -41,6 +42,29 @@ pub enum Operation {
         comm: CommId,
         arguments: Box<Collective>,
     },
+}
+
+impl Operation {
+    fn is_matched_in_part(&self, function: &Symbol, ending: Ending) -> bool {
+        let is_untyped = |signature: &Signature| signature.runs.iter().any(|run| run.0 == Basic::Untyped);
+        match self {
+            Self::Send { signature, .. } | Self::Receive { signature, .. } | Self::Take { signature, .. } => {
+                is_untyped(signature)
+            }
+            Self::Collective { arguments, .. } => {
+                let has_untyped = |parts: &Parts| match parts {
+                    Parts::None => false,
+                    Parts::Each(signature) => is_untyped(signature),
+                    Parts::ByMember(signatures) => signatures.iter().any(is_untyped),
+                };
+                let has_only_function = **arguments == Collective::default() && !function.row().operands.is_empty();
+                has_only_function
+                    || arguments.operation == Some(OPERATIONS.len() as u8)
+                    || matches!(ending, Ending::Persistent(_))
+                    || [&arguments.sent, &arguments.received].into_iter().any(has_untyped)
+            }
+        }
+    }
 }
 
 pub type Sources = std::sync::Arc<[Option<u32>]>;
@@ -152,6 +176,9 @@ pub unsafe fn start(call: &Call, traced: &Traced, ending: Ending, real: impl FnO
     // SAFETY: the caller's promise.
     let operations = contain(|| unsafe { traced.operations(call) }).flatten().unwrap_or_default();
     let chain = traced.chain;
+    if operations.iter().any(|operation| operation.is_matched_in_part(traced.function, ending)) {
+        bounds::count(|bounds| &mut bounds.partly_matched);
+    }
     // The ranks make a persistent collective in one order, but may start it in any.
     let is_kept = matches!(ending, Ending::Persistent(_)) && !matches!(operations[..], [Operation::Collective { .. }]);
     let (now, kept) = if is_kept { (Operations::new(), operations) } else { (operations, Operations::new()) };

@@ -14,7 +14,7 @@ use super::{
     ledger::{Entry, Key, Ledger, Stage},
 };
 use crate::{
-    mpi, report,
+    bounds, mpi, report,
     state::{Op, State},
 };
 
@@ -40,7 +40,13 @@ impl State {
         let blocks = self.sharing.blocks.iter().map(|(bytes, key)| (bytes, *key, false));
         for (bytes, block, is_in_window) in blocks.chain(self.sharing.windows.parts().map(|it| (it.0, it.1, true))) {
             let counts = |it: &&Access| it.guess.is_none() && (is_queued || is_in_window != (it.mode == Mode::Free));
-            for &Access { span, mode, .. } in accesses.iter().filter(counts) {
+            for access @ &Access { span, mode, .. } in accesses {
+                if !counts(&access) {
+                    if mode != Mode::Free && span.clip(bytes.clone()).next().is_some() {
+                        bounds::count(|bounds| &mut bounds.unshared_accesses);
+                    }
+                    continue;
+                }
                 let part = |span| Part { block, bytes: bytes.clone(), is_in_window, span, mode };
                 parts.extend(span.clip(bytes.clone()).map(part));
             }
