@@ -42,6 +42,8 @@ pub struct Registers {
     pub pc: usize,
     pub sp: usize,
     pub fp: usize,
+    #[cfg(target_arch = "aarch64")]
+    pub link: usize,
 }
 
 /// How to get from a frame to its caller's.
@@ -82,10 +84,27 @@ pub fn from_frame(registers: Option<Registers>) -> (Addresses, Option<Trail>) {
 }
 
 /// As much of the chain as the cached rules give.
+#[cfg(not(target_arch = "aarch64"))]
 pub fn from_signal(registers: Registers) -> Addresses {
     let mut addresses = vec![registers.pc];
     if cfg!(target_arch = "x86_64") {
         walk(registers, &mut addresses);
+    }
+    addresses
+}
+
+/// Follows the frame records, each of which holds the address of the next and a return address.
+#[cfg(target_arch = "aarch64")]
+pub fn from_signal(Registers { pc, sp, mut fp, link }: Registers) -> Addresses {
+    // A function such as `memcpy` makes no record, and has its return address in the link register.
+    let is_in_library = super::object::Place::of(pc).is_some_and(|place| !place.is_in_program());
+    let mut addresses: Addresses = [pc].into_iter().chain(is_in_library.then_some(link)).collect();
+    let mut live = own_stack().filter(|stack| stack.contains(&sp)).map_or(0..0, |stack| sp..stack.end - 16);
+    while live.contains(&fp) && addresses.len() < MAX_FRAMES {
+        // SAFETY: the record is in the live part of this thread's stack.
+        let [next, caller] = unsafe { (fp as *const [usize; 2]).read_unaligned() };
+        addresses.extend((caller != 0).then_some(caller));
+        (live.start, fp) = (fp + 1, next);
     }
     addresses
 }
@@ -106,7 +125,7 @@ pub fn registers() -> Option<Registers> {
     None
 }
 
-fn walk(Registers { mut pc, mut sp, mut fp }: Registers, addresses: &mut Addresses) -> Option<Trail> {
+fn walk(Registers { mut pc, mut sp, mut fp, .. }: Registers, addresses: &mut Addresses) -> Option<Trail> {
     let stack = sp.saturating_sub(RED_ZONE)..own_stack().filter(|stack| stack.contains(&sp))?.end - size_of::<usize>();
     // SAFETY: the address is in the live part of this thread's stack.
     let read = |address: usize| stack.contains(&address).then(|| unsafe { (address as *const usize).read_unaligned() });

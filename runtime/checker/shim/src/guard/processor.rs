@@ -112,7 +112,8 @@ mod this {
 
     pub fn registers(context: &ucontext_t) -> Registers {
         let machine = &context.uc_mcontext;
-        Registers { pc: machine.pc as usize, sp: machine.sp as usize, fp: machine.regs[29] as usize }
+        let [pc, sp, fp, link] = [machine.pc, machine.sp, machine.regs[29], machine.regs[30]].map(|it| it as usize);
+        Registers { pc, sp, fp, link }
     }
 
     pub fn arguments(context: &ucontext_t) -> [u64; 2] {
