@@ -86,8 +86,8 @@ fn a_graph_from_a_library_that_nvcc_builds_races_with_mpi() {
         (serde_json::from_slice::<Report>(&std::fs::read(file.path()).unwrap()).unwrap().findings, printed)
     };
     let (findings, printed) = confirm("advect_racy", 1);
-    let is_in_graph = |finding: &Finding| finding.locations.iter().any(|place| place.file.ends_with("step.cu"));
-    assert!(printed.contains("WRONG") && !findings.is_empty() && findings.iter().all(is_in_graph), "{findings:#?}");
+    assert_confirmed(&findings, Rule::AsyncInputReuse);
+    assert!(printed.contains("WRONG"), "{printed}");
     let (findings, printed) = confirm("advect_fixed", 0);
     assert_eq!((findings, printed.matches("RIGHT").count()), (Vec::new(), 2));
 }

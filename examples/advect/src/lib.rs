@@ -5,6 +5,7 @@
 use std::{
     ffi::{c_int, c_void},
     ptr::null_mut,
+    slice,
 };
 
 use mpi::{point_to_point::send_receive_into, topology::SimpleCommunicator, traits::*};
@@ -18,14 +19,10 @@ const BY_ADDRESS: c_int = 4;
 type Handle = *mut c_void;
 
 unsafe extern "C" {
-    fn capture_step(
-        step: *mut Handle,
-        cells: *mut f32,
-        count: c_int,
-        inflow: *const f32,
-        outflow: *mut f32,
-        stream: Handle,
-    ) -> c_int;
+    fn queue_step(cells: *mut f32, count: c_int, inflow: *const f32, outflow: *mut f32, stream: Handle);
+    fn cudaStreamBeginCapture(stream: Handle, mode: c_int) -> c_int;
+    fn cudaStreamEndCapture(stream: Handle, graph: *mut Handle) -> c_int;
+    fn cudaGraphInstantiateWithFlags(executable: *mut Handle, graph: Handle, flags: u64) -> c_int;
     fn cudaStreamCreate(stream: *mut Handle) -> c_int;
     fn cudaStreamSynchronize(stream: Handle) -> c_int;
     fn cudaGraphLaunch(graph: Handle, stream: Handle) -> c_int;
@@ -63,7 +60,13 @@ impl Band {
             check(cudaMallocHost(&mut band.outflow, size_of::<f32>()));
             check(cudaMemcpy(band.cells, start.as_ptr(), size_of_val(&*start), BY_ADDRESS));
             band.outflow.write(start[CELLS - 1]);
-            check(capture_step(&mut band.step, band.cells, CELLS as c_int, band.inflow, band.outflow, band.stream));
+
+            // An error of the step spoils the capture, and so shows at its end.
+            let mut graph = null_mut();
+            check(cudaStreamBeginCapture(band.stream, 0));
+            queue_step(band.cells, CELLS as c_int, band.inflow, band.outflow, band.stream);
+            check(cudaStreamEndCapture(band.stream, &mut graph));
+            check(cudaGraphInstantiateWithFlags(&mut band.step, graph, 0));
         }
         band
     }
@@ -83,7 +86,8 @@ impl Band {
         let [before, next] =
             [world.size() - 1, 1].map(|step| world.process_at_rank((world.rank() + step) % world.size()));
         // SAFETY: these are two cells of pinned memory.
-        let (outflow, inflow) = unsafe { (&*self.outflow, &mut *self.inflow) };
+        let (outflow, inflow) =
+            unsafe { (slice::from_raw_parts(self.outflow, 1), slice::from_raw_parts_mut(self.inflow, 1)) };
         send_receive_into(outflow, &next, inflow, &before);
     }
 
