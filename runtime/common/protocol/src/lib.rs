@@ -4,6 +4,7 @@
 //! crosses between them, the names of the rules, and the one type for sets of bytes.
 
 pub mod annotations;
+#[cfg(feature = "records")]
 pub mod bounds;
 #[cfg(feature = "records")]
 pub mod log;
