@@ -52,12 +52,12 @@ int cusparseGetPointerMode(void *handle, int *mode) { return *mode = pointer_mod
 int cusparseSpMatGetFormat(Out it, Out coo) { return *coo = 3, 0; }
 int cusparseSpMatGetStridedBatch() { return 0; }
 int cusparseDnMatGetStridedBatch() { return 0; }
-int cusparseDnVecGet(Out it, Out len, Out values) { return *len = 1, *values = *it, 0; }
-int cusparseDnMatGet(Out it, Out m, Out n, Out step, Out values) { return *m = *n = *step = 1, *values = *it, 0; }
-int cusparseSpVecGet(Out it, Out len, Out count, Out i, Out values, Out kind) {
+int cusparseConstDnVecGet(Out it, Out len, Out values) { return *len = 1, *values = *it, 0; }
+int cusparseConstDnMatGet(Out it, Out m, Out n, Out step, Out values) { return *m = *n = *step = 1, *values = *it, 0; }
+int cusparseConstSpVecGet(Out it, Out len, Out count, Out i, Out values, Out kind) {
     return *count = 1, *kind = 2, *values = *it, 0;
 }
-int cusparseCooGet(Out it, Out m, Out n, Out count, Out i, Out j, Out values, Out kind) {
+int cusparseConstCooGet(Out it, Out m, Out n, Out count, Out i, Out j, Out values, Out kind) {
     return *count = 1, *kind = 2, *values = *it, 0;
 }
 
