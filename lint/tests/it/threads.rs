@@ -89,6 +89,14 @@ fn threads_share_a_timeline_where_edges_are_not_seen() {
 }
 
 #[test]
+fn buffers_that_foreign_code_could_touch_are_counted() {
+    for (arguments, is_counted) in [("run -- races", true), ("run --threads never -- races", false)] {
+        let (_, report) = PROJECT.report(arguments);
+        assert_eq!(report["checked"]["runs"]["bounds"]["threaded_blocks"].as_u64() > Some(0), is_counted, "{report}");
+    }
+}
+
+#[test]
 fn exactly_the_racy_random_programs_have_findings() {
     let seeds = std::env::var("SEEDS").unwrap_or_else(|_| "0..1".to_owned());
     let (first, end) = seeds.split_once("..").expect("SEEDS is FIRST..END");

@@ -4,7 +4,7 @@ use std::sync::{LazyLock, Mutex};
 
 use inflight_protocol::bounds::Bounds;
 
-use crate::lock;
+use crate::{lock, threads};
 
 static MET: LazyLock<Mutex<Bounds>> = LazyLock::new(Mutex::default);
 
@@ -13,5 +13,6 @@ pub fn count(which: fn(&mut Bounds) -> &mut u64) {
 }
 
 pub fn met() -> Bounds {
-    *lock(&MET)
+    let met = *lock(&MET);
+    if threads::are_apart() { met } else { Bounds { threaded_blocks: 0, ..met } }
 }

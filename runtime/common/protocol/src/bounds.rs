@@ -9,8 +9,12 @@ pub struct Bounds {
     pub reused_addresses: u64,
     /// The accesses that one thread had waited for, and that were forgotten for the others.
     pub forgotten_accesses: u64,
-    /// The accesses to memory that processes share which were not compared with the work of the others.
+    /// The host blocks of a process with threads, which only the loads and stores of the project's own Rust are held against.
+    pub threaded_blocks: u64,
+    /// The accesses to memory that processes share which were not compared with all that the others did.
     pub unshared_accesses: u64,
+    /// The one-sided transfers that were not compared with all others, or with all of their target's work.
+    pub loose_transfers: u64,
     /// The MPI calls of which only some arguments were compared with those of other ranks, and those of which none were.
     pub partly_matched: u64,
     pub unmatched: u64,
@@ -22,7 +26,9 @@ impl Bounds {
         Self {
             reused_addresses: self.reused_addresses.saturating_add(other.reused_addresses),
             forgotten_accesses: self.forgotten_accesses.saturating_add(other.forgotten_accesses),
+            threaded_blocks: self.threaded_blocks.saturating_add(other.threaded_blocks),
             unshared_accesses: self.unshared_accesses.saturating_add(other.unshared_accesses),
+            loose_transfers: self.loose_transfers.saturating_add(other.loose_transfers),
             partly_matched: self.partly_matched.saturating_add(other.partly_matched),
             unmatched: self.unmatched.saturating_add(other.unmatched),
         }

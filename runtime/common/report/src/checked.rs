@@ -118,14 +118,18 @@ impl CheckedRuns {
     }
 }
 
-fn describe_bounds(bounds: Bounds) -> [(u64, String); 5] {
-    let accesses = |count| format!("{count} access{}", if count == 1 { "" } else { "es" });
-    let Bounds { reused_addresses, forgotten_accesses, unshared_accesses, partly_matched, unmatched } = bounds;
+fn describe_bounds(bounds: Bounds) -> [(u64, String); 7] {
     [
-        (reused_addresses, format!("{} at freed addresses", counted(reused_addresses, "allocation"))),
-        (forgotten_accesses, format!("{} forgotten for other threads", accesses(forgotten_accesses))),
-        (unshared_accesses, format!("{} not compared across processes", accesses(unshared_accesses))),
-        (partly_matched, format!("{} matched in part", counted(partly_matched, "MPI call"))),
-        (unmatched, format!("{} not matched across ranks", counted(unmatched, "MPI call"))),
+        (bounds.reused_addresses, "allocation", "at freed addresses"),
+        (bounds.forgotten_accesses, "access", "forgotten for other threads"),
+        (bounds.threaded_blocks, "host buffer", "compared between threads in the project's Rust only"),
+        (bounds.unshared_accesses, "access", "not fully compared across processes"),
+        (bounds.loose_transfers, "one-sided transfer", "compared in part"),
+        (bounds.partly_matched, "MPI call", "matched in part"),
+        (bounds.unmatched, "MPI call", "not matched across ranks"),
     ]
+    .map(|(count, noun, bound)| match (count, noun) {
+        (2.., "access") => (count, format!("{count} accesses {bound}")),
+        _ => (count, format!("{} {bound}", counted(count, noun))),
+    })
 }

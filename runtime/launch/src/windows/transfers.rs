@@ -62,7 +62,8 @@ impl Transfer<'_> {
 }
 
 pub(super) fn join(logs: &mut [Log]) {
-    for ((own, _, other, chain), (mut race, count)) in races(logs) {
+    let mut crowded = Vec::new();
+    for ((own, _, other, chain), (mut race, count)) in races(logs, &mut crowded) {
         let Some(theirs) = race.other else { continue };
         let (frames, lane) = (logs[other].frames(chain).to_vec(), Lane::Origin(logs[other].rank.unwrap_or(0)));
         let id = logs[own].adopt_chain(&theirs.what, frames);
@@ -71,10 +72,11 @@ pub(super) fn join(logs: &mut [Log]) {
         (race.id, race.other) = (id, Some(theirs));
         logs[own].records.extend([Record::Count { race: id, count }, Record::Race(race.into())].map(Arc::new));
     }
+    crowded.into_iter().for_each(|log| logs[log].bounds.loose_transfers += 1);
 }
 
-/// By the log and the chain of each of the two.
-fn races(logs: &[Log]) -> BTreeMap<(usize, u32, usize, u32), (LoggedRace, u64)> {
+/// By the log and the chain of each of the two. `crowded` gets the log of each transfer that meets too many.
+fn races(logs: &[Log], crowded: &mut Vec<usize>) -> BTreeMap<(usize, u32, usize, u32), (LoggedRace, u64)> {
     let mut units = BTreeMap::new();
     for (log, record) in logs.iter().flat_map(|log| log.records.iter().map(move |record| (log, record))) {
         if let Record::WindowUnit { window, unit } = **record {
@@ -98,14 +100,15 @@ fn races(logs: &[Log]) -> BTreeMap<(usize, u32, usize, u32), (LoggedRace, u64)> 
         group.sort_by_cached_key(|transfer| transfer.edge(Span::start).min());
         for (index, first) in group.iter().enumerate() {
             let end = first.edge(Span::end).max();
-            let near = group[index + 1..].iter().take(MOST_COMPARED).take_while(|it| it.edge(Span::start).min() < end);
-            for second in near {
+            let mut near = group[index + 1..].iter().take_while(|it| it.edge(Span::start).min() < end);
+            for second in near.by_ref().take(MOST_COMPARED) {
                 let [earlier, later] = if place(first) < place(second) { [first, second] } else { [second, first] };
                 let key = (later.log, later.one.access.chain, earlier.log, earlier.one.access.chain);
                 if !found.contains_key(&key) {
                     found.extend(later.race_with(earlier).map(|race| (key, race)));
                 }
             }
+            crowded.extend(near.next().map(|_| first.log));
         }
     }
     found

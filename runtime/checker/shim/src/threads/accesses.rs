@@ -83,6 +83,9 @@ pub fn mark_block(bytes: Range<u64>, has_come: bool) {
     const PAGE: usize = 4096;
     if IS_BUILT.load(Relaxed) {
         BLOCKS_GONE.fetch_add(u64::from(!has_come), SeqCst);
+        if has_come {
+            crate::bounds::count(|bounds| &mut bounds.threaded_blocks);
+        }
         for page in (bytes.start as usize / PAGE * PAGE..bytes.end as usize).step_by(PAGE) {
             let count = &FILTER[filter_index(page)];
             let change =

@@ -86,7 +86,7 @@ extern "C" fn inflight_threads_1() -> *const Hooks {
 }
 
 #[inline]
-fn are_apart() -> bool {
+pub fn are_apart() -> bool {
     HAS_PARTED.load(SeqCst) && !HAS_GIVEN_UP.load(SeqCst) && !fault::has_stopped()
 }
 

@@ -101,6 +101,7 @@ fn assert_windows(compiler: &str) {
     let ordered = Run::complete(&launch(&program.binary, &[memory(), "ordered"]));
     ordered.assert_clean();
     assert!(ordered.merged.report.unmodelled.iter().any(|(name, _)| name == "host accesses to a window"));
+    assert!(ordered.merged.report.checked.describe().unwrap().contains("compared in part"));
     Run::complete(&launch(&program.binary, &[memory(), "racy"])).assert_marked(&[program.source]);
 }
 
@@ -139,7 +140,9 @@ fn ranks_that_share_device_memory_are_ordered_by_messages_and_events() {
 fn ranks_that_share_a_window_are_ordered_by_calls_and_flags() {
     for compiler in ["mpicc.openmpi", "mpicc.mpich"] {
         let program = build(compiler, "shared_window");
-        Run::complete(&launch(&program.binary, &["ordered"])).assert_clean();
+        let ordered = Run::complete(&launch(&program.binary, &["ordered"]));
+        ordered.assert_clean();
+        assert!(ordered.merged.report.checked.describe().unwrap().contains("not fully compared across processes"));
         Run::complete(&launch(&program.binary, &["racy"])).assert_marked(&[program.source]);
     }
 }

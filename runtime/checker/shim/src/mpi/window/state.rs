@@ -190,6 +190,7 @@ impl Window {
         let bytes = remote.shape.runs().unwrap_or_default().to_vec();
         let (displacement, is_unguarded) = (remote.displacement, self.locks.is_unguarded(remote.target));
         if let Some(origin) = own_rank().filter(|_| self.locks.are_held()) {
+            crate::bounds::count(|bounds| &mut bounds.loose_transfers);
             let transfer = (access.clone(), bytes.clone(), Side::Origin { target, displacement, is_unguarded: false });
             self.locks.add((self.memory.window, origin), remote.target, transfer, fetches);
         }

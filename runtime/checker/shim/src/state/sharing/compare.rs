@@ -125,7 +125,11 @@ impl State {
             );
         }
         if is_queued {
-            self.sharing.has_news |= mpi::own_rank().is_some() && parts.iter().any(|part| part.is_in_window);
+            // The hosts of other ranks are held against it only from their next MPI call on.
+            if parts.iter().any(|part| part.is_in_window) {
+                bounds::count(|bounds| &mut bounds.unshared_accesses);
+                self.sharing.has_news |= mpi::own_rank().is_some();
+            }
             self.sharing.in_flight.push_back(op.clone());
             if self.sharing.in_flight.len() > MOST_LISTED {
                 self.sharing.in_flight.pop_front();

@@ -60,6 +60,9 @@ impl Ledger {
         let mut own = (0..self.entries.len()).filter(|&index| self.entries[index].process == new.process);
         let oldest = own.next().filter(|_| own.count() + 1 >= MOST_LISTED).map(|index| self.entries.remove(index));
         self.entries.push(new);
+        if oldest.is_some() {
+            crate::bounds::count(|bounds| &mut bounds.unshared_accesses);
+        }
         oldest.is_some_and(|entry| entry.stage == Stage::InFlight)
     }
 
