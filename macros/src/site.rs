@@ -24,7 +24,7 @@ impl BodyId {
     }
 
     /// The site at the start of `span`.
-    pub fn site(self, span: Span, names: &Names) -> Site {
+    pub fn site(self, span: Span, names: &Names) -> CheckPlace {
         let (file, body, start) = (span.file(), self.0, span.start());
         let (line, column) = (start.line as u32, start.column as u32 + 1);
         let (reads, writes) = (names.reads.join(","), names.writes.join(","));
@@ -34,17 +34,17 @@ impl BodyId {
                 file: #file, line: #line, column: #column, body: #body, reads: #reads, writes: #writes, binds: #binds,
             }
         };
-        Site { constant, span }
+        CheckPlace { constant, span }
     }
 }
 
-pub struct Site {
+pub struct CheckPlace {
     /// An expression of type `&'static Site`.
     constant: TokenStream,
     span: Span,
 }
 
-impl Site {
+impl CheckPlace {
     /// `.method(SITE, arguments)`. Line tables put this call at the site, and not at the attribute.
     pub fn call(&self, method: &str, arguments: &TokenStream) -> TokenStream {
         let (method, constant) = (Ident::new(method, self.span), &self.constant);

@@ -47,9 +47,9 @@ pub enum Command {
     /// Lint the workspace, or the given files and folders; builds nothing
     Check(Check),
     /// Build a program and run it under the runtime
-    Run(Run),
+    Run(RunArgs),
     /// Build the tests and run each of them under the runtime
-    Test(Run),
+    Test(RunArgs),
     /// Run a built program under the runtime; needs no cargo
     Exec(Exec),
     /// Lint, run, and give each warning a verdict
@@ -97,7 +97,7 @@ pub struct Check {
 }
 
 #[derive(Debug, Args)]
-pub struct Run {
+pub struct RunArgs {
     /// How many ranks to start [default: 2 if the package uses MPI, else one process]
     #[arg(short = 'n', long, value_name = "N", value_parser = rank_count)]
     pub ranks: Option<u32>,
@@ -195,8 +195,8 @@ impl Command {
             Self::Check(Check { common, .. })
             | Self::Exec(Exec { common, .. })
             | Self::Report(Report { common, .. }) => Some(common),
-            Self::Run(Run { program, .. })
-            | Self::Test(Run { program, .. })
+            Self::Run(RunArgs { program, .. })
+            | Self::Test(RunArgs { program, .. })
             | Self::Confirm(Confirm { program, .. }) => Some(&program.common),
             Self::Explain { .. } | Self::Doctor | Self::Completions { .. } => None,
         }

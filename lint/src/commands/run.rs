@@ -8,7 +8,7 @@ use inflight_report::Finding;
 
 use super::RACE;
 use crate::{
-    args::{Program, Run},
+    args::{Program, RunArgs},
     cargo,
     project::{Project, Purpose, Unit},
     runs::{self, Runs},
@@ -18,7 +18,7 @@ use crate::{
 /// Enough for most races between ranks, and few enough for any machine.
 const USUAL_RANKS: u32 = 2;
 
-pub fn run(session: &mut Session, flags: &Run, purpose: Purpose) -> Result<u8> {
+pub fn run(session: &mut Session, flags: &RunArgs, purpose: Purpose) -> Result<u8> {
     let project = Project::load(&flags.program.selection)?;
     let units = project.units(purpose)?;
     session.enter(&project, &units)?;

@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use inflight_launch::{Reached, Site};
+use inflight_launch::{CallSite, Reached};
 use inflight_report::{Location, outline::Outline, source::SourceCache};
 
 /// An access and the calls that lead to it, innermost first.
@@ -88,7 +88,7 @@ impl Place {
     }
 }
 
-fn frames(chain: &[Site]) -> Vec<Frame<'_>> {
+fn frames(chain: &[CallSite]) -> Vec<Frame<'_>> {
     chain.iter().map(|site| (&*site.file, site.line)).collect()
 }
 

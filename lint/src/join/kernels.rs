@@ -44,7 +44,7 @@ impl Suspect {
             race.locations.iter().any(|theirs| theirs.file == place.file && place.lines().contains(&theirs.line))
         };
         let is_launched_at = |launch: &KernelLaunch| {
-            let here = |site: &inflight_launch::Site| {
+            let here = |site: &inflight_launch::CallSite| {
                 race.locations.iter().any(|at| at.file == site.file && at.line == site.line)
             };
             launch.chain.iter().all(here) && race.message.contains(&format!("`{}`", launch.name))

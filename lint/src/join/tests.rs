@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use inflight_launch::{KernelLaunch, Merged, Reached, Site};
+use inflight_launch::{CallSite, KernelLaunch, Merged, Reached};
 use inflight_report::{Finding, Location, Observed, Role, Rule, Rule::*, Source};
 
 const PROGRAM: &str = "\
@@ -33,7 +33,7 @@ fn findings(warnings: &[(Rule, u32, u32)], races: &[(Rule, u32, u32)], ran: &[u3
     let dir = tempfile::tempdir().unwrap();
     let file = dir.path().join("main.rs");
     fs::write(&file, PROGRAM).unwrap();
-    let chain = |&line: &u32| vec![Site { file: file.clone(), line, column: 5, address: None }];
+    let chain = |&line: &u32| vec![CallSite { file: file.clone(), line, column: 5, address: None }];
     let scan = KernelLaunch { name: "scan".into(), chain: chain(&3), source: None, racechecked: false };
     let reached = Reached { chains: ran.iter().map(chain).collect(), kernels: [scan].into() };
     let mut merged = Merged { reached: [(2, reached)].into(), ..Merged::default() };

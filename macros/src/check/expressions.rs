@@ -11,7 +11,7 @@ use super::{
     body::Body,
     calls::{Call, has_call, listed},
     host::{PlannedUse, is_plain},
-    iterators::{self, Extent},
+    iterators::{self, Consumed},
     names::makes_slice,
     place,
     syntax::{Locals, bare, can_wrap, hidden, wrap},
@@ -30,7 +30,7 @@ pub enum Use {
     /// It may be borrowed in any way, or not be read at all.
     Place,
     /// It is an iterator, or becomes one, and this much is taken from it.
-    Iterated(Extent),
+    Iterated(Consumed),
 }
 
 /// What is to run before an expression.
@@ -45,7 +45,7 @@ impl Body<'_> {
     pub fn rewrite(&mut self, expr: &mut Expr, usage: Use) {
         let scan = match usage {
             Use::Iterated(extent) if iterators::is_source(expr) => Some(extent),
-            Use::Borrowed if makes_slice(expr) || self.namer.is_slice(expr) => Some(Extent::Whole),
+            Use::Borrowed if makes_slice(expr) || self.namer.is_slice(expr) => Some(Consumed::Whole),
             _ => None,
         };
         let scan = scan.filter(|_| self.may_check(expr) && can_wrap(&expr.to_token_stream()));

@@ -14,12 +14,12 @@ use super::{
     body::{Body, checks},
     calls::{ARITHMETIC, Call, has_call, listed},
     expressions::Checks,
-    iterators::Extent,
+    iterators::Consumed,
     names::{makes_pointer, makes_slice},
     place::{self, Root},
     syntax::{any_token, bare, can_wrap, ends, has_macro, hidden, mentions, variable, wrap},
 };
-use crate::site::{Names, Site};
+use crate::site::{CheckPlace, Names};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PlannedUse {
@@ -38,7 +38,7 @@ impl ToTokens for PlannedUse {
 
 /// One access, as planned before its operands are rewritten.
 pub struct PlannedAccess {
-    site: Site,
+    site: CheckPlace,
     mode: PlannedUse,
     root: Root,
 }
@@ -188,7 +188,7 @@ impl PlannedAccess {
 
 /// The accesses of one call of a slice's method or a pointer function, as planned before its operands are rewritten.
 pub struct Bulk {
-    site: Site,
+    site: CheckPlace,
     operands: Vec<(char, Option<Operand>)>,
 }
 
@@ -240,7 +240,7 @@ impl Bulk {
 }
 
 impl Body<'_> {
-    fn site_of(&self, span: Span, operands: &[(PlannedUse, &Expr)]) -> Site {
+    fn site_of(&self, span: Span, operands: &[(PlannedUse, &Expr)]) -> CheckPlace {
         let named = |wanted| {
             operands.iter().filter(|(mode, _)| *mode == wanted).filter_map(|(_, expr)| self.namer.name(expr)).collect()
         };
@@ -314,7 +314,7 @@ impl Body<'_> {
     }
 
     /// Plans the check of a slice or an iterator over one, which is about to be read.
-    pub fn scan(&self, source: &Expr, extent: Extent) -> Scan {
+    pub fn scan(&self, source: &Expr, extent: Consumed) -> Scan {
         let span = Call::of(source).map_or_else(|| ends(&source.to_token_stream()).0, |call| call.span);
         Scan { site: self.site_of(span, &[(PlannedUse::Read, source)]), extent }
     }
@@ -322,14 +322,14 @@ impl Body<'_> {
 
 /// A read of a whole slice, or of its first element.
 pub struct Scan {
-    site: Site,
-    extent: Extent,
+    site: CheckPlace,
+    extent: Consumed,
 }
 
 impl Scan {
     fn check(&self, source: &dyn ToTokens) -> TokenStream {
         let (checks, site, mode) = (checks(), &self.site, PlannedUse::Read);
-        let part = if self.extent == Extent::Whole { quote!(whole) } else { quote!(first) };
+        let part = if self.extent == Consumed::Whole { quote!(whole) } else { quote!(first) };
         let touch = site.call("touch", &quote!(#mode, ::inflight::__private::elements!(#source).#part()));
         quote!(if #checks.watching() { #checks #touch; })
     }

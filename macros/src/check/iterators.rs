@@ -18,7 +18,7 @@ const ADAPTERS: &str = "cloned copied enumerate filter filter_map flat_map inspe
 const LIMITS: &str = "step_by take take_while zip";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Extent {
+pub enum Consumed {
     Whole,
     First,
 }
@@ -26,23 +26,23 @@ pub enum Extent {
 /// What a method takes from the iterator that is its receiver, if `taken` is what is taken from its own result.
 ///
 /// A closure that calls something may wait for each element's producer before it reads the element.
-pub fn of_receiver(call: &ExprMethodCall, taken: Option<Extent>) -> Option<Extent> {
+pub fn of_receiver(call: &ExprMethodCall, taken: Option<Consumed>) -> Option<Consumed> {
     let name = call.method.to_string();
     if call.args.iter().any(|argument| matches!(argument, Expr::Closure(closure) if has_call(&closure.body))) {
         None
     } else if listed(CONSUMERS, &name) {
-        Some(Extent::Whole)
+        Some(Consumed::Whole)
     } else if listed(ADAPTERS, &name) {
         taken
     } else if listed(LIMITS, &name) {
-        taken.map(|_| Extent::First)
+        taken.map(|_| Consumed::First)
     } else {
-        taken.filter(|&taken| name == "rev" && taken == Extent::Whole)
+        taken.filter(|&taken| name == "rev" && taken == Consumed::Whole)
     }
 }
 
 /// What a loop takes from its iterator.
-pub fn of_loop(each: &ExprForLoop) -> Option<Extent> {
+pub fn of_loop(each: &ExprForLoop) -> Option<Consumed> {
     let skips = mentions(&each.body, &["break", "continue", "return", "if", "match"]);
     let mut bound = super::Locals::default();
     bound.add(&each.pat);
@@ -50,8 +50,8 @@ pub fn of_loop(each: &ExprForLoop) -> Option<Extent> {
     // A pattern such as `&x` reads each element whatever the body does.
     let copies = matches!(*each.pat, syn::Pat::Reference(_));
     match (copies, reads && !skips) {
-        (_, true) => Some(Extent::Whole),
-        (true, false) => Some(Extent::First),
+        (_, true) => Some(Consumed::Whole),
+        (true, false) => Some(Consumed::First),
         (false, false) => None,
     }
 }

@@ -16,7 +16,7 @@ use super::{
 };
 
 /// The test at one rank count.
-pub struct Run {
+pub struct RankedRun {
     ranks: u32,
     /// Whether the rule of `expect` fired.
     fired: bool,
@@ -29,7 +29,7 @@ pub struct Run {
     is_incomplete: bool,
 }
 
-impl Run {
+impl RankedRun {
     pub fn unstarted(ranks: u32, why: &str) -> Self {
         let failure = format!("the test could not be started: {why}\n");
         Self { ranks, fired: false, failure, is_panic: false, is_incomplete: true }
@@ -127,7 +127,7 @@ fn story(notes: &[Note]) -> String {
 }
 
 /// What the test's function must panic with, for libtest to come to the right result. Stops at the run that decides it.
-pub fn panic_message(test: &Test, runs: impl Iterator<Item = Run>) -> Option<String> {
+pub fn panic_message(test: &Test, runs: impl Iterator<Item = RankedRun>) -> Option<String> {
     let (mut fired, mut panics) = (false, Vec::new());
     for run in runs {
         fired |= run.fired;

@@ -22,7 +22,7 @@ use std::{
 use inflight_launch::{Launch, Output, Settings};
 use inflight_protocol::Rule;
 
-use self::{judge::Run, notes::Note};
+use self::{judge::RankedRun, notes::Note};
 use crate::checks::Checks;
 
 /// Tells a rank which test it is to run.
@@ -62,7 +62,8 @@ impl Test {
         if Checks::current().0.is_some() {
             return body(Rank { is_ours: false });
         }
-        let runs = self.ranks.iter().map(|&ranks| self.launch(ranks).unwrap_or_else(|why| Run::unstarted(ranks, &why)));
+        let runs =
+            self.ranks.iter().map(|&ranks| self.launch(ranks).unwrap_or_else(|why| RankedRun::unstarted(ranks, &why)));
         if let Some(message) = judge::panic_message(self, runs) {
             panic!("{message}");
         }
@@ -95,7 +96,7 @@ impl Test {
         found.or(built).unwrap_or(here)
     }
 
-    fn launch(&self, ranks: u32) -> Result<Run, String> {
+    fn launch(&self, ranks: u32) -> Result<RankedRun, String> {
         let mut settings = Settings::from_env().map_err(|error| error.to_string())?;
         settings.waits |= self.expected() == Some(Rule::RedundantSync);
         // A race that the test expects, or that makes it panic as it should, is no finding of whoever keeps the logs.
@@ -112,7 +113,7 @@ impl Test {
         (launch.ranks, launch.output) = (Some(ranks), Output::Capture);
         launch.timeout = Some(timeout.saturating_add(LAUNCH_MARGIN));
         let outcome = launch.run().map_err(|error| error.to_string())?;
-        Ok(Run::judge(self, ranks, timeout, outcome))
+        Ok(RankedRun::judge(self, ranks, timeout, outcome))
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::Kind,
-    ir::{Expr, ExprKind, Shape, Slot, Target},
+    ir::{Expr, ExprKind, RecordTag, Slot, Target},
     program::{ConstantId, FunctionId, Ty},
     source::{Piece, scan::Mention},
     syntax::{Name, position},
@@ -237,7 +237,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
     fn record(
         &mut self,
         context: Context<'_, 'p>,
-        shape: &Shape,
+        shape: &RecordTag,
         mut fields: impl Iterator<Item = (Name, &'p Expr)>,
         path: &[Name],
     ) -> bool {
@@ -397,7 +397,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
         flags.walk(&mut |expr| match (&expr.kind, expr.target()) {
             (ExprKind::Int(1), _) => is_named = true,
             (_, Some(Target::External(it, _))) => is_named |= is_flag(it.name()),
-            (_, Some(Target::Constructor(Shape { name, .. }) | Target::Member(_, name, _))) => {
+            (_, Some(Target::Constructor(RecordTag { name, .. }) | Target::Member(_, name, _))) => {
                 is_named |= is_flag(name)
             }
             (_, Some(Target::Constant(id))) => is_named |= is_flag(self.facts.program[*id].name),

@@ -39,7 +39,7 @@ impl<'f> Node<'f> {
 
 /// A statement that holds an access, or the last one before a closing brace.
 #[derive(Clone)]
-pub(super) struct Site<'f> {
+pub(super) struct TracedSpan<'f> {
     pub file: &'f File,
     pub frame: &'f Frame,
     pub range: Range<usize>,
@@ -50,7 +50,7 @@ pub(super) struct Site<'f> {
     pub bodies: Vec<Body<'f>>,
 }
 
-impl<'f> Site<'f> {
+impl<'f> TracedSpan<'f> {
     pub fn body(&self) -> &Body<'f> {
         &self.bodies[self.bodies.len() - 1]
     }
@@ -86,7 +86,7 @@ impl<'f> Site<'f> {
 }
 
 /// The sites of each frame of a call stack, nearest to the access first.
-pub(super) fn sites<'f>(files: &'f Files, frames: &'f [Frame]) -> Vec<Vec<Site<'f>>> {
+pub(super) fn sites<'f>(files: &'f Files, frames: &'f [Frame]) -> Vec<Vec<TracedSpan<'f>>> {
     let around = |frame| {
         let mut finder = Finder { file: files.of(frame)?, frame, bodies: Vec::new(), sites: Vec::new() };
         finder.visit_file(finder.file.tree()?);
@@ -98,7 +98,7 @@ pub(super) fn sites<'f>(files: &'f Files, frames: &'f [Frame]) -> Vec<Vec<Site<'
     frames.iter().filter_map(around).collect()
 }
 
-fn is_alone_in_unsafe(site: &Site) -> bool {
+fn is_alone_in_unsafe(site: &TracedSpan) -> bool {
     let before = site.file.text[..site.range.start].trim_end().strip_suffix('{');
     site.rest.is_empty() && before.is_some_and(|before| before.trim_end().ends_with("unsafe"))
 }
@@ -107,13 +107,13 @@ struct Finder<'f> {
     file: &'f File,
     frame: &'f Frame,
     bodies: Vec<Body<'f>>,
-    sites: Vec<Site<'f>>,
+    sites: Vec<TracedSpan<'f>>,
 }
 
 impl<'f> Finder<'f> {
     fn add(&mut self, range: Range<usize>, node: Node<'f>, rest: &'f [Stmt]) {
         if !self.bodies.is_empty() {
-            self.sites.push(Site {
+            self.sites.push(TracedSpan {
                 file: self.file,
                 frame: self.frame,
                 range,

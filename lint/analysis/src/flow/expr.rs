@@ -11,7 +11,7 @@ use super::{
     value::{Closure, Form, Region, Value},
 };
 use crate::{
-    ir::{self, Borrow, Expr, ExprKind, RecordLiteral, Shape, Target},
+    ir::{self, Borrow, Expr, ExprKind, RecordLiteral, RecordTag, Target},
     logic::{Cond, Operator},
     observed::Loss,
     program::{ConstantId, Ty},
@@ -212,10 +212,10 @@ impl Machine<'_> {
         ty.substitute(&self.frame().bindings)
     }
 
-    pub(super) fn concrete_shape(&mut self, shape: &Shape) -> Shape {
+    pub(super) fn concrete_shape(&mut self, shape: &RecordTag) -> RecordTag {
         let arguments = shape.arguments.as_ref().filter(|arguments| !arguments.is_empty());
         let arguments = arguments.map(|arguments| arguments.iter().map(|ty| self.concrete(ty)).collect());
-        Shape { arguments, adt: shape.adt, name: shape.name.clone() }
+        RecordTag { arguments, adt: shape.adt, name: shape.name.clone() }
     }
 
     fn literal(&mut self, literal: &RecordLiteral) -> Value {
@@ -303,7 +303,7 @@ impl Machine<'_> {
         }
     }
 
-    fn is_unit(&self, shape: &Shape) -> bool {
+    fn is_unit(&self, shape: &RecordTag) -> bool {
         match shape.adt {
             Some(adt) => self.program[adt].syntax.variant(&shape.name).is_none_or(|variant| variant.fields.is_empty()),
             None => !matches!(shape.name.as_str(), "Some" | "Ok" | "Err"),

@@ -11,7 +11,7 @@ use super::{
     value::{Record, Value},
 };
 use crate::{
-    ir::Shape,
+    ir::RecordTag,
     logic::{Cond, Poly, Symbol},
     order::ObjectId,
     program::Ty,
@@ -252,7 +252,7 @@ impl Machine<'_> {
         }
     }
 
-    pub(super) fn record(&mut self, shape: Shape, fields: impl IntoIterator<Item = (Name, Value)>) -> Value {
+    pub(super) fn record(&mut self, shape: RecordTag, fields: impl IntoIterator<Item = (Name, Value)>) -> Value {
         let fields = fields.into_iter().map(|(name, value)| (name, self.cell(value))).collect();
         Value::Record(Record { shape, fields }.into())
     }
@@ -260,7 +260,7 @@ impl Machine<'_> {
     /// A variant or constant that is not the program's.
     pub(super) fn variant(&mut self, name: &str, fields: impl IntoIterator<Item = Value>) -> Value {
         let fields = fields.into_iter().enumerate().map(|(at, value)| (position(at), value));
-        self.record(Shape { name: name.into(), ..Shape::default() }, fields)
+        self.record(RecordTag { name: name.into(), ..RecordTag::default() }, fields)
     }
 
     pub(super) fn pair(&mut self, first: Value, second: Value) -> Value {

@@ -24,7 +24,7 @@ pub enum Root {
 }
 
 #[derive(Clone)]
-pub enum Step {
+pub enum PathStep {
     Start,
     Part(PathId, Key),
     Length(PathId),
@@ -33,7 +33,7 @@ pub enum Step {
 #[derive(Clone)]
 pub struct AccessPath {
     pub root: Root,
-    pub step: Step,
+    pub step: PathStep,
     pub ty: Ty,
 }
 
@@ -58,12 +58,12 @@ impl Inputs {
     }
 
     pub fn add_root(&mut self, symbol: Symbol, root: Root, ty: &Ty) {
-        self.add(symbol, || AccessPath { root, step: Step::Start, ty: ty.clone() });
+        self.add(symbol, || AccessPath { root, step: PathStep::Start, ty: ty.clone() });
     }
 
     /// The path of a value whose type has become known. One that had none counts as made.
     pub fn typed(&mut self, symbol: Symbol, ty: &Ty) -> PathId {
-        let id = self.add(symbol, || AccessPath { root: Root::Made, step: Step::Start, ty: ty.clone() });
+        let id = self.add(symbol, || AccessPath { root: Root::Made, step: PathStep::Start, ty: ty.clone() });
         let path = &mut self.paths[id.0 as usize];
         if path.ty == Ty::Unknown {
             path.ty = ty.clone();
@@ -72,7 +72,7 @@ impl Inputs {
     }
 
     /// Notes that `symbol` lies one step beyond a value, if that has a path.
-    pub fn add_step(&mut self, symbol: Symbol, base: Option<PathId>, step: impl FnOnce(PathId) -> Step, ty: &Ty) {
+    pub fn add_step(&mut self, symbol: Symbol, base: Option<PathId>, step: impl FnOnce(PathId) -> PathStep, ty: &Ty) {
         if let Some((base, root)) = base.map(|base| (base, self[base].root)) {
             self.add(symbol, || AccessPath { root, step: step(base), ty: ty.clone() });
         }
@@ -95,8 +95,8 @@ impl Inputs {
 
     pub fn parent(&self, path: PathId) -> Option<PathId> {
         match self[path].step {
-            Step::Start => None,
-            Step::Part(base, _) | Step::Length(base) => Some(base),
+            PathStep::Start => None,
+            PathStep::Part(base, _) | PathStep::Length(base) => Some(base),
         }
     }
 
@@ -108,15 +108,15 @@ impl Inputs {
     /// Whether a path leads through a collection.
     pub fn has_element(&self, path: PathId) -> bool {
         let mut steps = self.ancestors(path);
-        steps.any(|path| matches!(self[path].step, Step::Part(_, Key::Index(_))))
+        steps.any(|path| matches!(self[path].step, PathStep::Part(_, Key::Index(_))))
     }
 
     /// The enums that a path leads into, each with the variant that it takes.
     pub fn variants(&self, path: PathId) -> Vec<(PathId, Name)> {
         let steps = self.ancestors(path);
         let variants = steps.filter_map(|path| match &self[path].step {
-            Step::Part(base, Key::Field(name)) if name.starts_with(Key::DOWNCAST) => Some((*base, name.clone())),
-            Step::Part(base, Key::Field(name)) => Some((*base, name.split_once('.')?.0.into())),
+            PathStep::Part(base, Key::Field(name)) if name.starts_with(Key::DOWNCAST) => Some((*base, name.clone())),
+            PathStep::Part(base, Key::Field(name)) => Some((*base, name.split_once('.')?.0.into())),
             _ => None,
         });
         variants.collect()
@@ -125,7 +125,7 @@ impl Inputs {
     /// The named fields on a path from its root on, each with the program's type that it belongs to.
     pub fn fields(&self, path: PathId) -> Vec<(Option<AdtId>, &Name)> {
         let steps = self.ancestors(path).filter_map(|path| {
-            let Step::Part(base, Key::Field(name)) = &self[path].step else { return None };
+            let PathStep::Part(base, Key::Field(name)) = &self[path].step else { return None };
             match self[*base].ty.peeled() {
                 Ty::Adt(adt, _) => Some((Some(*adt), name)),
                 Ty::Option(_) | Ty::Result(_) => None,
@@ -165,10 +165,10 @@ impl Inputs {
     /// A path as the source would spell it, unless it leads through an element or a variant.
     pub fn spell(&self, path: PathId, function: FunctionId, program: &Program) -> Option<String> {
         match (&self[path].step, self[path].root) {
-            (Step::Start, Root::Parameter(at)) => {
+            (PathStep::Start, Root::Parameter(at)) => {
                 Some(program[function].syntax.parameters.get(at)?.0.to_string()).filter(|name| !name.is_empty())
             }
-            (Step::Part(base, Key::Field(name)), _) if !name.contains('.') => match self[*base].ty.peeled() {
+            (PathStep::Part(base, Key::Field(name)), _) if !name.contains('.') => match self[*base].ty.peeled() {
                 Ty::Adt(..) | Ty::Tuple(_) => Some(format!("{}.{name}", self.spell(*base, function, program)?)),
                 _ => None,
             },

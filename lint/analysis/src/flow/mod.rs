@@ -57,7 +57,7 @@ use crate::{
     kernels::Kernels,
     logic::{Cond, Symbol, Symbols},
     observed::{Loss, Observed},
-    order::{Lane, ObjectId, Site, Timeline},
+    order::{Lane, ObjectId, Timeline, TracedSpan},
     program::{Bindings, ConstantId, FunctionId, Program, Reach},
     source::Span,
     syntax::Name,
@@ -115,7 +115,7 @@ struct Machine<'p> {
     inputs: Inputs,
     frames: Vec<Frame>,
     /// The calls and macro invocations that lead here.
-    chain: Option<Rc<Site>>,
+    chain: Option<Rc<TracedSpan>>,
     /// What is dropped at the end of a block, and at the end of a statement.
     locals: Vec<(Option<Slot>, CellId)>,
     temporaries: Vec<CellId>,
@@ -147,8 +147,8 @@ impl Machine<'_> {
         self.frames.last_mut().expect("a run starts with a frame")
     }
 
-    fn site(&self, span: Span) -> Rc<Site> {
-        Rc::new(Site { span, summarized: None, caller: self.chain.clone() })
+    fn site(&self, span: Span) -> Rc<TracedSpan> {
+        Rc::new(TracedSpan { span, summarized: None, caller: self.chain.clone() })
     }
 
     fn needs_summary(&self) -> bool {

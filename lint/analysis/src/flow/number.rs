@@ -9,7 +9,7 @@ use super::{
 use crate::{
     ir::Comparison,
     logic::{Cond, Operator, Poly},
-    order::{Extent, ObjectId},
+    order::{AccessLength, ObjectId},
     program::Ty,
     source::{Piece, Span},
 };
@@ -223,5 +223,5 @@ pub(super) fn moved(region: &Region, bytes: &Poly) -> Region {
     if bytes.as_constant() == Some(0) {
         return region.clone();
     }
-    Region { start: &region.start + bytes, extent: Extent::Open, ..region.clone() }
+    Region { start: &region.start + bytes, extent: AccessLength::Open, ..region.clone() }
 }

@@ -2,7 +2,7 @@
 
 use super::{CellId, Machine, ObjectId, heap::Key, paths::Paths, place::Purpose, value::Value};
 use crate::{
-    ir::{Pattern, PatternKind, Shape},
+    ir::{Pattern, PatternKind, RecordTag},
     logic::{Cond, Operator},
     program::Ty,
     source::Span,
@@ -74,7 +74,7 @@ impl Machine<'_> {
         }
     }
 
-    fn has_shape(&mut self, value: &Value, shape: &Shape) -> Cond {
+    fn has_shape(&mut self, value: &Value, shape: &RecordTag) -> Cond {
         match value {
             _ if shape.name.is_empty() => Cond::ALWAYS,
             Value::Record(entry) if entry.is("Entry") => self.builtins().is_occupied(entry, shape.name == "Occupied"),
@@ -93,7 +93,7 @@ impl Machine<'_> {
     }
 
     /// The paths on which an unknown value is this variant.
-    pub(super) fn is_variant(&mut self, object: ObjectId, shape: &Shape) -> Cond {
+    pub(super) fn is_variant(&mut self, object: ObjectId, shape: &RecordTag) -> Cond {
         let symbol = self.heap[object].symbol;
         match (shape.adt, shape.name.as_str()) {
             (_, "") => Cond::ALWAYS,
@@ -105,7 +105,13 @@ impl Machine<'_> {
     }
 
     /// A field of a value that is known to have the shape. `own` is the value's cell.
-    pub(super) fn variant_field(&mut self, own: Option<CellId>, value: &Value, shape: &Shape, name: &Name) -> CellId {
+    pub(super) fn variant_field(
+        &mut self,
+        own: Option<CellId>,
+        value: &Value,
+        shape: &RecordTag,
+        name: &Name,
+    ) -> CellId {
         let found = match value {
             Value::Record(record) if record.shape.name == shape.name => record.field(name),
             Value::Record(entry) if entry.is("Entry") => Some(self.cell(value.clone())),
@@ -122,7 +128,7 @@ impl Machine<'_> {
         })
     }
 
-    fn object_field(&mut self, object: ObjectId, shape: &Shape, name: &Name) -> Option<CellId> {
+    fn object_field(&mut self, object: ObjectId, shape: &RecordTag, name: &Name) -> Option<CellId> {
         let own = self.heap[object].ty.clone();
         let (key, ty) = match (shape.adt, &own) {
             (Some(adt), _) => {
@@ -209,6 +215,6 @@ fn is_wildcard(pattern: &PatternKind) -> bool {
     matches!(pattern, PatternKind::Any | PatternKind::Bind(_, _, None))
 }
 
-fn is_success(shape: &Shape) -> bool {
+fn is_success(shape: &RecordTag) -> bool {
     shape.adt.is_none() && matches!(shape.name.as_str(), "Some" | "Ok")
 }

@@ -10,7 +10,7 @@ use crate::{
     api::Kind,
     ir::{Expr, ExprKind, Target},
     logic::Poly,
-    order::Extent,
+    order::AccessLength,
     program::Ty,
     source::Span,
     syntax::Name,
@@ -210,9 +210,9 @@ impl Machine<'_> {
     /// An element of host memory. The host touches it, unless only its address is wanted.
     pub(super) fn region_element(&mut self, region: &Region, index: &Poly, purpose: Purpose, span: Span) -> Value {
         let start = &region.start + &(index * &region.element);
-        let element = Region { start, extent: Extent::Bytes(region.element.clone()), ..region.clone() };
+        let element = Region { start, extent: AccessLength::Bytes(region.element.clone()), ..region.clone() };
         if purpose == Purpose::Address && self.heap[region.buffer].entries.is_none() {
-            return Region { form: Form::Pointer, extent: Extent::Open, ..element }.into();
+            return Region { form: Form::Pointer, extent: AccessLength::Open, ..element }.into();
         }
         if purpose != Purpose::Address {
             self.effects().host_access(&element, purpose == Purpose::Write, span);

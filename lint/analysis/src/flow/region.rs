@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     logic::{Operator, Poly, Symbols},
-    order::Extent,
+    order::AccessLength,
     program::Ty,
     source::Span,
 };
@@ -23,9 +23,9 @@ impl Machine<'_> {
             buffer: object,
             start: 0.into(),
             extent: if matches!(self.heap[object].ty, Ty::Pointer(..) | Ty::Number(_)) {
-                Extent::Open
+                AccessLength::Open
             } else {
-                Extent::Whole
+                AccessLength::Whole
             },
             element: size_of(&self.heap[object].ty.inner()),
             form: Form::Slice,
@@ -65,18 +65,20 @@ impl Machine<'_> {
 
     pub(super) fn region_bytes(&mut self, region: &Region) -> Poly {
         match &region.extent {
-            Extent::Bytes(bytes) => bytes.clone(),
-            Extent::Whole => self.devices.size(region.buffer).unwrap_or_else(|| {
+            AccessLength::Bytes(bytes) => bytes.clone(),
+            AccessLength::Whole => self.devices.size(region.buffer).unwrap_or_else(|| {
                 let length = self.builtins().list_length(region.buffer);
                 &self.number(&length) * &region.element
             }),
-            Extent::Open => self.symbols.fresh(true).into(),
+            AccessLength::Open => self.symbols.fresh(true).into(),
         }
     }
 
     pub(super) fn length(&mut self, value: &Value) -> Value {
         self.each_target(value.clone(), &mut |this, _, value| match value {
-            Value::Memory(region) if region.extent != Extent::Whole || this.devices.size(region.buffer).is_some() => {
+            Value::Memory(region)
+                if region.extent != AccessLength::Whole || this.devices.size(region.buffer).is_some() =>
+            {
                 this.region_length(&region).into()
             }
             Value::Memory(region) => this.builtins().list_length(region.buffer),
@@ -105,7 +107,7 @@ impl Machine<'_> {
         let end = end.map_or_else(|| self.region_bytes(region), |end| &end * &region.element);
         Region {
             start: &region.start + &skipped,
-            extent: Extent::Bytes(&end - &skipped),
+            extent: AccessLength::Bytes(&end - &skipped),
             is_open_ended,
             ..region.clone()
         }

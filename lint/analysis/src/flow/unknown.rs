@@ -5,7 +5,7 @@ use std::hash::Hash;
 use super::{
     CellId, Machine, ObjectId,
     heap::Key,
-    inputs::Step,
+    inputs::PathStep,
     paths::Paths,
     value::{Form, Region, Value},
 };
@@ -60,7 +60,7 @@ impl Machine<'_> {
                 let parts = parts.iter().enumerate().map(|(at, ty)| {
                     let key = Key::Field(crate::syntax::position(at));
                     let part = self.derived(symbol, &key);
-                    self.inputs.add_step(part, self.inputs.of(symbol), |tuple| Step::Part(tuple, key), ty);
+                    self.inputs.add_step(part, self.inputs.of(symbol), |tuple| PathStep::Part(tuple, key), ty);
                     self.unknown(ty, part, Some(symbol))
                 });
                 let parts: Vec<_> = parts.collect();
@@ -112,7 +112,7 @@ impl Machine<'_> {
         } else {
             is_distinct.then_some(parent)
         };
-        self.inputs.add_step(symbol, self.heap[object].path, |base| Step::Part(base, key.clone()), ty);
+        self.inputs.add_step(symbol, self.heap[object].path, |base| PathStep::Part(base, key.clone()), ty);
         let value = self.unknown(ty, symbol, family);
         let cell = self.heap.add_cell(value, Cond::ALWAYS);
         self.heap[cell].path = self.inputs.of(symbol).map(|path| (path, StoreKind::Replaced));

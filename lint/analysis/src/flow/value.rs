@@ -6,9 +6,9 @@ use smallvec::SmallVec;
 
 use super::{builtin::Iter, heap::CellId};
 use crate::{
-    ir::{self, Shape, Slot, Target},
+    ir::{self, RecordTag, Slot, Target},
     logic::{Cond, Poly},
-    order::{Extent, ObjectId},
+    order::{AccessLength, ObjectId},
     program::Bindings,
     source::Piece,
     syntax::Name,
@@ -43,7 +43,7 @@ pub struct Region {
     pub buffer: ObjectId,
     /// In bytes.
     pub start: Poly,
-    pub extent: Extent,
+    pub extent: AccessLength,
     /// The size of an element.
     pub element: Poly,
     pub form: Form,
@@ -69,7 +69,7 @@ pub enum Form {
 }
 
 pub struct Record {
-    pub shape: Shape,
+    pub shape: RecordTag,
     pub fields: SmallVec<[(Name, CellId); 2]>,
 }
 

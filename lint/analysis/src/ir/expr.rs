@@ -2,7 +2,7 @@
 
 use syn::{BinOp, Lit, UnOp, punctuated::Punctuated};
 
-use super::{Borrow, Comparison, Expr, ExprKind, MethodCall, RecordLiteral, Shape, lower::Lowering};
+use super::{Borrow, Comparison, Expr, ExprKind, MethodCall, RecordLiteral, RecordTag, lower::Lowering};
 use crate::{
     logic::{Operator, fingerprint},
     program::Ty,
@@ -12,7 +12,7 @@ use crate::{
 
 impl Expr {
     pub(super) fn record(name: &'static str, fields: Vec<(Name, Self)>, span: Span) -> Self {
-        let shape = Shape { name: Name::new_static(name), ..Shape::default() };
+        let shape = RecordTag { name: Name::new_static(name), ..RecordTag::default() };
         Self { kind: ExprKind::Record(RecordLiteral { shape, fields, rest: None }.into()), span }
     }
 

@@ -119,7 +119,7 @@ pub enum Target {
     Function(FunctionId, Vec<Ty>),
     Constant(ConstantId),
     /// A struct or variant that is a value or can be called.
-    Constructor(Shape),
+    Constructor(RecordTag),
     /// `Type::name`.
     Member(Ty, Name, Vec<Ty>),
     /// A const parameter.
@@ -129,14 +129,14 @@ pub enum Target {
 
 /// Which struct or variant a record is. A tuple has neither type nor name.
 #[derive(Clone, Debug, Default)]
-pub struct Shape {
+pub struct RecordTag {
     pub adt: Option<AdtId>,
     pub arguments: Option<Arc<[Ty]>>,
     /// Empty for a struct of the program.
     pub name: Name,
 }
 
-impl Shape {
+impl RecordTag {
     /// What a field is called among those of all variants: `name` or `Variant.name`.
     pub fn field_key(&self, field: &Name) -> Name {
         if self.adt.is_none() || self.name.is_empty() { field.clone() } else { format!("{}.{field}", self.name).into() }
@@ -153,7 +153,7 @@ pub struct MethodCall {
 }
 
 pub struct RecordLiteral {
-    pub shape: Shape,
+    pub shape: RecordTag,
     pub fields: Vec<(Name, Expr)>,
     pub rest: Option<Expr>,
 }
@@ -226,7 +226,7 @@ pub enum PatternKind {
     Any,
     /// With `Some(mutable)` for `ref` and `ref mut`, and the pattern after `@`.
     Bind(Slot, Option<bool>, Option<Box<PatternKind>>),
-    Record(Shape, Vec<(Name, PatternKind)>),
+    Record(RecordTag, Vec<(Name, PatternKind)>),
     /// The elements before a `..`, and those after it if there is one.
     Sequence(Vec<PatternKind>, Option<Vec<PatternKind>>),
     Deref(Box<PatternKind>),

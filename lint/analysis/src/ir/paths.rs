@@ -1,6 +1,6 @@
 //! Resolves the paths in expressions and patterns.
 
-use super::{Expr, ExprKind, Shape, Target, lower::Lowering};
+use super::{Expr, ExprKind, RecordTag, Target, lower::Lowering};
 use crate::{
     api,
     program::{Def, Namespace, Ty},
@@ -74,7 +74,7 @@ impl Lowering<'_, '_> {
         };
         match (owner, program.resolve(self.scope.module, &path.segments, Namespace::Values)) {
             (Ty::Adt(adt, arguments), _) if program[adt].syntax.variants.iter().any(|it| it.name == last) => {
-                Target::Constructor(Shape { adt: Some(adt), arguments: Some(arguments), name: last })
+                Target::Constructor(RecordTag { adt: Some(adt), arguments: Some(arguments), name: last })
             }
             (owner @ (Ty::Adt(..) | Ty::Parameter(..) | Ty::Bounded(_) | Ty::Api(..)), _) => {
                 Target::Member(owner, last, types)
@@ -90,7 +90,7 @@ impl Lowering<'_, '_> {
         if let Def::External(_) = def {
             match self.program.type_of_path(self.scope, path) {
                 Ty::Adt(adt, arguments) if path.segments[0] == "Self" => {
-                    return Target::Constructor(Shape {
+                    return Target::Constructor(RecordTag {
                         adt: Some(adt),
                         arguments: Some(arguments),
                         name: Name::default(),
@@ -104,22 +104,22 @@ impl Lowering<'_, '_> {
     }
 
     /// The struct or variant of a literal or a pattern.
-    pub fn shape(&self, path: &syn::Path) -> Shape {
+    pub fn shape(&self, path: &syn::Path) -> RecordTag {
         if let Ty::Adt(adt, arguments) = self.program.type_of_path(self.scope, &Path::read(path)) {
-            return Shape { adt: Some(adt), arguments: Some(arguments), name: Name::default() };
+            return RecordTag { adt: Some(adt), arguments: Some(arguments), name: Name::default() };
         }
         match self.target_of(None, path) {
             Target::Constructor(shape) => shape,
-            _ => Shape {
+            _ => RecordTag {
                 name: path.segments.last().map(|last| name(&last.ident)).unwrap_or_default(),
-                ..Shape::default()
+                ..RecordTag::default()
             },
         }
     }
 }
 
 fn target_of_def(def: Def, types: Vec<Ty>) -> Target {
-    let constructor = |adt, name| Target::Constructor(Shape { adt, arguments: None, name });
+    let constructor = |adt, name| Target::Constructor(RecordTag { adt, arguments: None, name });
     match def {
         Def::Function(id) => Target::Function(id, types),
         Def::Constant(id) => Target::Constant(id),

@@ -2,7 +2,7 @@
 
 use syn::{Pat, punctuated::Punctuated};
 
-use super::{ExprKind, Pattern, PatternKind, Shape, Slot, Target, expr::member_name, lower::Lowering};
+use super::{ExprKind, Pattern, PatternKind, RecordTag, Slot, Target, expr::member_name, lower::Lowering};
 use crate::{
     program::{Def, Namespace},
     syntax::{Name, name, position},
@@ -23,7 +23,7 @@ impl Lowering<'_, '_> {
             Pat::Range(it) => PatternKind::Range(self.range(it).into()),
             Pat::Reference(it) => PatternKind::Deref(self.subpattern(&it.pat, slots).into()),
             Pat::Or(it) => PatternKind::Or(it.cases.iter().map(|case| self.subpattern(case, slots)).collect()),
-            Pat::Tuple(it) => PatternKind::Record(Shape::default(), self.positional(&it.elems, slots)),
+            Pat::Tuple(it) => PatternKind::Record(RecordTag::default(), self.positional(&it.elems, slots)),
             Pat::TupleStruct(it) => PatternKind::Record(self.shape(&it.path), self.positional(&it.elems, slots)),
             Pat::Struct(it) => {
                 let fields =

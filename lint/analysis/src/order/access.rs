@@ -17,14 +17,14 @@ use crate::{
 pub struct ObjectId(pub u32);
 
 /// A place in the source, and the calls that lead to it.
-pub struct Site {
+pub struct TracedSpan {
     pub span: Span,
     /// The calls inside a summarized function that lead to it, innermost first.
     pub summarized: Option<Arc<[Span]>>,
-    pub caller: Option<Rc<Site>>,
+    pub caller: Option<Rc<TracedSpan>>,
 }
 
-impl Site {
+impl TracedSpan {
     /// The place in the function that is analysed.
     pub fn outermost(&self) -> Span {
         self.caller.as_ref().map_or(self.span, |caller| caller.outermost())
@@ -43,7 +43,7 @@ impl Site {
 
 #[derive(Clone)]
 pub struct Operation {
-    pub site: Rc<Site>,
+    pub site: Rc<TracedSpan>,
     pub work: Work,
     /// The stream or request. `None` for what the host does at once.
     pub lane: Option<Lane>,
@@ -73,7 +73,7 @@ pub struct SymbolicAccess {
     pub buffer: ObjectId,
     /// In bytes.
     pub start: Poly,
-    pub extent: Extent,
+    pub extent: AccessLength,
     /// It was given the rest of a buffer, with `start..`.
     pub is_open_ended: bool,
     pub writes: bool,
@@ -88,12 +88,12 @@ pub struct SymbolicAccess {
 /// A buffer as an argument of a launch.
 #[derive(Clone)]
 pub struct KernelUse {
-    pub launch: Rc<Launch>,
+    pub launch: Rc<QueuedKernel>,
     /// `None` for an address inside a struct.
     pub parameter: Option<usize>,
 }
 
-pub struct Launch {
+pub struct QueuedKernel {
     pub name: Option<Name>,
     pub module: Option<Arc<Module>>,
     pub grid: Option<[Poly; 3]>,
@@ -104,7 +104,7 @@ pub struct Launch {
     pub numbers: usize,
 }
 
-impl PartialEq for Launch {
+impl PartialEq for QueuedKernel {
     fn eq(&self, other: &Self) -> bool {
         (&self.name, &self.grid, &self.arguments) == (&other.name, &other.grid, &other.arguments)
     }
@@ -124,7 +124,7 @@ pub enum Tracking {
 
 /// How far an access goes from its start.
 #[derive(Clone, PartialEq, Eq)]
-pub enum Extent {
+pub enum AccessLength {
     /// The whole allocation.
     Whole,
     Bytes(Poly),

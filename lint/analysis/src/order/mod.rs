@@ -9,7 +9,9 @@ mod clock;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub use self::access::{Extent, KernelUse, Launch, ObjectId, Operation, Site, SymbolicAccess, Tracking};
+pub use self::access::{
+    AccessLength, KernelUse, ObjectId, Operation, QueuedKernel, SymbolicAccess, TracedSpan, Tracking,
+};
 use self::clock::{Clock, Tick};
 use crate::{
     logic::{Cond, Symbol},

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     Extent, Launch, Span, Touched, lower, origins,
-    program::{Arg, Kind, Op, Origin, OriginSet, Program},
+    program::{Arg, Op, Origin, OriginSet, Program, StepKind},
     read_param, runs, slice,
     walk::{self, Found, Plan},
 };
@@ -206,7 +206,7 @@ fn address(origins: &[Origin], index: usize, launch: &Launch) -> u64 {
 fn inputs(program: &Program, params_size: usize) -> Vec<Input> {
     let mut inputs = Vec::new();
     for op in &program.ops {
-        let Op::Set { kind: Kind::Param, ty, args, .. } = op else { continue };
+        let Op::Set { kind: StepKind::Param, ty, args, .. } = op else { continue };
         if let Arg::Const(offset) = args[0] {
             let (offset, size) = (offset as usize, ty.bits as usize / 8);
             let origin = program.origins.iter().position(|origin| size == 8 && *origin == Origin::Word(offset));

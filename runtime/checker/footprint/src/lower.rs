@@ -6,7 +6,7 @@ mod memory;
 use inflight_ptx::{Body, Function, Instruction, Module, Operand, Symbol, Type, flow::Demand};
 use rustc_hash::FxHashMap;
 
-use crate::program::{Arg, Int, Kind, Op, Origin, Outcomes, Program, Reg, SPECIAL_REGS};
+use crate::program::{Arg, Int, Op, Origin, Outcomes, Program, Reg, SPECIAL_REGS, StepKind};
 
 /// Calls are inlined until the program has this many operations, or they nest this deep.
 const MOST_INLINED: usize = 50_000;
@@ -106,7 +106,7 @@ impl<'a> Lower<'a> {
         self.program.regs - 1
     }
 
-    fn set(&mut self, dst: Option<Reg>, kind: Kind, ty: Int, args: &[Arg]) {
+    fn set(&mut self, dst: Option<Reg>, kind: StepKind, ty: Int, args: &[Arg]) {
         if let Some(dst) = dst {
             self.param_addresses.insert(dst, None);
             self.program.ops.push(Op::Set { dst, kind, ty, args: args.to_vec() });
@@ -114,7 +114,7 @@ impl<'a> Lower<'a> {
     }
 
     /// Computes into a register of its own.
-    fn op(&mut self, kind: Kind, ty: Int, args: &[Arg]) -> Arg {
+    fn op(&mut self, kind: StepKind, ty: Int, args: &[Arg]) -> Arg {
         let dst = self.fresh();
         self.set(Some(dst), kind, ty, args);
         Arg::Reg(dst)
@@ -143,17 +143,17 @@ impl<'a> Lower<'a> {
     }
 
     fn not(&mut self, predicate: Arg) -> Arg {
-        self.op(Kind::Xor, Int::PREDICATE, &[predicate, Arg::Const(1)])
+        self.op(StepKind::Xor, Int::PREDICATE, &[predicate, Arg::Const(1)])
     }
 
     /// The thread's number in its block, modulo the warp size.
     fn lane(&mut self) -> Arg {
         let mut index = Arg::Reg(2);
         for axis in [1, 0] {
-            let scaled = self.op(Kind::Mul, Int::U64, &[index, Arg::Reg(6 + axis)]);
-            index = self.op(Kind::Add, Int::U64, &[scaled, Arg::Reg(axis)]);
+            let scaled = self.op(StepKind::Mul, Int::U64, &[index, Arg::Reg(6 + axis)]);
+            index = self.op(StepKind::Add, Int::U64, &[scaled, Arg::Reg(axis)]);
         }
-        self.op(Kind::Rem, Int::U64, &[index, Arg::Const(32)])
+        self.op(StepKind::Rem, Int::U64, &[index, Arg::Const(32)])
     }
 
     fn body(&mut self, frame: &Frame<'a>) {
@@ -176,7 +176,7 @@ impl<'a> Lower<'a> {
                     let choice = self.arg(frame, choice);
                     for (case, label) in (0..).zip(parts(table)) {
                         let &Operand::Label(target) = label else { continue };
-                        let predicate = self.op(Kind::Compare(EQUAL), int(Type::U32), &[choice, Arg::Const(case)]);
+                        let predicate = self.op(StepKind::Compare(EQUAL), int(Type::U32), &[choice, Arg::Const(case)]);
                         jump(self, Op::Branch { predicate, when: true, target });
                     }
                 }
@@ -199,7 +199,7 @@ impl<'a> Lower<'a> {
         {
             let args: Vec<Arg> = sources.iter().flat_map(parts).map(|source| self.arg(frame, source)).collect();
             for result in parts(results).iter().flat_map(parts) {
-                self.set(frame.reg(result), Kind::Opaque, Int::U64, &args);
+                self.set(frame.reg(result), StepKind::Opaque, Int::U64, &args);
             }
         }
     }
@@ -236,12 +236,12 @@ impl<'a> Lower<'a> {
         }
         for (param, arg) in frame.function.params.iter().zip(args) {
             let arg = self.arg(caller, arg);
-            self.set(param.register.map(|index| frame.first_reg + index), Kind::Copy, Int::U64, &[arg]);
+            self.set(param.register.map(|index| frame.first_reg + index), StepKind::Copy, Int::U64, &[arg]);
         }
         self.body(&frame);
         for (value, result) in frame.function.returns.iter().zip(results) {
             let value = value.register.map_or(Arg::Unknown, |index| Arg::Reg(frame.first_reg + index));
-            self.set(caller.reg(result), Kind::Copy, Int::U64, &[value]);
+            self.set(caller.reg(result), StepKind::Copy, Int::U64, &[value]);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Which parameter words and module variables each address may derive from, whatever path a thread takes.
 
-use crate::program::{Arg, Int, Kind, Op, Origin, OriginSet, Program};
+use crate::program::{Arg, Int, Op, Origin, OriginSet, Program, StepKind};
 
 /// Fills in the origins of every access, and returns those of every register.
 pub fn trace(program: &mut Program) -> Vec<OriginSet> {
@@ -21,7 +21,7 @@ pub fn trace(program: &mut Program) -> Vec<OriginSet> {
         match op {
             Op::Touch(touch) if touch.address == Arg::Unknown => *op = Op::Jump(pc + 1),
             Op::Touch(touch) => touch.origins = of(&[touch.address], &sets),
-            Op::Set { kind: Kind::Opaque | Kind::Loaded, args, .. } => args.clear(),
+            Op::Set { kind: StepKind::Opaque | StepKind::Loaded, args, .. } => args.clear(),
             _ => {}
         }
     }
@@ -31,20 +31,20 @@ pub fn trace(program: &mut Program) -> Vec<OriginSet> {
 /// The origins whose bits matter, so that moving such a pointer does more than move its accesses.
 pub fn inspected(program: &Program, sets: &[OriginSet]) -> OriginSet {
     let each = program.ops.iter().map(|op| match op {
-        Op::Set { kind: Kind::Copy | Kind::Add | Kind::Select, .. } => OriginSet::default(),
-        Op::Set { kind: Kind::Compare(_), args, .. } if args.contains(&Arg::Const(0)) => OriginSet::default(),
-        Op::Set { kind: Kind::Sub, args, .. } => of(&args[1..], sets),
+        Op::Set { kind: StepKind::Copy | StepKind::Add | StepKind::Select, .. } => OriginSet::default(),
+        Op::Set { kind: StepKind::Compare(_), args, .. } if args.contains(&Arg::Const(0)) => OriginSet::default(),
+        Op::Set { kind: StepKind::Sub, args, .. } => of(&args[1..], sets),
         Op::Set { args, .. } => of(args, sets),
         _ => OriginSet::default(),
     });
     each.fold(OriginSet::default(), OriginSet::union)
 }
 
-fn made(kind: Kind, ty: Int, args: &[Arg], origins: &[Origin]) -> OriginSet {
+fn made(kind: StepKind, ty: Int, args: &[Arg], origins: &[Origin]) -> OriginSet {
     match kind {
-        Kind::Variable(index) => OriginSet::of(index),
-        Kind::Loaded => OriginSet::LOADED,
-        Kind::Param if ty.bits == 64 => {
+        StepKind::Variable(index) => OriginSet::of(index),
+        StepKind::Loaded => OriginSet::LOADED,
+        StepKind::Param if ty.bits == 64 => {
             let may_read = |offset: usize| !matches!(args[0], Arg::Const(read) if read != offset as i64);
             let words =
                 origins.iter().enumerate().filter(|(_, origin)| matches!(origin, Origin::Word(at) if may_read(*at)));
@@ -54,9 +54,9 @@ fn made(kind: Kind, ty: Int, args: &[Arg], origins: &[Origin]) -> OriginSet {
     }
 }
 
-fn passed(kind: Kind, args: &[Arg], sets: &[OriginSet]) -> OriginSet {
+fn passed(kind: StepKind, args: &[Arg], sets: &[OriginSet]) -> OriginSet {
     match kind {
-        Kind::Compare(_) | Kind::CompareFloats(_) | Kind::Param => OriginSet::default(),
+        StepKind::Compare(_) | StepKind::CompareFloats(_) | StepKind::Param => OriginSet::default(),
         _ => of(args, sets),
     }
 }

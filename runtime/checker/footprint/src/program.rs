@@ -20,7 +20,7 @@ pub struct Program {
 
 #[derive(Clone, Debug)]
 pub enum Op {
-    Set { dst: Reg, kind: Kind, ty: Int, args: Vec<Arg> },
+    Set { dst: Reg, kind: StepKind, ty: Int, args: Vec<Arg> },
     Touch(Touch),
     Branch { predicate: Arg, when: bool, target: usize },
     Jump(usize),
@@ -57,7 +57,7 @@ impl Int {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum StepKind {
     Copy,
     /// Widens an operand of the operation's type.
     Extend,

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use crate::{
     affine::{Domain, Form, Split},
-    program::{Int, Kind, Outcomes},
+    program::{Int, Outcomes, StepKind},
 };
 
 /// A value that is not affine is followed thread by thread if it has at most this many.
@@ -56,32 +56,34 @@ impl From<Split> for Stuck {
 type Result<T> = std::result::Result<T, Stuck>;
 
 impl Domain {
-    pub fn evaluate(&self, kind: Kind, ty: Int, [a, b, c]: [&Value; 3]) -> Result<Value> {
+    pub fn evaluate(&self, kind: StepKind, ty: Int, [a, b, c]: [&Value; 3]) -> Result<Value> {
         let form = match kind {
-            Kind::Copy => return Ok(*a),
-            Kind::Extend if matches!(a, Value::Scaled { .. }) && self.fits(a, ty) => return Ok(*a),
-            Kind::Extend => self.number(a, ty)?,
-            Kind::Add => return self.sum(a, b, ty),
-            Kind::Sub => self.residue(a)? - self.residue(b)?,
-            Kind::Mul => return self.product(a, b, ty, 0),
-            Kind::MulHigh => return self.product(a, b, ty, ty.bits),
-            Kind::Div => self.quotient(&self.number(a, ty)?, self.uniform(b, ty)?)?,
-            Kind::Rem => {
+            StepKind::Copy => return Ok(*a),
+            StepKind::Extend if matches!(a, Value::Scaled { .. }) && self.fits(a, ty) => return Ok(*a),
+            StepKind::Extend => self.number(a, ty)?,
+            StepKind::Add => return self.sum(a, b, ty),
+            StepKind::Sub => self.residue(a)? - self.residue(b)?,
+            StepKind::Mul => return self.product(a, b, ty, 0),
+            StepKind::MulHigh => return self.product(a, b, ty, ty.bits),
+            StepKind::Div => self.quotient(&self.number(a, ty)?, self.uniform(b, ty)?)?,
+            StepKind::Rem => {
                 let (a, b) = (self.number(a, ty)?, self.uniform(b, ty)?);
                 a - self.quotient(&a, b)? * b
             }
-            Kind::Min | Kind::Max => {
+            StepKind::Min | StepKind::Max => {
                 let (a, b) = (self.number(a, ty)?, self.number(b, ty)?);
-                if self.is_negative(&(a - b))? == (kind == Kind::Min) { a } else { b }
+                if self.is_negative(&(a - b))? == (kind == StepKind::Min) { a } else { b }
             }
-            Kind::And | Kind::Or | Kind::Xor => return self.bitwise(kind, a, b, ty),
-            Kind::Shl => self.residue(a)? * (1 << self.shift_count(b, ty)?),
-            Kind::Shr => return self.shift_right(a, self.shift_count(b, ty)?, ty),
-            Kind::Compare(outcomes) => Form::constant(self.compare(a, b, ty, outcomes)?.into()),
-            Kind::CompareFloats(outcomes) => Form::constant(self.compare_floats(a, b, ty, outcomes)?.into()),
-            Kind::Select if a == b => return Ok(*a),
-            Kind::Select => return Ok(if self.uniform(c, Int::PREDICATE)? == 1 { *a } else { *b }),
-            Kind::Param | Kind::Variable(_) | Kind::Opaque | Kind::Loaded => return Err(Stuck::Unknown),
+            StepKind::And | StepKind::Or | StepKind::Xor => return self.bitwise(kind, a, b, ty),
+            StepKind::Shl => self.residue(a)? * (1 << self.shift_count(b, ty)?),
+            StepKind::Shr => return self.shift_right(a, self.shift_count(b, ty)?, ty),
+            StepKind::Compare(outcomes) => Form::constant(self.compare(a, b, ty, outcomes)?.into()),
+            StepKind::CompareFloats(outcomes) => Form::constant(self.compare_floats(a, b, ty, outcomes)?.into()),
+            StepKind::Select if a == b => return Ok(*a),
+            StepKind::Select => return Ok(if self.uniform(c, Int::PREDICATE)? == 1 { *a } else { *b }),
+            StepKind::Param | StepKind::Variable(_) | StepKind::Opaque | StepKind::Loaded => {
+                return Err(Stuck::Unknown);
+            }
         };
         Ok(Value::Affine(form))
     }
@@ -225,7 +227,7 @@ impl Domain {
         })
     }
 
-    fn bitwise(&self, kind: Kind, a: &Value, b: &Value, ty: Int) -> Result<Value> {
+    fn bitwise(&self, kind: StepKind, a: &Value, b: &Value, ty: Int) -> Result<Value> {
         let ty = Int { signed: false, ..ty };
         let ones = (1 << ty.bits) - 1;
         let constant = |value: &Value| {
@@ -237,21 +239,21 @@ impl Domain {
             _ => return self.combine(kind, self.number(a, ty)?, self.number(b, ty)?),
         };
         match (kind, value) {
-            (Kind::And, _) if mask == 0 => return Ok(Value::constant(0)),
-            (Kind::And, Value::Small { bits }) if mask.trailing_zeros() >= *bits => return Ok(Value::constant(0)),
-            (Kind::Or, _) if mask == ones => return Ok(Value::constant(ones)),
-            (Kind::Xor, _) if mask == ones => return Ok(Value::Affine(Form::constant(-1) - self.residue(value)?)),
+            (StepKind::And, _) if mask == 0 => return Ok(Value::constant(0)),
+            (StepKind::And, Value::Small { bits }) if mask.trailing_zeros() >= *bits => return Ok(Value::constant(0)),
+            (StepKind::Or, _) if mask == ones => return Ok(Value::constant(ones)),
+            (StepKind::Xor, _) if mask == ones => return Ok(Value::Affine(Form::constant(-1) - self.residue(value)?)),
             _ => {}
         }
         let (form, mask_form) = (self.number(value, ty)?, Form::constant(mask));
         let has_many_runs = (mask & !(mask << 1)).count_ones() > 2;
-        if form.as_constant().is_none() && (has_many_runs || kind == Kind::Or && mask.count_ones() > 1) {
+        if form.as_constant().is_none() && (has_many_runs || kind == StepKind::Or && mask.count_ones() > 1) {
             return self.combine(kind, form, mask_form);
         }
         let common = self.masked(&form, mask)?;
         Ok(Value::Affine(match kind {
-            Kind::And => common,
-            Kind::Or => form + mask_form - common,
+            StepKind::And => common,
+            StepKind::Or => form + mask_form - common,
             _ => form + mask_form - common * 2,
         }))
     }
@@ -270,13 +272,13 @@ impl Domain {
     }
 
     /// A bitwise operation on two numbers, which is a sum where they share no bit.
-    fn combine(&self, kind: Kind, a: Form, b: Form) -> Result<Value> {
+    fn combine(&self, kind: StepKind, a: Form, b: Form) -> Result<Value> {
         let width = |form: &Form| 128 - self.range(form).1.leading_zeros();
         let zeros =
             |form: &Form| form.terms.iter().fold(form.constant, |all, &term| all | i128::from(term)).trailing_zeros();
         Ok(if width(&a) > zeros(&b) && width(&b) > zeros(&a) {
             Value::Small { bits: width(&a).max(width(&b)) }
-        } else if kind == Kind::And {
+        } else if kind == StepKind::And {
             Value::constant(0)
         } else {
             Value::Affine(a + b)

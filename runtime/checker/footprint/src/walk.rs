@@ -6,7 +6,7 @@ use crate::{
     Direction, Launch, Span,
     affine::Split,
     graph::Graph,
-    program::{Arg, Int, Kind, Op, OriginSet, Program, Reg, Touch},
+    program::{Arg, Int, Op, OriginSet, Program, Reg, StepKind, Touch},
     runs,
     threads::Threads,
     value::{Stuck, Value},
@@ -154,11 +154,11 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn compute(&self, threads: &Threads, kind: Kind, ty: Int, args: &[Arg]) -> Result<Value, Stuck> {
+    fn compute(&self, threads: &Threads, kind: StepKind, ty: Int, args: &[Arg]) -> Result<Value, Stuck> {
         let [a, b, c] = std::array::from_fn(|index| args.get(index).map_or(Value::Unknown, |&arg| threads.value(arg)));
         match kind {
-            Kind::Variable(index) => Ok(Value::constant(variable_address(index).into())),
-            Kind::Param => {
+            StepKind::Variable(index) => Ok(Value::constant(variable_address(index).into())),
+            StepKind::Param => {
                 let offset = threads.domain.uniform(&a, Int::U64)? as usize;
                 let bits = crate::read_param(self.params, offset, ty.bits as usize / 8).ok_or(Stuck::Unknown)?;
                 threads.domain.number(&Value::constant(bits.into()), ty).map(Value::Affine)

@@ -13,7 +13,7 @@ use inflight_report::{
     wording::{ALLOCATION, EARLIER_CALLER, LATER_CALLER, buffer_phrase},
 };
 
-use super::{Site, annotations, kernel_source, races::Bug, sources::Resolver, timeline, wording};
+use super::{CallSite, annotations, kernel_source, races::Bug, sources::Resolver, timeline, wording};
 use crate::logs::Log;
 
 pub(super) struct Describer<'a, 'r> {
@@ -112,7 +112,7 @@ impl<'a> Describer<'a, '_> {
         sites.map(|(depth, site)| site.location(roles[depth.min(1)], label_of(depth))).collect()
     }
 
-    fn kernel_site(&mut self, log: &'a Log, access: &LoggedAccess) -> Option<Site> {
+    fn kernel_site(&mut self, log: &'a Log, access: &LoggedAccess) -> Option<CallSite> {
         let place = access.kernel_place.as_ref()?;
         let (named, launch) = (self.resolver.file(log, &place.file), self.resolver.chain(log, access.chain));
         kernel_source::locate(place, &named, &launch, &self.resolver.sources.root, &mut self.cache)
@@ -147,7 +147,7 @@ impl<'a> Describer<'a, '_> {
         Some(self.innermost(theirs, chain).location(Role::Peer, &label))
     }
 
-    fn innermost(&mut self, log: &'a Log, chain: ChainId) -> Site {
+    fn innermost(&mut self, log: &'a Log, chain: ChainId) -> CallSite {
         self.resolver.chain(log, chain)[0].clone()
     }
 

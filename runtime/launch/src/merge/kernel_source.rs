@@ -9,7 +9,7 @@ use inflight_protocol::log::KernelPlace;
 use inflight_report::source::{SourceCache, SourceFile};
 use walkdir::WalkDir;
 
-use super::Site;
+use super::CallSite;
 
 const ENDINGS: [&str; 9] = ["rs", "cu", "cuh", "h", "hpp", "c", "cpp", "inc", "py"];
 
@@ -20,11 +20,11 @@ const MOST_ENTRIES: usize = 20_000;
 pub(super) fn locate(
     place: &KernelPlace,
     named: &Path,
-    launch: &[Site],
+    launch: &[CallSite],
     root: &Path,
     cache: &mut SourceCache,
-) -> Option<Site> {
-    let site = |file: PathBuf, line, column| Site { file, line, column, address: None };
+) -> Option<CallSite> {
+    let site = |file: PathBuf, line, column| CallSite { file, line, column, address: None };
     if place.line == 0 {
         return None;
     }
@@ -41,7 +41,7 @@ pub(super) fn locate(
     let files =
         launch.iter().map(|site| site.file.clone()).chain(package.into_iter().chain([root]).flat_map(files_below));
     let squeezed: Vec<String> = lines.iter().map(|line| squeeze(line)).collect();
-    let mut best: Option<(usize, Site)> = None;
+    let mut best: Option<(usize, CallSite)> = None;
     for path in files {
         let Some(file) = SourceFile::read(&path) else { continue };
         if !squeeze(file.text()).contains(&squeezed[index]) {

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use inflight_protocol::log::{Mismatch, Party, Record};
 use inflight_report::{Finding, Level, Location, Role, Source, text};
 
-use super::{Site, sources::Resolver};
+use super::{CallSite, sources::Resolver};
 use crate::logs::Log;
 
 /// The rank of a party that `log` tells of, and the call sites that lead to its call.
-fn place<'a>(logs: &'a [Log], log: &'a Log, party: &Party, resolver: &mut Resolver<'a>) -> (u32, Vec<Site>) {
+fn place<'a>(logs: &'a [Log], log: &'a Log, party: &Party, resolver: &mut Resolver<'a>) -> (u32, Vec<CallSite>) {
     let is_its =
         |other: &&Log| other.job == log.job && other.rank == party.rank && other.chains.contains_key(&party.chain);
     let own = party.rank.and_then(|_| logs.iter().find(is_its)).unwrap_or(log);
@@ -33,7 +33,7 @@ pub(super) fn findings<'a>(logs: &'a [Log], resolver: &mut Resolver<'a>) -> Vec<
     found.into_values().collect()
 }
 
-fn finding(mismatch: &Mismatch, chains: &[Vec<Site>]) -> Finding {
+fn finding(mismatch: &Mismatch, chains: &[Vec<CallSite>]) -> Finding {
     let mut locations: Vec<Location> = Vec::new();
     for (index, (party, chain)) in mismatch.parties.iter().zip(chains).enumerate() {
         let [role, caller] = match index {
@@ -65,7 +65,7 @@ pub(super) fn stands<'a>(logs: &'a [Log], resolver: &mut Resolver<'a>) -> Vec<St
             places.entry((chain[0].clone(), &party.label)).or_default().insert(rank);
         }
     }
-    let line = |((site, what), ranks): ((Site, &String), BTreeSet<u32>)| {
+    let line = |((site, what), ranks): ((CallSite, &String), BTreeSet<u32>)| {
         let ranks = text::ranks(&ranks.into_iter().collect::<Vec<_>>());
         format!("when the run was stopped, {ranks} {what} at {}:{}", site.file.display(), site.line)
     };

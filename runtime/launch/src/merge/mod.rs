@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use inflight_protocol::log::Record;
 use inflight_report::{Device, Finding, Report, silence, source::SourceCache};
 use rustc_hash::FxHashSet;
-pub use sources::{Site, Sources};
+pub use sources::{CallSite, Sources};
 
 use self::{describe::Describer, sources::Resolver};
 use crate::{Logs, logs::Log};
@@ -43,14 +43,14 @@ pub struct Merged {
 #[derive(Debug, Default)]
 pub struct Reached {
     /// Each chain of user call sites, innermost first, that led to a checked call.
-    pub chains: BTreeSet<Vec<Site>>,
+    pub chains: BTreeSet<Vec<CallSite>>,
     pub kernels: BTreeSet<KernelLaunch>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct KernelLaunch {
     pub name: String,
-    pub chain: Vec<Site>,
+    pub chain: Vec<CallSite>,
     /// What NVRTC compiled the kernel from.
     pub source: Option<String>,
     /// Whether its accesses to shared memory were watched.

@@ -10,7 +10,7 @@ use inflight_protocol::{
     log::{LoggedAccess, LoggedRace, Record},
 };
 
-use super::{Site, sources::Resolver, wording::IN_KERNELS};
+use super::{CallSite, sources::Resolver, wording::IN_KERNELS};
 use crate::logs::Log;
 
 /// One bug, with the race that shows it best.
@@ -158,7 +158,8 @@ fn identity<'a>(log: &'a Log, race: &LoggedRace, resolver: &mut Resolver<'a>) ->
         .then(|| (race.buffer.name.clone(), race.buffer.allocated.map(|id| resolver.chain(log, id).to_vec())));
     let side = |access: &LoggedAccess| {
         let chains = [access.chain].into_iter().chain(access.captured).map(|id| resolver.chain(log, id));
-        let sites: Vec<Site> = chains.flat_map(|chain| chain.to_vec()).map(|site| Site { column: 0, ..site }).collect();
+        let sites: Vec<CallSite> =
+            chains.flat_map(|chain| chain.to_vec()).map(|site| CallSite { column: 0, ..site }).collect();
         // Where the shim cannot read Python's frames, all calls share the interpreter's and only their names differ.
         let is_interpreted = log.frames(access.chain).iter().any(|frame| frame.function.contains("PyEval_"));
         let line = access.kernel_place.as_ref().map(|place| place.line);

@@ -67,7 +67,7 @@ impl Sources {
 
 /// A call site in the user's code.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Site {
+pub struct CallSite {
     /// Without line tables, the executable.
     pub file: PathBuf,
     /// 0 without line tables.
@@ -77,7 +77,7 @@ pub struct Site {
     pub address: Option<String>,
 }
 
-impl Site {
+impl CallSite {
     pub(super) fn location(&self, role: Role, label: &str) -> Location {
         let label = self.address.as_ref().map_or_else(|| label.to_owned(), |address| format!("{label}, at {address}"));
         Location { file: self.file.clone(), line: self.line.max(1), column: self.column.max(1), end: None, label, role }
@@ -93,7 +93,7 @@ fn is_stub_of(stub: &Frame, caller: &Frame) -> bool {
 }
 
 /// The user's call sites of one chain, innermost first.
-pub(super) type Chain = Rc<[Site]>;
+pub(super) type Chain = Rc<[CallSite]>;
 
 /// Resolves each distinct chain once, however many ranks have it.
 pub(super) struct Resolver<'a> {
@@ -157,12 +157,12 @@ impl<'a> Resolver<'a> {
         {
             shown.pop();
         }
-        let mut sites: Vec<Site> = shown.into_iter().map(|frame| self.site(log, frame)).collect();
+        let mut sites: Vec<CallSite> = shown.into_iter().map(|frame| self.site(log, frame)).collect();
         // Recursion, and a closure that is called on the line that defines it.
         sites.dedup_by(|a, b| (&a.file, a.line, &a.address) == (&b.file, b.line, &b.address));
         if sites.is_empty() {
             let address = Some(format!("unknown call {id}"));
-            return Rc::new([Site { file: log.program.clone().into(), line: 0, column: 0, address }]);
+            return Rc::new([CallSite { file: log.program.clone().into(), line: 0, column: 0, address }]);
         }
         self.chains.entry((&log.program, frames.as_ptr())).or_insert(sites.into()).clone()
     }
@@ -172,11 +172,11 @@ impl<'a> Resolver<'a> {
         self.sources.local(Path::new(recorded), self.recorded_roots.get(log.program.as_str()).map(PathBuf::as_path))
     }
 
-    fn site(&self, log: &Log, frame: &Frame) -> Site {
+    fn site(&self, log: &Log, frame: &Frame) -> CallSite {
         if frame.file.is_empty() || frame.line == 0 {
             let module = if frame.module.is_empty() { &log.program } else { &frame.module };
             let function = if frame.function.is_empty() { String::new() } else { format!(" in `{}`", frame.function) };
-            return Site {
+            return CallSite {
                 file: module.into(),
                 line: 0,
                 column: 0,
@@ -187,6 +187,6 @@ impl<'a> Resolver<'a> {
             if frame.annotated.is_some() { self.sources.compiled(&frame.file) } else { self.file(log, &frame.file) };
         // nvcc keeps the lines of the host code that it rewrites, but not its columns.
         let is_rewritten = file.extension().is_some_and(|extension| extension == "cu" || extension == "cuh");
-        Site { file, line: frame.line, column: if is_rewritten { 0 } else { frame.column }, address: None }
+        CallSite { file, line: frame.line, column: if is_rewritten { 0 } else { frame.column }, address: None }
     }
 }

@@ -3,7 +3,7 @@
 use inflight_protocol::log::{ChainId, Link, LoggedAccess, LoggedRace, Record, StepKind};
 use inflight_report::timeline::{Peer, Place, Step, Timeline};
 
-use super::{Site, sources::Resolver};
+use super::{CallSite, sources::Resolver};
 use crate::logs::Log;
 
 pub(super) fn of<'a>(
@@ -38,15 +38,15 @@ pub(super) fn of<'a>(
 }
 
 /// The outer call sites that lead to both chains, innermost first.
-fn shared_callers(a: &[Site], b: &[Site]) -> Vec<Site> {
+fn shared_callers(a: &[CallSite], b: &[CallSite]) -> Vec<CallSite> {
     let shared = a[1..].iter().rev().zip(b[1..].iter().rev()).take_while(|(a, b)| a == b).count();
     a[a.len() - shared..].to_vec()
 }
 
 /// A step's line in the function where the two accesses part ways. Its innermost line is often that of a helper which
 /// all steps share.
-fn place(chain: &[Site], callers: &[Site]) -> Option<Place> {
-    let site = chain.strip_suffix(callers).and_then(<[Site]>::last).unwrap_or(&chain[0]);
+fn place(chain: &[CallSite], callers: &[CallSite]) -> Option<Place> {
+    let site = chain.strip_suffix(callers).and_then(<[CallSite]>::last).unwrap_or(&chain[0]);
     site.address.is_none().then(|| Place { file: site.file.clone(), line: site.line })
 }
 

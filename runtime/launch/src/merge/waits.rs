@@ -11,7 +11,7 @@ use inflight_protocol::{
 };
 use inflight_report::{Finding, Observed, Role, Source, text::counted};
 
-use super::{Site, frames::Owner, sources::Resolver};
+use super::{CallSite, frames::Owner, sources::Resolver};
 use crate::logs::Log;
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ struct Totals {
 }
 
 pub(super) fn redundant<'a>(logs: &'a [Log], resolver: &mut Resolver<'a>) -> Vec<Finding> {
-    let mut by_site = BTreeMap::<Site, Totals>::new();
+    let mut by_site = BTreeMap::<CallSite, Totals>::new();
     for log in logs {
         let waits = log.records.iter().filter_map(|record| match **record {
             Record::Waits { chain, calls, useless, useless_nanos } => Some((chain, (calls, useless, useless_nanos))),
@@ -52,7 +52,7 @@ fn is_written_by_user<'a>(frames: &'a [Frame], resolver: &mut Resolver<'a>) -> b
     callee.is_none_or(|callee| ["ynchronize", "wait", "join"].iter().any(|word| callee.function.contains(word)))
 }
 
-fn finding(site: &Site, totals: Totals) -> Finding {
+fn finding(site: &CallSite, totals: Totals) -> Finding {
     let (calls, cost) = (counted(totals.calls, "call"), Duration::from_nanos(totals.nanos));
     let message = format!("this wait ordered nothing in {calls}, which cost {cost:.1?} over all ranks");
     let help = "remove it, unless it is there for timing, for errors, or for a path that this run did not take";

@@ -17,7 +17,7 @@ pub type Pc = u32;
 pub struct Program {
     /// Callees come before their callers and loops before their exits, so that running the lanes with the lowest
     /// [`Pc`] first brings a divergent warp together again.
-    pub steps: Vec<Step>,
+    pub steps: Vec<DecodedStep>,
     /// One for each step.
     pub places: Vec<Place>,
     pub entry: Pc,
@@ -126,7 +126,7 @@ pub enum Input {
     Block(usize),
 }
 
-pub struct Step {
+pub struct DecodedStep {
     /// Come first, for all lanes that run.
     pub computes: Vec<Compute>,
     pub guard: Option<Guard>,
@@ -163,8 +163,8 @@ pub enum Action {
     /// For a step that only has computations.
     Next,
     Compute(Compute),
-    Load(Transfer),
-    Store(Transfer),
+    Load(LoadOrStore),
+    Store(LoadOrStore),
     Branch(Pc),
     /// Anything rare, which is kept out of the interpreter's inner loop.
     Other(Box<Other>),
@@ -255,7 +255,7 @@ pub enum Fate {
 }
 
 /// A load or a store.
-pub struct Transfer {
+pub struct LoadOrStore {
     pub address: Address,
     pub ty: Type,
     /// One for each element of a vector.
@@ -272,7 +272,7 @@ pub struct Transfer {
     pub ordering: Ordering,
 }
 
-impl Transfer {
+impl LoadOrStore {
     /// Its one register, if that row has the very bytes that memory has.
     #[inline(always)]
     pub fn whole_row(&self) -> Option<Slot> {

@@ -8,7 +8,7 @@ use crate::{
         region::size_of,
         value::{Form, Region, Value},
     },
-    ir::Shape,
+    ir::RecordTag,
     logic::{Cond, Operator},
     program::Ty,
     source::Span,
@@ -102,7 +102,7 @@ impl Builtins<'_, '_> {
         let blocks = self.machine.arithmetic(Operator::Div, &raised, &Value::int(1024));
         let [grid, block] =
             [blocks, Value::int(1024)].map(|x| self.machine.variant("", [x, Value::int(1), Value::int(1)]));
-        let shape = Shape { name: "LaunchConfig".into(), ..Shape::default() };
+        let shape = RecordTag { name: "LaunchConfig".into(), ..RecordTag::default() };
         self.machine.record(
             shape,
             [("grid_dim".into(), grid), ("block_dim".into(), block), ("shared_mem_bytes".into(), Value::int(0))],
@@ -260,7 +260,7 @@ impl Builtins<'_, '_> {
                         if is_array { self.machine.lost() } else { self.default_of(&ty, depth - 1, span) },
                     ));
                 }
-                self.machine.record(Shape { adt: Some(*adt), ..Shape::default() }, fields)
+                self.machine.record(RecordTag { adt: Some(*adt), ..RecordTag::default() }, fields)
             }
             _ => self.machine.lost(),
         }

@@ -6,7 +6,7 @@ use crate::{
         CellId, ObjectId,
         dispatch::Call,
         heap::{Change, Key},
-        inputs::Step,
+        inputs::PathStep,
         paths::Paths,
         value::Value,
     },
@@ -132,7 +132,7 @@ impl Builtins<'_, '_> {
             (_, Some(length)) => length.clone().into(),
             _ => {
                 let (path, length) = (object.path, self.machine.derived(object.symbol, "length"));
-                self.machine.inputs.add_step(length, path, Step::Length, &Ty::Number(8));
+                self.machine.inputs.add_step(length, path, PathStep::Length, &Ty::Number(8));
                 Value::Int(length.into())
             }
         }

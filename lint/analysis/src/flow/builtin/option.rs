@@ -3,7 +3,7 @@
 use super::{Builtins, Receiver};
 use crate::{
     flow::{CellId, dispatch::Call, paths::Paths, value::Value},
-    ir::Shape,
+    ir::RecordTag,
     logic::Cond,
     program::Ty,
     syntax::{Name, position},
@@ -33,7 +33,7 @@ impl Builtins<'_, '_> {
 
     fn payload_cell(&mut self, value: &Value) -> CellId {
         let name = if let Value::Record(record) = value { record.shape.name.clone() } else { Name::new_static("Some") };
-        self.machine.variant_field(None, value, &Shape { name, ..Shape::default() }, &position(0))
+        self.machine.variant_field(None, value, &RecordTag { name, ..RecordTag::default() }, &position(0))
     }
 
     /// The paths on which a value is `Some` or `Ok`, and the cell of what it then holds.
@@ -41,7 +41,7 @@ impl Builtins<'_, '_> {
         let is_full = match value {
             Value::Record(record) => (!record.is("None") && !record.is("Err")).into(),
             Value::Object(object) => {
-                self.machine.is_variant(*object, &Shape { name: Name::new_static("Some"), ..Shape::default() })
+                self.machine.is_variant(*object, &RecordTag { name: Name::new_static("Some"), ..RecordTag::default() })
             }
             _ => Cond::ALWAYS,
         };

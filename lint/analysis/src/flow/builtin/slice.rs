@@ -11,7 +11,7 @@ use crate::{
     },
     ir::Comparison,
     logic::Operator,
-    order::Extent,
+    order::AccessLength,
     program::Ty,
     source::Span,
 };
@@ -97,7 +97,7 @@ impl Builtins<'_, '_> {
     }
 
     fn copy_of(&mut self, region: &Region, span: Span) -> Value {
-        if region.extent == Extent::Whole && self.machine.heap[region.buffer].entries.is_some() {
+        if region.extent == AccessLength::Whole && self.machine.heap[region.buffer].entries.is_some() {
             return self.machine.duplicate(region.buffer.into(), span);
         }
         self.machine.effects().host_access(region, false, span);
@@ -191,7 +191,7 @@ impl Builtins<'_, '_> {
     pub(super) fn slice_from(&mut self, pointer: &Value, count: &Value) -> Value {
         self.each_target(pointer.clone(), &mut |this, _, pointer| {
             let Value::Memory(region) = pointer else { return this.machine.lost() };
-            let extent = Extent::Bytes(&this.machine.number(count) * &region.element);
+            let extent = AccessLength::Bytes(&this.machine.number(count) * &region.element);
             Region { form: Form::Slice, extent, is_open_ended: false, ..Region::clone(&region) }.into()
         })
     }

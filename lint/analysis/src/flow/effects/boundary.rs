@@ -9,7 +9,7 @@ use crate::{
     flow::{ObjectId, inputs::Root, paths::Paths, value::Value},
     logic::Cond,
     observed::{Assumption, StreamField},
-    order::{Extent, Lane, Operation, Pending, SymbolicAccess, Tracking},
+    order::{AccessLength, Lane, Operation, Pending, SymbolicAccess, Tracking},
     source::Span,
 };
 
@@ -63,7 +63,7 @@ impl Effects<'_, '_> {
     fn by_caller(&self, span: Span, lane: Option<Lane>, accesses: &[SymbolicAccess]) -> Operation {
         let overwrite = |it: &SymbolicAccess| SymbolicAccess {
             writes: true,
-            extent: Extent::Whole,
+            extent: AccessLength::Whole,
             kernel: None,
             argument: None,
             ..it.clone()

@@ -11,7 +11,7 @@ use crate::{
     },
     logic::{Cond, fingerprint},
     observed::{Assumption, Needs, PredictedRace, Side, classify},
-    order::{Lane, Operation, Pending, Site, SymbolicAccess, Tracking},
+    order::{Lane, Operation, Pending, SymbolicAccess, TracedSpan, Tracking},
     source::Span,
 };
 
@@ -343,6 +343,6 @@ impl Effects<'_, '_> {
     }
 }
 
-fn identity(later: &Site, earlier: &Site) -> u64 {
+fn identity(later: &TracedSpan, earlier: &TracedSpan) -> u64 {
     fingerprint((&later.chain(), &earlier.chain()))
 }

@@ -8,7 +8,7 @@ use crate::{
     flow::ObjectId,
     logic::{Cond, Poly},
     observed::ChurnReport,
-    order::{Site, SymbolicAccess},
+    order::{SymbolicAccess, TracedSpan},
     source::Span,
 };
 
@@ -47,7 +47,7 @@ impl Churn {
 }
 
 impl Effects<'_, '_> {
-    pub(super) fn note_freed_for_churn(&mut self, buffer: ObjectId, site: &Rc<Site>) {
+    pub(super) fn note_freed_for_churn(&mut self, buffer: ObjectId, site: &Rc<TracedSpan>) {
         let Some(buffer) = self.machine.devices.buffers.get(&buffer).filter(|buffer| buffer.memory == Memory::Pinned)
         else {
             return;
@@ -59,7 +59,7 @@ impl Effects<'_, '_> {
     }
 
     /// Notes that MPI uses a buffer.
-    pub(super) fn note_communicated(&mut self, access: &SymbolicAccess, site: &Site) {
+    pub(super) fn note_communicated(&mut self, access: &SymbolicAccess, site: &TracedSpan) {
         let Some(buffer) = self.machine.devices.buffers.get_mut(&access.buffer) else { return };
         let first = self.machine.path & access.when & !buffer.is_communicated;
         buffer.is_communicated |= first;

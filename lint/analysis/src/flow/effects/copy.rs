@@ -12,7 +12,7 @@ use crate::{
     },
     logic::Cond,
     observed::Loss,
-    order::{Extent, Operation},
+    order::{AccessLength, Operation},
     program::Ty,
 };
 
@@ -215,7 +215,7 @@ impl Effects<'_, '_> {
             return;
         };
         let [(_, measured)] = &operands[ruler].regions[..] else { return };
-        let (length, is_open) = (self.machine.region_length(measured), measured.extent == Extent::Open);
+        let (length, is_open) = (self.machine.region_length(measured), measured.extent == AccessLength::Open);
         let element = measured.element.clone();
         operands[ruler].regions[0].1.is_open_ended = false;
         if is_open || self.machine.symbols.has_guess(&length) {
@@ -224,8 +224,8 @@ impl Effects<'_, '_> {
         for (_, region) in operands.iter_mut().enumerate().filter(|it| it.0 != ruler).flat_map(|it| &mut it.1.regions) {
             // A plain address has no elements of its own.
             let bytes = &length * if region.element.as_constant().is_some() { &region.element } else { &element };
-            if region.extent == Extent::Open || self.machine.region_bytes(region) != bytes {
-                (region.extent, region.is_open_ended) = (Extent::Bytes(bytes), false);
+            if region.extent == AccessLength::Open || self.machine.region_bytes(region) != bytes {
+                (region.extent, region.is_open_ended) = (AccessLength::Bytes(bytes), false);
             }
         }
     }

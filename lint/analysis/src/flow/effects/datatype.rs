@@ -11,7 +11,7 @@ use crate::{
         value::{Region, Value},
     },
     logic::{Cond, Poly},
-    order::Extent,
+    order::AccessLength,
     program::Ty,
 };
 
@@ -37,7 +37,7 @@ impl Run {
     }
 
     pub fn of(&self, region: &Region) -> Region {
-        let (start, extent) = (&region.start + &self.start, Extent::Bytes(self.len.clone()));
+        let (start, extent) = (&region.start + &self.start, AccessLength::Bytes(self.len.clone()));
         Region { start, extent, is_open_ended: false, ..region.clone() }
     }
 
@@ -178,7 +178,7 @@ impl Effects<'_, '_> {
         match runs {
             Some(runs) => runs.iter().map(|run| run.of(&buffer)).collect(),
             // There may be gaps, so only the first element is taken to be used.
-            None => vec![Region { extent: Extent::Open, ..buffer }],
+            None => vec![Region { extent: AccessLength::Open, ..buffer }],
         }
     }
 

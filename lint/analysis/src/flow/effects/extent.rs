@@ -19,7 +19,7 @@ use crate::{
         value::{Region, Value},
     },
     logic::{Cond, Operator, Poly},
-    order::Extent,
+    order::AccessLength,
     program::Ty,
 };
 
@@ -97,7 +97,7 @@ impl Effects<'_, '_> {
             self.machine.devices.has_left_bytes_out |= known.is_partial();
             match known {
                 Used::Runs(runs) => used.extend(runs.iter().map(|(own, run)| (*paths & when & *own, run.of(region)))),
-                Used::Start => used.push((*paths & when, Region { extent: Extent::Open, ..region.clone() })),
+                Used::Start => used.push((*paths & when, Region { extent: AccessLength::Open, ..region.clone() })),
                 Used::AsGiven => used.push((*paths & when, region.clone())),
             }
         }

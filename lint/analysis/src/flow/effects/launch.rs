@@ -14,7 +14,7 @@ use crate::{
     },
     kernels::{Arguments, LaunchSite},
     logic::{Cond, Poly},
-    order::{Extent, KernelUse, Launch},
+    order::{AccessLength, KernelUse, QueuedKernel},
     program::Ty,
     source::{Piece, Span},
     syntax::Name,
@@ -163,7 +163,7 @@ impl Effects<'_, '_> {
             .collect()
     }
 
-    fn describe_launch(&mut self, function: &Value, arguments: &[KernelArgument], config: &Value) -> Launch {
+    fn describe_launch(&mut self, function: &Value, arguments: &[KernelArgument], config: &Value) -> QueuedKernel {
         let (name, text) = match self.word(function) {
             Some(name) => (Some(Name::from(name)), self.text_of(function, "text")),
             None => self.kernel_by_facts(function).map_or((None, None), |(name, text)| (Some(name), text)),
@@ -177,7 +177,7 @@ impl Effects<'_, '_> {
             sizes.collect::<Option<Vec<_>>>()?.try_into().ok()
         });
         let arguments: Vec<_> = arguments.iter().map(|argument| self.integer(&argument.1)).collect();
-        Launch { name, module, grid, block, numbers: arguments.iter().flatten().count(), arguments }
+        QueuedKernel { name, module, grid, block, numbers: arguments.iter().flatten().count(), arguments }
     }
 
     /// The one kernel that the field in which a function is kept can hold.
@@ -275,8 +275,11 @@ impl Effects<'_, '_> {
                 _ => region.is_mutable && region.owner.is_some(),
             };
             // With more numbers than a length, one of them may be an offset.
-            let extent =
-                if numbers > 1 && region.extent == Extent::Whole { Extent::Open } else { region.extent.clone() };
+            let extent = if numbers > 1 && region.extent == AccessLength::Whole {
+                AccessLength::Open
+            } else {
+                region.extent.clone()
+            };
             let operand = Operand::new(Value::Unit, vec![(paths, Region { extent, ..region })], writes);
             Operand { kernel: Some(KernelUse { parameter: None, ..kernel.clone() }), ..operand }
         });
@@ -331,7 +334,7 @@ impl Effects<'_, '_> {
     }
 
     /// Keeps what the checks of kernels want to know of a launch.
-    fn note_launch(&mut self, launch: &Launch, passed: Option<Arguments>, span: Span) {
+    fn note_launch(&mut self, launch: &QueuedKernel, passed: Option<Arguments>, span: Span) {
         let (Some(name), Some(module)) = (&launch.name, &launch.module) else { return };
         let sizes = |sizes: &Option<[Poly; 3]>| {
             let [x, y, z] = sizes.as_ref()?.each_ref().map(|size| u32::try_from(size.as_constant()?).ok());

@@ -12,7 +12,7 @@ use crate::{
     },
     logic::Cond,
     observed::{CStatic, Loss},
-    order::{Extent, Lane, Operation},
+    order::{AccessLength, Lane, Operation},
     program::Ty,
     source::Span,
 };
@@ -177,7 +177,10 @@ impl Effects<'_, '_> {
                 });
             }
             // How much a copy or a memset covers is not known.
-            regions.iter_mut().filter(|_| work != Work::Library).for_each(|(_, region)| region.extent = Extent::Open);
+            regions
+                .iter_mut()
+                .filter(|_| work != Work::Library)
+                .for_each(|(_, region)| region.extent = AccessLength::Open);
             operands.extend((!regions.is_empty()).then(|| Operand::new(value.clone(), regions, writes)));
         }
         self.machine.observed.count(work, span, self.followed(&operands));

@@ -12,7 +12,7 @@ use crate::{
         value::{Form, Region, Value},
     },
     logic::{Cond, Poly},
-    order::{Extent, Operation, Site},
+    order::{AccessLength, Operation, TracedSpan},
     program::Ty,
     source::Span,
 };
@@ -21,7 +21,7 @@ pub(in crate::flow) struct Buffer {
     pub memory: Memory,
     /// `None` if it was allocated out of sight.
     pub birth: Option<Birth>,
-    pub frees: Vec<(Cond, Rc<Site>)>,
+    pub frees: Vec<(Cond, Rc<TracedSpan>)>,
     /// The paths on which MPI has used it.
     pub is_communicated: Cond,
     /// The size of its elements, where only a later cast or declaration has told.
@@ -31,7 +31,7 @@ pub(in crate::flow) struct Buffer {
 }
 
 pub(in crate::flow) struct Birth {
-    pub site: Rc<Site>,
+    pub site: Rc<TracedSpan>,
     pub size: Poly,
     pub time: u32,
     /// The pass of the loop that it was made in.
@@ -198,7 +198,7 @@ impl Effects<'_, '_> {
             Effect::Chunks => self.machine.builtins().chunks(view, &call.detail()),
             Effect::Transmute => {
                 let element = size_of(&call.element);
-                Region { extent: Extent::Bytes(&self.machine.number(&call.detail()) * &element), element, ..view }
+                Region { extent: AccessLength::Bytes(&self.machine.number(&call.detail()) * &element), element, ..view }
                     .into()
             }
             Effect::DevicePointer { mutable } => self.device_pointer(&region, mutable, call),
@@ -216,7 +216,7 @@ impl Effects<'_, '_> {
                 let owner = self.machine.new_object(Ty::Unknown);
                 self.buffer(region.buffer, Memory::Device);
                 self.add_owner(owner, Memory::Device, call);
-                let extent = Extent::Bytes(&self.machine.number(&call.detail()) * &region.element);
+                let extent = AccessLength::Bytes(&self.machine.number(&call.detail()) * &region.element);
                 Region { form: Form::Owner, owner: Some(owner), extent, ..region }.into()
             }
             Effect::Attach => {
@@ -284,7 +284,7 @@ impl Effects<'_, '_> {
             let (site, lane) = (this.machine.site(span), on.flatten().map(|stream| stream.lane));
             let access = Operand::of(this.machine.whole(region.buffer), true)
                 .accesses()
-                .map(|it| crate::order::SymbolicAccess { extent: Extent::Whole, ..it });
+                .map(|it| crate::order::SymbolicAccess { extent: AccessLength::Whole, ..it });
             lane.into_iter().for_each(|lane| this.machine.timeline.enter(this.machine.path, lane));
             this.check(&Operation { site: site.clone(), work: Work::Free, lane, accesses: access.collect() });
             this.note_freed_for_churn(region.buffer, &site);

@@ -11,7 +11,7 @@ use crate::{
         value::{Region, Value},
     },
     logic::Cond,
-    order::{Extent, KernelUse, SymbolicAccess, Tracking},
+    order::{AccessLength, KernelUse, SymbolicAccess, Tracking},
     program::Ty,
     source::Span,
 };
@@ -180,11 +180,13 @@ impl Effects<'_, '_> {
         };
         let count = ask("count");
         Some(self.split(pointer, &mut |this, pointer| match (pointer, &count) {
-            (Value::Memory(region), Some(count)) if region.extent == Extent::Open || this.is_plain_number(count) => {
+            (Value::Memory(region), Some(count))
+                if region.extent == AccessLength::Open || this.is_plain_number(count) =>
+            {
                 let (count, bytes) = (this.machine.number(count), this.machine.region_bytes(&region));
-                let extent = Extent::Bytes(&count * &region.element);
+                let extent = AccessLength::Bytes(&count * &region.element);
                 // It may count bytes.
-                let is_same = count == bytes || extent == Extent::Bytes(bytes);
+                let is_same = count == bytes || extent == AccessLength::Bytes(bytes);
                 if is_same {
                     Value::Memory(region)
                 } else {

@@ -8,7 +8,7 @@ use crate::{
     flow::{
         Machine, ObjectId,
         heap::Key,
-        inputs::{PathId, Root, Step},
+        inputs::{PathId, PathStep, Root},
     },
     logic::Symbol,
     order::Lane,
@@ -86,7 +86,7 @@ impl Effects<'_, '_> {
     /// Whether an object is the stream of a slice or a handle from out of sight.
     pub(super) fn is_home(&self, object: ObjectId) -> bool {
         self.machine.heap[object].path.is_some_and(|path| {
-            matches!(&self.machine.inputs[path].step, Step::Part(slice, Key::Field(name))
+            matches!(&self.machine.inputs[path].step, PathStep::Part(slice, Key::Field(name))
                 if name == HOME && matches!(self.machine.inputs[*slice].ty.peeled(), Ty::Api(..)))
         })
     }
@@ -131,7 +131,7 @@ impl Effects<'_, '_> {
             lane,
             class,
             family: it.family.filter(|_| class != Class::Device),
-            is_element: path.is_some_and(|path| matches!(inputs[path].step, Step::Part(_, Key::Index(_)))),
+            is_element: path.is_some_and(|path| matches!(inputs[path].step, PathStep::Part(_, Key::Index(_)))),
             is_named_input: inputs.is_input(path) && !self.is_home(object),
             variants: path.map(|path| inputs.variants(path)).unwrap_or_default(),
             redirect: match root {

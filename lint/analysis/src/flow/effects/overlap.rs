@@ -6,7 +6,7 @@ use super::Effects;
 use crate::{
     api::{Memory, Work},
     logic::{Cond, Poly, Sample},
-    order::{Extent, Launch, SymbolicAccess},
+    order::{AccessLength, QueuedKernel, SymbolicAccess},
 };
 
 const TRIALS: u64 = 96;
@@ -32,15 +32,16 @@ struct Placed<'a> {
 impl Effects<'_, '_> {
     pub(super) fn overlap(&self, a: (&SymbolicAccess, Work), b: (&SymbolicAccess, Work), paths: Cond) -> bool {
         let is_exact_whole =
-            |(access, work): (&SymbolicAccess, Work)| access.extent == Extent::Whole && !is_loose(work);
+            |(access, work): (&SymbolicAccess, Work)| access.extent == AccessLength::Whole && !is_loose(work);
         if is_exact_whole(a) || is_exact_whole(b) {
             return true;
         }
         let is_guess = |access: &SymbolicAccess| {
             self.machine.symbols.has_guess(&access.start)
-                || matches!(&access.extent, Extent::Bytes(bytes) if self.machine.symbols.has_guess(bytes))
+                || matches!(&access.extent, AccessLength::Bytes(bytes) if self.machine.symbols.has_guess(bytes))
         };
-        let is_anchored = a.0.start == b.0.start || a.0.extent == Extent::Whole || b.0.extent == Extent::Whole;
+        let is_anchored =
+            a.0.start == b.0.start || a.0.extent == AccessLength::Whole || b.0.extent == AccessLength::Whole;
         // Parts of a host slice are often cast to another element on their way to MPI, which blurs their lengths.
         let are_host_messages =
             (a.1, b.1) == (Work::Mpi, Work::Mpi) && self.machine.devices.memory(a.0.buffer) == Memory::Host;
@@ -82,15 +83,15 @@ fn is_loose(work: Work) -> bool {
 fn place<'a>((access, work): (&'a SymbolicAccess, Work), size: i64, sample: &mut Sample) -> Option<Placed<'a>> {
     let start = sample.value(&access.start)?;
     let end = match &access.extent {
-        Extent::Bytes(bytes) => start.checked_add(sample.value(bytes)?)?,
-        Extent::Open if !is_loose(work) => start.checked_add(1)?,
-        Extent::Whole | Extent::Open => size,
+        AccessLength::Bytes(bytes) => start.checked_add(sample.value(bytes)?)?,
+        AccessLength::Open if !is_loose(work) => start.checked_add(1)?,
+        AccessLength::Whole | AccessLength::Open => size,
     };
     let launch = access.kernel.as_ref().map(|kernel| sampled(&kernel.launch, sample));
     (0 <= start && start < end && end <= size).then_some(Placed { access, work, range: start..end, launch })
 }
 
-fn sampled(launch: &Launch, sample: &mut Sample) -> inflight_kernels::Launch {
+fn sampled(launch: &QueuedKernel, sample: &mut Sample) -> inflight_kernels::Launch {
     let [grid, block] = [&launch.grid, &launch.block].map(|sizes| {
         let [x, y, z] = sizes.as_ref()?.each_ref().map(|size: &Poly| u32::try_from(sample.value(size)?).ok());
         Some([x?, y?, z?])
@@ -130,9 +131,9 @@ impl Placed<'_> {
         let numbers = self.access.kernel.as_ref().map_or(0, |kernel| kernel.launch.numbers);
         match self.access.extent {
             _ if !is_loose(self.work) || *bytes == self.range => true,
-            Extent::Bytes(_) if !self.access.is_open_ended => true,
+            AccessLength::Bytes(_) if !self.access.is_open_ended => true,
             // With more numbers than a length and a factor, one of them may be an offset.
-            Extent::Whole => {
+            AccessLength::Whole => {
                 numbers <= 2
                     && (self.access.kernel.is_some() || self.work == Work::Graph || bytes.start == self.range.start)
             }

@@ -11,20 +11,20 @@ use crate::{
     api::Work,
     flow::ObjectId,
     observed::UnwrittenRead,
-    order::{Operation, Site, SymbolicAccess},
+    order::{Operation, SymbolicAccess, TracedSpan},
     syntax::Name,
 };
 
 /// A device buffer that has at most been updated since its allocation, on any path.
 pub(super) struct Unwritten {
     buffer: ObjectId,
-    allocated: Rc<Site>,
+    allocated: Rc<TracedSpan>,
     /// The first launch that has updated it, and its kernel.
-    updated: Option<(Rc<Site>, Name)>,
+    updated: Option<(Rc<TracedSpan>, Name)>,
 }
 
 impl Unwritten {
-    pub fn new(buffer: ObjectId, allocated: Rc<Site>) -> Self {
+    pub fn new(buffer: ObjectId, allocated: Rc<TracedSpan>) -> Self {
         Self { buffer, allocated, updated: None }
     }
 }

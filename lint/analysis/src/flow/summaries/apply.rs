@@ -14,10 +14,10 @@ use crate::{
         paths::Paths,
         value::{Form, Region, Value},
     },
-    ir::Shape,
+    ir::RecordTag,
     logic::{Cond, Poly, Symbols},
     observed::{Loss, Needs},
-    order::{Extent, KernelUse, Lane, Launch, Operation, Site, SymbolicAccess},
+    order::{AccessLength, KernelUse, Lane, Operation, QueuedKernel, SymbolicAccess, TracedSpan},
     program::Ty,
     source::{Piece, Span},
     summary::{Guard, LinkKind, Number, Party, Query, Size, StoreKind, Summary, Term, TermId, Use},
@@ -40,11 +40,11 @@ pub(in crate::flow) struct Application<'m, 'p> {
     /// The lanes that each term leads to.
     reached: Vec<Option<Vec<Lane>>>,
     /// The last place that an access stood at, which those of one call share.
-    site: Option<Rc<Site>>,
+    site: Option<Rc<TracedSpan>>,
     /// Those that a term is or is bound to.
     streams: Vec<(TermId, Lanes)>,
     tests: Vec<Option<Cond>>,
-    launches: Vec<Option<Rc<Launch>>>,
+    launches: Vec<Option<Rc<QueuedKernel>>>,
     /// Whether a value that the caller has lost track of is taken to be any variant of its enum, and any number.
     trusts_variants: bool,
     trusts_numbers: bool,
@@ -209,13 +209,13 @@ impl<'m, 'p> Application<'m, 'p> {
         self.regions[term].clone().unwrap_or_default()
     }
 
-    fn site(&mut self, access: &Use) -> Rc<Site> {
-        let is_same = |site: &&Rc<Site>| {
+    fn site(&mut self, access: &Use) -> Rc<TracedSpan> {
+        let is_same = |site: &&Rc<TracedSpan>| {
             site.span == access.span && site.summarized.as_ref().is_some_and(|it| Arc::ptr_eq(it, &access.callers))
         };
         self.site.as_ref().filter(is_same).cloned().unwrap_or_else(|| {
             let (summarized, caller) = (Some(access.callers.clone()), self.machine.chain.clone());
-            self.site.insert(Rc::new(Site { span: access.span, summarized, caller })).clone()
+            self.site.insert(Rc::new(TracedSpan { span: access.span, summarized, caller })).clone()
         })
     }
 
@@ -338,8 +338,8 @@ impl<'m, 'p> Application<'m, 'p> {
     fn access(&mut self, access: &Use, region: &Region) -> SymbolicAccess {
         let (extent, is_open_ended) = match &access.size {
             Size::Whole => (region.extent.clone(), region.is_open_ended),
-            Size::Bytes(bytes) => (Extent::Bytes(self.number(bytes)), access.is_open_ended),
-            Size::Unknown => (Extent::Open, false),
+            Size::Bytes(bytes) => (AccessLength::Bytes(self.number(bytes)), access.is_open_ended),
+            Size::Unknown => (AccessLength::Open, false),
         };
         SymbolicAccess {
             buffer: region.buffer,
@@ -354,7 +354,7 @@ impl<'m, 'p> Application<'m, 'p> {
         }
     }
 
-    fn launch(&mut self, at: usize) -> Rc<Launch> {
+    fn launch(&mut self, at: usize) -> Rc<QueuedKernel> {
         if let Some(known) = &self.launches[at] {
             return known.clone();
         }
@@ -365,7 +365,7 @@ impl<'m, 'p> Application<'m, 'p> {
             Some([x?, y?, z?])
         });
         let arguments = call.arguments.iter().map(|it| known(it.as_ref()?)).collect();
-        let launch = Launch {
+        let launch = QueuedKernel {
             name: call.name.clone(),
             module: call.module.clone(),
             grid,
@@ -567,7 +567,7 @@ impl Machine<'_> {
                     }
                     Value::Object(object) => this.symbols.case(this.heap[object].symbol, name, count),
                     Value::Record(record) if name == Symbols::SET => (!record.is("None") && !record.is("Err")).into(),
-                    Value::Record(record) => matches!(&record.shape, Shape { name: own, .. } if own == name).into(),
+                    Value::Record(record) => matches!(&record.shape, RecordTag { name: own, .. } if own == name).into(),
                     Value::Text(text) => {
                         Piece::join(&text).map_or_else(|| Cond::fresh(true), |text| (text == name).into())
                     }

@@ -8,7 +8,7 @@ use crate::{
     flow::{
         Machine,
         heap::Key,
-        inputs::{PathId, Root, Step},
+        inputs::{PathId, PathStep, Root},
     },
     logic::{Cond, Poly, Question, Symbol, Symbols},
     summary::{Guard, Number, Query, Summary, Term, TermId, Test},
@@ -56,11 +56,11 @@ impl<'m, 'p> Terms<'m, 'p> {
         let it = &self.machine.inputs[path];
         match &it.step {
             _ if it.root == Root::Made || steps > MAX_STEPS => false,
-            Step::Start => true,
-            Step::Part(base, Key::Index(index)) => {
+            PathStep::Start => true,
+            PathStep::Part(base, Key::Index(index)) => {
                 self.is_known(index, steps + 1) && self.is_nameable_after(*base, steps + 1)
             }
-            Step::Part(base, _) | Step::Length(base) => self.is_nameable_after(*base, steps + 1),
+            PathStep::Part(base, _) | PathStep::Length(base) => self.is_nameable_after(*base, steps + 1),
         }
     }
 
@@ -87,12 +87,12 @@ impl<'m, 'p> Terms<'m, 'p> {
         let it = &self.machine.inputs[path];
         let term = match (&it.step, it.root) {
             _ if !self.is_nameable(path) => None,
-            (Step::Start, Root::Parameter(at)) => Some(Term::Parameter(at)),
-            (Step::Start, Root::Static(id)) => Some(Term::Static(id)),
-            (Step::Start, Root::CStatic(at)) => Some(Term::CStatic(self.machine.devices.c_statics[at].0.clone())),
-            (Step::Start, Root::Made) => None,
-            (Step::Length(base), _) => self.path(*base).map(Term::Length),
-            (Step::Part(base, key), _) => self.path(*base).map(|base| match key {
+            (PathStep::Start, Root::Parameter(at)) => Some(Term::Parameter(at)),
+            (PathStep::Start, Root::Static(id)) => Some(Term::Static(id)),
+            (PathStep::Start, Root::CStatic(at)) => Some(Term::CStatic(self.machine.devices.c_statics[at].0.clone())),
+            (PathStep::Start, Root::Made) => None,
+            (PathStep::Length(base), _) => self.path(*base).map(Term::Length),
+            (PathStep::Part(base, key), _) => self.path(*base).map(|base| match key {
                 Key::Field(name) => Term::Field(base, name.clone(), it.ty.clone()),
                 Key::Index(index) => Term::Element(base, self.number(index), it.ty.clone()),
             }),
@@ -106,7 +106,7 @@ impl<'m, 'p> Terms<'m, 'p> {
     pub fn widened(&mut self, path: PathId) -> Option<TermId> {
         let inputs = &self.machine.inputs;
         let is_cut =
-            |path: &PathId| matches!(inputs[*path].step, Step::Part(_, Key::Index(_))) || !self.is_nameable(*path);
+            |path: &PathId| matches!(inputs[*path].step, PathStep::Part(_, Key::Index(_))) || !self.is_nameable(*path);
         match inputs.ancestors(path).filter(is_cut).last() {
             Some(cut) => self.path(inputs.parent(cut)?),
             None => self.path(path),

@@ -17,7 +17,7 @@ use crate::{
     },
     logic::{Cond, Symbol},
     observed::{Loss, Needs, PredictedRace},
-    order::{Extent, Lane, Launch, ObjectId, Operation, Pending, Site, SymbolicAccess},
+    order::{AccessLength, Lane, ObjectId, Operation, Pending, QueuedKernel, SymbolicAccess, TracedSpan},
     program::Ty,
     source::Span,
     summary::{
@@ -41,8 +41,8 @@ struct Writer<'m, 'p> {
     streams: FxHashMap<Symbol, Output>,
     outputs: usize,
     /// What was written for each operation, which its accesses share.
-    chains: FxHashMap<*const Site, Arc<[Span]>>,
-    launches: FxHashMap<*const Launch, usize>,
+    chains: FxHashMap<*const TracedSpan, Arc<[Span]>>,
+    launches: FxHashMap<*const QueuedKernel, usize>,
     /// The first access that there was no room for.
     left_out: Option<Span>,
 }
@@ -343,9 +343,9 @@ impl Writer<'_, '_> {
             None => self.terms.path(machine.heap[access.buffer].path?)?,
         };
         let size = match &access.extent {
-            Extent::Bytes(bytes) => Size::Bytes(self.terms.number(bytes)),
-            Extent::Open if access.start.as_constant() != Some(0) => Size::Unknown,
-            Extent::Whole | Extent::Open => Size::Whole,
+            AccessLength::Bytes(bytes) => Size::Bytes(self.terms.number(bytes)),
+            AccessLength::Open if access.start.as_constant() != Some(0) => Size::Unknown,
+            AccessLength::Whole | AccessLength::Open => Size::Whole,
         };
         (guard != Guard::Never).then(|| Use {
             guard,
@@ -369,11 +369,11 @@ impl Writer<'_, '_> {
         })
     }
 
-    fn callers(&mut self, site: &Rc<Site>) -> Arc<[Span]> {
+    fn callers(&mut self, site: &Rc<TracedSpan>) -> Arc<[Span]> {
         self.chains.entry(Rc::as_ptr(site)).or_insert_with(|| site.chain()[1..].into()).clone()
     }
 
-    fn launch(&mut self, launch: &Rc<Launch>) -> usize {
+    fn launch(&mut self, launch: &Rc<QueuedKernel>) -> usize {
         *self.launches.entry(Rc::as_ptr(launch)).or_insert_with(|| {
             // The numbers only tell which bytes a kernel touches if its source is at hand.
             let terms = &mut self.terms;

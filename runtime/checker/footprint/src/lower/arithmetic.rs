@@ -3,7 +3,7 @@
 use inflight_ptx::{Instruction, Operand, Symbol, Type};
 
 use super::{Frame, Lower, int, parts};
-use crate::program::{Arg, Int, Kind, Outcomes};
+use crate::program::{Arg, Int, Outcomes, StepKind};
 
 impl Lower<'_> {
     /// `None` if the instruction is not followed.
@@ -21,7 +21,7 @@ impl Lower<'_> {
         let args: Vec<Arg> = sources.iter().map(|source| self.arg(frame, source)).collect();
         let value = match (instruction.opcode(), &args[..]) {
             ("setp", _) => return self.setp(frame, instruction, declared, &args),
-            ("selp", _) => self.op(Kind::Select, ty, &args),
+            ("selp", _) => self.op(StepKind::Select, ty, &args),
             _ if instruction.types().any(Type::is_float) => return None,
             ("cvta", &[address]) if instruction.has("global") || instruction.has("const") => address,
             ("cvta", _) if instruction.has("param") => {
@@ -29,44 +29,44 @@ impl Lower<'_> {
                 return None;
             }
             ("cvt", &[value]) => {
-                let wide = self.op(Kind::Extend, ty, &[value]);
+                let wide = self.op(StepKind::Extend, ty, &[value]);
                 let to = int(instruction.types().next()?);
                 // A register can be wider than the type that it receives.
-                if to.bits < 32 { self.op(Kind::Extend, to, &[wide]) } else { wide }
+                if to.bits < 32 { self.op(StepKind::Extend, to, &[wide]) } else { wide }
             }
             ("mul" | "mad", &[a, b, ..]) => {
                 let product = self.product(instruction, ty, a, b);
-                args.get(2).map_or(product, |&term| self.op(Kind::Add, ty, &[product, term]))
+                args.get(2).map_or(product, |&term| self.op(StepKind::Add, ty, &[product, term]))
             }
-            ("neg", &[value]) => self.op(Kind::Sub, ty, &[Arg::Const(0), value]),
-            ("not", &[value]) => self.op(Kind::Xor, ty, &[value, Arg::Const(-1)]),
+            ("neg", &[value]) => self.op(StepKind::Sub, ty, &[Arg::Const(0), value]),
+            ("not", &[value]) => self.op(StepKind::Xor, ty, &[value, Arg::Const(-1)]),
             ("abs", &[value]) => {
-                let negated = self.op(Kind::Sub, ty, &[Arg::Const(0), value]);
-                self.op(Kind::Max, ty, &[value, negated])
+                let negated = self.op(StepKind::Sub, ty, &[Arg::Const(0), value]);
+                self.op(StepKind::Max, ty, &[value, negated])
             }
             ("bfe", &[value, Arg::Const(at @ 0..64), Arg::Const(len @ 1..64)]) => {
-                let shifted = self.op(Kind::Shr, ty, &[value, Arg::Const(at)]);
-                self.op(Kind::Extend, Int { bits: len as u32, ..ty }, &[shifted])
+                let shifted = self.op(StepKind::Shr, ty, &[value, Arg::Const(at)]);
+                self.op(StepKind::Extend, Int { bits: len as u32, ..ty }, &[shifted])
             }
             ("bfi", &[field, base, Arg::Const(at @ 0..64), Arg::Const(len @ 1..64)]) => {
-                let field = self.op(Kind::Extend, Int { bits: len as u32, signed: false }, &[field]);
-                let placed = self.op(Kind::Shl, ty, &[field, Arg::Const(at)]);
-                let cleared = self.op(Kind::And, ty, &[base, Arg::Const(!(!(-1 << len) << at))]);
-                self.op(Kind::Add, ty, &[placed, cleared])
+                let field = self.op(StepKind::Extend, Int { bits: len as u32, signed: false }, &[field]);
+                let placed = self.op(StepKind::Shl, ty, &[field, Arg::Const(at)]);
+                let cleared = self.op(StepKind::And, ty, &[base, Arg::Const(!(!(-1 << len) << at))]);
+                self.op(StepKind::Add, ty, &[placed, cleared])
             }
             (opcode, [_, _]) => self.op(binary(opcode)?, ty, &args),
             _ => return None,
         };
-        self.set(frame.reg(result), Kind::Copy, ty, &[value]);
+        self.set(frame.reg(result), StepKind::Copy, ty, &[value]);
         Some(())
     }
 
     fn product(&mut self, instruction: &Instruction, ty: Int, a: Arg, b: Arg) -> Arg {
         if instruction.has("wide") {
-            let wide = [a, b].map(|factor| self.op(Kind::Extend, ty, &[factor]));
-            return self.op(Kind::Mul, Int { bits: 64, signed: true }, &wide);
+            let wide = [a, b].map(|factor| self.op(StepKind::Extend, ty, &[factor]));
+            return self.op(StepKind::Mul, Int { bits: 64, signed: true }, &wide);
         }
-        self.op(if instruction.has("hi") { Kind::MulHigh } else { Kind::Mul }, ty, &[a, b])
+        self.op(if instruction.has("hi") { StepKind::MulHigh } else { StepKind::Mul }, ty, &[a, b])
     }
 
     /// A move, which may pack a vector into a word or unpack one.
@@ -81,14 +81,14 @@ impl Lower<'_> {
             whole = Arg::Const(0);
             for (index, source) in (0..).zip(sources) {
                 let value = self.arg(frame, source);
-                let value = self.op(Kind::Extend, part, &[value]);
-                let placed = self.op(Kind::Shl, ty, &[value, Arg::Const(index * i64::from(part.bits))]);
-                whole = self.op(Kind::Add, ty, &[whole, placed]);
+                let value = self.op(StepKind::Extend, part, &[value]);
+                let placed = self.op(StepKind::Shl, ty, &[value, Arg::Const(index * i64::from(part.bits))]);
+                whole = self.op(StepKind::Add, ty, &[whole, placed]);
             }
         }
         let is_first_write = frame.reg(result).filter(|reg| !self.param_addresses.contains_key(reg));
         for (index, result) in (0..).zip(results) {
-            let kind = if index == 0 { Kind::Copy } else { Kind::Shr };
+            let kind = if index == 0 { StepKind::Copy } else { StepKind::Shr };
             self.set(frame.reg(result), kind, ty, &[whole, Arg::Const(index * i64::from(part.bits))]);
         }
         if let (Some(reg), Operand::Symbol(Symbol::Param(_), _), Arg::Const(offset)) = (is_first_write, source, whole) {
@@ -100,9 +100,9 @@ impl Lower<'_> {
     fn setp(&mut self, frame: &Frame, instruction: &Instruction, declared: Type, args: &[Arg]) -> Option<()> {
         let outcomes = outcomes(instruction.modifiers().next()?)?;
         let kind = match declared {
-            Type::F32 | Type::F64 if !instruction.has("ftz") => Kind::CompareFloats(outcomes),
+            Type::F32 | Type::F64 if !instruction.has("ftz") => StepKind::CompareFloats(outcomes),
             _ if declared.is_float() => return None,
-            _ => Kind::Compare(outcomes),
+            _ => StepKind::Compare(outcomes),
         };
         let holds = self.op(kind, int(declared), args.get(..2)?);
         let values =
@@ -111,25 +111,25 @@ impl Lower<'_> {
                 None => value,
             });
         for (result, value) in parts(instruction.operands.first()?).iter().zip(values) {
-            self.set(frame.reg(result), Kind::Copy, Int::PREDICATE, &[value]);
+            self.set(frame.reg(result), StepKind::Copy, Int::PREDICATE, &[value]);
         }
         Some(())
     }
 }
 
-fn binary(opcode: &str) -> Option<Kind> {
+fn binary(opcode: &str) -> Option<StepKind> {
     Some(match opcode {
-        "add" => Kind::Add,
-        "sub" => Kind::Sub,
-        "div" => Kind::Div,
-        "rem" => Kind::Rem,
-        "min" => Kind::Min,
-        "max" => Kind::Max,
-        "and" => Kind::And,
-        "or" => Kind::Or,
-        "xor" => Kind::Xor,
-        "shl" => Kind::Shl,
-        "shr" => Kind::Shr,
+        "add" => StepKind::Add,
+        "sub" => StepKind::Sub,
+        "div" => StepKind::Div,
+        "rem" => StepKind::Rem,
+        "min" => StepKind::Min,
+        "max" => StepKind::Max,
+        "and" => StepKind::And,
+        "or" => StepKind::Or,
+        "xor" => StepKind::Xor,
+        "shl" => StepKind::Shl,
+        "shr" => StepKind::Shr,
         _ => return None,
     })
 }

@@ -5,7 +5,7 @@ use inflight_ptx::{Instruction, Operand, Space, Symbol};
 use super::{Frame, Lower, SPILL, int, parts};
 use crate::{
     Direction,
-    program::{Arg, Int, Kind, Op, Origin, OriginSet, Reg, Touch},
+    program::{Arg, Int, Op, Origin, OriginSet, Reg, StepKind, Touch},
 };
 
 /// Kernel parameters take no more than this on any GPU.
@@ -50,9 +50,9 @@ impl Lower<'_> {
         let may_be_private = is_word && !matches!(instruction.space(), Some(Space::Global | Space::Const));
         if instruction.opcode() == "st" && may_be_private {
             let args: Vec<Arg> = parts(operands.get(1)?).iter().map(|value| self.arg(frame, value)).collect();
-            self.set(Some(SPILL), Kind::Opaque, Int::U64, &args);
+            self.set(Some(SPILL), StepKind::Opaque, Int::U64, &args);
         }
-        let kind = if is_word && is_global { Kind::Loaded } else { Kind::Opaque };
+        let kind = if is_word && is_global { StepKind::Loaded } else { StepKind::Opaque };
         for result in parts(&operands[0]) {
             self.set(frame.reg(result), kind, Int::U64, if may_be_private { &[Arg::Reg(SPILL)] } else { &[] });
         }
@@ -83,7 +83,7 @@ impl Lower<'_> {
                 words.extend(slots.map(|(_, &reg)| Arg::Reg(reg)));
             }
         }
-        let address = self.op(Kind::Opaque, Int::U64, &words);
+        let address = self.op(StepKind::Opaque, Int::U64, &words);
         self.touch(Direction::Write, address, 0, Arg::Unknown);
     }
 
@@ -94,12 +94,12 @@ impl Lower<'_> {
             let offset = offset.wrapping_add(index * i64::from(ty.bits / 8));
             match variable.map(|variable| self.slot(variable, offset, ty)) {
                 Some(slot) if is_load => {
-                    let kind = if ty.bits == 64 { Kind::Copy } else { Kind::Extend };
+                    let kind = if ty.bits == 64 { StepKind::Copy } else { StepKind::Extend };
                     self.set(frame.reg(value), kind, ty, &[Arg::Reg(slot)]);
                 }
                 Some(slot) => {
                     let value = self.arg(frame, value);
-                    self.set(Some(slot), Kind::Copy, ty, &[value]);
+                    self.set(Some(slot), StepKind::Copy, ty, &[value]);
                 }
                 None if is_load => {
                     let at = self.param_offset(frame, base, offset);
@@ -120,7 +120,7 @@ impl Lower<'_> {
         let held = frame.reg(base).and_then(|reg| *self.param_addresses.get(&reg)?);
         match held.map_or_else(|| self.arg(frame, base), Arg::Const) {
             Arg::Const(start) => Arg::Const(start.wrapping_add(offset)),
-            start => self.op(Kind::Add, Int::U64, &[start, Arg::Const(offset)]),
+            start => self.op(StepKind::Add, Int::U64, &[start, Arg::Const(offset)]),
         }
     }
 
@@ -133,7 +133,7 @@ impl Lower<'_> {
         for word in words.step_by(8) {
             self.origin(Origin::Word(word as usize));
         }
-        self.set(dst, Kind::Param, ty, &[at]);
+        self.set(dst, StepKind::Param, ty, &[at]);
     }
 
     /// Once the parameters have a generic address, any generic load may read them.
@@ -156,8 +156,8 @@ impl Lower<'_> {
                     return Arg::Unknown;
                 }
                 let origin = self.origin(Origin::Variable { name: variable.name.as_str().into(), size: variable.size });
-                let start = self.op(Kind::Variable(origin), Int::U64, &[]);
-                self.op(Kind::Add, Int::U64, &[start, Arg::Const(offset)])
+                let start = self.op(StepKind::Variable(origin), Int::U64, &[]);
+                self.op(StepKind::Add, Int::U64, &[start, Arg::Const(offset)])
             }
             _ => Arg::Unknown,
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::instruction::{ALWAYS, Effect, Instruction, REGISTERS, Source};
+use super::instruction::{ALWAYS, Effect, Instruction, REGISTERS, SourceOperand};
 use crate::Direction;
 
 /// The number of a set of parameter words in [`Sets`].
@@ -55,14 +55,14 @@ struct Thread {
 }
 
 impl Thread {
-    fn read(&self, source: Source, guard: u8, sets: &mut Sets) -> Set {
+    fn read(&self, source: SourceOperand, guard: u8, sets: &mut Sets) -> Set {
         match source {
-            Source::Register(number) => match self.guarded.get(&number) {
+            SourceOperand::Register(number) => match self.guarded.get(&number) {
                 Some(&(own, set)) if own == guard => set,
                 _ => self.registers.get(usize::from(number)).copied().unwrap_or(EMPTY),
             },
-            Source::Param(offset) => sets.of_param(offset),
-            Source::Other => EMPTY,
+            SourceOperand::Param(offset) => sets.of_param(offset),
+            SourceOperand::Other => EMPTY,
         }
     }
 

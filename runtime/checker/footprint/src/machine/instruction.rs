@@ -14,7 +14,7 @@ pub const ALWAYS: u8 = 7;
 const ZERO: u16 = 255;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Source {
+pub enum SourceOperand {
     Register(u16),
     /// Four bytes at this offset of the parameters.
     Param(u16),
@@ -32,11 +32,11 @@ pub enum Effect {
     /// No pointer gets into the written registers.
     Plain,
     /// The last written register is one of these, or one of them plus an offset.
-    Carry([Source; 3]),
+    Carry([SourceOperand; 3]),
     /// The written registers get consecutive words of the parameters, from this offset on.
     LoadParams(u16),
     /// With the upper halves of a uniform base and of the thread's own address.
-    Access(Direction, [Source; 2]),
+    Access(Direction, [SourceOperand; 2]),
     Branch {
         target: usize,
         may_fall_through: bool,
@@ -57,29 +57,32 @@ impl Fields {
         (self.bits >> bits.start) as u16 & ((1u32 << bits.len()) - 1) as u16
     }
 
-    fn register(&self, start: u32, bank: u16) -> Source {
+    fn register(&self, start: u32, bank: u16) -> SourceOperand {
         match self.get(start..start + 8) {
-            ZERO => Source::Other,
-            number => Source::Register(bank + number),
+            ZERO => SourceOperand::Other,
+            number => SourceOperand::Register(bank + number),
         }
     }
 
-    fn constant(&self, offset: u16) -> Source {
-        offset.checked_sub(self.params).filter(|_| self.get(54..59) == 0).map_or(Source::Other, Source::Param)
+    fn constant(&self, offset: u16) -> SourceOperand {
+        offset
+            .checked_sub(self.params)
+            .filter(|_| self.get(54..59) == 0)
+            .map_or(SourceOperand::Other, SourceOperand::Param)
     }
 
     /// The three operands of an arithmetic instruction, of which at most one is no plain register.
-    fn operands(&self, bank: u16) -> [Source; 3] {
+    fn operands(&self, bank: u16) -> [SourceOperand; 3] {
         let (constant, uniform) = (self.constant(self.get(38..54)), self.register(32, UNIFORM));
         let (first, last) = (self.register(24, bank), self.register(64, bank));
         match self.get(9..12) {
             1 => [first, self.register(32, bank), last],
-            2 => [first, last, Source::Other],
+            2 => [first, last, SourceOperand::Other],
             3 => [first, last, constant],
             5 => [first, constant, last],
             6 => [first, uniform, last],
             7 => [first, last, uniform],
-            _ => [first, Source::Other, last],
+            _ => [first, SourceOperand::Other, last],
         }
     }
 
@@ -94,11 +97,11 @@ impl Fields {
 
     fn access(&self, mode: Direction, uniform_at: u32) -> Effect {
         let uniform = if self.get(91..92) == 1 {
-            Source::Register(UNIFORM + self.get(uniform_at..uniform_at + 6))
+            SourceOperand::Register(UNIFORM + self.get(uniform_at..uniform_at + 6))
         } else {
-            Source::Other
+            SourceOperand::Other
         };
-        Effect::Access(mode, [uniform, self.register(24, 0)].map(Source::upper_half))
+        Effect::Access(mode, [uniform, self.register(24, 0)].map(SourceOperand::upper_half))
     }
 
     /// A distance counts words of four bytes from the next instruction.
@@ -109,7 +112,7 @@ impl Fields {
     }
 }
 
-impl Source {
+impl SourceOperand {
     fn upper_half(self) -> Self {
         match self {
             Self::Register(number) => Self::Register(number + 1),
@@ -121,7 +124,7 @@ impl Source {
 
 /// The comments give the names that `nvdisasm` prints. The uniform twin of an arithmetic opcode has bit 7 set.
 pub fn decode(bits: u128, index: usize, params: u16) -> Instruction {
-    use Source::Other;
+    use SourceOperand::Other;
     let fields = Fields { bits, params };
     let (opcode, guard) = (fields.get(0..9), fields.get(12..16) as u8);
     // S2UR, R2UR and LDCU write uniform registers too.
@@ -129,7 +132,7 @@ pub fn decode(bits: u128, index: usize, params: u16) -> Instruction {
     let bank = if is_uniform { UNIFORM } else { 0 };
     let [a, b, c] = fields.operands(bank);
     let load_params = |offset, is_direct: bool| match fields.constant(offset) {
-        Source::Param(offset) if is_direct => (fields.loaded(), Effect::LoadParams(offset)),
+        SourceOperand::Param(offset) if is_direct => (fields.loaded(), Effect::LoadParams(offset)),
         _ => (fields.loaded(), Effect::Plain),
     };
     let (count, effect) = match opcode {
@@ -143,8 +146,8 @@ pub fn decode(bits: u128, index: usize, params: u16) -> Instruction {
         0x024 | 0x0a4 => (1, Effect::Carry([c, Other, Other])),
         0x025 | 0x0a5 => (2, Effect::Carry([c.upper_half(), Other, Other])),
         // IADD.64 and UIADD3.64; IADD
-        0x035 if fields.get(73..74) == 1 => (2, Effect::Carry([a, b, Other].map(Source::upper_half))),
-        0x097 => (2, Effect::Carry([a, b, c].map(Source::upper_half))),
+        0x035 if fields.get(73..74) == 1 => (2, Effect::Carry([a, b, Other].map(SourceOperand::upper_half))),
+        0x097 => (2, Effect::Carry([a, b, c].map(SourceOperand::upper_half))),
         0x035 => (1, Effect::Carry([a, b, Other])),
         // R2UR, SHFL
         0x1c2 | 0x0ca | 0x189 => (1, Effect::Carry([fields.register(24, 0), Other, Other])),

@@ -19,12 +19,12 @@ thread_local!(static TRAILS: RefCell<Trails> = RefCell::default());
 
 /// Where a walk found a value.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Source {
+pub enum ValueHome {
     Stack(usize),
     FramePointer,
 }
 
-pub type Trail = Vec<(Source, usize)>;
+pub type Trail = Vec<(ValueHome, usize)>;
 
 /// If the value is there, the trail goes on with the next mark, and if not at `otherwise`, unless that is 0.
 #[derive(Clone, Copy)]
@@ -86,10 +86,10 @@ impl Trails {
 
     fn add(&mut self, registers: Registers, key: u64, trail: &Trail, chain: Chain) -> Option<Chain> {
         let fork = self.follow(registers, key).err()?;
-        let mark = |&(source, value): &(Source, usize)| {
+        let mark = |&(source, value): &(ValueHome, usize)| {
             let place = match source {
-                Source::Stack(address) => i32::try_from(address.wrapping_sub(registers.sp) as isize).ok()?,
-                Source::FramePointer => FRAME_POINTER,
+                ValueHome::Stack(address) => i32::try_from(address.wrapping_sub(registers.sp) as isize).ok()?,
+                ValueHome::FramePointer => FRAME_POINTER,
             };
             Some(Mark { place, otherwise: 0, value })
         };

@@ -21,7 +21,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     object::{Tables, tables_for},
-    trails::{Source, Trail},
+    trails::{Trail, ValueHome},
 };
 use crate::lock;
 
@@ -129,7 +129,7 @@ fn walk(Registers { mut pc, mut sp, mut fp, .. }: Registers, addresses: &mut Add
     let stack = sp.saturating_sub(RED_ZONE)..own_stack().filter(|stack| stack.contains(&sp))?.end - size_of::<usize>();
     // SAFETY: the address is in the live part of this thread's stack.
     let read = |address: usize| stack.contains(&address).then(|| unsafe { (address as *const usize).read_unaligned() });
-    let (mut trail, mut fp_source) = (Trail::new(), Source::FramePointer);
+    let (mut trail, mut fp_source) = (Trail::new(), ValueHome::FramePointer);
     while addresses.len() < MAX_FRAMES {
         let (from_fp, offset, saved_fp) = match rule_at(pc) {
             Rule::Step { from_fp, offset, saved_fp } => (from_fp, offset, saved_fp),
@@ -140,11 +140,11 @@ fn walk(Registers { mut pc, mut sp, mut fp, .. }: Registers, addresses: &mut Add
         sp = if from_fp { fp } else { sp }.wrapping_add_signed(offset as isize);
         if saved_fp != 0 {
             let place = sp.wrapping_add_signed(saved_fp as isize);
-            (fp, fp_source) = (read(place)?, Source::Stack(place));
+            (fp, fp_source) = (read(place)?, ValueHome::Stack(place));
         }
         let place = sp.wrapping_sub(size_of::<usize>());
         pc = read(place)?;
-        trail.push((Source::Stack(place), pc));
+        trail.push((ValueHome::Stack(place), pc));
         if pc == 0 {
             break;
         }

@@ -158,7 +158,7 @@ impl Guard {
 
     /// Opens the run at `address` until the next [`settle`]. This allocates nothing.
     fn lift_for_now(&mut self, address: u64) {
-        self.runs.at(address).into_iter().for_each(pages::Run::lift);
+        self.runs.at(address).into_iter().for_each(pages::PageRun::lift);
         self.has_lifted = true;
         HAS_CHANGED.store(true, Relaxed);
     }

@@ -28,7 +28,7 @@ pub fn has_keyed() -> bool {
 
 /// Pages with one protection.
 #[derive(Clone)]
-pub struct Run {
+pub struct PageRun {
     pub pages: Range<u64>,
     pub protection: Protection,
     /// Whether a fault has opened them for now.
@@ -37,7 +37,7 @@ pub struct Run {
     pub steps: u32,
 }
 
-impl Run {
+impl PageRun {
     fn actual(&self) -> Protection {
         if self.is_lifted { Protection::default() } else { self.protection }
     }
@@ -50,31 +50,31 @@ impl Run {
 }
 
 /// By their starts.
-pub struct Runs(BTreeMap<u64, Run>);
+pub struct Runs(BTreeMap<u64, PageRun>);
 
 impl Runs {
     pub const fn new() -> Self {
         Self(BTreeMap::new())
     }
 
-    pub fn at(&mut self, address: u64) -> Option<&mut Run> {
+    pub fn at(&mut self, address: u64) -> Option<&mut PageRun> {
         self.0.range_mut(..=address).next_back().map(|(_, run)| run).filter(|run| address < run.pages.end)
     }
 
     /// From the last to the first.
-    pub fn within(&self, range: Range<u64>) -> impl Iterator<Item = &Run> {
+    pub fn within(&self, range: Range<u64>) -> impl Iterator<Item = &PageRun> {
         self.0.range(..range.end).rev().map(|(_, run)| run).take_while(move |run| run.pages.end > range.start)
     }
 
     /// Gives `pages` the planned protections, with a system call only for what changes.
     pub fn apply(&mut self, pages: Range<u64>, mut planned: Vec<(Range<u64>, Protection)>) {
-        let mut old: Vec<Run> = self.within(pages.clone()).cloned().collect();
+        let mut old: Vec<PageRun> = self.within(pages.clone()).cloned().collect();
         old.reverse();
         for run in &old {
             self.0.remove(&run.pages.start);
             KEYED.fetch_sub(run.protection.keyed.is_some().into(), Relaxed);
             for rest in [run.pages.start..pages.start, pages.end..run.pages.end] {
-                self.insert(Run { pages: rest, ..run.clone() });
+                self.insert(PageRun { pages: rest, ..run.clone() });
             }
         }
         if self.0.len() + planned.len() > MAX_RUNS {
@@ -91,14 +91,14 @@ impl Runs {
                 old.get(old.partition_point(|run| run.pages.end <= start)).filter(|run| run.pages.start <= start);
             let after =
                 planned.get(planned.partition_point(|(run, _)| run.end <= start)).filter(|it| it.0.start <= start);
-            set(start..end, before.map(Run::actual).unwrap_or_default(), after.map(|it| it.1).unwrap_or_default());
+            set(start..end, before.map(PageRun::actual).unwrap_or_default(), after.map(|it| it.1).unwrap_or_default());
         }
         for (pages, protection) in planned {
-            self.insert(Run { pages, protection, is_lifted: false, steps: 0 });
+            self.insert(PageRun { pages, protection, is_lifted: false, steps: 0 });
         }
     }
 
-    fn insert(&mut self, run: Run) {
+    fn insert(&mut self, run: PageRun) {
         if !run.pages.is_empty() {
             KEYED.fetch_add(run.protection.keyed.is_some().into(), Relaxed);
             self.0.insert(run.pages.start, run);

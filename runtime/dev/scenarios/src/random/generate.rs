@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use super::program::{BLOCKING, BUFFERS, Cells, EVENTS, LEGACY, Program, STREAMS, Step, WORDS, overlap};
+use super::program::{BLOCKING, BUFFERS, Cells, EVENTS, LEGACY, Program, STREAMS, Statement, WORDS, overlap};
 
 const ACCESSES: usize = 24;
 
@@ -15,7 +15,7 @@ type Set = BTreeSet<usize>;
 
 #[derive(Default)]
 struct Builder {
-    steps: Vec<Step>,
+    steps: Vec<Statement>,
     /// The steps that the host has seen finished.
     host: Set,
     /// The steps that each stream's later work follows.
@@ -43,7 +43,7 @@ pub fn program(random: &mut Rng, racy: bool) -> Program {
         builder.push(step);
     }
     for post in 0..builder.posts.len() {
-        builder.push(Step::Finish { post, polls: false });
+        builder.push(Statement::Finish { post, polls: false });
     }
     Program { steps: builder.steps, is_racy }
 }
@@ -53,28 +53,28 @@ fn cells(random: &mut Rng, len: usize) -> Cells {
     start..start + len
 }
 
-fn access(random: &mut Rng) -> Step {
+fn access(random: &mut Rng) -> Statement {
     let (stream, len) = (random.usize(..STREAMS), random.usize(1..=WORDS / 2));
     let to = cells(random, len);
     let from = std::iter::repeat_with(|| cells(random, len)).find(|from| !overlap(from, &to)).expect("endless");
     match random.u8(..12) {
-        0 => Step::Set { stream, to, value: random.u32(..) },
-        1 | 2 => Step::Copy { stream, to, from },
-        3 | 4 => Step::Increment { at: (BUFFERS - 1) * WORDS + random.usize(..WORDS) },
-        5 => Step::Shift { to, from },
-        6 => Step::Post { to, from },
-        _ => Step::Mix { stream, to, from },
+        0 => Statement::Set { stream, to, value: random.u32(..) },
+        1 | 2 => Statement::Copy { stream, to, from },
+        3 | 4 => Statement::Increment { at: (BUFFERS - 1) * WORDS + random.usize(..WORDS) },
+        5 => Statement::Shift { to, from },
+        6 => Statement::Post { to, from },
+        _ => Statement::Mix { stream, to, from },
     }
 }
 
 /// A wait that was not chosen to order anything, though it may.
-fn idle_wait(random: &mut Rng) -> Step {
+fn idle_wait(random: &mut Rng) -> Statement {
     let (stream, event) = (random.usize(..STREAMS), random.usize(..EVENTS));
     match random.u8(..6) {
-        0 => Step::EventWait { event, polls: random.bool() },
-        1 => Step::Synchronize { stream, polls: random.bool() },
-        2 | 3 => Step::StreamWait { stream, event },
-        _ => Step::Record { event, stream },
+        0 => Statement::EventWait { event, polls: random.bool() },
+        1 => Statement::Synchronize { stream, polls: random.bool() },
+        2 | 3 => Statement::StreamWait { stream, event },
+        _ => Statement::Record { event, stream },
     }
 }
 
@@ -87,7 +87,7 @@ impl Builder {
         }
     }
 
-    fn unordered_with(&self, step: &Step) -> Option<usize> {
+    fn unordered_with(&self, step: &Statement) -> Option<usize> {
         let known = &self.host | &step.stream().map(|stream| self.behind(stream)).unwrap_or_default();
         (0..self.steps.len()).find(|index| !known.contains(index) && self.steps[*index].conflicts_with(step))
     }
@@ -97,37 +97,44 @@ impl Builder {
         let (event, polls) = (random.usize(..EVENTS), random.bool());
         let Some(producer) = self.steps[earlier].stream() else {
             let post = self.posts.iter().position(|&step| step == earlier).expect("only streams and posts run late");
-            return self.push(Step::Finish { post, polls });
+            return self.push(Statement::Finish { post, polls });
         };
         match (random.u8(..10), waiter) {
-            (0, _) => self.push(Step::SynchronizeAll),
-            (1 | 2, _) => self.push(Step::Synchronize { stream: producer, polls }),
+            (0, _) => self.push(Statement::SynchronizeAll),
+            (1 | 2, _) => self.push(Statement::Synchronize { stream: producer, polls }),
             (choice, waiter) => {
-                self.push(Step::Record { event, stream: producer });
+                self.push(Statement::Record { event, stream: producer });
                 // A third stream relays the edge; the caller asks again until the waiter has it.
                 let waiter = if choice == 3 { Some(random.usize(..STREAMS)) } else { waiter };
-                self.push(waiter.map_or(Step::EventWait { event, polls }, |stream| Step::StreamWait { stream, event }));
+                self.push(
+                    waiter.map_or(Statement::EventWait { event, polls }, |stream| Statement::StreamWait {
+                        stream,
+                        event,
+                    }),
+                );
             }
         }
     }
 
-    fn push(&mut self, step: Step) {
+    fn push(&mut self, step: Statement) {
         let index = self.steps.len();
         match step {
-            Step::Set { stream, .. } | Step::Copy { stream, .. } | Step::Mix { stream, .. } => {
+            Statement::Set { stream, .. } | Statement::Copy { stream, .. } | Statement::Mix { stream, .. } => {
                 self.streams[stream] = &self.behind(stream) | &Set::from([index]);
             }
-            Step::Increment { .. } | Step::Shift { .. } => _ = self.host.insert(index),
-            Step::Post { .. } => self.posts.push(index),
-            Step::Finish { post, .. } => _ = self.host.insert(self.posts[post]),
-            Step::Record { event, stream } => self.events[event] = self.behind(stream),
-            Step::StreamWait { stream, event } => self.streams[stream] = &self.behind(stream) | &self.events[event],
-            Step::EventWait { event, .. } => self.host.extend(&self.events[event]),
-            Step::Synchronize { stream, .. } => self.host.extend(self.behind(stream)),
-            Step::SynchronizeAll => self.host.extend(self.streams.iter().flatten()),
+            Statement::Increment { .. } | Statement::Shift { .. } => _ = self.host.insert(index),
+            Statement::Post { .. } => self.posts.push(index),
+            Statement::Finish { post, .. } => _ = self.host.insert(self.posts[post]),
+            Statement::Record { event, stream } => self.events[event] = self.behind(stream),
+            Statement::StreamWait { stream, event } => {
+                self.streams[stream] = &self.behind(stream) | &self.events[event]
+            }
+            Statement::EventWait { event, .. } => self.host.extend(&self.events[event]),
+            Statement::Synchronize { stream, .. } => self.host.extend(self.behind(stream)),
+            Statement::SynchronizeAll => self.host.extend(self.streams.iter().flatten()),
         }
         // The host waits for a copy from host to host.
-        if let Step::Copy { stream, to, from } = &step
+        if let Statement::Copy { stream, to, from } = &step
             && to.start.min(from.start) >= (BUFFERS - 1) * WORDS
         {
             self.host.extend(&self.streams[*stream]);

@@ -9,7 +9,7 @@ use mpi::{
     traits::{Communicator, Destination, Source},
 };
 
-use super::program::{BUFFERS, Cells, EVENTS, STREAMS, Step, WORDS, initial_memory};
+use super::program::{BUFFERS, Cells, EVENTS, STREAMS, Statement, WORDS, initial_memory};
 use crate::rig::{Result, Rig, Words, copy, download, neighbours, set, shift, world};
 
 /// Keeps posted messages apart from blocking ones.
@@ -31,7 +31,7 @@ impl<'a> Machine<'a> {
     }
 
     /// The memory at the end.
-    pub fn run(&self, steps: &[Step]) -> Result<Vec<u32>> {
+    pub fn run(&self, steps: &[Statement]) -> Result<Vec<u32>> {
         let (context, stream) = (&self.rig.context, &self.streams[0]);
         for (buffer, values) in self.buffers.iter().zip(initial_memory(world().rank() as usize).chunks(WORDS)) {
             unsafe { result::memcpy_htod_sync(buffer.address, values) }?;
@@ -52,35 +52,37 @@ impl<'a> Machine<'a> {
         self.buffers[cells.start / WORDS].part(cells.start % WORDS..cells.start % WORDS + cells.len())
     }
 
-    fn step(&self, step: &Step, events: &[CudaEvent], posts: &mut Vec<Option<Post>>) -> Result {
+    fn step(&self, step: &Statement, events: &[CudaEvent], posts: &mut Vec<Option<Post>>) -> Result {
         let streams = &self.streams;
         match *step {
-            Step::Set { stream, ref to, value } => set(&streams[stream], self.at(to), value)?,
-            Step::Copy { stream, ref to, ref from } => copy(&streams[stream], self.at(to), self.at(from))?,
-            Step::Mix { stream, ref to, ref from } => self.rig.mix(&streams[stream], self.at(to), self.at(from))?,
-            Step::Increment { at } => {
+            Statement::Set { stream, ref to, value } => set(&streams[stream], self.at(to), value)?,
+            Statement::Copy { stream, ref to, ref from } => copy(&streams[stream], self.at(to), self.at(from))?,
+            Statement::Mix { stream, ref to, ref from } => {
+                self.rig.mix(&streams[stream], self.at(to), self.at(from))?
+            }
+            Statement::Increment { at } => {
                 let word = self.at(&(at..at + 1));
                 word.store(0, word.load(0).wrapping_add(1));
             }
-            Step::Shift { ref to, ref from } => shift(self.at(to), self.at(from)),
-            Step::Post { ref to, ref from } => posts.push(Some(post(self.at(to), self.at(from)))),
-            Step::Finish { post, polls } => {
+            Statement::Shift { ref to, ref from } => shift(self.at(to), self.at(from)),
+            Statement::Post { ref to, ref from } => posts.push(Some(post(self.at(to), self.at(from)))),
+            Statement::Finish { post, polls } => {
                 if let Some((send, receive)) = posts[post].take() {
                     finish(send, polls);
                     finish(receive, polls);
                 }
             }
-            Step::Record { event, stream } => events[event].record(&streams[stream])?,
-            Step::StreamWait { stream, event } => streams[stream].wait(&events[event])?,
-            Step::EventWait { event, polls: false } => events[event].synchronize()?,
-            Step::EventWait { event, polls: true } => while !events[event].try_is_complete()? {},
-            Step::Synchronize { stream, polls: false } => streams[stream].synchronize()?,
-            Step::Synchronize { stream, polls: true } => {
+            Statement::Record { event, stream } => events[event].record(&streams[stream])?,
+            Statement::StreamWait { stream, event } => streams[stream].wait(&events[event])?,
+            Statement::EventWait { event, polls: false } => events[event].synchronize()?,
+            Statement::EventWait { event, polls: true } => while !events[event].try_is_complete()? {},
+            Statement::Synchronize { stream, polls: false } => streams[stream].synchronize()?,
+            Statement::Synchronize { stream, polls: true } => {
                 while unsafe { sys::cuStreamQuery(streams[stream].cu_stream()) } == sys::CUresult::CUDA_ERROR_NOT_READY
                 {
                 }
             }
-            Step::SynchronizeAll => self.rig.context.synchronize()?,
+            Statement::SynchronizeAll => self.rig.context.synchronize()?,
         }
         Ok(())
     }

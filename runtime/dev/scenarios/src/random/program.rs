@@ -17,7 +17,7 @@ pub const EVENTS: usize = 3;
 pub type Cells = Range<usize>;
 
 #[derive(Clone, Debug)]
-pub enum Step {
+pub enum Statement {
     Set {
         stream: usize,
         to: Cells,
@@ -70,7 +70,7 @@ pub enum Step {
     SynchronizeAll,
 }
 
-impl Step {
+impl Statement {
     pub fn stream(&self) -> Option<usize> {
         match *self {
             Self::Set { stream, .. } | Self::Copy { stream, .. } | Self::Mix { stream, .. } => Some(stream),
@@ -104,7 +104,7 @@ pub fn initial_memory(rank: usize) -> Vec<u32> {
 }
 
 pub struct Program {
-    pub steps: Vec<Step>,
+    pub steps: Vec<Statement>,
     pub is_racy: bool,
 }
 
@@ -122,15 +122,17 @@ impl Program {
     }
 }
 
-fn apply(step: &Step, memory: &mut [u32], before: &[u32], previous_rank: &[u32]) {
+fn apply(step: &Statement, memory: &mut [u32], before: &[u32], previous_rank: &[u32]) {
     match step.clone() {
-        Step::Set { to, value, .. } => memory[to].fill(value),
-        Step::Copy { to, from, .. } => memory[to].copy_from_slice(&before[from]),
-        Step::Mix { to, from, .. } => {
+        Statement::Set { to, value, .. } => memory[to].fill(value),
+        Statement::Copy { to, from, .. } => memory[to].copy_from_slice(&before[from]),
+        Statement::Mix { to, from, .. } => {
             to.zip(from).for_each(|(to, from)| memory[to] = before[to].wrapping_mul(3).wrapping_add(before[from]));
         }
-        Step::Increment { at } => memory[at] = memory[at].wrapping_add(1),
-        Step::Shift { to, from } | Step::Post { to, from } => memory[to].copy_from_slice(&previous_rank[from]),
+        Statement::Increment { at } => memory[at] = memory[at].wrapping_add(1),
+        Statement::Shift { to, from } | Statement::Post { to, from } => {
+            memory[to].copy_from_slice(&previous_rank[from])
+        }
         _ => {}
     }
 }

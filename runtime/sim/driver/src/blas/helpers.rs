@@ -4,21 +4,27 @@ use super::size;
 use crate::{
     driver::{
         self, StreamHandle,
-        transfer::{Extent, Side, Transfer},
+        transfer::{CopyExtent, MemoryCopy, Side},
     },
     error::{Result, require},
     ffi::api,
 };
 
 /// Column by column. Each side is an address and a leading dimension.
-fn transfer<Int: Into<i64>>(rows: Int, columns: Int, entry: Int, from: (u64, Int), to: (u64, Int)) -> Result<Transfer> {
+fn transfer<Int: Into<i64>>(
+    rows: Int,
+    columns: Int,
+    entry: Int,
+    from: (u64, Int),
+    to: (u64, Int),
+) -> Result<MemoryCopy> {
     driver::ensure_context()?;
     let bytes = |value: Int| size(value).map(|value| value as u64);
     let entry = bytes(entry)?;
     require(entry > 0)?;
     let side = |(start, leading)| Ok(Side { pitch: bytes(leading)?.saturating_mul(entry), ..Side::anywhere(start) });
-    let extent = Extent { width: bytes(rows)?.saturating_mul(entry), height: bytes(columns)?, depth: 1 };
-    Ok(Transfer { to: side(to)?, from: side(from)?, extent })
+    let extent = CopyExtent { width: bytes(rows)?.saturating_mul(entry), height: bytes(columns)?, depth: 1 };
+    Ok(MemoryCopy { to: side(to)?, from: side(from)?, extent })
 }
 
 macro_rules! copies {

@@ -5,7 +5,7 @@ use super::{
     context::Context,
     driver, enqueuing,
     stream::Role,
-    transfer::{Extent, Side, Transfer},
+    transfer::{CopyExtent, MemoryCopy, Side},
 };
 use crate::{
     error::{Error, Result, require},
@@ -57,10 +57,10 @@ struct Copy2D {
 }
 
 impl Copy2D {
-    fn transfer(self) -> Result<Transfer> {
+    fn transfer(self) -> Result<MemoryCopy> {
         let side = |Side2D { x, y, memory, pitch }| memory.side(y.saturating_mul(pitch).saturating_add(x), pitch, 0);
-        let extent = Extent { width: self.width, height: self.height, depth: 1 };
-        Ok(Transfer { to: side(self.to)?, from: side(self.from)?, extent })
+        let extent = CopyExtent { width: self.width, height: self.height, depth: 1 };
+        Ok(MemoryCopy { to: side(self.to)?, from: side(self.from)?, extent })
     }
 }
 
@@ -89,7 +89,7 @@ pub struct Copy3D {
 }
 
 impl Copy3D {
-    pub fn transfer(self) -> Result<Transfer> {
+    pub fn transfer(self) -> Result<MemoryCopy> {
         let side = |Side3D { x, y, z, memory, pitch, height, .. }| {
             // Zero stands for rows or layers that follow each other without a gap.
             let pitch = if pitch == 0 { self.width } else { pitch };
@@ -98,50 +98,50 @@ impl Copy3D {
             let row = z.saturating_mul(height).saturating_add(y);
             memory.side(row.saturating_mul(pitch).saturating_add(x), pitch, height.saturating_mul(pitch))
         };
-        let extent = Extent { width: self.width, height: self.height, depth: self.depth };
-        Ok(Transfer { to: side(self.to)?, from: side(self.from)?, extent })
+        let extent = CopyExtent { width: self.width, height: self.height, depth: self.depth };
+        Ok(MemoryCopy { to: side(self.to)?, from: side(self.from)?, extent })
     }
 }
 
 api!(
     #[per_thread("_ptds")]
     fn cuMemcpy(to: u64, from: u64, len: u64) -> Result {
-        Transfer::line(Side::anywhere(to), Side::anywhere(from), len).run()
+        MemoryCopy::line(Side::anywhere(to), Side::anywhere(from), len).run()
     }
 
     #[per_thread("_ptsz")]
     fn cuMemcpyAsync(to: u64, from: u64, len: u64, stream: StreamHandle) -> Result {
-        Transfer::line(Side::anywhere(to), Side::anywhere(from), len).enqueue(stream)
+        MemoryCopy::line(Side::anywhere(to), Side::anywhere(from), len).enqueue(stream)
     }
 
     #[per_thread("_ptds")]
     fn cuMemcpyHtoD_v2(to: u64, from: u64, len: u64) -> Result {
-        Transfer::line(Side::device(to), Side::anywhere(from), len).run()
+        MemoryCopy::line(Side::device(to), Side::anywhere(from), len).run()
     }
 
     #[per_thread("_ptsz")]
     fn cuMemcpyHtoDAsync_v2(to: u64, from: u64, len: u64, stream: StreamHandle) -> Result {
-        Transfer::line(Side::device(to), Side::anywhere(from), len).enqueue(stream)
+        MemoryCopy::line(Side::device(to), Side::anywhere(from), len).enqueue(stream)
     }
 
     #[per_thread("_ptds")]
     fn cuMemcpyDtoH_v2(to: u64, from: u64, len: u64) -> Result {
-        Transfer::line(Side::anywhere(to), Side::device(from), len).run()
+        MemoryCopy::line(Side::anywhere(to), Side::device(from), len).run()
     }
 
     #[per_thread("_ptsz")]
     fn cuMemcpyDtoHAsync_v2(to: u64, from: u64, len: u64, stream: StreamHandle) -> Result {
-        Transfer::line(Side::anywhere(to), Side::device(from), len).enqueue(stream)
+        MemoryCopy::line(Side::anywhere(to), Side::device(from), len).enqueue(stream)
     }
 
     #[per_thread("_ptds")]
     fn cuMemcpyDtoD_v2(to: u64, from: u64, len: u64) -> Result {
-        Transfer::line(Side::device(to), Side::device(from), len).run()
+        MemoryCopy::line(Side::device(to), Side::device(from), len).run()
     }
 
     #[per_thread("_ptsz")]
     fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, len: u64, stream: StreamHandle) -> Result {
-        Transfer::line(Side::device(to), Side::device(from), len).enqueue(stream)
+        MemoryCopy::line(Side::device(to), Side::device(from), len).enqueue(stream)
     }
 
     #[per_thread("_ptds")]
@@ -152,7 +152,7 @@ api!(
         from_context: Handle<Context>,
         len: u64,
     ) -> Result {
-        let transfer = Transfer::line(Side::device(to), Side::device(from), len);
+        let transfer = MemoryCopy::line(Side::device(to), Side::device(from), len);
         submit_between([to_context, from_context], if len == 0 { Work::NOTHING } else { transfer.node()? })
     }
 

@@ -2,7 +2,7 @@
 
 use super::{
     StreamHandle, context, submit, submit_and_wait,
-    transfer::{Extent, Side},
+    transfer::{CopyExtent, Side},
 };
 use crate::{
     error::{Result, require},
@@ -35,7 +35,7 @@ impl FillNode {
         if width == 0 || height == 0 {
             return Ok(Work::NOTHING);
         }
-        let extent = Extent { width: width.saturating_mul(element.into()), height, depth: 1 };
+        let extent = CopyExtent { width: width.saturating_mul(element.into()), height, depth: 1 };
         let side = Side { pitch, ..Side::device(start) };
         side.locate(extent)?;
         let work = Work::new(Kind::Fill, move || {

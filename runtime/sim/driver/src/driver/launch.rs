@@ -42,13 +42,13 @@ type Pointers = In<In<u8>>;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Shape {
+pub struct LaunchShape {
     grid: [u32; 3],
     pub block: [u32; 3],
     pub dynamic_shared_bytes: u32,
 }
 
-impl Shape {
+impl LaunchShape {
     fn check(self, function: &Function, cooperative: bool) -> Result {
         let fits = |size: [u32; 3], most: [u32; 3]| size.iter().zip(most).all(|(size, most)| (1..=most).contains(size));
         require(fits(self.grid, MAX_GRID) && fits(self.block, MAX_BLOCK))?;
@@ -64,7 +64,7 @@ impl Shape {
 #[derive(Clone, Copy)]
 pub struct KernelNode {
     function: Handle<Function>,
-    shape: Shape,
+    shape: LaunchShape,
     arguments: Pointers,
     extra: Pointers,
 }
@@ -95,7 +95,7 @@ impl From<KernelNode> for KernelNodeV2 {
 #[repr(C)]
 #[derive(Clone, Copy)]
 struct Configuration {
-    shape: Shape,
+    shape: LaunchShape,
     stream: StreamHandle,
     attributes: In<Attribute>,
     count: u32,
@@ -178,7 +178,7 @@ struct Run {
     function: Handle<Function>,
     kernel: Arc<Kernel>,
     owner: Owner,
-    shape: Shape,
+    shape: LaunchShape,
     params: Vec<u8>,
     /// The address of each parameter, once the program has asked for them.
     arguments: OnceLock<Vec<u64>>,
@@ -188,7 +188,7 @@ struct Run {
 
 impl Run {
     fn run(&self, graph_tag: u64) -> Result {
-        let Shape { grid, block, dynamic_shared_bytes } = self.shape;
+        let LaunchShape { grid, block, dynamic_shared_bytes } = self.shape;
         let launch = Launch { grid, block, dynamic_shared_bytes, params: &self.params, cooperative: self.cooperative };
         let outcome = self.kernel.run(&launch, &self.owner);
         observer::kernel_ran(self.tag, graph_tag, &outcome);
@@ -243,7 +243,8 @@ api!(
         arguments: Pointers,
         extra: Pointers,
     ) -> Result {
-        let shape = Shape { grid: [grid_x, grid_y, grid_z], block: [block_x, block_y, block_z], dynamic_shared_bytes };
+        let shape =
+            LaunchShape { grid: [grid_x, grid_y, grid_z], block: [block_x, block_y, block_z], dynamic_shared_bytes };
         launch(KernelNode { function, shape, arguments, extra }, stream, false)
     }
 
@@ -260,7 +261,8 @@ api!(
         stream: StreamHandle,
         arguments: Pointers,
     ) -> Result {
-        let shape = Shape { grid: [grid_x, grid_y, grid_z], block: [block_x, block_y, block_z], dynamic_shared_bytes };
+        let shape =
+            LaunchShape { grid: [grid_x, grid_y, grid_z], block: [block_x, block_y, block_z], dynamic_shared_bytes };
         launch(KernelNode { function, shape, arguments, extra: In::NULL }, stream, true)
     }
 

@@ -10,7 +10,7 @@ use super::{
     },
     driver,
     function::Function,
-    launch::Shape,
+    launch::LaunchShape,
     library,
 };
 use crate::{
@@ -38,7 +38,7 @@ impl Demand {
     }
 
     /// How many blocks of a launch the device holds at once. Zero if it cannot be launched.
-    pub fn resident_blocks(&self, shape: Shape) -> u32 {
+    pub fn resident_blocks(&self, shape: LaunchShape) -> u32 {
         let threads = shape.block.into_iter().fold(1, u32::saturating_mul);
         PROCESSORS * self.blocks_per_processor(threads, shape.dynamic_shared_bytes.into())
     }
@@ -112,7 +112,7 @@ api!(
     fn cuOccupancyMaxActiveClusters(
         clusters: Out<u32>,
         function: Handle<Function>,
-        configuration: In<Shape>,
+        configuration: In<LaunchShape>,
     ) -> Result {
         clusters.set(Demand::find(function)?.resident_blocks(configuration.get()?))
     }

@@ -11,14 +11,14 @@ use crate::{
 const MAX_STAGED_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Copy)]
-pub struct Extent {
+pub struct CopyExtent {
     /// In bytes.
     pub width: u64,
     pub height: u64,
     pub depth: u64,
 }
 
-impl Extent {
+impl CopyExtent {
     pub fn line(width: u64) -> Self {
         Self { width, height: 1, depth: 1 }
     }
@@ -48,17 +48,17 @@ impl Side {
         Self { on_device: true, ..Self::anywhere(start) }
     }
 
-    pub fn rows(self, extent: Extent) -> impl Iterator<Item = u64> {
+    pub fn rows(self, extent: CopyExtent) -> impl Iterator<Item = u64> {
         (0..extent.depth)
             .flat_map(move |z| (0..extent.height).map(move |y| self.start + z * self.layer + y * self.pitch))
     }
 
-    pub fn written(self, extent: Extent) -> Footprint {
+    pub fn written(self, extent: CopyExtent) -> Footprint {
         Footprint::default().with(true, self.rows(extent), extent.width)
     }
 
     /// Checks the side against its allocation, which pageable memory does not have. `extent` is not empty.
-    pub fn locate(self, extent: Extent) -> Result<Option<Allocation>> {
+    pub fn locate(self, extent: CopyExtent) -> Result<Option<Allocation>> {
         require(self.start != 0 && (extent.height == 1 || self.pitch >= extent.width))?;
         let layers = (extent.depth - 1).saturating_mul(self.layer);
         let span = (extent.height - 1).saturating_mul(self.pitch).saturating_add(layers).saturating_add(extent.width);
@@ -72,15 +72,15 @@ impl Side {
 }
 
 #[derive(Clone, Copy)]
-pub struct Transfer {
+pub struct MemoryCopy {
     pub to: Side,
     pub from: Side,
-    pub extent: Extent,
+    pub extent: CopyExtent,
 }
 
-impl Transfer {
+impl MemoryCopy {
     pub fn line(to: Side, from: Side, len: u64) -> Self {
-        Self { to, from, extent: Extent::line(len) }
+        Self { to, from, extent: CopyExtent::line(len) }
     }
 
     /// As a graph's node, which reads its source whenever it runs.

@@ -1,7 +1,7 @@
 //! Finds the branches that only check a thread's indices against bounds.
 
 use super::Stability::{self, Launch, Linear};
-use crate::program::{Action, Bound, Step, Test};
+use crate::program::{Action, Bound, DecodedStep, Test};
 use crate::registers::Slot;
 
 impl Test {
@@ -21,7 +21,7 @@ impl Test {
 }
 
 /// The bounds of a step whose computations do nothing but decide its branch by them. `rows` are the linear ones.
-pub fn of(step: &Step, rows: &[Slot], stability: impl Fn(Slot) -> Stability) -> Option<Box<[Bound]>> {
+pub fn of(step: &DecodedStep, rows: &[Slot], stability: impl Fn(Slot) -> Stability) -> Option<Box<[Bound]>> {
     let guard = step.guard.filter(|_| matches!(step.action, Action::Branch(_) | Action::Exit))?;
     let (mut bounds, mut decided) = (Vec::new(), Vec::new());
     for compute in &step.computes {

@@ -14,7 +14,7 @@ use crate::Place;
 use crate::address::FUNCTION;
 use crate::lanes::ALL;
 use crate::modifiers::Modifiers;
-use crate::program::{Action, Fate, Function, Guard, Other, Pc, Step};
+use crate::program::{Action, DecodedStep, Fate, Function, Guard, Other, Pc};
 use crate::registers::{Compute, Slot};
 
 /// How far ahead of a load to look for the branch that it decides.
@@ -201,7 +201,12 @@ impl<'a, 'm> Decoder<'a, 'm> {
     pub fn emit(&mut self, action: impl Into<Action>) {
         self.pending = None;
         let computes = std::mem::take(&mut self.computes);
-        self.linker.program.steps.push(Step { computes, guard: self.guard, action: action.into(), bounds: None });
+        self.linker.program.steps.push(DecodedStep {
+            computes,
+            guard: self.guard,
+            action: action.into(),
+            bounds: None,
+        });
         self.linker.program.places.push(self.place.clone());
     }
 

@@ -6,7 +6,7 @@ use super::function::Decoder;
 use super::operand::elements;
 use crate::math::{self, number};
 use crate::modifiers::Modifiers;
-use crate::program::{Action, Address, Atomic, Input, Ordering, Other, Scope, Transfer, Update};
+use crate::program::{Action, Address, Atomic, Input, LoadOrStore, Ordering, Other, Scope, Update};
 use crate::race::Kind;
 use crate::registers::Slot;
 
@@ -67,7 +67,7 @@ impl Decoder<'_, '_> {
         let values = to.iter().map(|to| self.destination(to)).collect::<Option<_>>()?;
         let fates = to.iter().map(|to| self.fate(to)).collect();
         let mut load =
-            Transfer { fates, ordering: ordering.unwrap_or_default(), ..transfer(address, ty, values, kind)? };
+            LoadOrStore { fates, ordering: ordering.unwrap_or_default(), ..transfer(address, ty, values, kind)? };
         if let Some(used) = self.used_bytes().filter(|_| kind.is_plain()) {
             (load.used, load.direct) =
                 (used.into_iter().map(|run| run.start as usize..run.end as usize).collect(), None);
@@ -89,7 +89,7 @@ impl Decoder<'_, '_> {
         let address = self.address(to, space)?;
         let values = elements(from).iter().map(|from| self.source(from, ty)).collect::<Option<_>>()?;
         self.linker.note_base(address.base);
-        self.emit(Action::Store(Transfer {
+        self.emit(Action::Store(LoadOrStore {
             ordering: ordering.unwrap_or_default(),
             ..transfer(address, ty, values, kind)?
         }));
@@ -160,8 +160,8 @@ impl Decoder<'_, '_> {
     }
 }
 
-pub fn transfer(address: Address, ty: Type, values: Box<[Slot]>, kind: Kind) -> Option<Transfer> {
-    let mut transfer = Transfer {
+pub fn transfer(address: Address, ty: Type, values: Box<[Slot]>, kind: Kind) -> Option<LoadOrStore> {
+    let mut transfer = LoadOrStore {
         address,
         ty,
         values,

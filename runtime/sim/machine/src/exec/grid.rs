@@ -12,7 +12,7 @@ use super::indices::{Indices, point, points, template};
 use super::warp::Warp;
 use crate::memory::{Bytes, Global, Shared};
 use crate::program::Scope;
-use crate::race::{Event, Handovers, Party, Run, Viewpoint};
+use crate::race::{Event, Handovers, LaneRun, Party, Viewpoint};
 use crate::registers::Registers;
 use crate::{Failure, FailureKind, Host, Kernel, Launch, Limit, Outcome, Purpose};
 
@@ -122,7 +122,7 @@ impl<'a> Grid<'a> {
             Bytes::Store(from) => from.len() / size,
             Bytes::None => 1,
         };
-        let run = Run { address, size: size as u8, lanes: lanes as u8, event, is_block_scoped, observes };
+        let run = LaneRun { address, size: size as u8, lanes: lanes as u8, event, is_block_scoped, observes };
         let view = Viewpoint { clocks: &team.shared.clocks, party: &team.party, handovers: &self.handovers };
         self.global.access(run, bytes, &view)
     }

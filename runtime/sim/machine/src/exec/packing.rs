@@ -3,12 +3,12 @@
 use crate::lanes::{self, LANES, Mask};
 use crate::math::Extension;
 use crate::memory::from_bytes;
-use crate::program::Transfer;
+use crate::program::LoadOrStore;
 use crate::registers::Registers;
 
 /// `bytes` may go on past the warp's.
 #[inline(never)]
-pub fn unpack(bytes: &[u8], transfer: &Transfer, mask: Mask, registers: &mut Registers) {
+pub fn unpack(bytes: &[u8], transfer: &LoadOrStore, mask: Mask, registers: &mut Registers) {
     let (stride, size, extension) = (transfer.size(), transfer.ty.size() as usize, Extension::of(transfer.ty));
     if let Some(slot) = transfer.whole_row().filter(|slot| !slot.wide) {
         return registers.write::<u32>(slot, mask, bytemuck::pod_read_unaligned(&bytes[..LANES * size]));
@@ -37,7 +37,7 @@ fn elements<const SIZE: usize>(bytes: &[u8], stride: usize) -> [u64; LANES] {
 }
 
 #[inline(never)]
-pub fn pack(bytes: &mut [u8], transfer: &Transfer, registers: &Registers) {
+pub fn pack(bytes: &mut [u8], transfer: &LoadOrStore, registers: &Registers) {
     let (stride, size) = (transfer.size(), transfer.ty.size() as usize);
     for (index, &slot) in transfer.values.iter().enumerate() {
         let (bytes, values) = (&mut bytes[index * size..], registers.widened(slot));

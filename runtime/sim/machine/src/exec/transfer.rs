@@ -9,7 +9,7 @@ use super::{Context, Result};
 use crate::address;
 use crate::lanes::{self, ALL, LANES, Mask};
 use crate::memory::{Bytes, from_bytes};
-use crate::program::{Address, Transfer};
+use crate::program::{Address, LoadOrStore};
 use crate::race::Kind;
 use crate::registers::Slot;
 use crate::simd;
@@ -36,7 +36,7 @@ macro_rules! sized {
 
 impl Context<'_, '_> {
     #[inline(always)]
-    pub fn load(&mut self, transfer: &Transfer, mask: Mask) -> Result {
+    pub fn load(&mut self, transfer: &LoadOrStore, mask: Mask) -> Result {
         let left = self.move_directly::<false>(transfer, mask);
         if left != 0 {
             sized!(self.load_lanes(transfer, left))?;
@@ -47,7 +47,7 @@ impl Context<'_, '_> {
     }
 
     #[inline(always)]
-    pub fn store(&mut self, transfer: &Transfer, mask: Mask) -> Result {
+    pub fn store(&mut self, transfer: &LoadOrStore, mask: Mask) -> Result {
         let mask = self.move_directly::<true>(transfer, mask);
         if mask != 0 {
             sized!(self.store_lanes(transfer, mask))?;
@@ -58,7 +58,7 @@ impl Context<'_, '_> {
 
     /// Copies between global memory and a row while lanes are neighbours, and returns the lanes that are left.
     #[inline(always)]
-    fn move_directly<const STORES: bool>(&mut self, transfer: &Transfer, mask: Mask) -> Mask {
+    fn move_directly<const STORES: bool>(&mut self, transfer: &LoadOrStore, mask: Mask) -> Mask {
         match transfer.direct {
             None => mask,
             Some(slot) if slot.wide => self.move_runs::<8, STORES>(transfer, slot, mask),
@@ -68,7 +68,12 @@ impl Context<'_, '_> {
 
     /// Whole warps and their halves are spelt out, so that their copies have a constant size.
     #[inline(always)]
-    fn move_runs<const N: usize, const STORES: bool>(&mut self, transfer: &Transfer, slot: Slot, mask: Mask) -> Mask {
+    fn move_runs<const N: usize, const STORES: bool>(
+        &mut self,
+        transfer: &LoadOrStore,
+        slot: Slot,
+        mask: Mask,
+    ) -> Mask {
         let (at, kind, row) = (transfer.address, transfer.kind, self.warp.registers.row::<u64>(transfer.address.base));
         let step =
             self.warp.known_steps.zip(transfer.linear).map(|(known, linear)| self.grid.indices.step(known, linear));
@@ -90,7 +95,7 @@ impl Context<'_, '_> {
     #[inline(never)]
     fn move_any_runs<const N: usize, const STORES: bool>(
         &mut self,
-        transfer: &Transfer,
+        transfer: &LoadOrStore,
         slot: Slot,
         mut mask: Mask,
         follows: Mask,
@@ -130,7 +135,7 @@ impl Context<'_, '_> {
     }
 
     #[inline(never)]
-    fn load_lanes<const N: usize>(&mut self, transfer: &Transfer, mask: Mask) -> Result {
+    fn load_lanes<const N: usize>(&mut self, transfer: &LoadOrStore, mask: Mask) -> Result {
         let mut data = [[0; N]; LANES];
         if !transfer.used.is_empty() {
             self.gather_parts(transfer, mask, &mut data)?;
@@ -141,7 +146,7 @@ impl Context<'_, '_> {
         Ok(())
     }
 
-    fn gather_parts<const N: usize>(&mut self, transfer: &Transfer, mask: Mask, data: &mut Data<N>) -> Result {
+    fn gather_parts<const N: usize>(&mut self, transfer: &LoadOrStore, mask: Mask, data: &mut Data<N>) -> Result {
         let at = self.addresses(transfer.address);
         self.check_alignment(&at, N, mask)?;
         for lane in lanes::each(mask) {
@@ -153,7 +158,7 @@ impl Context<'_, '_> {
     }
 
     #[inline(always)]
-    fn gather_shared<const N: usize>(&mut self, transfer: &Transfer, mask: Mask, data: &mut Data<N>) -> bool {
+    fn gather_shared<const N: usize>(&mut self, transfer: &LoadOrStore, mask: Mask, data: &mut Data<N>) -> bool {
         let Address { space, base, offset } = transfer.address;
         if space != Some(Space::Shared) || !transfer.kind.is_plain() {
             return false;
@@ -169,7 +174,7 @@ impl Context<'_, '_> {
     }
 
     #[inline(always)]
-    fn gather<const N: usize>(&mut self, transfer: &Transfer, mask: Mask, data: &mut Data<N>) -> Result {
+    fn gather<const N: usize>(&mut self, transfer: &LoadOrStore, mask: Mask, data: &mut Data<N>) -> Result {
         let (at, kind, first) = (&self.addresses(transfer.address), transfer.kind, lanes::first(mask));
         self.check_alignment(at, N, mask)?;
         (self.grid.scope, self.grid.has_result) = (transfer.ordering.scope, true);
@@ -202,7 +207,7 @@ impl Context<'_, '_> {
     }
 
     #[inline(never)]
-    fn store_lanes<const N: usize>(&mut self, transfer: &Transfer, mask: Mask) -> Result {
+    fn store_lanes<const N: usize>(&mut self, transfer: &LoadOrStore, mask: Mask) -> Result {
         let at = &self.addresses(transfer.address);
         self.check_alignment(at, N, mask)?;
         (self.grid.scope, self.grid.has_result) = (transfer.ordering.scope, false);

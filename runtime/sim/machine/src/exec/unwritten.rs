@@ -5,7 +5,7 @@ use crate::address::{self, LOCAL, PARAM, SHARED};
 use crate::lanes::{self, Mask};
 use crate::math::Extension;
 use crate::memory::within;
-use crate::program::{Fate, Transfer};
+use crate::program::{Fate, LoadOrStore};
 use crate::race::Event;
 use crate::registers::Slot;
 use crate::{FaultKind, UNWRITTEN, is_unwritten};
@@ -13,7 +13,7 @@ use crate::{FaultKind, UNWRITTEN, is_unwritten};
 impl Context<'_, '_> {
     /// Looks at the values that a load has just given.
     #[inline(always)]
-    pub fn look_for_unwritten(&mut self, transfer: &Transfer, mask: Mask) {
+    pub fn look_for_unwritten(&mut self, transfer: &LoadOrStore, mask: Mask) {
         if transfer.address.may_be_global() || self.grid.moved_unwritten.is_some() {
             for (index, &slot) in transfer.values.iter().enumerate() {
                 if self.may_be_unwritten(slot, transfer.ty.size()) {
@@ -44,7 +44,7 @@ impl Context<'_, '_> {
     }
 
     #[cold]
-    fn examine(&mut self, transfer: &Transfer, index: usize, mask: Mask) {
+    fn examine(&mut self, transfer: &LoadOrStore, index: usize, mask: Mask) {
         let (at, size, slot) =
             (self.addresses(transfer.address), u64::from(transfer.ty.size()), transfer.values[index]);
         // A load into its own address register has left no address.

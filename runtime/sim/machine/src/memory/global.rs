@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use super::{Region, Regions, Touched, coalesce};
 use crate::program::Pc;
-use crate::race::{BUDGET_BYTES, GlobalRace, History, Overlap, Run, Viewpoint};
+use crate::race::{BUDGET_BYTES, GlobalRace, History, LaneRun, Overlap, Viewpoint};
 use crate::{Host, Limit, Outcome};
 
 pub struct Global<'a> {
@@ -43,7 +43,7 @@ impl<'a> Global<'a> {
 
     /// Looks for races of an access and makes it, or says that it is out of bounds. It has as many bytes as its run.
     #[inline(always)]
-    pub fn access(&mut self, run: Run, bytes: Bytes<'_>, view: &Viewpoint<'_>) -> bool {
+    pub fn access(&mut self, run: LaneRun, bytes: Bytes<'_>, view: &Viewpoint<'_>) -> bool {
         let (memory, len) = (run.address as *mut u8, run.len());
         let Some((index, offset)) = self.regions.index(run.event.pc, run.address, len) else { return false };
         let region = &mut self.regions.all[index];

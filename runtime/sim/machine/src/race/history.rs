@@ -18,7 +18,7 @@ pub const BUDGET_BYTES: usize = 1 << 30;
 
 /// Neighbouring lanes that each access `size` bytes, one after another.
 #[derive(Clone, Copy)]
-pub struct Run {
+pub struct LaneRun {
     pub address: u64,
     pub size: u8,
     pub lanes: u8,
@@ -70,7 +70,7 @@ pub struct History {
 
 #[derive(Clone, Copy)]
 struct Entry {
-    run: Run,
+    run: LaneRun,
     block: u32,
     time: Time,
     epoch: Time,
@@ -98,7 +98,7 @@ struct Mark {
     is_block_scoped: bool,
 }
 
-impl Run {
+impl LaneRun {
     pub fn len(self) -> usize {
         usize::from(self.size) * usize::from(self.lanes)
     }
@@ -112,7 +112,7 @@ impl History {
 
     /// Lists an access, unless it has to be [checked](Self::check).
     #[inline(always)]
-    pub fn list(&mut self, run: Run, overlap: Overlap, view: &Viewpoint<'_>, budget: &mut usize) -> bool {
+    pub fn list(&mut self, run: LaneRun, overlap: Overlap, view: &Viewpoint<'_>, budget: &mut usize) -> bool {
         let (kind, entry) = (run.event.kind, Entry::new(run, view));
         let is_update = || {
             let is_same = |read: &Entry| {
@@ -149,7 +149,7 @@ impl History {
     pub fn check(
         &mut self,
         start: u64,
-        run: Run,
+        run: LaneRun,
         repeats: impl Fn(usize) -> bool,
         view: &Viewpoint<'_>,
         budget: &mut usize,
@@ -230,7 +230,7 @@ impl History {
 
 impl Entry {
     #[inline(always)]
-    fn new(run: Run, view: &Viewpoint<'_>) -> Self {
+    fn new(run: LaneRun, view: &Viewpoint<'_>) -> Self {
         Self { run, block: view.party.block, time: view.clocks.now, epoch: view.clocks.epoch }
     }
 }

@@ -16,7 +16,7 @@ mod shadow;
 pub use clocks::{Clock, Clocks};
 pub use copies::Copies;
 pub use handover::{Handovers, Party};
-pub use history::{BUDGET_BYTES, GlobalRace, History, Overlap, Run, Viewpoint};
+pub use history::{BUDGET_BYTES, GlobalRace, History, LaneRun, Overlap, Viewpoint};
 pub use shadow::Shadow;
 
 use crate::program::Pc;

@@ -9,13 +9,13 @@ use rustc_hash::FxHashMap;
 
 use super::series;
 
-pub type Transfer = (LoggedAccess, Vec<Span>, Side);
+pub type LockedTransfer = (LoggedAccess, Vec<Span>, Side);
 
 /// The transfers to one target since its last flush.
 struct Unflushed {
     epoch: u32,
     /// It is logged only if a second one comes.
-    first: Option<Transfer>,
+    first: Option<LockedTransfer>,
     /// Whether one of them brings data back, and so is complete once its own buffer is.
     fetches: bool,
 }
@@ -69,7 +69,7 @@ impl Locks {
     }
 
     /// `origin` is this rank in the world.
-    pub fn add(&mut self, (window, origin): (u64, u32), target: i32, transfer: Transfer, fetches: bool) {
+    pub fn add(&mut self, (window, origin): (u64, u32), target: i32, transfer: LockedTransfer, fetches: bool) {
         let Some(unflushed) = self.unflushed.get_mut(&target) else {
             self.epochs = self.epochs.wrapping_add(1);
             self.unflushed.insert(target, Unflushed { epoch: self.epochs, first: Some(transfer), fetches });

@@ -14,7 +14,7 @@ use super::{Result, Stop, Watched, ensure};
 use crate::kernel::MAX_THREADS;
 use crate::lanes::LANES;
 use crate::memory::{coalesce, overlap};
-use crate::program::{Action, Input, Other, Program, Step};
+use crate::program::{Action, DecodedStep, Input, Other, Program};
 use crate::{Host, Kernel, Launch, Outcome, cores};
 
 /// How many steps a thread is taken to run before any has.
@@ -69,7 +69,7 @@ pub fn run(kernel: &Kernel, launch: &Launch<'_>, host: &dyn Host, watched: &Watc
 
 /// Each step has a cost of its own, which small blocks can share if it does not matter which warp a thread is in.
 fn gang(program: &Program, launch: &Launch<'_>) -> u32 {
-    let needs_warps = |step: &Step| match &step.action {
+    let needs_warps = |step: &DecodedStep| match &step.action {
         Action::Other(other) => {
             matches!(**other, Other::Atomic(_) | Other::Barrier(_) | Other::Collective(_) | Other::ActiveMask(_))
         }

@@ -16,7 +16,7 @@ use super::shape::Shape;
 use super::window::{Values, WORD_BYTES, Window};
 use super::{Result, Stop, ensure};
 use crate::memory::{Region, Regions, Touched, overlap};
-use crate::program::{Action, Other, Pc, Step};
+use crate::program::{Action, DecodedStep, Other, Pc};
 
 pub struct Global<'a> {
     attempt: &'a Attempt<'a>,
@@ -166,7 +166,7 @@ impl<'a> Global<'a> {
     }
 }
 
-fn may_touch_global(step: &Step) -> bool {
+fn may_touch_global(step: &DecodedStep) -> bool {
     match &step.action {
         Action::Load(transfer) | Action::Store(transfer) => transfer.address.may_be_global(),
         Action::Other(other) => matches!(**other, Other::Atomic(_) | Other::Copy(_) | Other::Call(_)),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::crowd::Crowd;
 use crate::lanes::{self, LANES, Mask};
-use crate::program::Transfer;
+use crate::program::LoadOrStore;
 use crate::registers::{Registers, Slot};
 use crate::simd;
 
@@ -16,7 +16,7 @@ pub struct Shape {
     /// Those of all threads together.
     pub moved: usize,
     /// In the order of the threads. There is at least one.
-    pub runs: Vec<Run>,
+    pub runs: Vec<ThreadRun>,
     /// Around all runs.
     pub hull: Range<isize>,
     pub is_aligned: bool,
@@ -26,7 +26,7 @@ pub struct Shape {
 
 /// Threads with consecutive numbers.
 #[derive(Clone, Copy)]
-pub struct Run {
+pub struct ThreadRun {
     pub offset: isize,
     /// The bytes in memory. All threads have the same if that is fewer than they move.
     len: u32,
@@ -37,7 +37,7 @@ pub struct Run {
 impl Shape {
     /// Becomes the shape of `transfer` for `crowd`, whose bases are in this slot.
     #[inline(never)]
-    pub fn trace(&mut self, transfer: &Transfer, registers: &Registers, base: Slot, crowd: &Crowd) {
+    pub fn trace(&mut self, transfer: &LoadOrStore, registers: &Registers, base: Slot, crowd: &Crowd) {
         let is_short = transfer.address.is_short();
         let (size, mut origin) = (transfer.size(), None);
         self.size = size;
@@ -72,7 +72,7 @@ impl Shape {
             let first = lanes::first(mask);
             let [following, repeating] = [follows, repeats].map(|next| ((mask & next) >> first >> 1).trailing_ones());
             let (count, len) = (1 + following.max(repeating) as u16, (1 + following) * self.size as u32);
-            let run = Run { offset: offset(row[first]), len, thread: (warp * LANES + first) as u16, count };
+            let run = ThreadRun { offset: offset(row[first]), len, thread: (warp * LANES + first) as u16, count };
             mask &= !lanes::below(first + usize::from(count));
             match self.runs.last_mut() {
                 Some(last) if first == 0 && last.leads_to(run, self.size) => {
@@ -88,7 +88,7 @@ impl Shape {
     }
 
     /// The shape of one run alone, which still counts from the same address.
-    pub fn part(&self, run: Run) -> Self {
+    pub fn part(&self, run: ThreadRun) -> Self {
         let moved = run.values(self.size).len();
         Self {
             moved,
@@ -101,7 +101,7 @@ impl Shape {
 
     /// Each run's offset in a memory in which the hull starts at `start`.
     #[inline(always)]
-    pub fn placed(&self, start: usize) -> impl Iterator<Item = (usize, Run)> {
+    pub fn placed(&self, start: usize) -> impl Iterator<Item = (usize, ThreadRun)> {
         let origin = start.wrapping_sub(self.hull.start as usize);
         self.runs.iter().map(move |&run| (origin.wrapping_add_signed(run.offset), run))
     }
@@ -113,7 +113,7 @@ impl Shape {
     }
 }
 
-impl Run {
+impl ThreadRun {
     #[inline(always)]
     pub fn len(self) -> usize {
         self.len as usize

@@ -6,7 +6,7 @@ use super::crowd::Crowd;
 use super::global::{Global, Streak};
 use super::shape::Shape;
 use crate::exec::indices::Indices;
-use crate::program::{Pc, Transfer};
+use crate::program::{LoadOrStore, Pc};
 
 /// The shapes that are kept for one instruction. The edges and corners of a plane make nine.
 const MAX_SHAPES: usize = 12;
@@ -37,7 +37,7 @@ impl Sites {
     #[inline(always)]
     pub fn find(
         &mut self,
-        site: (Pc, &Transfer, usize),
+        site: (Pc, &LoadOrStore, usize),
         crowd: &Crowd,
         indices: &Indices<'_>,
         global: &mut Global<'_>,
@@ -51,7 +51,7 @@ impl Sites {
     #[inline(never)]
     fn add(
         &mut self,
-        (pc, transfer, row): (Pc, &Transfer, usize),
+        (pc, transfer, row): (Pc, &LoadOrStore, usize),
         crowd: &Crowd,
         indices: &Indices<'_>,
         global: &mut Global<'_>,

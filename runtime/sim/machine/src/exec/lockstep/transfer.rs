@@ -13,7 +13,7 @@ use crate::exec::indices::Indices;
 use crate::exec::packing::{pack, unpack};
 use crate::lanes::LANES;
 use crate::memory::within;
-use crate::program::{Pc, Transfer};
+use crate::program::{LoadOrStore, Pc};
 use crate::registers::Registers;
 
 /// A worker's way to memory.
@@ -62,7 +62,7 @@ impl<'a> Transfers<'a> {
     #[inline(always)]
     pub fn run(
         &mut self,
-        (pc, transfer, stores): (Pc, &Transfer, bool),
+        (pc, transfer, stores): (Pc, &LoadOrStore, bool),
         crowd: &Crowd,
         registers: &mut Registers,
         indices: &Indices<'_>,
@@ -113,7 +113,7 @@ impl<'a> Transfers<'a> {
 #[inline(never)]
 fn stage<'a>(
     staged: &'a mut Vec<u8>,
-    transfer: &Transfer,
+    transfer: &LoadOrStore,
     stores: bool,
     crowd: &Crowd,
     registers: &mut Registers,

@@ -13,7 +13,7 @@ use super::{Result, Stop, ensure};
 use crate::exec::indices::{Indices, point, template};
 use crate::exec::warp::TIME_SLICE;
 use crate::lanes::{self, ALL, LANES};
-use crate::program::{Action, Barrier, Guard, Other, Pc, Program, Step};
+use crate::program::{Action, Barrier, DecodedStep, Guard, Other, Pc, Program};
 use crate::registers::{Compute, Registers};
 use crate::simd;
 
@@ -49,7 +49,7 @@ pub struct Worker<'a> {
 
 /// About how many instructions a step has, each counted once for each warp.
 #[inline(always)]
-pub fn effort(step: &Step, warps: usize) -> u64 {
+pub fn effort(step: &DecodedStep, warps: usize) -> u64 {
     (warps * (step.computes.len() + 2)) as u64
 }
 
@@ -205,7 +205,7 @@ impl<'a> Worker<'a> {
 
     /// Does a step's computations, or as good as, and gives the threads that pass its guard.
     #[inline(always)]
-    fn decide(&mut self, pc: Pc, step: &Step, guard: Guard, crowd: &Crowd) -> Crowd {
+    fn decide(&mut self, pc: Pc, step: &DecodedStep, guard: Guard, crowd: &Crowd) -> Crowd {
         let passing = |crowd: &Crowd, registers: &Registers| {
             let predicates = registers.rows::<u32>(guard.predicate);
             crowd.select(|warp| simd::holding(&predicates[warp]) ^ guard.flip)
