@@ -35,6 +35,7 @@ pub struct Analysis {
     /// The origins of the accesses that have several.
     mixed: Vec<OriginSet>,
     unwalked: Vec<Found>,
+    has_loaded_base: bool,
     cache: FxHashMap<Vec<u64>, Vec<Entry>>,
     cached_runs: usize,
     key: Vec<u64>,
@@ -59,7 +60,7 @@ impl Analysis {
     pub fn of(module: &Module, kernel: &str) -> Option<Self> {
         let kernel = module.kernel(kernel)?;
         let mut program = lower::kernel(module, kernel);
-        let sets = origins::trace(&mut program);
+        let (sets, has_loaded_base) = origins::trace(&mut program);
         slice::prune(&mut program);
         let inspected = origins::inspected(&program, &sets);
         slice::renumber(&mut program);
@@ -72,6 +73,7 @@ impl Analysis {
             inspected,
             mixed: unwalked.iter().map(|found| found.origins).filter(|set| set.single().is_none()).collect(),
             unwalked,
+            has_loaded_base,
             plan: (program.ops.len() <= LARGEST).then(|| Plan::new(program)),
             cache: FxHashMap::default(),
             cached_runs: 0,
@@ -82,7 +84,7 @@ impl Analysis {
 
     /// Whether the kernel reaches memory through pointers that it reads from memory. No footprint covers that.
     pub fn follows_loaded_pointers(&self) -> bool {
-        self.unwalked.iter().any(|found| found.origins == OriginSet::LOADED)
+        self.has_loaded_base
     }
 
     /// Calls `each` with all that a launch touches.

@@ -2,8 +2,8 @@
 
 use crate::program::{Arg, Int, Op, Origin, OriginSet, Program, StepKind};
 
-/// Fills in the origins of every access, and returns those of every register.
-pub fn trace(program: &mut Program) -> Vec<OriginSet> {
+/// Fills in the origins of every access. Returns those of every register, and whether an access may start from a loaded pointer.
+pub fn trace(program: &mut Program) -> (Vec<OriginSet>, bool) {
     let mut sets = vec![OriginSet::default(); program.regs];
     let mut readers = vec![Vec::new(); program.regs];
     for (pc, op) in program.ops.iter().enumerate() {
@@ -17,6 +17,7 @@ pub fn trace(program: &mut Program) -> Vec<OriginSet> {
             work.extend(&readers[*dst]);
         }
     }
+    let has_loaded_base = has_loaded_base(program, &sets);
     for (pc, op) in program.ops.iter_mut().enumerate() {
         match op {
             Op::Touch(touch) if touch.address == Arg::Unknown => *op = Op::Jump(pc + 1),
@@ -25,7 +26,49 @@ pub fn trace(program: &mut Program) -> Vec<OriginSet> {
             _ => {}
         }
     }
-    sets
+    (sets, has_loaded_base)
+}
+
+/// Parameters may go into such an address too: as an offset, or as the pointer of another path.
+fn has_loaded_base(program: &Program, sets: &[OriginSet]) -> bool {
+    let mut addresses =
+        program.ops.iter().filter_map(|op| if let Op::Touch(it) = op { Some(it.address) } else { None });
+    if !addresses.clone().any(|address| of(&[address], sets).intersection(OriginSet::LOADED) == OriginSet::LOADED) {
+        return false;
+    }
+    let is_in = |regs: &[bool], arg: &Arg| matches!(arg, Arg::Reg(reg) if regs[*reg]);
+    let given = registers_where(program, |kind, args, given| match kind {
+        StepKind::Param | StepKind::Variable(_) => true,
+        StepKind::Extend | StepKind::Mul | StepKind::Shl | StepKind::Compare(_) => false,
+        _ => !of(args, sets).is_empty() && args.iter().any(|arg| is_in(given, arg)),
+    });
+    let loaded = registers_where(program, |kind, args, loaded| match kind {
+        StepKind::Loaded => of(args, sets).union(OriginSet::LOADED) == OriginSet::LOADED,
+        StepKind::Copy | StepKind::Select => args.iter().any(|arg| is_in(loaded, arg)),
+        StepKind::Add => [[0, 1], [1, 0]].iter().any(|&[base, offset]| {
+            args.len() == 2
+                && is_in(loaded, &args[base])
+                && (!is_in(&given, &args[offset]) || of(&args[offset..=offset], sets).is_empty())
+        }),
+        _ => false,
+    });
+    addresses.any(|address| is_in(&loaded, &address) || of(&[address], sets) == OriginSet::LOADED)
+}
+
+/// The least set that has each register for which `holds` is true of some step that sets it.
+fn registers_where(program: &Program, holds: impl Fn(StepKind, &[Arg], &[bool]) -> bool) -> Vec<bool> {
+    let (mut regs, mut has_grown) = (vec![false; program.regs], true);
+    while std::mem::take(&mut has_grown) {
+        for op in &program.ops {
+            if let Op::Set { dst, kind, args, .. } = op
+                && !regs[*dst]
+                && holds(*kind, args, &regs)
+            {
+                (regs[*dst], has_grown) = (true, true);
+            }
+        }
+    }
+    regs
 }
 
 /// The origins whose bits matter, so that moving such a pointer does more than move its accesses.

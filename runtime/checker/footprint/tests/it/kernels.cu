@@ -82,5 +82,8 @@ extern "C" __global__ void fields(Field to, Field from, int side) {
 }
 extern "C" __global__ void either(float *first, float *second) { (blockIdx.x ? second : first)[threadIdx.x] = 1; }
 extern "C" __global__ void indirect(float **rows) { rows[X][0] = 1; }
+extern "C" __global__ void own_or_indirect(float *own, float **rows) { (X % 2 ? own : rows[X])[X] = 1; }
+extern "C" __global__ void indirect_at(float **rows, size_t first) { rows[X][first] = 1; }
+extern "C" __global__ void gather_bytes(char *out, const char *in, const size_t *at) { out[X] = in[at[X]]; }
 __device__ float total;
 extern "C" __global__ void variable(const float *in) { atomicAdd(&total, in[X]); }

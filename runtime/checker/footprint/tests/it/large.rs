@@ -85,6 +85,7 @@ fn module_variables_and_loaded_pointers_are_named() {
         found.contains(&Touched { mode: Direction::Atomic, extent: Extent::Variable("total".into()), guess: None }),
         "{found:?}"
     );
-    assert!(Analysis::of(&MODULE, "indirect").unwrap().follows_loaded_pointers());
-    assert!(!Analysis::of(&MODULE, "gather").unwrap().follows_loaded_pointers());
+    let follows = |kernel| Analysis::of(&MODULE, kernel).unwrap().follows_loaded_pointers();
+    assert_eq!(["indirect", "own_or_indirect", "indirect_at"].map(follows), [true; 3]);
+    assert_eq!(["gather", "gather_bytes"].map(follows), [false; 2]);
 }
