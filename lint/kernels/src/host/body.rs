@@ -3,6 +3,7 @@
 use super::summary::{Effect, Event, Summary, condense};
 use super::value::{Holds, Part, Root, Value};
 use super::{Action, HostCode};
+use crate::access::PointerUse;
 use crate::builtin_types;
 use crate::item::ItemKind;
 use crate::name::Name;
@@ -32,6 +33,16 @@ pub(super) struct Body<'a, 'c> {
     /// How many more calls of lambdas are followed, and how many are under way.
     pub lambda_calls: (usize, usize),
     pub summary: Summary,
+    pub capture: Capture,
+}
+
+/// Work that goes into a graph runs only when that is launched.
+#[derive(Default)]
+pub(super) struct Capture {
+    /// How many events there were when the present capture began.
+    pub start: Option<usize>,
+    /// What the work of the ended captures uses.
+    pub uses: Vec<(Value, PointerUse)>,
 }
 
 impl<'a> Body<'a, '_> {

@@ -15,7 +15,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use self::body::Body;
+use self::body::{Body, Capture};
 pub use self::launcher::{Action, Direction, Launcher, Origin, Resource, Step, WorkKind};
 use self::summary::{Effect, Event, Summary};
 use self::value::{Root, Value};
@@ -156,6 +156,7 @@ impl HostCode {
             let (locals, lambdas, summary) = Default::default();
             let lambda_calls = (MAX_LAMBDA_CALLS, 0);
             let body = Body {
+                capture: Capture::default(),
                 code: self,
                 unit,
                 function,

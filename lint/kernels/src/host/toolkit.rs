@@ -61,6 +61,10 @@ impl<'a> Body<'a, '_> {
             "SetDevice" => Action::SetDevice(call.value(0)),
             "Free" | "FreeHost" | "MemFree" | "MemFreeHost" => Action::Free { memory: call.value(0), on: None },
             "FreeAsync" | "MemFreeAsync" => Action::Free { memory: call.value(0), on: Some(call.stream(1)) },
+            "StreamEndCapture" => return self.end_capture(),
+            _ if function.starts_with("StreamBeginCapture") => {
+                return self.capture.start = Some(self.summary.events.len());
+            }
             _ if function.starts_with("Memcpy") => return self.copy(function, is_driver, call),
             _ if function.starts_with("Memset") => {
                 let stream = queue(function, is_driver, if function.contains("2D") { 5 } else { 3 }, call);
@@ -74,6 +78,17 @@ impl<'a> Body<'a, '_> {
         self.conditions += is_query;
         self.act(action, call.span);
         self.conditions -= is_query;
+    }
+
+    fn end_capture(&mut self) {
+        let start = self.capture.start.take().unwrap_or(usize::MAX).min(self.summary.events.len());
+        for event in self.summary.events.split_off(start) {
+            match event.effect {
+                Effect::Act(Action::Work { uses, .. }) => self.capture.uses.extend(uses),
+                Effect::Act(Action::Free { on: Some(_), .. } | Action::Record { .. } | Action::StreamWaits { .. }) => {}
+                _ => self.summary.events.push(event),
+            }
+        }
     }
 
     fn create(&mut self, resource: Option<Resource>, call: &Call<'a>) {
@@ -115,7 +130,9 @@ impl<'a> Body<'a, '_> {
             ("LaunchKernelEx", false) => (1, configured("stream"), call.values.iter().skip(2).cloned().collect()),
             ("LaunchKernelExC", _) => (1, configured("stream"), listed(call.value(2))),
             ("LaunchKernelEx", true) => (1, configured("hStream"), listed(call.value(2))),
-            ("GraphLaunch", _) => return self.work(WorkKind::Library, call.stream(1), Vec::new(), call.span),
+            ("GraphLaunch", _) => {
+                return self.work(WorkKind::Library, call.stream(1), self.capture.uses.clone(), call.span);
+            }
             _ => return,
         };
         self.launch(&call.value(kernel), stream, &arguments, call.span);

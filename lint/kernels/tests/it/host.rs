@@ -61,6 +61,23 @@ fn a_launch_gives_its_stream_and_what_it_touches() {
 }
 
 #[test]
+fn captured_work_runs_where_its_graph_is_launched() {
+    let text = |end| {
+        format!(
+            r#"extern "C" void f(float *a, float *b, cudaStream_t s, cudaStream_t t, cudaGraphExec_t ready) {{
+                cudaGraph_t graph;
+                cudaStreamBeginCapture(s, cudaStreamCaptureModeGlobal);
+                scale<<<1, 1, 0, s>>>(a, b, 1);
+                cudaStreamEndCapture(s, &graph);
+                {end}
+            }}"#
+        )
+    };
+    check(&text(""), &[]);
+    check(&text("cudaGraphLaunch(ready, t);"), &["Library on 3: Write 0 Read 1"]);
+}
+
+#[test]
 fn no_stream_is_the_default_one_of_the_build() {
     let text = r#"extern "C" void f(float *a, float *b) { cudaStream_t s = 0; scale<<<1, 1, 0, s>>>(a, b, 1); }"#;
     check(text, &["Kernel on Legacy: Write 0 Read 1"]);
