@@ -146,7 +146,7 @@ fn content(line: &str) -> &str {
 fn records(hazards: &[Hazard], logs: &Logs, rank: u32) -> Vec<Record> {
     let mut records = Vec::new();
     for (id, hazard) in (0..).zip(hazards) {
-        let launch = launch_of(&hazard.accesses[0], logs, rank);
+        let launch = launch_of(hazard, logs, rank);
         let (name, source) = launch.map_or((&hazard.accesses[0].function, None), |(_, _, name, source)| (name, source));
         let frames = launch.map(|(log, chain, ..)| log.frames(chain).to_vec()).unwrap_or_default();
         let [other, access] = hazard.accesses.clone().map(|HazardAccess { mode, file, line, .. }| LoggedAccess {
@@ -185,22 +185,19 @@ fn records(hazards: &[Hazard], logs: &Logs, rank: u32) -> Vec<Record> {
     records
 }
 
-/// A launch of the kernel that an access is in, on this rank if there is one. For a device function, that is a kernel
+/// A launch of the kernel that either access is in, on this rank if there is one. For a device function, that is a kernel
 /// whose source has it.
-fn launch_of<'a>(
-    access: &HazardAccess,
-    logs: &'a Logs,
-    rank: u32,
-) -> Option<(&'a Log, u32, &'a String, Option<&'a String>)> {
+fn launch_of<'a>(hazard: &Hazard, logs: &'a Logs, rank: u32) -> Option<(&'a Log, u32, &'a String, Option<&'a String>)> {
     let records = crate::logs::records(&logs.logs);
     let launches = records.filter_map(|(log, record)| match record {
         Record::Kernel { chain, name, source } => Some((log, *chain, name, source.as_ref())),
         _ => None,
     });
-    let has_function = |source: &String| source.contains(unmangled(&access.function));
+    let functions = hazard.accesses.each_ref().map(|access| &access.function);
+    let has_function = |source: &String| functions.iter().any(|function| source.contains(unmangled(function)));
     launches
-        .filter(|(_, _, name, source)| **name == access.function || source.is_some_and(has_function))
-        .min_by_key(|(log, _, name, _)| (**name != access.function, log.rank != Some(rank)))
+        .filter(|(_, _, name, source)| functions.contains(name) || source.is_some_and(has_function))
+        .min_by_key(|(log, _, name, _)| (!functions.contains(name), log.rank != Some(rank)))
 }
 
 /// `reduce` for `_Z6reducePf`.

@@ -60,6 +60,19 @@ fn is_racechecked(merged: &Merged) -> bool {
 }
 
 #[test]
+fn an_access_in_a_header_belongs_to_the_kernel_of_the_other() {
+    let [header, kernel] =
+        ["Read access at _ZN4wmma4loadEv+0x40 in mma.hpp:2", "Write access at k+0xa0 in default_program:3"];
+    for [first, second] in [[header, kernel], [kernel, header]] {
+        let merged =
+            pass(&format!("========= Error: Race reported between {first}\n=========     and {second} [8 hazards]"));
+        let [finding] = &merged.report.findings[..] else { panic!("{:?}", merged.report.findings) };
+        assert!(finding.message.contains("`k`") && lines(&merged)[0].contains(&13), "{finding:?}");
+        assert!(finding.notes.iter().any(|note| note.ends_with("at line 2 of `mma.hpp`")), "{finding:?}");
+    }
+}
+
+#[test]
 fn a_hazard_is_mapped_to_the_rust_file_and_the_launch() {
     let merged = pass(WITH_LINES);
     assert_eq!(lines(&merged), [[14, 13, 30, 30]]);
