@@ -11,6 +11,8 @@ pub struct Bounds {
     pub forgotten_accesses: u64,
     /// The host blocks of a process with threads, which only the loads and stores of the project's own Rust are held against.
     pub threaded_blocks: u64,
+    /// The processes that gave a page a key while they had threads, each of which is watched only from its next call on.
+    pub threaded_ranks: u64,
     /// The accesses to memory that processes share which were not compared with all that the others did.
     pub unshared_accesses: u64,
     /// The one-sided transfers that were not compared with all others, or with all of their target's work.
@@ -26,6 +28,7 @@ impl Bounds {
         Self {
             reused_addresses: self.reused_addresses.saturating_add(other.reused_addresses),
             forgotten_accesses: self.forgotten_accesses.saturating_add(other.forgotten_accesses),
+            threaded_ranks: self.threaded_ranks.saturating_add(other.threaded_ranks),
             threaded_blocks: self.threaded_blocks.saturating_add(other.threaded_blocks),
             unshared_accesses: self.unshared_accesses.saturating_add(other.unshared_accesses),
             loose_transfers: self.loose_transfers.saturating_add(other.loose_transfers),

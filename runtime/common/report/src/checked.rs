@@ -118,11 +118,12 @@ impl CheckedRuns {
     }
 }
 
-fn describe_bounds(bounds: Bounds) -> [(u64, String); 7] {
+fn describe_bounds(bounds: Bounds) -> [(u64, String); 8] {
     [
         (bounds.reused_addresses, "allocation", "at freed addresses"),
         (bounds.forgotten_accesses, "access", "forgotten for other threads"),
         (bounds.threaded_blocks, "host buffer", "compared between threads in the project's Rust only"),
+        (bounds.threaded_ranks, "rank", "with threads watched in part"),
         (bounds.unshared_accesses, "access", "not fully compared across processes"),
         (bounds.loose_transfers, "one-sided transfer", "compared in part"),
         (bounds.partly_matched, "MPI call", "matched in part"),

@@ -32,9 +32,6 @@ gaps! {
          give the buffer pages of its own";
     BusyGuard: "host accesses during a stall",
         "another thread stood still in the checker for 0.2 seconds, so the accesses that had to wait for it were not judged";
-    OtherThread: "host accesses of another thread",
-        "a thread is watched on requests' buffers and on pages that are only partly in flight from its next CUDA or MPI \
-         call on, so one that makes none is not";
     BusyThread: "host accesses after many system calls",
         "a thread made so many system calls with bytes in flight that it was not watched until its next CUDA or MPI call";
     ChangedThread: "host accesses after a thread's change",

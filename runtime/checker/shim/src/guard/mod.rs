@@ -187,7 +187,7 @@ impl Guard {
             if runs.iter().any(|run| run.1.keyed.is_some()) {
                 relays::start();
                 if census::has_started_any() {
-                    Gap::OtherThread.note();
+                    crate::bounds::note_unwatched_threads();
                 }
             }
             self.runs.apply(pages, runs);

@@ -93,8 +93,10 @@ fn a_correct_program_may_use_the_memory_around_a_request_in_any_way() {
 fn each_bound_of_the_watch_is_listed_when_it_is_reached() {
     let program = build("mpicc.openmpi", "guard_bounds");
     let within = run(&program, 1, &["none"]);
+    let counts_threads = |run: &Run| run.merged.report.checked.runs.unwrap().bounds.threaded_ranks == 1;
+    let has_keys = within.merged.report.unmodelled.is_empty();
+    assert!(!counts_threads(&within) && counts_threads(&run(&program, 1, &["thread"])) == has_keys);
     for (scenario, bound) in [
-        ("thread", "of another thread"),
         ("start", "after a thread's change"),
         ("calls", "after many system calls"),
         ("ring", "io_uring"),
