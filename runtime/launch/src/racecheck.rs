@@ -26,6 +26,9 @@ pub(crate) const ANY_THREAD: [u32; 3] = [u32::MAX; 3];
 const OPTIONS: &str =
     "--tool racecheck --racecheck-report analysis --demangle no --print-limit 0 --force-blocking-launches";
 
+/// The lines of such a file are not those of the text that NVRTC was given.
+const HEADERS: [&str; 3] = [".h", ".hpp", ".cuh"];
+
 /// Where compute-sanitizer is.
 pub fn sanitizer() -> Result<PathBuf, Error> {
     #[cfg(target_os = "linux")]
@@ -157,10 +160,10 @@ fn records(hazards: &[Hazard], logs: &Logs, rank: u32) -> Vec<Record> {
             link: None,
             captured: None,
             kernel_place: Some(KernelPlace {
+                source: source.filter(|_| !HEADERS.iter().any(|ending| file.ends_with(ending))).cloned(),
                 file,
                 line,
                 column: 0,
-                source: source.cloned(),
                 thread: ANY_THREAD,
                 block: None,
             }),

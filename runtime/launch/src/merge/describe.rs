@@ -94,10 +94,9 @@ impl<'a> Describer<'a, '_> {
         let in_kernel = self.kernel_site(bug.log, access);
         let label = wording::label(bug.race, access, roles[0] == Role::Other);
         if let Some(place) = access.kernel_place.as_ref().filter(|place| in_kernel.is_none() && place.line > 0) {
-            let is_header = [".h", ".hpp", ".cuh"].iter().any(|ending| place.file.ends_with(ending));
-            let file = if is_header { format!("`{}`", place.file) } else { "the kernel's source".into() };
-            let source = place.source.as_deref().filter(|_| !is_header);
-            let code = source.and_then(|source| source.lines().nth(place.line as usize - 1));
+            let is_named = place.source.is_none() && place.file.contains('.');
+            let file = if is_named { format!("`{}`", place.file) } else { "the kernel's source".into() };
+            let code = place.source.as_deref().and_then(|source| source.lines().nth(place.line as usize - 1));
             let code = code.map(|code| format!(": `{}`", code.trim())).unwrap_or_default();
             notes.push(format!("{}at line {} of {file}{code}", label.trim_end_matches("here"), place.line));
         }
