@@ -124,7 +124,9 @@ impl<'a> Compiler<'a> {
         let shadow = &*self.shadow.insert(shadow);
         put(shadow, &mut self.edited, &BTreeMap::new())?;
         shadow.detach(&workspace)?;
-        shadow.detach(file.parent().unwrap_or(file))?;
+        // A `#[path]` that goes up from a linked folder would lead out of the shadow.
+        let roots = package.targets.iter().map(|target| target.src_path.as_std_path());
+        roots.chain([file]).filter_map(Path::parent).try_for_each(|folder| shadow.detach(folder))?;
         if let Ok(lock) = fs::read(workspace.join("Cargo.lock")) {
             shadow.write(&workspace.join("Cargo.lock"), &lock)?;
         }
