@@ -64,7 +64,7 @@ fn an_edit_that_does_not_compile_gives_way_to_one_that_does() {
 
 #[test]
 fn a_module_outside_the_folder_of_its_root_is_compiled_with_its_edits() {
-    let folder = solver("#[path = \"../steps/halo.rs\"]\nmod halo;\nfn main() { halo::main().unwrap() }");
+    let folder = solver("#[path = \"../steps/halo.rs\"]\nmod halo;\nfn main() { halo::main() }");
     folder.write("steps/halo.rs", RACY.replace("fn main", "pub fn main"));
     assert!(!folder.call("--fix").ends(0, "Fixed steps/halo.rs").stderr.contains("unverified"));
     assert_compiles(&folder);
