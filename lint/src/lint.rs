@@ -12,13 +12,14 @@ use inflight_report::{
 };
 
 use crate::{
-    project::{Project, Purpose, Unit},
+    args::Selection,
+    project::{Project, Purpose, Unit, features_of_paths},
     session::Session,
 };
 
-pub fn input_of_paths(session: &mut Session, paths: Vec<PathBuf>) -> Result<Input> {
+pub fn input_of_paths(session: &mut Session, selection: &Selection, paths: Vec<PathBuf>) -> Result<Input> {
     let settings = settings(session, paths.iter().map(PathBuf::as_path))?;
-    Ok(Input { paths, ..settings })
+    Ok(Input { features: features_of_paths(selection, &paths)?, paths, ..settings })
 }
 
 /// One input for each set of features that the project is to be read with, the largest first. `units_of` selects targets.

@@ -124,6 +124,10 @@ pub struct BuildFlags {
 }
 
 impl Selection {
+    pub fn feature_names(&self) -> impl Iterator<Item = &str> {
+        self.features.iter().flat_map(|list| list.split([' ', ','])).filter(|name| !name.is_empty())
+    }
+
     /// The flags as cargo takes them.
     pub fn words(&self) -> Vec<OsString> {
         let Targets { lib, bin, bins, example, examples, test, tests, bench, benches, all_targets } = &self.targets;

@@ -43,14 +43,14 @@ fn scope(session: &mut Session, flags: &Check) -> Result<(Option<Project>, Vec<I
     if !flags.paths.is_empty() {
         let paths = flags.paths.iter().map(|path| existing(path)).collect::<Result<Vec<_>>>()?;
         session.configure(&paths[0])?;
-        return Ok((None, vec![lint::input_of_paths(session, paths)?]));
+        return Ok((None, vec![lint::input_of_paths(session, &flags.selection, paths)?]));
     }
     let project = match Project::load(&flags.selection) {
         Err(error) if error.is::<cargo::Missing>() => {
-            session.shell.note("`cargo` is not on PATH, so every target and feature of this folder is checked");
+            session.shell.note("`cargo` is not on PATH, so every target of this folder is checked");
             let dir = project::manifest(&flags.selection)?.unwrap_or_default().with_file_name("");
             session.configure(&dir)?;
-            return Ok((None, vec![lint::input_of_paths(session, vec![dir])?]));
+            return Ok((None, vec![lint::input_of_paths(session, &flags.selection, vec![dir])?]));
         }
         project => project?,
     };

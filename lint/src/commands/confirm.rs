@@ -70,7 +70,8 @@ fn with_logs(session: &mut Session, flags: &Confirm) -> Result<u8> {
         let is_rust = |file: &Path| file.extension().is_some_and(|ending| ending == "rs") && file.is_file();
         let programs: BTreeSet<_> = chains().filter_map(|chain| chain.last()).map(|site| site.file.clone()).collect();
         let programs: Vec<_> = programs.into_iter().filter(|file| is_rust(file)).collect();
-        vec![lint::input_of_paths(session, if programs.is_empty() { vec![root] } else { programs })?]
+        let paths = if programs.is_empty() { vec![root] } else { programs };
+        vec![lint::input_of_paths(session, &flags.program.selection, paths)?]
     };
     predict(session, flags, &inputs);
     judge(session, project.as_ref(), &inputs[0], merged)

@@ -177,7 +177,7 @@ fn selections(input: &Input, flags: &Check, package: &Package) -> Vec<Vec<OsStri
     if by_features.is_empty() {
         return vec![vec!["--all-targets".into()]];
     }
-    let asked = flags.selection.features.iter().flat_map(|list| list.split([' ', ',']));
+    let asked = flags.selection.feature_names();
     let is_dependency =
         |name: &str| package.dependencies.iter().any(|it| it.rename.as_ref().unwrap_or(&it.name) == name);
     let of_dependencies: Vec<_> = asked.filter(|it| it.split_once('/').is_some_and(|it| is_dependency(it.0))).collect();

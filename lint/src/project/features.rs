@@ -65,7 +65,7 @@ impl<'p> Features<'p> {
         for (index, name) in &self.project.turned_on {
             self.enabled[*index].insert(name.clone());
         }
-        for name in selection.features.iter().flat_map(|list| list.split([' ', ','])).filter(|name| !name.is_empty()) {
+        for name in selection.feature_names() {
             let mut is_known = selected.is_empty();
             for &index in selected {
                 let package = &packages[index];

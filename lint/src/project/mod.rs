@@ -5,6 +5,7 @@ mod doctests;
 mod features;
 mod gated;
 mod gates;
+mod loose;
 mod select;
 mod threads;
 
@@ -17,7 +18,10 @@ use anyhow::{Context, Result};
 use cargo_metadata::{Dependency, Metadata, Package, Target};
 use inflight_report::render;
 
-pub use self::select::{Purpose, Unit};
+pub use self::{
+    loose::features_of_paths,
+    select::{Purpose, Unit},
+};
 use crate::{
     args::{Selection, Targets},
     cargo, files,

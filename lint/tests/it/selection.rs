@@ -130,6 +130,20 @@ fn a_feature_that_adds_a_wait_hides_no_race() {
 }
 
 #[test]
+fn a_path_has_every_feature_unless_a_flag_chooses() {
+    let program = RACY.replace("pub fn main", "#[cfg(feature = \"halo\")] pub fn main");
+    let folder = package(
+        "[features]\ndefault = [\"full\"]\nfull = [\"halo\"]\nhalo = []\nplots = []",
+        &[("src/lib.rs", &program)],
+    );
+    let count = |flags| folder.findings(&format!("check src {flags}")).len();
+    let flags =
+        ["", "-F plots", "--no-default-features -F full", "--no-default-features -F plots", "--no-default-features"];
+    assert_eq!(flags.map(count), [1, 1, 1, 0, 0]);
+    folder.call("check src -F hallo").ends(2, "`halo`");
+}
+
+#[test]
 fn such_code_in_a_package_that_the_workspace_excludes_is_named() {
     let files = [("src/lib.rs", ""), ("halo/Cargo.toml", &manifest("halo", "")), ("halo/src/lib.rs", RACY)];
     let folder = package("[workspace]\nexclude = [\"halo\"]", &files);
