@@ -4,19 +4,9 @@ use crate::program::{Arg, Int, Op, Origin, OriginSet, Program, StepKind};
 
 /// Fills in the origins of every access. Returns those of every register, and whether an access may start from a loaded pointer.
 pub fn trace(program: &mut Program) -> (Vec<OriginSet>, bool) {
-    let mut sets = vec![OriginSet::default(); program.regs];
-    let mut readers = vec![Vec::new(); program.regs];
-    for (pc, op) in program.ops.iter().enumerate() {
-        op.reads().for_each(|reg| readers[reg].push(pc));
-    }
-    let mut work: Vec<usize> = (0..program.ops.len()).rev().collect();
-    while let Some(pc) = work.pop() {
-        let Op::Set { dst, kind, ty, args } = &program.ops[pc] else { continue };
-        let grown = sets[*dst].union(made(*kind, *ty, args, &program.origins)).union(passed(*kind, args, &sets));
-        if std::mem::replace(&mut sets[*dst], grown) != grown {
-            work.extend(&readers[*dst]);
-        }
-    }
+    let sets = settle(program, OriginSet::union, |kind, ty, args, sets| {
+        made(kind, ty, args, &program.origins).union(passed(kind, args, sets))
+    });
     let has_loaded_base = has_loaded_base(program, &sets);
     for (pc, op) in program.ops.iter_mut().enumerate() {
         match op {
@@ -33,17 +23,17 @@ pub fn trace(program: &mut Program) -> (Vec<OriginSet>, bool) {
 fn has_loaded_base(program: &Program, sets: &[OriginSet]) -> bool {
     let mut addresses =
         program.ops.iter().filter_map(|op| if let Op::Touch(it) = op { Some(it.address) } else { None });
-    if !addresses.clone().any(|address| of(&[address], sets).intersection(OriginSet::LOADED) == OriginSet::LOADED) {
+    if !addresses.clone().any(|address| of(&[address], sets).has_loaded()) {
         return false;
     }
     let is_in = |regs: &[bool], arg: &Arg| matches!(arg, Arg::Reg(reg) if regs[*reg]);
-    let given = registers_where(program, |kind, args, given| match kind {
+    let given = settle(program, bool::max, |kind, _, args, given| match kind {
         StepKind::Param | StepKind::Variable(_) => true,
         StepKind::Extend | StepKind::Mul | StepKind::Shl | StepKind::Compare(_) => false,
         _ => !of(args, sets).is_empty() && args.iter().any(|arg| is_in(given, arg)),
     });
-    let loaded = registers_where(program, |kind, args, loaded| match kind {
-        StepKind::Loaded => of(args, sets).union(OriginSet::LOADED) == OriginSet::LOADED,
+    let loaded = settle(program, bool::max, |kind, _, args, loaded| match kind {
+        StepKind::Loaded => !of(args, sets).has_named(),
         StepKind::Copy | StepKind::Select => args.iter().any(|arg| is_in(loaded, arg)),
         StepKind::Add => [[0, 1], [1, 0]].iter().any(|&[base, offset]| {
             args.len() == 2
@@ -55,20 +45,26 @@ fn has_loaded_base(program: &Program, sets: &[OriginSet]) -> bool {
     addresses.any(|address| is_in(&loaded, &address) || of(&[address], sets) == OriginSet::LOADED)
 }
 
-/// The least set that has each register for which `holds` is true of some step that sets it.
-fn registers_where(program: &Program, holds: impl Fn(StepKind, &[Arg], &[bool]) -> bool) -> Vec<bool> {
-    let (mut regs, mut has_grown) = (vec![false; program.regs], true);
-    while std::mem::take(&mut has_grown) {
-        for op in &program.ops {
-            if let Op::Set { dst, kind, args, .. } = op
-                && !regs[*dst]
-                && holds(*kind, args, &regs)
-            {
-                (regs[*dst], has_grown) = (true, true);
-            }
+/// The least value of each register that joins what `step` gives for all the steps that set it.
+fn settle<T: Copy + Default + PartialEq>(
+    program: &Program,
+    join: fn(T, T) -> T,
+    step: impl Fn(StepKind, Int, &[Arg], &[T]) -> T,
+) -> Vec<T> {
+    let mut values = vec![T::default(); program.regs];
+    let mut readers = vec![Vec::new(); program.regs];
+    for (pc, op) in program.ops.iter().enumerate() {
+        op.reads().for_each(|reg| readers[reg].push(pc));
+    }
+    let mut work: Vec<usize> = (0..program.ops.len()).rev().collect();
+    while let Some(pc) = work.pop() {
+        let Op::Set { dst, kind, ty, args } = &program.ops[pc] else { continue };
+        let grown = join(values[*dst], step(*kind, *ty, args, &values));
+        if std::mem::replace(&mut values[*dst], grown) != grown {
+            work.extend(&readers[*dst]);
         }
     }
-    regs
+    values
 }
 
 /// The origins whose bits matter, so that moving such a pointer does more than move its accesses.

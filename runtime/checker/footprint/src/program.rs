@@ -133,6 +133,15 @@ impl OriginSet {
         !self.intersection(Self::of(index)).is_empty()
     }
 
+    pub fn has_loaded(self) -> bool {
+        !self.intersection(Self::LOADED).is_empty()
+    }
+
+    /// Whether it holds a parameter or a variable.
+    pub fn has_named(self) -> bool {
+        self.union(Self::LOADED) != Self::LOADED
+    }
+
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
