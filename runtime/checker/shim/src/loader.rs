@@ -23,21 +23,42 @@ const PREFIXES: [&str; 5] = ["cu", "nvrtc", "nccl", "MPI_", "MPIX_"];
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
     #[cfg(target_arch = "x86_64")]
-    naked_asm!("push rdi", "push rsi", "push rax", "call {}", "pop rcx", "pop rsi", "pop rdi", "jmp rax", sym choose);
+    naked_asm!(
+        "mov rdx, [rsp]", "push rdi", "push rsi", "push rax", "call {}",
+        "pop rcx", "pop rsi", "pop rdi", "jmp rax", sym choose
+    );
     #[cfg(target_arch = "aarch64")]
     naked_asm!(
-        "stp x0, x1, [sp, #-32]!", "str x30, [sp, #16]", "bl {}", "mov x16, x0",
+        "stp x0, x1, [sp, #-32]!", "str x30, [sp, #16]", "mov x2, x30", "bl {}", "mov x16, x0",
         "ldr x30, [sp, #16]", "ldp x0, x1, [sp], #32", "br x16", sym choose
     );
 }
 
-unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char) -> Dlsym {
+unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char, caller: usize) -> Dlsym {
     if ![libc::RTLD_NEXT, libc::RTLD_DEFAULT].contains(&handle) {
         mpi::install_late_hooks();
     }
     // SAFETY: `dlsym` takes a C string.
     let is_hooked = handle != libc::RTLD_NEXT && !name.is_null() && hook_for(unsafe { CStr::from_ptr(name) }).is_some();
-    if is_hooked { intercept } else { next_dlsym() }
+    match is_hooked {
+        true if patches_code(caller) => unhooked,
+        true => intercept,
+        false => next_dlsym(),
+    }
+}
+
+/// UCX learns of allocations by writing a jump over the start of the functions that it looks up. It must get the driver's:
+/// it cannot patch all hooks, and a patched one would take the program's calls for UCX's own.
+fn patches_code(caller: usize) -> bool {
+    // SAFETY: a loaded object's path is a C string.
+    let path = object_at(caller).map(|object| unsafe { CStr::from_ptr(object.dli_fname) });
+    path.and_then(|path| path.to_bytes().rsplit(|&byte| byte == b'/').next())
+        .is_some_and(|name| name.starts_with(b"libucm"))
+}
+
+unsafe extern "C" fn unhooked(_: *mut c_void, name: *const c_char) -> *mut c_void {
+    // SAFETY: `dlsym` takes a C string.
+    table::find(unsafe { CStr::from_ptr(name) }).map_or(ptr::null_mut(), NonNull::as_ptr)
 }
 
 /// A function that the library lacks stays missing, although the shim has a hook for it.
@@ -114,9 +135,19 @@ fn next_dlsym() -> Dlsym {
 }
 
 /// The C library's function of this name and type, which a hook hides. Finding it takes no lock of ours.
+///
+/// It takes the loader's, so it is done as the shim loads: a library's constructor may wait for a thread that needs it.
 macro_rules! next {
     ($name:literal as $type:ty) => {{
         static NEXT: $crate::loader::Next = $crate::loader::Next::new(concat!($name, "\0"));
+        #[used]
+        #[unsafe(link_section = ".init_array")]
+        static AT_LOAD: extern "C" fn() = {
+            extern "C" fn find() {
+                NEXT.prepare();
+            }
+            find
+        };
         std::mem::transmute::<*mut std::ffi::c_void, $type>(NEXT.address())
     }};
 }
@@ -131,6 +162,14 @@ pub struct Next {
 impl Next {
     pub const fn new(name: &'static str) -> Self {
         Self { name, address: AtomicPtr::new(ptr::null_mut()) }
+    }
+
+    /// Finds it ahead of its use. If the C library lacks it, the program must not see that error.
+    pub fn prepare(&self) {
+        if self.address().is_null() {
+            // SAFETY: no preconditions.
+            unsafe { libc::dlerror() };
+        }
     }
 
     pub fn address(&self) -> *mut c_void {

@@ -6,7 +6,7 @@ use std::{
     ffi::{c_int, c_void},
     fs, io,
     sync::{
-        Arc, Mutex,
+        Arc, LazyLock, Mutex,
         atomic::{
             AtomicBool,
             Ordering::{Release, SeqCst},
@@ -16,6 +16,7 @@ use std::{
 
 use inflight_protocol::threads::{Create, Start};
 
+use super::lifetime;
 use crate::{call, loader::next, lock};
 
 static HAS_STARTED_ANY: AtomicBool = AtomicBool::new(false);
@@ -33,21 +34,33 @@ struct Marks {
 
 struct Entry(i32, Arc<Marks>);
 
-thread_local! {
-    static OWN: Entry = {
-        // SAFETY: no preconditions.
-        let entry = Entry(unsafe { libc::syscall(libc::SYS_gettid) } as i32, Arc::default());
-        lock(&KNOWN).insert(entry.0, entry.1.clone());
-        entry
-    };
-    static IS_LIBRARYS: Cell<bool> = const { Cell::new(false) };
+thread_local!(static IS_LIBRARYS: Cell<bool> = const { Cell::new(false) });
+
+/// Lists this thread until it ends.
+///
+/// The entry hangs on a key, since a `thread_local!` with a destructor takes the loader's lock. The driver waits for a
+/// new thread in `cuInit`, and UCX calls that while it is being loaded.
+fn with_own(work: impl FnOnce(&Marks)) {
+    static KEY: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| lifetime::new_key(unlist));
+    let Some(key) = *KEY else { return };
+    // SAFETY: the key's value is null, or this thread's boxed entry.
+    unsafe {
+        let mut entry = libc::pthread_getspecific(key).cast::<Entry>();
+        if entry.is_null() {
+            let (id, marks) = (libc::syscall(libc::SYS_gettid) as i32, Arc::<Marks>::default());
+            lock(&KNOWN).insert(id, marks.clone());
+            entry = Box::into_raw(Box::new(Entry(id, marks)));
+            libc::pthread_setspecific(key, entry.cast());
+        }
+        work(&(*entry).1);
+    }
 }
 
-impl Drop for Entry {
-    fn drop(&mut self) {
-        if !crate::fault::has_stopped() {
-            lock(&KNOWN).remove(&self.0);
-        }
+unsafe extern "C" fn unlist(entry: *mut c_void) {
+    // SAFETY: the key no longer holds the box.
+    let entry = unsafe { Box::from_raw(entry.cast::<Entry>()) };
+    if !crate::fault::has_stopped() {
+        lock(&KNOWN).remove(&entry.0);
     }
 }
 
@@ -64,7 +77,7 @@ unsafe extern "C" fn pthread_create(
         unsafe {
             let (start, data) = *Box::from_raw(child.cast::<(Start, *mut c_void)>());
             IS_LIBRARYS.set(true);
-            OWN.with(|own| own.1.is_librarys.store(true, SeqCst));
+            with_own(|own| own.is_librarys.store(true, SeqCst));
             start(data)
         }
     }
@@ -103,7 +116,7 @@ pub fn start() {
 #[inline]
 pub fn set_in_call(is_in_call: bool) {
     if IS_TAKEN.load(SeqCst) {
-        _ = OWN.try_with(|own| own.1.is_in_call.store(is_in_call, Release));
+        with_own(|own| own.is_in_call.store(is_in_call, Release));
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{
     ffi::{c_int, c_void},
     ptr::NonNull,
-    sync::{OnceLock, atomic::Ordering::SeqCst},
+    sync::{LazyLock, atomic::Ordering::SeqCst},
 };
 
 use inflight_protocol::threads::{Create, Start};
@@ -18,12 +18,13 @@ struct Child {
     key: libc::pthread_key_t,
 }
 
-/// Its destructor runs after those of a thread's `thread_local!` values, which may wait for work or free memory.
-fn end_key() -> Option<libc::pthread_key_t> {
-    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+/// A key's destructor runs after those of a thread's `thread_local!` values, which may wait for work or free memory.
+static END_KEY: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| new_key(end));
+
+pub(super) fn new_key(destructor: unsafe extern "C" fn(*mut c_void)) -> Option<libc::pthread_key_t> {
     let mut key = 0;
     // SAFETY: the function stores a key.
-    *KEY.get_or_init(|| (unsafe { libc::pthread_key_create(&raw mut key, Some(end)) } == 0).then_some(key))
+    (unsafe { libc::pthread_key_create(&raw mut key, Some(destructor)) } == 0).then_some(key)
 }
 
 /// # Safety
@@ -35,7 +36,7 @@ pub unsafe extern "C" fn create(
     start: Start,
     argument: *mut c_void,
 ) -> c_int {
-    let Some(key) = edges::is_in_precompiled_code().then(end_key).flatten() else {
+    let Some(key) = edges::is_in_precompiled_code().then(|| *END_KEY).flatten() else {
         // SAFETY: the caller's promise.
         return unsafe { real(place, attributes, start, argument) };
     };
