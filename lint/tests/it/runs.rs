@@ -134,6 +134,19 @@ fn wrapped_ranks_share_a_report_and_their_logs_join_with_a_copy_of_the_source() 
 }
 
 #[test]
+fn wrapped_ranks_that_hang_are_ended_and_their_logs_show_the_deadlock() {
+    let source = "#include <mpi.h>\nint n; int main(void) { MPI_Init(0, 0); MPI_Recv(&n, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, 0); }";
+    let (node, mut mpirun) = (Folder::with(&[("hang.c", source)]), Command::new("mpirun.openmpi"));
+    Call::of(Command::new("mpicc.openmpi").args(["-g", "hang.c", "-o", "hang"]).current_dir(&node.path)).ends(0, "");
+    mpirun.args(["--allow-run-as-root", "--oversubscribe", "--timeout", "60", "-n", "2", TOOL]);
+    mpirun.args(["exec", "--device", "sim", "--log-dir", "logs", "--", "./hang"]);
+    Call::of(mpirun.current_dir(&node.path))
+        .ends(124, "none of its ranks could go on")
+        .ends(124, "rank 0 waited in `MPI_Recv`");
+    node.call("report --logs logs").ends(1, "ranks wait for each other");
+}
+
+#[test]
 fn exec_passes_on_the_programs_output_and_code() {
     let folder = Folder::with(&[("job.sh", "echo out; exit 7")]);
     assert_eq!(folder.call("exec -- sh job.sh").ends(7, "exited with status 7").stdout, "out\n");

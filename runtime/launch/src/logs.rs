@@ -130,7 +130,10 @@ impl Logs {
             paths.extend(Some(entry.into_path()).filter(|path| is_log(path, "") || is_renamed_log(path)));
         }
         let mut logs = Self::from_files(&paths)?;
-        for (job, records) in matching::of_files(&traces, &logs.parts) {
+        let was_stopped = |job: &str| {
+            records(&logs.logs).any(|(log, record)| log.job == job && matches!(record, Record::Stands { .. }))
+        };
+        for (job, records) in matching::of_files(&traces, &logs.parts, was_stopped) {
             let first = logs.logs.iter_mut().find(|log| log.job == job);
             first.into_iter().for_each(|log| log.records.extend(records.iter().cloned().map(Arc::new)));
         }

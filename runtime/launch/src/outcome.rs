@@ -48,7 +48,10 @@ impl Outcome {
     pub fn failure(&self) -> Option<String> {
         match (self.ending, self.failed_rank()) {
             (Ending::TimedOut(limit), _) => Some(format!("the run was stopped at its time limit of {limit:?}")),
-            (Ending::Deadlocked, _) => Some("the run was stopped, as none of its ranks could go on".into()),
+            (Ending::Deadlocked, _) => {
+                let hint = if self.logs.are_of_wrapped_rank() { "; `report --logs` shows their calls" } else { "" };
+                Some(format!("the run was stopped, as none of its ranks could go on{hint}"))
+            }
             (Ending::Interrupted(signal), _) => Some(format!("the run was interrupted by {}", Signal(signal))),
             (Ending::Stuck(rank), _) => {
                 Some(format!("rank {rank} panicked, and the run was stopped as it did not end"))

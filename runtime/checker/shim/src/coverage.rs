@@ -5,18 +5,13 @@ use std::{
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use inflight_protocol::{
-    log::{Calls, Record},
-    observer::KernelRun,
-};
+use inflight_protocol::log::{Calls, Record};
 
 use crate::log;
 
 static LAUNCHES: AtomicU64 = AtomicU64::new(0);
 static CUDA: AtomicU64 = AtomicU64::new(0);
 static MPI: AtomicU64 = AtomicU64::new(0);
-static MAY_HIDE_RACE: AtomicU64 = AtomicU64::new(0);
-static MAY_HIDE_UNWRITTEN: AtomicU64 = AtomicU64::new(0);
 
 /// Counts a call that the program made.
 #[inline]
@@ -36,20 +31,8 @@ pub fn count(name: &str) {
     counter.fetch_add(1, Relaxed);
 }
 
-/// Counts the limits that a simulated kernel has met.
-pub fn count_limits(run: &KernelRun) {
-    MAY_HIDE_RACE.fetch_add(run.may_hide_race.into(), Relaxed);
-    MAY_HIDE_UNWRITTEN.fetch_add(run.may_hide_unwritten.into(), Relaxed);
-}
-
 pub fn calls() -> Calls {
-    Calls {
-        launches: LAUNCHES.load(Relaxed),
-        cuda: CUDA.load(Relaxed),
-        mpi: MPI.load(Relaxed),
-        may_hide_race: MAY_HIDE_RACE.load(Relaxed),
-        may_hide_unwritten: MAY_HIDE_UNWRITTEN.load(Relaxed),
-    }
+    Calls { launches: LAUNCHES.load(Relaxed), cuda: CUDA.load(Relaxed), mpi: MPI.load(Relaxed) }
 }
 
 #[used]

@@ -97,16 +97,6 @@ pub struct Calls {
     /// The other calls of the driver and of CUDA's libraries.
     pub cuda: u64,
     pub mpi: u64,
-    /// The simulated kernels in which a race between threads could have gone unseen.
-    #[serde(skip_serializing_if = "is_zero")]
-    pub may_hide_race: u64,
-    /// Those in which a read of unwritten memory could have.
-    #[serde(skip_serializing_if = "is_zero")]
-    pub may_hide_unwritten: u64,
-}
-
-fn is_zero(count: &u64) -> bool {
-    *count == 0
 }
 
 impl Calls {
@@ -116,8 +106,6 @@ impl Calls {
             launches: self.launches.saturating_add(other.launches),
             cuda: self.cuda.saturating_add(other.cuda),
             mpi: self.mpi.saturating_add(other.mpi),
-            may_hide_race: self.may_hide_race.saturating_add(other.may_hide_race),
-            may_hide_unwritten: self.may_hide_unwritten.saturating_add(other.may_hide_unwritten),
         }
     }
 }

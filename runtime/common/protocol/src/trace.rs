@@ -91,6 +91,10 @@ pub enum Event {
         chain: ChainId,
     },
     Returned,
+    /// The thread tests for a request or a message. Of such calls in a row, only the first is traced.
+    Poll {
+        chain: ChainId,
+    },
     /// Its rank in all NCCL communicators. The next two events name ranks so, with `None` for all.
     NcclRank {
         rank: u32,

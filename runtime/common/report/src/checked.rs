@@ -80,21 +80,22 @@ impl CheckedSource {
             _ => format!("{} and {} in {files}", counted(self.functions, "function"), counted(self.buffers, "buffer")),
         };
         let bounds = [
-            (self.sampled_kernels, format!("{} by samples", counted(self.sampled_kernels, "kernel"))),
-            (
-                self.blind_launches,
-                format!("{} without the kernel's source", counted(self.blind_launches, "launch site")),
-            ),
-            (self.partial_calls, format!("{} by part of the bytes", counted(self.partial_calls, "call"))),
+            (self.sampled_kernels as u64, "kernel", "by samples"),
+            (self.blind_launches as u64, "launch site", "without the kernel's source"),
+            (self.partial_calls as u64, "call", "by part of the bytes"),
         ];
-        with_bounds(covered, bounds)
+        with_bounds(covered, &bounds)
     }
 }
 
-/// Adds those of the texts whose counts are not zero.
-fn with_bounds<N: Default + PartialEq>(covered: String, bounds: impl IntoIterator<Item = (N, String)>) -> String {
-    let bounds: Vec<_> = bounds.into_iter().filter(|bound| bound.0 != N::default()).map(|bound| bound.1).collect();
-    if bounds.is_empty() { covered } else { format!("{covered} ({})", bounds.join(", ")) }
+/// A count, what is counted, and how far those were checked.
+type Bound = (u64, &'static str, &'static str);
+
+/// Adds the bounds whose counts are not zero.
+fn with_bounds(covered: String, bounds: &[Bound]) -> String {
+    let met = bounds.iter().filter(|bound| bound.0 > 0);
+    let texts: Vec<_> = met.map(|&(count, noun, how)| format!("{} {how}", counted(count, noun))).collect();
+    if texts.is_empty() { covered } else { format!("{covered} ({})", texts.join(", ")) }
 }
 
 impl CheckedRuns {
@@ -106,20 +107,22 @@ impl CheckedRuns {
         match self.calls {
             None => ranks,
             Some(calls) if calls == Calls::default() => format!("{ranks}, and met no CUDA or MPI call"),
-            Some(Calls { launches, cuda, mpi, may_hide_race, may_hide_unwritten }) => {
-                let launches = format!("{launches} launch{}", if launches == 1 { "" } else { "es" });
-                let covered = listed(&[ranks, launches, counted(cuda, "other CUDA call"), counted(mpi, "MPI call")]);
-                let bounds = [(may_hide_race, "races between threads"), (may_hide_unwritten, "unwritten memory")];
-                let text = |count, what| format!("{} only in part for {what}", counted(count, "kernel"));
-                let kernels = bounds.map(|(count, what)| (count, text(count, what)));
-                with_bounds(covered, kernels.into_iter().chain(describe_bounds(self.bounds)))
+            Some(Calls { launches, cuda, mpi }) => {
+                let all =
+                    [ranks, counted(launches, "launch"), counted(cuda, "other CUDA call"), counted(mpi, "MPI call")];
+                with_bounds(listed(&all), &worded(self.bounds))
             }
         }
     }
 }
 
-fn describe_bounds(bounds: Bounds) -> [(u64, String); 8] {
+fn worded(bounds: Bounds) -> [Bound; 13] {
     [
+        (bounds.may_hide_race, "kernel", "only in part for races between threads"),
+        (bounds.may_hide_unwritten, "operation", "only in part for unwritten memory"),
+        (bounds.untyped_launches, "launch site", "without argument types"),
+        (bounds.open_blocks, "device buffer", "open to the host"),
+        (bounds.eager_sends, "NCCL send", "without a wait for the receiver"),
         (bounds.reused_addresses, "allocation", "at freed addresses"),
         (bounds.forgotten_accesses, "access", "forgotten for other threads"),
         (bounds.threaded_blocks, "host buffer", "compared between threads in the project's Rust only"),
@@ -129,8 +132,4 @@ fn describe_bounds(bounds: Bounds) -> [(u64, String); 8] {
         (bounds.partly_matched, "MPI call", "matched in part"),
         (bounds.unmatched, "MPI call", "not matched across ranks"),
     ]
-    .map(|(count, noun, bound)| match (count, noun) {
-        (2.., "access") => (count, format!("{count} accesses {bound}")),
-        _ => (count, format!("{} {bound}", counted(count, noun))),
-    })
 }

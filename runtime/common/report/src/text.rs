@@ -2,10 +2,11 @@
 
 use std::{borrow::Cow, path::Path};
 
-/// `1 rank`, `2 ranks`.
+/// `1 rank`, `2 ranks`, `2 launches`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     match count.try_into().unwrap_or(u64::MAX) {
         1 => format!("1 {noun}"),
+        count if ["s", "x", "ch", "sh"].iter().any(|ending| noun.ends_with(ending)) => format!("{count} {noun}es"),
         count => format!("{count} {noun}s"),
     }
 }

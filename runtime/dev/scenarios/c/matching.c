@@ -211,7 +211,8 @@ static void with_nccl(const char *which) {
 
 int main(int argc, char **argv) {
     const char *which = argv[1];
-    int level;
+    int level, is_done = 0;
+    MPI_Request request;
     if (IS("early")) MPI_Barrier(WORLD); //~ early mpi_misuse first
     if (IS("threads") || IS("slow")) MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
     else MPI_Init(&argc, &argv); //~ unfinalized mpi_misuse first
@@ -228,6 +229,8 @@ int main(int argc, char **argv) {
     if (IS("tag") && rank == 1) MPI_Recv(ints, 1, MPI_INT, 0, 8, WORLD, NONE); //~ tag deadlock first
     if (IS("order") && rank == 0) MPI_Barrier(WORLD); //~ order mismatched_collective first
     if (IS("stopped") && rank == 2) pause();
+    if (IS("stopped") && rank == 1) MPI_Irecv(ints, 1, MPI_INT, 0, 0, WORLD, &request);
+    while (IS("stopped") && rank == 1 && !is_done) MPI_Test(&request, &is_done, NONE), usleep(1000);
     MPI_Allreduce(ints, more, 1, MPI_INT, MPI_SUM, WORLD); //~ tag deadlock second //~ order mismatched_collective second
     MPI_Finalize();
 }

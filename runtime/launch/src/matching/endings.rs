@@ -1,10 +1,13 @@
 //! How a job ends badly: hung, with something left over, or without `MPI_Finalize`.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use inflight_protocol::{
     Rule,
     log::{ChainId, Party},
     trace::Envelope,
 };
+use inflight_report::text;
 
 use super::{
     job::{Job, Kind, Op, Rank, Stand, State, party},
@@ -81,7 +84,7 @@ impl Job {
                 let other = self.ranks.iter().position(|other| !matches!(other.stand, Stand::Finalized(_)))?;
                 Some(Need { chain, rank: Some(other as u32), what: format!("rank {other}"), is_collective: true })
             }
-            Stand::Unknown | Stand::Running => None,
+            Stand::Unknown | Stand::Running | Stand::Polling => None,
         }
     }
 
@@ -191,16 +194,49 @@ impl Job {
         }
     }
 
+    /// What to tell the user of a job that has long been quiet. `None` unless a rank waits for another.
+    pub fn standstill(&self) -> Option<String> {
+        let waits = |own: &Rank| match own.stand {
+            Stand::Finalized(_) => false,
+            Stand::Polling => true,
+            _ => own.blocked().next().is_some(),
+        };
+        self.ranks.iter().any(waits).then_some(())?;
+        let mut places = BTreeMap::<_, BTreeSet<u32>>::new();
+        self.stands().into_iter().for_each(|party| places.entry(party.label).or_default().extend(party.rank));
+        let places = places.into_iter().map(|(what, ranks)| format!("{} {what}", text::ranks(&Vec::from_iter(ranks))));
+        Some(text::listed(&places.collect::<Vec<_>>()))
+    }
+
     /// Where each rank is, in a job that was stopped.
     pub fn stands(&self) -> Vec<Party> {
         let mut parties = Vec::new();
         for (rank, own) in (0..).zip(&self.ranks).filter(|(_, own)| !matches!(own.stand, Stand::Unknown)) {
             let verb = |stand: &Stand| if let Stand::Finalized(_) = stand { "had reached" } else { "waited in" };
             let mut calls: Vec<_> = own.blocked().filter_map(|stand| Some((stand.chain()?, verb(stand)))).collect();
-            calls.extend(calls.is_empty().then_some((own.last, "had come past")));
+            let unblocked = if let Stand::Polling = own.stand { "had been polling with" } else { "had come past" };
+            calls.extend(calls.is_empty().then_some((own.last, unblocked)));
             let label = |chain, verb| format!("{verb} `{}`", own.function(chain));
             parties.extend(calls.into_iter().map(|(chain, verb)| party(rank, chain, label(chain, verb))));
         }
         parties
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use inflight_protocol::trace::Event;
+
+    use super::Job;
+
+    #[test]
+    fn a_quiet_job_stands_still_once_a_rank_waits_or_polls() {
+        let mut job = Job::new(3);
+        (0..3).for_each(|rank| job.take(rank, Event::Site { chain: 0, function: "MPI_Test".into() }));
+        job.take(2, Event::Finalize { chain: 1 });
+        assert_eq!(job.standstill(), None);
+        (0..2).for_each(|rank| job.take(rank, Event::Poll { chain: 0 }));
+        assert!(job.standstill().unwrap().starts_with("ranks 0, 1 had been polling with `MPI_Test` and rank 2"));
+        assert!(!job.declare_hung());
     }
 }

@@ -82,6 +82,8 @@ pub(super) enum Stand {
     #[default]
     Unknown,
     Running,
+    /// It may give up or do other work, so it counts as running.
+    Polling,
     ForAll(Wait),
     ForAny(Wait),
     Probing(ChainId, Envelope),
@@ -117,7 +119,7 @@ impl Stand {
         match *self {
             Self::ForAll(Wait { chain, .. }) | Self::ForAny(Wait { chain, .. }) => Some(chain),
             Self::Probing(chain, _) | Self::ForNccl(chain) | Self::Finalized(chain) => Some(chain),
-            Self::Unknown | Self::Running => None,
+            Self::Unknown | Self::Running | Self::Polling => None,
         }
     }
 }
@@ -238,6 +240,7 @@ impl Job {
                 own.stand = if is_for_any { Stand::ForAny(wait) } else { Stand::ForAll(wait) };
             }
             Event::Probe { chain, envelope } => (own.last, own.stand) = (chain, Stand::Probing(chain, envelope)),
+            Event::Poll { chain } => (own.last, own.stand) = (chain, Stand::Polling),
             Event::WaitForNccl { chain } => (own.last, own.stand) = (chain, Stand::ForNccl(chain)),
             Event::NcclRank { rank } => own.nccl.rank = Some(rank),
             Event::NcclGives { to } => own.nccl.given.add(to),

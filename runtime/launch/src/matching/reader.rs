@@ -72,7 +72,7 @@ impl Reader {
 
     /// The kernel may copy the counter byte by byte while the rank changes it, so two reads must agree. A rank that is
     /// too busy for that stops once its ring is full.
-    fn written(&mut self) -> Option<u64> {
+    pub fn written(&mut self) -> Option<u64> {
         loop {
             let [first, second] = [self.word(WRITTEN_AT)?, self.word(WRITTEN_AT)?];
             if first == second {

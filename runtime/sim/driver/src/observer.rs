@@ -13,6 +13,7 @@ use std::{
         Mutex, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
 use inflight_machine::{self as machine, Outcome, ThreadAccess};
@@ -23,6 +24,9 @@ use crate::{
     ffi::{Text, api},
     lock,
 };
+
+/// Work that waits for longer than this says what for, as it may hang.
+pub const LONG_WAIT: Duration = Duration::from_secs(30);
 
 static OBSERVER: OnceLock<&'static Observer> = OnceLock::new();
 

@@ -13,7 +13,7 @@ use inflight_ptx::{Body, Operand, Symbol, Type};
 
 use super::Kernel;
 use crate::{
-    guard, lock, log, state,
+    bounds, guard, lock, log, state,
     table::{Word, copy_if_readable, symbol},
 };
 
@@ -57,6 +57,9 @@ pub fn judge(kernel: &Kernel, chain: ChainId, shape: [[u32; 3]; 2], given: Given
         }),
     };
     lock(&FIT).insert(key, fault.is_none());
+    if known.is_none() && !kernel.takes_only_pointers() {
+        bounds::count(|bounds| &mut bounds.untyped_launches);
+    }
     let Some((verdict, message)) = fault else { return Verdict::Fit };
     if known.is_none() {
         let help = "pass one argument for each parameter, in their order, and convert each to its parameter's type";
@@ -120,6 +123,12 @@ fn is_pointer(body: &Body, index: usize) -> bool {
 }
 
 impl Kernel {
+    fn takes_only_pointers(&self) -> bool {
+        let body = || self.ptx()?.1.body.as_ref();
+        let mut params = self.params().iter().enumerate();
+        params.all(|(index, place)| place.len() == WORD && body().is_some_and(|body| is_pointer(body, index)))
+    }
+
     /// The error has the index of the first parameter that has no argument, and no index if that cannot be told.
     fn read_arguments(&self, given: Given) -> Result<Arguments, Option<usize>> {
         let params = self.params();

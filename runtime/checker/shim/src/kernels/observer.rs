@@ -15,6 +15,7 @@ use inflight_protocol::observer::{ATTACH, Array, Attach, Bytes, KernelRun, Obser
 
 use super::Code;
 use crate::{
+    bounds,
     call::{self, library},
     fault::contain,
     report::Evidence,
@@ -106,7 +107,12 @@ impl State {
     /// # Safety
     /// The run's pointers are valid.
     unsafe fn kernel_ran(&mut self, run: &KernelRun) {
-        crate::coverage::count_limits(run);
+        if run.may_hide_race {
+            bounds::count(|bounds| &mut bounds.may_hide_race);
+        }
+        if run.may_hide_unwritten {
+            bounds::count(|bounds| &mut bounds.may_hide_unwritten);
+        }
         let Some((op, observed)) = self.observed.take(run.graph_tag, run.tag) else { return };
         if observed.foreseen.is_none() {
             let mut accesses = Vec::new();

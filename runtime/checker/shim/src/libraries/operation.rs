@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use inflight_effects::{Batch, Descriptor, Extent, Operand};
+use inflight_effects::{Action, Batch, Descriptor, Extent, Operand};
 use inflight_order::{Access, Mode, Span};
 use smallvec::SmallVec;
 
 use super::{dnn, fft, sparse};
 use crate::{
+    bounds,
     call::{Call, Origin},
     fault::contain,
     log,
@@ -59,6 +60,9 @@ impl Operation {
         let gap = operation.as_ref().map_or(Some("its arguments could not be read"), |operation| operation.gap);
         if let Some(reason) = gap {
             log::unmodelled(function.name(), reason);
+        }
+        if crate::is_simulated() && function.row().action == Action::Compute {
+            operation.iter().for_each(|operation| bounds::note_computation(&operation.accesses));
         }
         operation
     }

@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use inflight_order::{Context, Memory};
 
 use super::{Op, State};
-use crate::guard;
+use crate::{bounds, guard};
 
 impl State {
     /// `pages` are those of a host-visible block that may be protected.
@@ -14,6 +14,7 @@ impl State {
         self.sharing.forget(bytes.clone());
         self.flags.forget(bytes.clone());
         self.order.allocate(op, bytes.clone(), memory);
+        bounds::note_block(memory);
         if memory != Memory::Device && !bytes.is_empty() {
             guard::watch(bytes, pages);
         }

@@ -148,6 +148,36 @@ fn ranks_that_share_a_window_are_ordered_by_calls_and_flags() {
 }
 
 #[test]
+fn ucx_is_given_the_drivers_functions_to_patch() {
+    let program = build_with("cc", "patcher", "libucm_cuda.so");
+    let output = Run::complete(&Launch { ranks: None, ..launch(&program.binary, &[]) }).output();
+    assert!(output.lines().count() == 2 && output.lines().all(|home| home.contains("libcuda")), "{output}");
+}
+
+#[test]
+fn a_library_may_wait_for_a_thread_while_it_is_loaded() {
+    let program = build("mpicc.mpich", "constructor");
+    let library = program.library("mpicc.mpich", "libconstructor.so");
+    Run::complete(&Launch { ranks: None, ..launch(&program.binary, &[library.to_str().unwrap()]) }).assert_clean();
+}
+
+#[test]
+fn the_last_line_counts_what_the_simulator_cannot_tell() {
+    let program = build("cc", "bounds");
+    let met = |scenario| {
+        let mut launch = Launch { ranks: None, ..launch(&program.binary, &["ordered", scenario]) };
+        launch.settings.device = Some(Device::Sim);
+        let run = Run::complete(&launch);
+        run.assert_clean();
+        let line = run.merged.report.checked.describe().unwrap();
+        line.split_once(" (").map(|(_, bounds)| bounds.replace("2 device buffers open to the host", "open")).unwrap()
+    };
+    assert_eq!(met("a_kernel_takes_a_number"), "1 launch site without argument types, open)");
+    assert_eq!(met("pinned_memory_is_computed_with"), "2 operations only in part for unwritten memory, open)");
+    assert_eq!(met("nccl_sends"), "open, 1 NCCL send without a wait for the receiver)");
+}
+
+#[test]
 fn a_call_that_is_not_understood_is_listed() {
     let program = build("mpicc.openmpi", "unmodelled");
     let run = Run::of(&launch(&program.binary, &[memory()]));

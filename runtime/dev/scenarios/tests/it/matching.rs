@@ -105,5 +105,10 @@ fn a_timeout_says_where_each_rank_stood() {
     let says = |text: &str| {
         run.merged.warnings.iter().any(|warning| warning.contains(text) && warning.contains("matching.c:"))
     };
-    assert!(says("waited in `MPI_Allreduce`") && says("rank 2 had come past `MPI_Init`"), "{:?}", run.merged.warnings);
+    let stands = [
+        "rank 0 waited in `MPI_Allreduce`",
+        "rank 1 had been polling with `MPI_Test`",
+        "rank 2 had come past `MPI_Init`",
+    ];
+    assert!(stands.into_iter().all(says), "{:?}", run.merged.warnings);
 }

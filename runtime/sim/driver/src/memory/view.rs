@@ -8,15 +8,17 @@ use std::{
     ops::Range,
     sync::{LazyLock, Once},
     thread,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use inflight_machine::{Host, Purpose};
 
 use super::{Owner, Space};
-use crate::{observer, schedule};
+use crate::{
+    observer::{self, LONG_WAIT},
+    schedule,
+};
 
-const LONG_WAIT: Duration = Duration::from_secs(20);
 /// Where Open MPI and MPICH give the number of ranks on this machine.
 const LOCAL_RANKS: [&str; 2] = ["OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"];
 

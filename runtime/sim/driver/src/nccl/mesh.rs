@@ -8,12 +8,15 @@ use std::{
         linux::net::SocketAddrExt,
         unix::net::{SocketAddr, UnixListener, UnixStream},
     },
-    sync::{Mutex, mpsc},
+    sync::{Mutex, Once, mpsc},
     thread,
     time::{Duration, Instant},
 };
 
-use crate::lock;
+use crate::{
+    lock,
+    observer::{self, LONG_WAIT},
+};
 
 const JOIN_LIMIT: Duration = Duration::from_secs(300);
 const RETRY_INTERVAL: Duration = Duration::from_millis(2);
@@ -81,7 +84,17 @@ impl Mesh {
     }
 
     pub fn receive(&self, peer: usize, channel: Channel) -> io::Result<Message> {
-        lock(&self.0[peer].inboxes[channel as usize]).recv().or(Err(io::ErrorKind::ConnectionAborted.into()))
+        static SAID: Once = Once::new();
+        let inbox = lock(&self.0[peer].inboxes[channel as usize]);
+        let message = inbox.recv_timeout(LONG_WAIT).or_else(|error| {
+            if error == mpsc::RecvTimeoutError::Timeout {
+                SAID.call_once(|| {
+                    observer::explain(format_args!("an NCCL operation has long been waiting for rank {peer}"))
+                });
+            }
+            inbox.recv()
+        });
+        message.or(Err(io::ErrorKind::ConnectionAborted.into()))
     }
 
     /// Ends all waits, here and at the peers. What was sent still arrives.

@@ -15,7 +15,7 @@ use inflight_order::Point;
 use inflight_protocol::trace::Event;
 
 use super::{Traced, lifetime, write};
-use crate::{call::Call, fault::contain, lock, mpi::abi::Abi, table::Symbol};
+use crate::{bounds, call::Call, fault::contain, lock, mpi::abi::Abi, table::Symbol};
 
 /// Of more operations that no wait has covered, the oldest do not count.
 const MOST_QUEUED: usize = 1024;
@@ -55,6 +55,9 @@ pub fn note_communicator(rank: i32, ranks: i32, device: Option<i32>) {
 
 /// NCCL has queued an operation on this stream.
 pub fn note_work(call: &Call, stream: usize, Exchange { to, from }: Exchange) {
+    if to.is_some() && from.is_none() && crate::is_simulated() {
+        bounds::count(|bounds| &mut bounds.eager_sends);
+    }
     if IS_UNCOUNTED.load(Relaxed) {
         return;
     }

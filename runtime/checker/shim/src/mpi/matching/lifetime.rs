@@ -87,7 +87,7 @@ pub fn start(call: &Call, abi: &'static Abi, is_session: bool) {
         ring.tell_threads_apart();
     }
     let (ops, sites, comms, requests, probed) = Default::default();
-    let mut trace = Trace { ring, ops, sites, comms, requests, probed };
+    let mut trace = Trace { ring, ops, sites, comms, requests, probed, polled_at: 0 };
     trace.add_comm(None, abi.world, (0..size).collect());
     trace.add_comm(None, alone, vec![rank]);
     *lock(&TRACE) = Some(trace);

@@ -57,6 +57,17 @@ struct Trace {
     requests: FxHashMap<Handle, Vec<Request>>,
     /// The receives of matching probes, by their messages' handles.
     probed: FxHashMap<Handle, OpId>,
+    /// How long the trace was after its last [`Event::Poll`].
+    polled_at: u64,
+}
+
+impl Trace {
+    fn poll(&mut self, chain: ChainId) {
+        if self.ring.written() != self.polled_at {
+            self.ring.write(&Event::Poll { chain });
+            self.polled_at = self.ring.written();
+        }
+    }
 }
 
 /// Runs `work` under the trace's lock, unless there is no trace. It must not call MPI.

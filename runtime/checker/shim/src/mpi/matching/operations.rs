@@ -220,9 +220,11 @@ pub unsafe fn probe(traced: &Traced, real: impl FnOnce(&[Word]) -> i32) -> i32 {
     let Some(Some((envelope, comm))) = contain(|| unsafe { traced.envelope([words[0], words[1], words[2]]) }) else {
         return real(words);
     };
-    if is_blocking {
-        contain(|| write(&Event::Probe { chain, envelope }));
-    }
+    let announce = |trace: &mut Trace| match is_blocking {
+        true => trace.ring.write(&Event::Probe { chain, envelope }),
+        false => trace.poll(chain),
+    };
+    contain(|| with(announce));
     let statuses = Statuses::at(traced, Some(words.len() - 1), 1, is_matching && envelope.peer.is_none());
     let status = real(statuses.words(traced));
     // SAFETY: the call has succeeded, so it has set its flag, and with that its message and its status.

@@ -164,11 +164,13 @@ pub unsafe fn complete(traced: &Traced, real: impl FnOnce(&[Word]) -> i32) -> i3
         // A request that is not followed may end such a wait.
         let is_known =
             |(handle, active): (&Handle, &SmallVec<_>)| *handle == traced.abi.null_request || active.len() == 1;
-        let blocks =
-            traced.function.name().starts_with("MPI_Wait") && (!is_for_any || before.iter().zip(&active).all(is_known));
+        let is_wait = traced.function.name().starts_with("MPI_Wait");
+        let blocks = is_wait && (!is_for_any || before.iter().zip(&active).all(is_known));
         let ids: Vec<_> = active.iter().flatten().map(|active| active.id).collect();
         if blocks && !ids.is_empty() {
             trace.ring.write(&Event::Wait { chain: traced.chain, ids, is_for_any });
+        } else if !is_wait && !ids.is_empty() {
+            trace.poll(traced.chain);
         }
         active
     };

@@ -47,11 +47,13 @@ pub struct Exposure {
     epochs: Vec<(Clock, u32)>,
     work: BTreeMap<Key, (log::LoggedAccess, BTreeSet<Span>)>,
     admits_work: bool,
+    /// Whether a span has been left out.
+    is_crowded: bool,
 }
 
 impl Exposure {
     pub fn new(epochs: Vec<(Clock, u32)>) -> Self {
-        Self { epochs, work: BTreeMap::new(), admits_work: true }
+        Self { epochs, work: BTreeMap::new(), admits_work: true, is_crowded: false }
     }
 
     pub fn add_in_flight(&mut self, call: &Call, memory: &Memory) {
@@ -71,6 +73,8 @@ impl Exposure {
             let (_, spans) = self.work.entry(key).or_insert_with(|| (work.clone(), BTreeSet::new()));
             if spans.len() < MAX_SPANS {
                 spans.insert(span);
+            } else if !spans.contains(&span) {
+                self.is_crowded = true;
             }
         }
     }
@@ -98,6 +102,9 @@ impl Exposure {
     }
 
     pub fn close(self, call: &Call, memory: &Memory) {
+        if self.is_crowded {
+            series::note_irregular_use();
+        }
         let offset = |address: u64| address.wrapping_sub(memory.base) as i64;
         for (key, (work, spans)) in self.work {
             let Some(first) = spans.first() else { continue };

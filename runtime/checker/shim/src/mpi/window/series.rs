@@ -64,10 +64,7 @@ pub fn add(window: u64, (clock, epoch): (Clock, u32), access: LoggedAccess, byte
     }
     if series.count == MAX_SERIES {
         series.latest.remove(&key);
-        return log::unmodelled(
-            "MPI windows",
-            "their use is too irregular to log, so targets are checked only in part",
-        );
+        return note_irregular_use();
     }
     series.count += 1;
     let (id, epochs, bytes) = (series.count, Epochs::only(epoch), key.bytes.clone());
@@ -90,4 +87,8 @@ fn write_rest(known: &WindowUse) {
 fn write(known: &WindowUse) {
     let record = if let Clock::Flush(_) = known.clock { Record::Unflushed } else { Record::Window };
     log::write(&record(Box::new(known.clone())));
+}
+
+pub fn note_irregular_use() {
+    log::unmodelled("MPI windows", "their use is too irregular to log, so targets are checked only in part");
 }
