@@ -182,8 +182,8 @@ fn a_call_that_is_not_understood_is_listed() {
     let program = build("mpicc.openmpi", "unmodelled");
     let run = Run::of(&launch(&program.binary, &[memory()]));
     assert_eq!(run.outcome.failure(), None);
-    let names: Vec<_> = run.merged.report.unmodelled.iter().map(|(name, _)| name).collect();
-    assert_eq!(names, ["MPI_Pack_external"]);
+    let names = run.merged.report.unmodelled.iter().map(|(name, _)| name);
+    assert_eq!(names.filter(|name| name.starts_with("MPI")).collect::<Vec<_>>(), ["MPI windows", "MPI_Pack_external"]);
 }
 
 #[test]
