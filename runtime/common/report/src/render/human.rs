@@ -9,6 +9,8 @@ use crate::{Finding, Level, Location, Report, Role, source::SourceCache, text::p
 
 /// Callers further out than this are listed without their source.
 const CALLERS_WITH_SOURCE: usize = 2;
+/// So are the further places beyond this many, such as the other races with the same cause.
+const RELATED_WITH_SOURCE: usize = 6;
 
 /// Each finding with its source lines, notes and help, then what was not understood.
 pub fn human(report: &Report, style: &Style) -> String {
@@ -78,7 +80,8 @@ fn places(finding: &Finding) -> Vec<(&Location, bool)> {
             places.push((place, depth <= CALLERS_WITH_SOURCE));
         }
     }
-    places.extend(finding.locations.iter().filter(|place| place.role >= Role::Related).map(|place| (place, true)));
+    let related = finding.locations.iter().filter(|place| place.role >= Role::Related).enumerate();
+    places.extend(related.map(|(at, place)| (place, at < RELATED_WITH_SOURCE || place.role == Role::Peer)));
     places
 }
 
