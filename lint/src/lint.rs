@@ -128,9 +128,7 @@ fn checked(stats: &Stats, files: &[PathBuf]) -> CheckedSource {
         functions: stats.functions,
         calls: kinds.iter().map(|kind| kind.calls).sum(),
         buffers: kinds.iter().map(|kind| kind.buffers_followed).sum(),
-        sampled_kernels: stats.sampled_kernels,
-        blind_launches: stats.blind_launches,
-        partial_calls: stats.partial_calls,
+        bounds: stats.bounds,
     }
 }
 

@@ -61,7 +61,7 @@ fn field_of(world: World, id: FunctionId, summary: &Summary, term: TermId) -> Op
 
 /// The type of a method that borrows its receiver.
 fn receiver(world: World, id: FunctionId) -> Option<AdtId> {
-    match world.program.signature(id).parameters.first().filter(|_| world.program[id].syntax.has_receiver())? {
+    match world.program.signature(id).parameters.first().filter(|_| world.program[id].syntax.has_receiver)? {
         ty @ Ty::Reference(..) => {
             if let Ty::Adt(adt, _) = ty.peeled() {
                 Some(*adt)
@@ -118,7 +118,7 @@ pub fn races_with_results(world: World, exposed: &[FunctionId]) -> Vec<Predicted
         };
         if !methods.iter().any(waits) {
             let taken_at = |id| program.signature(id).parameters.iter().position(|ty| ty.is_like(handle));
-            let seconds = methods.into_iter().filter(|&id| program[id].syntax.has_receiver());
+            let seconds = methods.into_iter().filter(|&id| program[id].syntax.has_receiver);
             pairs.extend(seconds.filter_map(|second| Some((first, second, Sharing::Result(taken_at(second)?)))));
         }
     }
@@ -217,7 +217,7 @@ fn is_within_reach(world: World, adt: AdtId, path: &[Name]) -> bool {
         let is_handle =
             matches!(output, Ty::Api(Kind::Stream | Kind::Context | Kind::Device | Kind::Event | Kind::Raw, _));
         program[*id].syntax.is_public
-            && program[*id].syntax.has_receiver()
+            && program[*id].syntax.has_receiver
             && (is_handle || output.is_like(field.innermost()))
     };
     !held.is_known()

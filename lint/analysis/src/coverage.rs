@@ -1,24 +1,19 @@
 //! How much of the program the analyses have understood.
 
-use inflight_report::{Role, Unmodelled};
+use inflight_report::{Role, SourceBounds, Unmodelled};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     api::Work,
-    observed::{Loss, Observed},
+    observed::{Bound, Loss},
     output::{Coverage, Stats},
     program::{Program, Reach},
     schedule::Outcome,
-    source::Span,
 };
 
 /// Also adds each loss in the selected code to `unmodelled`.
 pub fn measure(outcome: &Outcome, program: &Program, reach: &Reach, unmodelled: &mut Unmodelled) -> Stats {
-    let count = |places: fn(&Observed) -> &FxHashSet<Span>| {
-        outcome.functions.iter().flat_map(|function| places(function.1)).collect::<FxHashSet<_>>().len()
-    };
-    let (blind_launches, partial_calls) = (count(|it| &it.blind_launches), count(|it| &it.partial_calls));
-    let mut stats = Stats { functions: outcome.covered, blind_launches, partial_calls, ..Stats::default() };
+    let mut stats = Stats { functions: outcome.covered, bounds: bounds(outcome), ..Stats::default() };
     let (mut sites, mut losses) = (FxHashMap::default(), FxHashMap::default());
     let summarized: FxHashSet<_> = outcome.functions.iter().flat_map(|function| &function.1.summarized).collect();
     for (id, observed, _) in &outcome.functions {
@@ -57,4 +52,19 @@ pub fn measure(outcome: &Outcome, program: &Program, reach: &Reach, unmodelled: 
         .filter(|whole| by_file.get(&whole.file).is_some_and(|spans| spans.iter().any(|it| whole.contains(*it))));
     stats.functions_with_losses = affected.collect::<FxHashSet<_>>().len();
     stats
+}
+
+/// All but those of the kernels.
+fn bounds(outcome: &Outcome) -> SourceBounds {
+    let places: FxHashSet<_> = outcome.functions.iter().flat_map(|function| &function.1.bounds).collect();
+    let count = |bound| places.iter().filter(|place| place.0 == bound).count();
+    SourceBounds {
+        blind_launches: count(Bound::BlindLaunch),
+        partial_calls: count(Bound::PartialCall),
+        sampled_loops: count(Bound::SampledLoop),
+        uncertain_overlaps: count(Bound::UncertainOverlap),
+        merged_streams: count(Bound::MergedStreams),
+        left_to_callers: outcome.left_to_callers,
+        ..SourceBounds::default()
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::{ops::RangeInclusive, path::PathBuf};
 
-use inflight_report::{Finding, Location, Unmodelled};
+use inflight_report::{Finding, Location, SourceBounds, Unmodelled};
 
 /// The result of one run. Paths are spelled as the [`Input`](crate::Input) spelled them.
 #[derive(Clone, Debug, Default)]
@@ -38,12 +38,7 @@ pub struct Stats {
     pub functions: usize,
     /// Those in which the lint loses track of something though it has the source.
     pub functions_with_losses: usize,
-    /// The kernels of which sample blocks were run.
-    pub sampled_kernels: usize,
-    /// The launches whose kernels' source is not at hand.
-    pub blind_launches: usize,
-    /// The calls of whose bytes only some are known.
-    pub partial_calls: usize,
+    pub bounds: SourceBounds,
     /// Kernel launches and calls of device libraries.
     pub launches: Coverage,
     /// Copies and memsets.

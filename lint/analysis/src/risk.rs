@@ -32,9 +32,8 @@ pub fn functions_at_risk(world: World, candidates: &[FunctionId]) -> FxHashSet<F
     wave.dedup();
     let mut seen: FxHashSet<_> = wave.iter().copied().collect();
     while !wave.is_empty() {
-        let is_risky = |id: &&FunctionId| reach.is_described(**id) || is_risky(&Analyses::of(world, **id).summary);
-        let risky = wave.par_iter().with_max_len(1).filter(is_risky);
-        wave = risky.flat_map_iter(|&id| reach.callers(program, id)).filter(is_visible).collect();
+        let callers = wave.par_iter().with_max_len(1).flat_map_iter(|&id| callers_at_risk(world, id));
+        wave = callers.filter(is_visible).collect();
         wave.retain(|&id| seen.insert(id));
         wave.sort_unstable();
     }
@@ -42,8 +41,26 @@ pub fn functions_at_risk(world: World, candidates: &[FunctionId]) -> FxHashSet<F
     at_risk
 }
 
+/// MPI calls that have ended can only race with work that the caller has in flight. Without cudarc's tracking, whatever
+/// has started that work puts the caller at risk by itself.
+fn callers_at_risk(world: World, id: FunctionId) -> Vec<FunctionId> {
+    let (program, reach) = (world.program, world.reach);
+    let summary = (!reach.is_described(id)).then(|| &Analyses::of(world, id).summary);
+    let mut callers = if summary.is_none_or(is_risky) { reach.callers(program, id) } else { Vec::new() };
+    if summary.is_some_and(|summary| !is_risky_by(summary, &|access| access.work != Work::Mpi)) {
+        callers.retain(|&caller| program.crates[program.crate_of(program[caller].scope)].uses_cudarc);
+    }
+    callers
+}
+
 /// Whether a caller could have a race because of this call.
 pub fn is_risky(summary: &Summary) -> bool {
+    is_risky_by(summary, &|_| true)
+}
+
+/// The same, if only some of its exposed accesses count.
+fn is_risky_by(summary: &Summary, counts: &dyn Fn(&Use) -> bool) -> bool {
+    let mut accesses = summary.exposed.iter().filter(|access| counts(access)).chain(&summary.in_flight).peekable();
     let is_unordered = |access: &Use| match (access.work, access.on) {
         (Work::Mpi | Work::Graph, _) | (_, Some(Party::Legacy(_))) => true,
         (_, None) => access.memory != Memory::Host,
@@ -53,7 +70,7 @@ pub fn is_risky(summary: &Summary) -> bool {
         }
     };
     summary.is_unbalanced
-        || summary.is_untracked && !(summary.exposed.is_empty() && summary.in_flight.is_empty())
+        || summary.is_untracked && accesses.peek().is_some()
         || !summary.latent.is_empty()
-        || summary.exposed.iter().chain(&summary.in_flight).any(is_unordered)
+        || accesses.any(is_unordered)
 }

@@ -22,6 +22,8 @@ pub struct Outcome<'p> {
     pub functions: Vec<(FunctionId, &'p Observed, bool)>,
     /// The races at the edges of libraries.
     pub at_boundary: Vec<PredictedRace>,
+    /// How many more of those the callers are taken to prevent.
+    pub left_to_callers: usize,
     /// The functions of the selected code that one of those analyses has covered.
     pub covered: usize,
 }
@@ -94,7 +96,9 @@ pub fn analyse_all<'p>(world: World<'p>, forest: &'p Forest) -> Outcome<'p> {
     exposed.extend(it.siblings(&exposed));
     let protocols = Protocols::of(world, &exposed);
     let lent = exposed.iter().flat_map(|&id| &Analyses::of(world, id).observed.boundary_races);
-    it.outcome.at_boundary.extend(lent.filter(|race| !protocols.explain(race)).cloned());
+    let (explained, unexplained): (Vec<_>, Vec<_>) = lent.partition(|race| protocols.explain(race));
+    it.outcome.left_to_callers = explained.iter().map(|race| race.core()).collect::<FxHashSet<_>>().len();
+    it.outcome.at_boundary.extend(unexplained.into_iter().cloned());
     exposed.retain(|id| !in_programs.contains(id));
     it.outcome.at_boundary.extend(boundary::races_with_results(world, &exposed));
     it.outcome.at_boundary.extend(boundary::races_between_methods(world, &exposed));

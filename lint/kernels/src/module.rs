@@ -65,8 +65,12 @@ impl Module {
         place: &dyn Fn(Option<usize>, &str) -> Location,
     ) -> Option<Finding> {
         let (unit, item) = self.kernel(kernel)?;
-        let is_overloaded = unit.named(item.names[0]).nth(1).is_some();
-        signature::mismatch(unit, item, arguments, place).filter(|_| !is_overloaded)
+        signature::mismatch(unit, item, arguments, place)
+    }
+
+    /// Whether the kind of each of a kernel's parameters is known.
+    pub fn has_plain_parameters(&self, kernel: &str) -> bool {
+        self.kernel(kernel).is_some_and(|(unit, item)| signature::is_plain(unit, item))
     }
 
     /// The files that it includes, directly or not.

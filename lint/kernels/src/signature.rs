@@ -7,7 +7,7 @@ use inflight_report::{Finding, Location, Role, Source};
 
 use crate::builtin_types::{Scalar, scalar};
 use crate::item::Item;
-use crate::syntax::{Type, Variable};
+use crate::syntax::{Function, Type, Variable};
 use crate::unit::Unit;
 
 /// What a launch passes for one parameter.
@@ -58,12 +58,7 @@ pub(crate) fn mismatch(
     arguments: &[Passed],
     place: &dyn Fn(Option<usize>, &str) -> Location,
 ) -> Option<Finding> {
-    let kernel = unit.function(item).filter(|kernel| !kernel.is_variadic && has_plain_list(unit, item))?;
-    let (name, parameters) = (kernel.name, &kernel.parameters);
-    // What looks like a parameter without a name may be a macro or a placeholder that stands for several.
-    if parameters.iter().any(|parameter| parameter.name.is_empty()) {
-        return None;
-    }
+    let Function { name, parameters, .. } = countable(unit, item)?;
     let (message, help, given, (span, label)) = if parameters.len() == arguments.len() {
         let wanted = parameters.iter().map(|parameter| wanted(unit, item, parameter));
         let (at, (given, wanted)) = arguments.iter().zip(wanted).enumerate().find(|(_, it)| !it.0.fits(it.1))?;
@@ -86,6 +81,19 @@ pub(crate) fn mismatch(
     };
     let locations = vec![given, unit.compiler.locate(span, Role::Related, label)?];
     Some(Finding::new(Rule::KernelArgumentMismatch, Source::Static, message, help.into(), locations))
+}
+
+pub(crate) fn is_plain(unit: &Unit, item: &Item) -> bool {
+    let is_known = |parameter| wanted(unit, item, parameter) != Passed::Unknown;
+    countable(unit, item).is_some_and(|kernel| kernel.parameters.iter().all(is_known))
+}
+
+/// The kernel, if it surely has the parameters that it seems to. What looks like one without a name may be a macro or a
+/// placeholder that stands for several.
+fn countable<'u>(unit: &'u Unit, item: &'u Item) -> Option<&'u Function> {
+    let is_overloaded = unit.named(item.names[0]).nth(1).is_some();
+    let kernel = unit.function(item).filter(|kernel| !kernel.is_variadic && !is_overloaded)?;
+    (has_plain_list(unit, item) && kernel.parameters.iter().all(|it| !it.name.is_empty())).then_some(kernel)
 }
 
 /// Whether no `#if` decides the parameters, since the build's options may not all be known.

@@ -110,6 +110,29 @@ fn a_pass_says_what_it_covered() {
     let column = "fn clear(grid: u64) { cudarc::driver::sys::cuMemsetD2D8_v2(grid, 256, 0, 4, 64); }";
     folder.write("src/main.rs", column);
     folder.call("").closes(0, "(1 call by part of the bytes)");
+    let clear = |at: &str, on: &str| format!("cudarc::driver::sys::cuMemsetD8Async({at}, 0, 64, {on});");
+    let bounded = [
+        (
+            format!("fn f(p: u64, s: u64, n: usize) {{ for _ in 0..n {{ {} }} }}", clear("p", "s")),
+            "1 loop by some passes",
+        ),
+        (
+            format!("fn f(p: u64, a: u64, b: u64, n: u64) {{ {} {} }}", clear("p", "a"), clear("p + n", "b")),
+            "1 access with an uncertain overlap",
+        ),
+        (
+            format!(
+                "pub struct On(pub u64); fn f(p: u64, a: u64, b: &On) {{ {} {} }}",
+                clear("p", "a"),
+                clear("p", "b.0")
+            ),
+            "1 access with two streams taken for one",
+        ),
+    ];
+    for (program, bound) in bounded {
+        folder.write("src/main.rs", &program);
+        folder.call("").closes(0, &format!("({bound})"));
+    }
     folder.write("src/main.rs", "fn main() {}");
     folder.call("").closes(0, "checked 1 file, and met no CUDA or MPI call");
     Folder::with(&[("notes.txt", "")]).call("check .").closes(2, "holds no Rust or CUDA source");

@@ -91,6 +91,19 @@ fn places_are_right_however_the_file_is_saved() {
 }
 
 #[test]
+fn a_large_file_keeps_the_items_of_its_bodies_and_its_places() {
+    let padding = format!("/* é */ fn padding() {{ \"{}\"; }}", "ü".repeat(4000));
+    let text = format!(
+        "{padding} pub unsafe fn step(p: u64, a: u64, b: u64) {{ /* ∑ */ use cudarc::driver::sys::{{cuMemsetD8Async as clear}};
+const N: usize = {{ 60; 64 }}; {{ static M: &'static str = \"ß\"; }} clear(p, 0, N, a); /* ß */ clear(p + 63, 0, N, b);
+cudarc::driver::sys::cuCtxSynchronize(); }}"
+    );
+    let column = text.lines().nth(1).unwrap().split("clear(p + 63").next().unwrap().chars().count() + 1;
+    assert_eq!(places(&check(&[("large.rs", &text)])), [(2, column as u32)]);
+    assert_eq!(places(&check(&[("large.rs", &text.replace("p + 63", "p + 64"))])), []);
+}
+
+#[test]
 #[cfg(unix)]
 fn a_file_under_two_names_is_checked_once() {
     let output = check_with(&[("real/a.rs", RACY.as_bytes())], |folder| {

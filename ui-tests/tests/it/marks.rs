@@ -117,7 +117,33 @@ fn summaries_cause_no_false_alarm() {
         wrong.extend(findings.into_iter().filter(|finding| !finding.locations.iter().any(is_marked)));
     }
     assert!(wrong.is_empty(), "{}", shown(wrong));
-    assert!(3 * found >= 2 * marked, "summaries find {found} of {marked}");
+    assert!(4 * found >= 3 * marked, "summaries find {found} of {marked}");
+}
+
+#[test]
+fn summaries_keep_handles_and_conditions() {
+    let path = root().join("constructs/summaries.rs");
+    let text = fs::read_to_string(&path).unwrap();
+    let [followed, summarized] = [false, true].map(|prefers_summaries| {
+        Vec::from_iter(check(&path, &text, prefers_summaries).findings.into_iter().map(|it| it.locations[0].line))
+    });
+    assert!(!followed.is_empty());
+    assert_eq!(followed, summarized);
+}
+
+#[test]
+fn tracking_is_off_in_a_program_that_never_creates_a_stream() {
+    let path = root().join("constructs/summaries.rs");
+    let text = "use support::*;
+        fn main() -> Result {
+            let gpu = Gpu::new()?;
+            let (stream, mut mirror) = (gpu.ctx.default_stream(), unsafe { gpu.ctx.alloc_pinned::<f32>(64) }?);
+            stream.memcpy_dtoh(&field(&stream)?, &mut mirror)?;
+            mirror.as_slice()?[0];
+        }";
+    assert_eq!(check(&path, text, true).findings.len(), 1);
+    let with_stream = format!("{text} fn side(gpu: &Gpu) {{ gpu.ctx.new_stream(); }}");
+    assert!(check(&path, &with_stream, true).findings.is_empty());
 }
 
 #[test]

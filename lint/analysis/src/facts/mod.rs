@@ -135,6 +135,7 @@ pub struct Facts<'p> {
     outlines: Vec<OnceLock<Option<Box<Outline<'p>>>>>,
     inflows: Memo<Place, Arc<Inflow>>,
     answers: Memo<Place, Arc<Held>>,
+    traced: Memo<Place, Option<Arc<Held>>>,
     changing: Memo<ConstantId, bool>,
     sites: sites::Sites<'p>,
     types: types::TypeFacts,
@@ -142,7 +143,9 @@ pub struct Facts<'p> {
     /// The functions of each `impl` block, by the name of its type.
     methods: OnceLock<FxHashMap<Name, Vec<FunctionId>>>,
     homes: OnceLock<Option<Held>>,
-    raw_host_memory: OnceLock<Vec<Memory>>,
+    /// These two are for each crate.
+    makes_no_stream: Vec<OnceLock<bool>>,
+    raw_host_memory: Vec<OnceLock<Vec<Memory>>>,
     rebinds_handles: OnceLock<bool>,
 }
 
@@ -155,25 +158,36 @@ impl<'p> Facts<'p> {
             outlines: program.functions().map(|_| OnceLock::new()).collect(),
             inflows: Memo::default(),
             answers: Memo::default(),
+            traced: Memo::default(),
             changing: Memo::default(),
             sites: Default::default(),
             types: Default::default(),
             tracking: OnceLock::new(),
             methods: OnceLock::new(),
             homes: OnceLock::new(),
-            raw_host_memory: OnceLock::new(),
+            raw_host_memory: program.crates.iter().map(|_| OnceLock::new()).collect(),
+            makes_no_stream: program.crates.iter().map(|_| OnceLock::new()).collect(),
             rebinds_handles: OnceLock::new(),
         }
     }
 
     pub fn held(&self, place: Place) -> Arc<Held> {
-        self.answers.get(place.clone(), || self.close(Inflow { held: Held::default(), places: vec![place] }).into())
+        self.answers
+            .get(place.clone(), || self.close(Inflow { held: Held::default(), places: vec![place] }, &|_| false).into())
     }
 
-    /// Follows the copies to their ends.
-    fn close(&self, Inflow { mut held, mut places }: Inflow) -> Held {
+    /// The same, unless a value cannot be traced. That is soon clear for a plain number, which may come from all over.
+    pub fn held_if_traced(&self, place: Place) -> Option<Arc<Held>> {
+        self.traced.get(place.clone(), || {
+            let held = self.close(Inflow { held: Held::default(), places: vec![place] }, &|held| held.is_open);
+            (!held.is_open).then(|| held.into())
+        })
+    }
+
+    /// Follows the copies to their ends, or until enough is known.
+    fn close(&self, Inflow { mut held, mut places }: Inflow, is_enough: &dyn Fn(&Held) -> bool) -> Held {
         let mut seen: FxHashSet<_> = places.iter().cloned().collect();
-        while let Some(place) = places.pop() {
+        while let Some(place) = places.pop().filter(|_| !is_enough(&held)) {
             if let Some(known) = self.answers.known(&place) {
                 held.absorb(&known);
                 continue;
@@ -205,19 +219,29 @@ impl<'p> Facts<'p> {
 
     /// Whether the program allocates in the order of streams, but never on this one. Buffers then come from elsewhere.
     pub fn is_side_stream(&self, stream: &Held) -> bool {
-        let homes = self.homes.get_or_init(|| Some(self.close(Tracer::new(self).allocation_streams()?)));
+        let homes =
+            without_waiting(&self.homes, || Some(self.close(Tracer::new(self).allocation_streams()?, &|_| false)));
         stream.is_known()
             && stream.sources.iter().all(|source| matches!(source, Source::Created { is_blocking: false, .. }))
             && homes.as_ref().is_some_and(|homes| !homes.shares_a_source_with(stream))
     }
 
-    /// The kinds of memory for the host that the program allocates or registers by their bare addresses.
-    pub fn raw_host_memory(&self) -> &[Memory] {
-        self.raw_host_memory.get_or_init(|| {
-            let calls = self.reach.sources().filter_map(|id| self.outline(id)).flat_map(|outline| &outline.calls);
+    /// The kinds of memory for the host that a crate, or one that shares code with it, allocates or registers by their
+    /// bare addresses.
+    pub fn raw_host_memory(&self, krate: usize) -> &[Memory] {
+        without_waiting::<Vec<_>>(&self.raw_host_memory[krate], || {
+            let sources: Vec<_> = self.reach.sources().filter(|&id| self.is_related(krate, id)).collect();
+            self.bodies.prepare(&sources);
+            let calls = sources.into_iter().filter_map(|id| self.outline(id)).flat_map(|outline| &outline.calls);
             let kinds: Vec<_> = calls.filter_map(|call| api::raw_allocation(self.called_name(call)?)).collect();
             [Memory::Pinned, Memory::Unified, Memory::Registered].into_iter().filter(|it| kinds.contains(it)).collect()
         })
+    }
+
+    /// Whether a function lies in a crate that `krate` uses, or in one that uses it.
+    fn is_related(&self, krate: usize, function: FunctionId) -> bool {
+        let (crates, other) = (&self.program.crates, self.program.crate_of(self.program[function].scope));
+        crates[krate].visible.contains(&other) || crates[other].visible.contains(&krate)
     }
 
     /// Whether a library's handle may get another stream than it was made with.
@@ -245,4 +269,12 @@ impl<'p> Facts<'p> {
     fn outline(&self, id: FunctionId) -> Option<&Outline<'p>> {
         self.outlines[usize::from(id)].get_or_init(|| Some(Outline::of(self.bodies.function(id)?).into())).as_deref()
     }
+}
+
+/// A thread that finds another at work on the value works on it too, as the two then share the lowering.
+fn without_waiting<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let value = make();
+        cell.get_or_init(|| value)
+    })
 }

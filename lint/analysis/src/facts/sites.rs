@@ -39,12 +39,13 @@ pub struct Sites<'p> {
 }
 
 impl<'p> Facts<'p> {
-    /// Those of `functions` that belong to `code`, each once.
+    /// Those of `functions` that belong to `code`, each once and with its body ready.
     pub(super) fn among(&self, code: Code, functions: impl IntoIterator<Item = FunctionId>) -> Vec<FunctionId> {
         let belongs = |id: &FunctionId| self.program.is_test(*id) == (code == Code::Tests);
         let mut functions: Vec<_> = functions.into_iter().filter(belongs).collect();
         functions.sort_unstable();
         functions.dedup();
+        self.bodies.prepare(&functions);
         functions
     }
 
@@ -67,13 +68,12 @@ impl<'p> Facts<'p> {
         let (program, name) = (self.program, self.program[adt].name);
         let (variant, field) = key.split_once('.').unwrap_or((name, key));
         let named = [name.as_str(), variant].into_iter().flat_map(|it| self.reach.mentioning(Mention::plain(it)));
-        let mut users = self.among(code, named.chain(self.methods_of(name).iter().copied()));
-        users.retain(|&id| {
+        let users = named.chain(self.methods_of(name).iter().copied()).filter(|&id| {
             let names_field = |body| field.starts_with(char::is_numeric) || program.sources.contains(body, field);
             program.crates[program.crate_of(program[id].scope)].visible.contains(&program.crate_of_adt(adt))
                 && program[id].syntax.body.is_some_and(names_field)
         });
-        users
+        self.among(code, users)
     }
 
     fn stores_to(&self, function: FunctionId, store: &Store<'p>, adt: AdtId, key: &Name) -> Vec<FieldSite<'p>> {

@@ -31,11 +31,25 @@ impl Facts<'_> {
             || program.signature(function).parameters.iter().any(|ty| self.any_part(ty, true, &is_untracked))
     }
 
+    /// Whether a crate's program makes its own context and memory for the host, but never a stream. Tracking is then never
+    /// at work, which matters for that memory.
+    pub fn makes_no_stream(&self, krate: usize) -> bool {
+        let crates = &self.program.crates;
+        let has = |mention| self.reach.mentioning(mention).any(|id| self.is_related(krate, id));
+        let has_any = |methods: &[&str]| methods.iter().any(|name| has(Mention::method(name)));
+        *self.makes_no_stream[krate].get_or_init(|| {
+            let mut makers = self.reach.mentioning(Mention::member("CudaContext", "new"));
+            makers.any(|id| crates[krate].visible.contains(&self.program.crate_of(self.program[id].scope)))
+                && has_any(&["alloc_pinned", "alloc_pinned_with_flags", "alloc_unified"])
+                && !has_any(&["new_stream", "new_stream_with_priority", "fork"])
+        })
+    }
+
     fn setup(&self) -> Setup {
         let program = self.program;
         let disablers: Vec<_> = self.reach.mentioning(Mention::method("disable_event_tracking")).collect();
         let makers = self.reach.mentioning(Mention::member("CudaContext", "new"));
-        let built = disablers.iter().filter(|id| !program[**id].syntax.has_receiver()).filter_map(|&id| {
+        let built = disablers.iter().filter(|id| !program[**id].syntax.has_receiver).filter_map(|&id| {
             if let Ty::Adt(adt, _) = program.signature(id).output.innermost() { Some(*adt) } else { None }
         });
         Setup { makers: makers.map(|id| (id, disablers.contains(&id))).collect(), untracked: built.collect() }

@@ -156,7 +156,7 @@ impl Facts<'_> {
             ExprKind::Call(callee, _) => match callee.target() {
                 Some(Target::Function(id, _)) if !self.program[*id].is_foreign() => smallvec![*id],
                 Some(Target::Member(ty, name, _)) => {
-                    self.program.methods_of(ty, name, &viewers).into_iter().map(|method| method.1).collect()
+                    self.program.methods_of(ty, name, &viewers).iter().map(|method| method.1).collect()
                 }
                 _ => Callees::new(),
             },
@@ -169,14 +169,14 @@ impl Facts<'_> {
         let viewer = program.crate_of(program[function].scope);
         let mut methods: Vec<_> = match receiver {
             Ty::Adt(..) | Ty::Bounded(_) => {
-                program.methods_of(receiver, name, &[viewer]).into_iter().map(|method| method.1).collect()
+                program.methods_of(receiver, name, &[viewer]).iter().map(|method| method.1).collect()
             }
             Ty::Unknown if calls::of_method(name) == Product::Argument(0) && !calls::is_standard(name) => {
                 Some(program.functions_named(name, viewer)).filter(|it| it.len() <= MAX_NAMESAKES).unwrap_or_default()
             }
             _ => Vec::new(),
         };
-        methods.retain(|id| program[*id].syntax.has_receiver() && program[*id].syntax.body.is_some());
+        methods.retain(|id| program[*id].syntax.has_receiver && program[*id].syntax.body.is_some());
         methods
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::{
     CellId, Machine,
     builtin::Receiver,
@@ -13,7 +15,7 @@ use crate::{
     api::{self, External, Kind, Memory},
     ir::{Expr, ExprKind, MethodCall, Target},
     observed::Loss,
-    program::{FunctionId, OwnerId, Ty},
+    program::{FunctionId, Methods, OwnerId, Ty},
     source::Span,
 };
 
@@ -177,10 +179,13 @@ impl Machine<'_> {
             return self.effects().apply_row(row, call.types, arguments.collect(), call.span);
         }
         let is_own = matches!(ty, Ty::Adt(..) | Ty::Bounded(_) | Ty::Api(..));
-        let mut methods = self.methods(&ty, call.name);
-        methods.retain(|(owner, id)| {
-            self.program[*id].syntax.has_receiver() && (is_own || self.program.implemented(*owner).is_some())
+        let named = self.methods(&ty, call.name);
+        let methods = named.iter().copied().filter(|(owner, id)| {
+            self.program[*id].syntax.has_receiver && (is_own || self.program.implemented(*owner).is_some())
         });
+        // Only a value that is known by its traits alone may have any of them.
+        let methods: SmallVec<[_; 4]> =
+            methods.take(if matches!(ty, Ty::Bounded(_)) { usize::MAX } else { 1 }).collect();
         if !methods.is_empty() && (ty != Ty::Unknown || !super::builtin::is_common(call.name)) {
             return self.call_one_of(&methods, &receiver, route, call);
         }
@@ -202,7 +207,7 @@ impl Machine<'_> {
         let [id] = is_telling.then(|| self.program.functions_named(method, self.viewers()[0]))?[..] else {
             return None;
         };
-        let owner = self.program[id].scope.owner.filter(|_| self.program[id].syntax.has_receiver())?;
+        let owner = self.program[id].scope.owner.filter(|_| self.program[id].syntax.has_receiver)?;
         Some(self.program.self_type(owner).clone())
             .filter(|ty| matches!(ty, Ty::Adt(..)) && self.world.reach.distance(id).is_some())
     }
@@ -300,13 +305,11 @@ impl Machine<'_> {
         }
     }
 
-    pub(super) fn methods(&self, ty: &Ty, name: &str) -> Vec<(OwnerId, FunctionId)> {
-        if !self.program.has_member(name) {
-            return Vec::new();
-        }
+    pub(super) fn methods(&self, ty: &Ty, name: &str) -> Methods {
         let viewers = self.viewers();
-        let own = self.program.methods_of(ty, name, &viewers[..1]);
-        if own.is_empty() || matches!(ty, Ty::Bounded(_)) { self.program.methods_of(ty, name, &viewers) } else { own }
+        let is_own_enough = viewers[0] != viewers[1] && !matches!(ty, Ty::Bounded(_));
+        let own = is_own_enough.then(|| self.program.methods_of(ty, name, &viewers[..1]));
+        own.filter(|own| !own.is_empty()).unwrap_or_else(|| self.program.methods_of(ty, name, &viewers))
     }
 
     /// Calls the method that the receiver's true type has. If that is not known, it is any of them, but always the same.
@@ -432,7 +435,7 @@ impl Machine<'_> {
             return self.effects().apply_row(row, types, arguments, span);
         }
         let is_exact = !matches!(ty, Ty::Bounded(_) | Ty::Parameter(..) | Ty::Unknown);
-        let takes_self = methods.first().map_or(!arguments.is_empty(), |(_, id)| program[*id].syntax.has_receiver());
+        let takes_self = methods.first().map_or(!arguments.is_empty(), |(_, id)| program[*id].syntax.has_receiver);
         let chosen = match &methods[..] {
             _ if !is_exact && takes_self => None,
             [only] => Some(*only),

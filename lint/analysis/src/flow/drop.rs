@@ -39,7 +39,12 @@ impl Machine<'_> {
     }
 
     fn destroy(&mut self, cell: CellId, value: &Value, span: Span) {
-        if let Ty::Adt(..) = self.type_of(value) {
+        let is_programs = match value {
+            Value::Record(record) => record.shape.adt.is_some(),
+            Value::Object(object) => matches!(self.heap[*object].ty, Ty::Adt(..)),
+            _ => false,
+        };
+        if is_programs {
             self.call_destructor(cell, value, span);
         }
         match value {

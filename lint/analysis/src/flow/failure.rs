@@ -47,6 +47,15 @@ impl Expr {
     }
 }
 
+/// Something that is taken not to happen.
+pub(super) struct RuledOut {
+    /// The paths that reach it, and where it would.
+    at: Cond,
+    condition: Cond,
+    /// Whether it is another number of passes than a loop was given, and not a failure.
+    is_of_loop: bool,
+}
+
 impl Machine<'_> {
     /// Whether `branch`, which is taken where `condition` holds, can be left out.
     pub(super) fn avoids(&mut self, condition: Cond, branch: &Expr) -> bool {
@@ -78,7 +87,8 @@ impl Machine<'_> {
         if failed.is_possible() && self.path.is_possible() {
             (self.failed, self.path) = (self.failed & !paths, self.path | failed);
             self.timeline.forget(failed);
-            self.ruled_out.push((self.path, failed.simplified_within(self.path)));
+            let condition = failed.simplified_within(self.path);
+            self.ruled_out.push(RuledOut { at: self.path, condition, is_of_loop: false });
         }
     }
 
@@ -94,15 +104,32 @@ impl Machine<'_> {
     pub(super) fn rule_out(&mut self, condition: Cond) -> bool {
         let failing = self.path & condition;
         if failing.is_possible() && failing != self.path && condition.is_certain_within(self.path) {
-            self.ruled_out.push((self.path, condition));
+            self.ruled_out.push(RuledOut { at: self.path, condition, is_of_loop: false });
         }
         failing != self.path
     }
 
+    /// The same for the paths on which a loop would have more or fewer passes.
+    pub(super) fn rule_out_passes(&mut self, condition: Cond) -> bool {
+        let (known, is_any_left) = (self.ruled_out.len(), self.rule_out(condition));
+        self.ruled_out[known..].iter_mut().for_each(|it| it.is_of_loop = true);
+        is_any_left
+    }
+
     /// Those of `paths` on which no check fails. Only the checks that share a test with them can tell.
     pub(super) fn without_failures(&self, paths: Cond) -> Cond {
-        let tests = if self.ruled_out.is_empty() { Default::default() } else { paths.variables() };
-        let related = self.ruled_out.iter().filter(|it| it.1.variables().iter().any(|test| tests.contains(test)));
-        related.fold(paths, |paths, (at, condition)| paths & !(*at & *condition))
+        if self.ruled_out.is_empty() || paths == Cond::ALWAYS {
+            return paths;
+        }
+        let tests = paths.variables();
+        let related = self.ruled_out.iter().filter(|it| it.condition.variables().iter().any(|it| tests.contains(it)));
+        let (loops, checks): (Vec<_>, Vec<_>) = related.partition(|it| it.is_of_loop);
+        let without = |paths: Cond, it: &RuledOut| paths & !(it.at & it.condition);
+        // A check such as `n >= 32` may leave a loop no short run. The code after it does run.
+        let start = if loops.is_empty() { paths } else { Cond::ALWAYS };
+        let possible = loops.into_iter().fold(checks.into_iter().fold(start, without), |possible, it| {
+            Some(without(possible, it)).filter(|left| left.meets(it.at)).unwrap_or(possible)
+        });
+        paths & possible
     }
 }

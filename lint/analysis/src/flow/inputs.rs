@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::heap::Key;
 use crate::{
-    facts::{Facts, Held, Holder},
+    api::Memory,
+    facts::{Facts, Held, Holder, Place},
     logic::Symbol,
     program::{AdtId, ConstantId, FunctionId, Program, Ty},
     syntax::Name,
@@ -139,6 +140,20 @@ impl Inputs {
 
     /// What the facts say that a path can hold. The outermost place that is fully known tells most.
     pub fn held(&self, path: PathId, function: FunctionId, facts: &Facts) -> Option<Arc<Held>> {
+        self.best_answer(path, function, &|place| Some(facts.held(place)))
+    }
+
+    /// The kind of memory for the host that a path holds the address of, if any.
+    pub fn host_memory(&self, path: PathId, function: FunctionId, facts: &Facts) -> Option<Memory> {
+        self.best_answer(path, function, &|place| facts.held_if_traced(place))?.host_memory()
+    }
+
+    fn best_answer(
+        &self,
+        path: PathId,
+        function: FunctionId,
+        ask: &dyn Fn(Place) -> Option<Arc<Held>>,
+    ) -> Option<Arc<Held>> {
         let fields = self.fields(path);
         let names = |from: usize| fields[from..].iter().map(|field| field.1.clone()).collect::<Vec<_>>();
         let start = match self[path].root {
@@ -153,11 +168,11 @@ impl Inputs {
             .enumerate()
             .filter_map(|(at, (adt, name))| Some((Holder::Field((*adt)?, Name::clone(name)), names(at + 1))));
         let mut partial: Option<Arc<Held>> = None;
-        for place in start.map(|holder| (holder, names(0))).into_iter().chain(by_type) {
-            match facts.held(place) {
-                held if held.is_known() => return Some(held),
-                held => partial = partial.filter(|it| !it.sources.is_empty()).or(Some(held)),
+        for held in start.map(|holder| (holder, names(0))).into_iter().chain(by_type).filter_map(ask) {
+            if held.is_known() {
+                return Some(held);
             }
+            partial = partial.filter(|it| !it.sources.is_empty()).or(Some(held));
         }
         partial
     }

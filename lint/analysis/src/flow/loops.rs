@@ -18,7 +18,7 @@ use super::{
 use crate::{
     ir::{Calls, ExprKind, Head, Loop},
     logic::{Cond, Poly},
-    observed::Loss,
+    observed::{Bound, Loss},
     source::Span,
 };
 
@@ -166,7 +166,7 @@ impl Machine<'_> {
     /// The paths on which the innermost loop goes on, given those on which its condition holds.
     pub(super) fn continues(&mut self, holds: Cond) -> Cond {
         match self.loops.open.last().and_then(|open| open.is_assumed_to_end) {
-            Some(false) if self.rule_out(!holds) => {
+            Some(false) if self.rule_out_passes(!holds) => {
                 self.note_unentered(self.path & !holds);
                 Cond::ALWAYS
             }
@@ -236,12 +236,16 @@ impl Machine<'_> {
                 break;
             }
         }
+        let was_ended = self.loops.open.last().is_some_and(|open| !open.longer_runs.is_empty());
+        if self.devices.activity != run.activity && (self.path.is_possible() || was_ended || run.jumped_at.is_some()) {
+            self.observed.bounds.insert((Bound::SampledLoop, run.plan.span));
+        }
         // How often it has run only bears on later code through its lists and the work that is in flight.
         if self.has_changed_lists(&run) || self.devices.activity != run.activity && !self.timeline.pending().is_empty()
         {
             for (paths, goes_on) in self.loops.open.last().map(|open| open.longer_runs.clone()).unwrap_or_default() {
                 self.path = paths;
-                self.rule_out(goes_on);
+                self.rule_out_passes(goes_on);
             }
         }
         self.path = run.ended;

@@ -40,6 +40,7 @@ use self::{
     budget::Budget,
     control::Exit,
     effects::Devices,
+    failure::RuledOut,
     heap::{CellId, Heap},
     inputs::Inputs,
     loops::Loops,
@@ -106,8 +107,7 @@ struct Machine<'p> {
     budget: Budget,
     /// The paths that reach the present expression.
     path: Cond,
-    /// Each check that is assumed not to fail: the paths that reach it, and where it would.
-    ruled_out: Vec<(Cond, Cond)>,
+    ruled_out: Vec<RuledOut>,
     /// The paths that have failed and are not among those yet.
     failed: Cond,
     symbols: Symbols,

@@ -48,7 +48,7 @@ impl Machine<'_> {
 
     /// The host reads or writes all of a slice.
     pub(super) fn touch(&mut self, value: &Value, writes: bool, span: Span) {
-        if !self.devices.has_host_buffers && self.world.facts.raw_host_memory().is_empty() {
+        if !self.devices.has_host_buffers && self.world.facts.raw_host_memory(self.krate).is_empty() {
             return;
         }
         self.test(value, &mut |this, value| {
@@ -92,7 +92,10 @@ impl Machine<'_> {
         let mut bound = |name| match self.peeled(range) {
             Value::Record(range) => range.field(name).map(|bound| self.number(&Value::Ref(bound, false))),
             Value::Unit => None,
-            Value::Object(range) => Some(self.derived(self.heap[range].symbol, name).into()),
+            Value::Object(range) => {
+                let bound = self.part(range, name.into(), &Ty::Number(8));
+                Some(self.number(&Value::Ref(bound, false)))
+            }
             _ => Some(self.symbols.fresh(true).into()),
         };
         let (start, end) = (bound("start"), bound("end"));

@@ -70,7 +70,7 @@ pub fn races_in_turn(world: World, first: FunctionId, second: FunctionId, sharin
     Cond::scope(|| {
         let mut machine = Machine::new(world, &search, second, Precision::Summaries);
         let (mut later, mut earlier) = (machine.parameters(second, true), machine.parameters(first, false));
-        if world.program[first].syntax.has_receiver() && !matches!(sharing, Sharing::Result(0)) {
+        if world.program[first].syntax.has_receiver && !matches!(sharing, Sharing::Result(0)) {
             earlier[0] = later[0].clone();
         }
         let mut result = machine.call_function(first, Vec::new(), earlier, Span::default());
@@ -100,7 +100,8 @@ impl<'p> Machine<'p> {
         let krate = program.crate_of(program[function].scope);
         let version = program.crates[krate].visible.iter().find_map(|&other| program.crates[other].target.cudarc);
         let has_callers = !program.is_main(function);
-        let is_tracking_off = world.facts.is_tracking_off(function);
+        let (is_tracking_off, has_streams) =
+            (world.facts.is_tracking_off(function), !world.facts.makes_no_stream(krate));
         Self {
             world,
             program,
@@ -108,7 +109,7 @@ impl<'p> Machine<'p> {
             function,
             budget: Budget::new(world, function, precision),
             path: Cond::ALWAYS,
-            devices: Devices::new(Release::new(version), symbols.fresh(false), is_tracking_off),
+            devices: Devices::new(Release::new(version), symbols.fresh(false), is_tracking_off, has_streams),
             ruled_out: Vec::new(),
             failed: Cond::NEVER,
             symbols,

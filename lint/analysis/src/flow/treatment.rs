@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// The heaviest function that is followed where it has a summary, and the same for one that only computes.
-const LIGHT: usize = 700;
+const LIGHT: usize = 350;
 const LIGHT_AND_PLAIN: usize = 250;
 /// A body up to this many bytes is followed unweighed, and one up to the second even if it only computes.
 const TINY_BODY: usize = 160;
@@ -102,6 +102,9 @@ impl<'p> Machine<'p> {
     fn needs_its_arguments(&self, id: FunctionId, arguments: &[Value]) -> bool {
         let declared = &self.program.signature(id).parameters;
         let is_telling = |(argument, declared): (&Value, &Ty)| match self.peeled(argument) {
+            // The values behind a raw launch's list of pointers have no access paths.
+            Value::Memory(list) if is_list_of_pointers(declared) => self.holds_resources(&list.buffer.into()),
+            _ if is_list_of_pointers(declared) => self.holds_resources(argument),
             Value::Closure(closure) => self.may_reach_api(&closure.code.calls),
             // The callee alone takes a plain slice or pointer for pageable memory.
             Value::Memory(region) => {
@@ -125,4 +128,8 @@ impl<'p> Machine<'p> {
             || arguments.iter().zip(declared).any(is_telling)
             || has_requests && arguments.iter().any(|argument| self.any_within(argument, &mut is_request))
     }
+}
+
+fn is_list_of_pointers(ty: &Ty) -> bool {
+    matches!(ty.peeled(), Ty::Sequence(inner) | Ty::Pointer(_, inner) if matches!(**inner, Ty::Pointer(..)))
 }

@@ -113,6 +113,15 @@ impl Value {
         }
     }
 
+    /// The object that it is, or whose memory it is.
+    pub fn object(&self) -> Option<ObjectId> {
+        match self {
+            Self::Object(object) => Some(*object),
+            Self::Memory(region) => Some(region.buffer),
+            _ => None,
+        }
+    }
+
     /// Whether the two are surely the same.
     pub fn is_same(&self, other: &Self) -> bool {
         match (self, other) {

@@ -1,5 +1,7 @@
 //! Parses a body again and keeps the state that lowering it needs.
 
+use std::rc::Rc;
+
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use rustc_hash::FxHashMap;
 use syn::{
@@ -12,14 +14,14 @@ use crate::{
     input::Crate,
     program::{ConstantId, FunctionId, Program, Scope, Ty},
     source::{Span, scan::Mention},
-    syntax::{self, Name, Origin, Type},
+    syntax::{self, Excerpt, Name, Origin, Type},
 };
 
 pub(super) struct Lowering<'p, 'a> {
     pub program: &'p Program<'a>,
     pub scope: Scope<'a>,
     /// The texts that tokens come from, each with one of its tokens: first the body, then macros.
-    pub origins: Vec<(Option<proc_macro2::Span>, Origin)>,
+    pub origins: Vec<(Option<proc_macro2::Span>, Rc<Origin>)>,
     /// The variables in scope, each with the origin of its name, which keeps a macro's variables apart.
     pub visible: Vec<(Name, usize, Slot)>,
     pub locals: Vec<Name>,
@@ -94,10 +96,11 @@ fn lower<'a, T: Parse>(
     macro_arguments: Option<&[(Name, Span)]>,
     read: impl FnOnce(&mut Lowering, T) -> (Vec<Pattern>, Expr),
 ) -> Option<Body> {
+    let excerpt = Excerpt::new(&program.sources.file(text.file), text, &[])?;
     let mut this = Lowering {
         program,
         scope,
-        origins: vec![(None, Origin { file: text.file, offset: text.start })],
+        origins: vec![(None, excerpt.origin.clone())],
         visible: Vec::new(),
         locals: Vec::new(),
         numbers: NumberTypes::default(),
@@ -109,11 +112,9 @@ fn lower<'a, T: Parse>(
         macro_rules: FxHashMap::default(),
         expanded_tokens: 0,
     };
-    let file = program.sources.file(text.file);
-    let code = file.text.get(text.range())?;
     let (parameters, value) = match macro_arguments {
-        None => syntax::with_tree(code, |tree| read(&mut this, tree)).ok()?,
-        Some(arguments) => syntax::with_tree(code, |piece: TokenStream| {
+        None => syntax::with_tree(&excerpt, |tree| read(&mut this, tree)).ok()?,
+        Some(arguments) => syntax::with_tree(&excerpt, |piece: TokenStream| {
             let arguments =
                 arguments.iter().filter_map(|(name, span)| Some((name.to_string(), this.tokens_at(*span)?))).collect();
             let mut allowance = super::macros::MAX_EXPANDED_TOKENS;
@@ -133,7 +134,11 @@ impl Lowering<'_, '_> {
     /// Which text a token comes from. Spans join only within one text.
     pub fn origin_of(&self, span: proc_macro2::Span) -> usize {
         let holds = |(token, _): &(Option<proc_macro2::Span>, _)| token.is_some_and(|it| it.join(span).is_some());
-        if holds(&self.origins[0]) { 0 } else { self.origins.iter().rposition(holds).unwrap_or(0) }
+        if self.origins.len() == 1 || holds(&self.origins[0]) {
+            0
+        } else {
+            self.origins.iter().rposition(holds).unwrap_or(0)
+        }
     }
 
     pub fn span(&self, span: proc_macro2::Span) -> Span {
@@ -142,9 +147,10 @@ impl Lowering<'_, '_> {
 
     /// Lexes more text, whose tokens then have their true places.
     pub fn tokens_at(&mut self, place: Span) -> Option<TokenStream> {
-        let tokens: TokenStream = self.program.sources.file(place.file).text.get(place.range())?.parse().ok()?;
+        let Excerpt { code, origin } = Excerpt::new(&self.program.sources.file(place.file), place, &[])?;
+        let tokens: TokenStream = code.parse().ok()?;
         let first = tokens.clone().into_iter().next()?.span();
-        self.origins.push((Some(first), Origin { file: place.file, offset: place.start }));
+        self.origins.push((Some(first), origin));
         Some(tokens)
     }
 

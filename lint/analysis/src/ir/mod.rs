@@ -139,7 +139,11 @@ pub struct RecordTag {
 impl RecordTag {
     /// What a field is called among those of all variants: `name` or `Variant.name`.
     pub fn field_key(&self, field: &Name) -> Name {
-        if self.adt.is_none() || self.name.is_empty() { field.clone() } else { format!("{}.{field}", self.name).into() }
+        if self.adt.is_none() || self.name.is_empty() {
+            field.clone()
+        } else {
+            Name::from_iter([&self.name, ".", field])
+        }
     }
 }
 

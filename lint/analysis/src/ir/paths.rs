@@ -34,7 +34,8 @@ impl Lowering<'_, '_> {
     pub fn path_span(&self, path: &syn::Path) -> Span {
         let span =
             |segment: Option<&syn::PathSegment>| segment.map(|it| self.span(it.ident.span())).unwrap_or_default();
-        span(path.segments.first()).to(span(path.segments.last()))
+        let first = span(path.segments.first());
+        if path.segments.len() == 1 { first } else { first.to(span(path.segments.last())) }
     }
 
     pub fn path(&mut self, qself: Option<&syn::QSelf>, path: &syn::Path) -> Expr {

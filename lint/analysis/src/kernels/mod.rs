@@ -230,6 +230,16 @@ impl<'a> Kernels<'a> {
         (findings.chain(mismatches).collect(), verdict.kernels)
     }
 
+    /// At how many places the kinds of the arguments cannot all be held against the kernel's parameters.
+    pub fn compared_in_part(&self, launches: &[LaunchSite]) -> usize {
+        let is_compared = |site: &LaunchSite| {
+            let is_known = |passed: &Arguments| passed.iter().all(|it| it.0 != Passed::Unknown);
+            site.passed.as_ref().is_some_and(is_known) && site.module.has_plain_parameters(&site.kernel)
+        };
+        let others = launches.iter().filter(|site| !is_compared(site));
+        others.map(|site| site.chain.first()).collect::<FxHashSet<_>>().len()
+    }
+
     fn mismatch(&self, site: &LaunchSite) -> Option<Finding> {
         let (passed, launch) = (site.passed.as_ref()?, *site.chain.first()?);
         let place = |at: Option<usize>, label: &str| {

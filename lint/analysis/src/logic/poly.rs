@@ -14,6 +14,8 @@ pub struct Symbol(pub(super) u32);
 /// Sorted factors, and a coefficient that is not zero.
 pub type Monomial = (SmallVec<[Symbol; 4]>, i64);
 
+type Monomials = SmallVec<[Monomial; 4]>;
+
 impl Symbol {
     /// Its number, for tables. Symbols are numbered from 0 without gaps.
     pub fn index(self) -> usize {
@@ -30,7 +32,7 @@ pub struct Poly {
 impl Poly {
     /// Builds the normal form. A term without factors adds to the constant.
     pub(super) fn new(mut constant: i64, terms: impl IntoIterator<Item = Monomial>) -> Self {
-        let mut terms: SmallVec<[Monomial; 4]> = terms.into_iter().collect();
+        let mut terms = Monomials::from_iter(terms);
         terms.sort_unstable();
         terms.dedup_by(|next, kept| {
             let is_like = next.0 == kept.0;
@@ -40,8 +42,34 @@ impl Poly {
         if terms.first().is_some_and(|term| term.0.is_empty()) {
             constant = constant.wrapping_add(terms.remove(0).1);
         }
+        Self::of_sorted(constant, terms)
+    }
+
+    fn of_sorted(constant: i64, mut terms: Monomials) -> Self {
         terms.retain(|term| term.1 != 0);
-        Self { constant, terms: (!terms.is_empty()).then(|| Rc::from(&terms[..])) }
+        // A range's length is trusted, so this allocates once.
+        let moved = (0..terms.len()).map(|at| std::mem::take(&mut terms[at]));
+        Self { constant, terms: (moved.len() > 0).then(|| moved.collect()) }
+    }
+
+    /// `self + factor * other`.
+    fn plus_multiple(&self, other: &Self, factor: i64) -> Self {
+        let constant = self.constant.wrapping_add(other.constant.wrapping_mul(factor));
+        match (&self.terms, &other.terms, factor) {
+            (terms, None, _) | (terms, _, 0) | (None, terms, 1) => return Self { constant, terms: terms.clone() },
+            _ => {}
+        }
+        let (mut terms, mut own) = (Monomials::new(), self.terms().iter().peekable());
+        let copy = |factors: &[Symbol], coefficient| (SmallVec::from_slice(factors), coefficient);
+        for (factors, coefficient) in other.terms() {
+            while let Some(term) = own.next_if(|term| term.0 < *factors) {
+                terms.push(copy(&term.0, term.1));
+            }
+            let like = own.next_if(|term| term.0 == *factors).map_or(0, |term| term.1);
+            terms.push(copy(factors, like.wrapping_add(coefficient.wrapping_mul(factor))));
+        }
+        own.for_each(|term| terms.push(copy(&term.0, term.1)));
+        Self::of_sorted(constant, terms)
     }
 
     /// Without its constant.
@@ -98,11 +126,7 @@ impl Add for &Poly {
     type Output = Poly;
 
     fn add(self, other: Self) -> Poly {
-        let constant = self.constant.wrapping_add(other.constant);
-        match (&self.terms, &other.terms) {
-            (terms, None) | (None, terms) => Poly { constant, terms: terms.clone() },
-            _ => Poly::new(constant, self.terms().iter().chain(other.terms()).cloned()),
-        }
+        self.plus_multiple(other, 1)
     }
 }
 
@@ -110,7 +134,7 @@ impl Sub for &Poly {
     type Output = Poly;
 
     fn sub(self, other: Self) -> Poly {
-        self + &(other * &Poly::from(-1))
+        self.plus_multiple(other, -1)
     }
 }
 
@@ -119,18 +143,18 @@ impl Mul for &Poly {
 
     fn mul(self, other: Self) -> Poly {
         match (self.as_constant(), other.as_constant()) {
-            (Some(a), Some(b)) => return a.wrapping_mul(b).into(),
-            (Some(1), _) => return other.clone(),
-            (_, Some(1)) => return self.clone(),
-            (Some(0), _) | (_, Some(0)) => return 0.into(),
+            (Some(factor), _) => return Poly::default().plus_multiple(other, factor),
+            (_, Some(factor)) => return Poly::default().plus_multiple(self, factor),
             _ => {}
         }
-        let product = |a: &Monomial, b: Monomial| {
-            let mut factors = b.0;
-            factors.extend_from_slice(&a.0);
-            factors.sort_unstable();
-            (factors, a.1.wrapping_mul(b.1))
-        };
-        Poly::new(0, self.all_terms().flat_map(|a| other.all_terms().map(move |b| product(&a, b))))
+        let mut terms = Monomials::new();
+        for a in self.all_terms() {
+            for (mut factors, coefficient) in other.all_terms() {
+                factors.extend_from_slice(&a.0);
+                factors.sort_unstable();
+                terms.push((factors, a.1.wrapping_mul(coefficient)));
+            }
+        }
+        Poly::new(0, terms)
     }
 }

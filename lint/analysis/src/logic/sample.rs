@@ -45,7 +45,7 @@ impl<'s> Sample<'s> {
             return known;
         }
         let facts = &self.symbols.facts[symbol.0 as usize];
-        let value = match &facts.definition {
+        let value = match facts.definition.as_deref() {
             _ if depth > MAX_DEPTH => None,
             _ if !facts.alternatives.is_empty() => {
                 let possible: Vec<_> = facts.alternatives.iter().filter(|it| it.0.meets(self.paths)).collect();
@@ -64,8 +64,28 @@ impl<'s> Sample<'s> {
 
     /// A multiple of 4, since sizes tend to divide evenly, spread over all magnitudes.
     fn draw(&self, symbol: Symbol) -> i64 {
-        let share = fastrand::Rng::with_seed((self.number / 2) << 32 | u64::from(symbol.0)).f64();
+        // The first numbers from neighbouring seeds keep their distance in all trials, and those of a fork do not.
+        let share = fastrand::Rng::with_seed((self.number / 2) << 32 | u64::from(symbol.0)).fork().f64();
         let share = if self.number & 1 == 0 { share } else { 1.0 - share };
         4 * (2.0 * (self.largest as f64 / 8.0).powf(share)) as i64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Cond, Sample, Symbols};
+
+    #[test]
+    fn any_four_symbols_come_in_every_order() {
+        let mut symbols = Symbols::new();
+        let all: Vec<_> = (0..40).map(|_| symbols.fresh(false)).collect();
+        for four in all.windows(4) {
+            let order = |number| {
+                let (sample, mut sorted) = (Sample::new(&symbols, Cond::ALWAYS, number, 4096, None), four.to_vec());
+                sorted.sort_by_key(|&symbol| sample.draw(symbol));
+                sorted
+            };
+            assert_eq!((0..384).map(order).collect::<std::collections::HashSet<_>>().len(), 24);
+        }
     }
 }

@@ -48,9 +48,9 @@ impl Operator {
 
 #[derive(Default)]
 pub(super) struct Facts {
-    pub definition: Option<(Operator, Poly, Poly)>,
+    pub definition: Option<Box<(Operator, Poly, Poly)>>,
     /// Its value on each set of paths, if it stands for a number that differs between them.
-    pub alternatives: Vec<(Cond, Poly)>,
+    pub alternatives: Box<[(Cond, Poly)]>,
     /// It counts skipped passes of a loop, and so can be whatever a path needs.
     pub is_skip: bool,
     is_guess: bool,
@@ -133,7 +133,7 @@ impl Symbols {
     pub fn select(&mut self, alternatives: Vec<(Cond, Poly)>) -> Poly {
         let symbol = self.named(&alternatives, alternatives.iter().any(|(_, number)| self.has_guess(number)));
         let facts = &mut self.facts[symbol.0 as usize];
-        (facts.alternatives, facts.varies) = (alternatives, true);
+        (facts.alternatives, facts.varies) = (alternatives.into(), true);
         symbol.into()
     }
 
@@ -151,7 +151,7 @@ impl Symbols {
 
     /// Whether conditions on it agree with those on related numbers, as they do not for `x ^ 1` and `x`.
     pub fn is_plain(&self, poly: &Poly) -> bool {
-        poly.symbols().all(|symbol| match &self.facts[symbol.0 as usize].definition {
+        poly.symbols().all(|symbol| match self.definition(symbol) {
             Some((operator, a, b)) => *operator == Operator::Rem && b.as_constant().is_some() && self.is_plain(a),
             None => !self.facts[symbol.0 as usize].varies,
         })
@@ -185,8 +185,10 @@ impl Symbols {
 
     fn defined(&mut self, operator: Operator, a: &Poly, b: &Poly) -> Poly {
         let symbol = self.named((operator, a, b), self.has_guess(a) || self.has_guess(b));
-        self.facts[symbol.0 as usize].varies = self.varies(a) || self.varies(b);
-        self.facts[symbol.0 as usize].definition = Some((operator, a.clone(), b.clone()));
+        if self.definition(symbol).is_none() {
+            self.facts[symbol.0 as usize].varies = self.varies(a) || self.varies(b);
+            self.facts[symbol.0 as usize].definition = Some((operator, a.clone(), b.clone()).into());
+        }
         symbol.into()
     }
 
@@ -237,7 +239,7 @@ impl Symbols {
 
     /// What a symbol's definition says about `symbol <= bound`.
     fn defined_within(&mut self, symbol: Symbol, bound: i64) -> Option<Cond> {
-        let (operator, a, b) = self.facts[symbol.0 as usize].definition.clone()?;
+        let (operator, a, b) = self.definition(symbol)?.clone();
         match (operator, b.as_constant()) {
             (Operator::Min, Some(_)) => Some(self.at_most(&a, &bound.into()) | self.at_most(&b, &bound.into())),
             (Operator::Max, Some(_)) => Some(self.at_most(&a, &bound.into()) & self.at_most(&b, &bound.into())),
@@ -281,7 +283,7 @@ impl Symbols {
 
     /// The operation whose result a symbol is, if any.
     pub fn definition(&self, symbol: Symbol) -> Option<&(Operator, Poly, Poly)> {
-        self.facts[symbol.0 as usize].definition.as_ref()
+        self.facts[symbol.0 as usize].definition.as_deref()
     }
 }
 

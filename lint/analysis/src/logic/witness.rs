@@ -66,7 +66,7 @@ impl Symbols {
             match &self.facts[symbol.0 as usize] {
                 _ if !seen.insert(symbol) => {}
                 facts if facts.is_skip || symbol == Self::ELEMENT => return false,
-                facts => match &facts.definition {
+                facts => match facts.definition.as_deref() {
                     Some((_, a, b)) => open.extend(a.symbols().chain(b.symbols())),
                     None => _ = found.insert(symbol),
                 },

@@ -28,16 +28,28 @@ pub struct Observed {
     /// For each explicit wait, the most that it was ever needed.
     pub waits: FxHashMap<Span, WaitUse>,
     pub launches: Vec<LaunchSite>,
-    /// The launches whose kernels' source is not at hand.
-    pub blind_launches: FxHashSet<Span>,
-    /// The calls of whose bytes only some are known.
-    pub partial_calls: FxHashSet<Span>,
+    pub bounds: FxHashSet<(Bound, Span)>,
     /// The functions whose bodies were followed, and those whose summaries were applied.
     pub followed: FxHashSet<FunctionId>,
     pub summarized: FxHashSet<FunctionId>,
     pub losses: Vec<(Span, Loss)>,
     /// For each call site, how many buffers it has and how many of them were followed.
     pub sites: FxHashMap<Span, (Work, (usize, usize))>,
+}
+
+/// A way in which a place is only checked in part. These are counted, where losses are listed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Bound {
+    /// A launch whose kernel's source is not at hand.
+    BlindLaunch,
+    /// A call of whose bytes only some are known.
+    PartialCall,
+    /// A loop with work on a device, of whose passes only some are run.
+    SampledLoop,
+    /// An access that shares bytes with work in flight for some sizes, or may.
+    UncertainOverlap,
+    /// An access that is only ordered if two streams are one.
+    MergedStreams,
 }
 
 /// Pinned memory that is replaced again and again. The chains are innermost first.

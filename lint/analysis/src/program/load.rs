@@ -122,7 +122,12 @@ impl Loader<'_> {
             return None;
         }
         let slot = self.parsed.lock().unwrap_or_else(PoisonError::into_inner).entry(source.id).or_default().clone();
-        let parse = || syntax::parse(&source).map_err(|reason| self.sources.refuse(&source.path, reason)).ok();
+        let is_described = Library::of_package(&target.name).is_some() && !source.text.contains("test");
+        let parse = || {
+            syntax::parse(&source, is_described && target.root.ends_with("lib.rs"))
+                .map_err(|reason| self.sources.refuse(&source.path, reason))
+                .ok()
+        };
         let file = slot.get_or_init(|| parse().map(Arc::new)).clone()?;
 
         let mut wanted = Vec::new();

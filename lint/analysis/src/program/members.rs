@@ -1,17 +1,15 @@
 //! Finds the methods and associated items of a type.
 
-use std::{borrow::Cow, mem::discriminant};
-
-use inflight_kernels::Memo;
+use std::{borrow::Cow, mem::discriminant, sync::Arc};
 
 use super::{Def, FunctionId, Namespace, OwnerId, Program, Ty};
-use crate::syntax::Name;
+use crate::logic::fingerprint;
 
 /// A name that a trait declares, or that more types than this have, is looked up once for each type.
 const COMMON: usize = 24;
 
-/// By type, name and viewers.
-pub(super) type Methods = Memo<(Ty, Name, Vec<usize>), Vec<(OwnerId, FunctionId)>>;
+/// Each with the block that has it.
+pub type Methods = Arc<[(OwnerId, FunctionId)]>;
 
 impl Program<'_> {
     /// The items called `name` that `ty` may have, as seen from the crates `viewers`. A type that is only known by
@@ -44,19 +42,21 @@ impl Program<'_> {
     }
 
     /// Like [`Self::members_of`], for functions.
-    pub fn methods_of(&self, ty: &Ty, name: &str, viewers: &[usize]) -> Vec<(OwnerId, FunctionId)> {
+    pub fn methods_of(&self, ty: &Ty, name: &str, viewers: &[usize]) -> Methods {
         let find = || {
             let functions = self.members_of(ty, name, viewers).into_iter().filter_map(|(owner, def)| match def {
                 Def::Function(id) => Some((owner, *id)),
                 _ => None,
             });
-            functions.collect()
+            let found: Vec<_> = functions.collect();
+            if found.is_empty() { Methods::default() } else { found.into() }
         };
         match self.members.get(name) {
             Some(all) if all.len() > COMMON || all.iter().any(|(owner, _)| self[*owner].block.is_none()) => {
-                self.common_methods.get((ty.clone(), name.into(), viewers.to_vec()), find)
+                self.common_methods.get(fingerprint((outline(ty), name, viewers)), find)
             }
-            _ => find(),
+            Some(_) => find(),
+            None => Methods::default(),
         }
     }
 
@@ -148,6 +148,16 @@ fn bound_of(ty: &Ty) -> &Ty {
     match ty.peeled() {
         Ty::Parameter(_, bound) => bound,
         ty => ty,
+    }
+}
+
+/// As much of a type as decides which blocks are for it.
+fn outline(ty: &Ty) -> u64 {
+    match bound_of(ty) {
+        Ty::Adt(adt, arguments) => arguments.iter().fold(fingerprint((0, adt)), |hash, argument| {
+            fingerprint((hash, if let Ty::Adt(adt, _) = argument { Some(adt) } else { None }))
+        }),
+        other => fingerprint(other),
     }
 }
 

@@ -9,10 +9,12 @@ mod ty;
 
 use std::sync::OnceLock;
 
+use inflight_kernels::Memo;
 use rustc_hash::FxHashMap;
 
 pub use self::{
     load::{Forest, Tree},
+    members::Methods,
     reach::{Reach, is_ubiquitous},
     resolve::{Def, Namespace},
     ty::{Bindings, Ty},
@@ -70,7 +72,7 @@ pub struct Program<'a> {
     /// The items of `impl` blocks and traits, in the order of their crates.
     members: FxHashMap<Name, Vec<(OwnerId, Def)>>,
     /// The answers of [`Self::methods_of`] for names that many types have.
-    common_methods: members::Methods,
+    common_methods: Memo<u64, Methods>,
     macros: FxHashMap<Name, Vec<Macro<'a>>>,
     /// The functions that C code can call, by the names that it uses.
     exports: FxHashMap<Name, Vec<FunctionId>>,

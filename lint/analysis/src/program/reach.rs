@@ -262,7 +262,7 @@ fn names(program: &Program, function: &Function) -> impl Iterator<Item = Mention
         Some(owner) if program.trait_name(owner) == Some("Drop") => vec![Mention::plain(&program[owner].name)],
         Some(owner) => {
             let is_dispatched =
-                (function.syntax.has_receiver() || program.trait_name(owner).is_some()) && !is_ubiquitous(name);
+                (function.syntax.has_receiver || program.trait_name(owner).is_some()) && !is_ubiquitous(name);
             let owners = [Some(program[owner].name.as_str()), program.trait_name(owner)];
             let members = owners.into_iter().flatten().map(|owner| Mention::member(owner, name));
             let through_self = (name != "new").then(|| Mention::member("Self", name));

@@ -1,5 +1,7 @@
 //! Follows paths through modules, imports, globs and crates.
 
+use std::borrow::Cow;
+
 use smallvec::SmallVec;
 
 use super::{AdtId, AliasId, ConstantId, FunctionId, ModuleId, OwnerId, Program};
@@ -104,11 +106,11 @@ impl Program<'_> {
     fn unexplained(&self, module: ModuleId, name: &Name, search: &mut Search) -> Def {
         let mut libraries = SmallVec::new();
         for scope in self.blocks_around(module) {
-            let externals = self.globs(scope, search).into_iter().filter_map(|glob| match glob {
-                Def::External(external) => Some(external.libraries),
-                _ => None,
-            });
-            libraries.extend(externals.flatten());
+            for glob in self.globs(scope, search).iter() {
+                if let Def::External(external) = glob {
+                    libraries.extend_from_slice(&external.libraries);
+                }
+            }
         }
         libraries.sort();
         libraries.dedup();
@@ -181,12 +183,12 @@ impl Program<'_> {
     }
 
     /// Everything that the module imports with `*`, and that those modules import so in turn.
-    fn globs(&self, module: ModuleId, search: &mut Search) -> Vec<Def> {
+    fn globs(&self, module: ModuleId, search: &mut Search) -> Cow<'_, [Def]> {
         if self[module].globs.is_empty() {
-            return Vec::new();
+            return Cow::default();
         }
         if search.is_for_glob {
-            return self.direct_globs(module, search);
+            return self.direct_globs(module, search).into();
         }
         let closure = self[module].resolved_globs.get_or_init(|| {
             let search = &mut Search { is_for_glob: true, ..Search::default() };
@@ -202,7 +204,7 @@ impl Program<'_> {
             }
             all
         });
-        closure.clone()
+        closure.into()
     }
 
     fn direct_globs(&self, module: ModuleId, search: &mut Search) -> Vec<Def> {

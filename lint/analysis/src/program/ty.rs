@@ -63,6 +63,10 @@ impl Ty {
 
     /// The type that this one holds or points to.
     pub fn inner(&self) -> Self {
+        self.held().cloned().unwrap_or_default()
+    }
+
+    fn held(&self) -> Option<&Self> {
         match self {
             Self::Api(_, inner)
             | Self::Reference(_, inner)
@@ -71,8 +75,8 @@ impl Ty {
             | Self::Sequence(inner)
             | Self::Map(inner)
             | Self::Option(inner)
-            | Self::Result(inner) => Self::clone(inner),
-            _ => Self::Unknown,
+            | Self::Result(inner) => Some(inner),
+            _ => None,
         }
     }
 
@@ -151,7 +155,7 @@ impl Ty {
     }
 
     pub fn substitute(&self, bindings: &Bindings) -> Self {
-        if bindings.is_empty() {
+        if bindings.is_empty() || !self.has_parameter_of(bindings) {
             return self.clone();
         }
         let one = |ty: &Self| Arc::new(ty.substitute(bindings));
@@ -169,6 +173,14 @@ impl Ty {
             Self::Option(inner) => Self::Option(one(inner)),
             Self::Result(inner) => Self::Result(one(inner)),
             _ => self.clone(),
+        }
+    }
+
+    fn has_parameter_of(&self, bindings: &Bindings) -> bool {
+        match self {
+            Self::Parameter(name, _) => bindings.iter().any(|it| it.0 == *name),
+            Self::Adt(_, parts) | Self::Tuple(parts) => parts.iter().any(|part| part.has_parameter_of(bindings)),
+            _ => self.held().is_some_and(|inner| inner.has_parameter_of(bindings)),
         }
     }
 
@@ -248,7 +260,8 @@ impl<'a> Program<'a> {
         let syntax = self[id].syntax;
         let at = syntax.variants.iter().position(|it| it.name == variant || it.name.is_empty())?;
         let index = syntax.variants[at].fields.iter().position(|(name, _)| name == field)?;
-        Some(self.instantiate(&self.field_types(id)[at][index], &bind(&syntax.generics, arguments)))
+        let ty = &self.field_types(id)[at][index];
+        Some(if arguments.is_empty() { ty.clone() } else { self.instantiate(ty, &bind(&syntax.generics, arguments)) })
     }
 
     /// Like [`Ty::substitute`], and a type that holds `P::Name` gets what that is for the argument of `P`.

@@ -1,6 +1,7 @@
 //! Works out crates from files and folders where there is no cargo to ask, by reading the manifests around them.
 
 use std::{
+    cell::LazyCell,
     fs,
     path::{Path, PathBuf},
 };
@@ -27,7 +28,8 @@ pub fn rust_files(paths: &[PathBuf]) -> Vec<PathBuf> {
 /// Adds to `crates` the targets of the packages that hold `files`, and the libraries that those depend on by path.
 pub fn packages(files: &[PathBuf], crates: &mut Vec<Crate>) {
     let mut finder = Finder { crates, libraries: FxHashMap::default() };
-    let mut folders: Vec<_> = files.iter().filter_map(|file| package_of(file)).collect();
+    let neighbours = files.chunk_by(|a, b| a.parent() == b.parent());
+    let mut folders: Vec<_> = neighbours.filter_map(|files| package_of(&files[0])).collect();
     folders.sort();
     folders.dedup();
     for folder in folders {
@@ -218,9 +220,10 @@ impl Finder<'_> {
             base.dependencies.push(Dependency { package: name.clone(), name, index: Some(index) });
         }
         let ours: Vec<_> = files.iter().filter(|file| file.starts_with(folder) || folder.is_absolute()).collect();
+        let real = LazyCell::new(|| Vec::from_iter(ours.iter().map(|file| real_path(file))));
         for root in manifest.program_roots() {
             let beside = real_path(root.parent().unwrap_or(folder));
-            if ours.iter().any(|file| **file == root) || ours.iter().any(|file| real_path(file).starts_with(&beside)) {
+            if ours.iter().any(|file| **file == root) || real.iter().any(|file| file.starts_with(&beside)) {
                 self.crates.push(Crate { name: stem(&root), root, ..base.clone() });
             }
         }

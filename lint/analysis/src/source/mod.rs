@@ -81,7 +81,8 @@ pub struct Sources {
 #[derive(Default)]
 struct Store {
     files: Vec<Arc<SourceFile>>,
-    by_real_path: FxHashMap<PathBuf, FileId>,
+    /// By each file's real path, and by the other paths that it was asked for under.
+    by_path: FxHashMap<PathBuf, FileId>,
     unmodelled: Unmodelled,
 }
 
@@ -93,26 +94,30 @@ impl Sources {
 
     /// The file at `path`. If it cannot be read, that is recorded.
     pub fn load(&self, path: &Path) -> Option<Arc<SourceFile>> {
-        let real = real_path(path);
-        let path = tidy(path, &real);
-        let known = self.store().by_real_path.get(&real).copied();
-        if let Some(id) = known {
-            return Some(self.file(id));
+        let known = self.store().by_path.get(path).copied();
+        let id = known.or_else(|| self.load_real(path, real_path(path)))?;
+        self.store().by_path.extend(known.is_none().then(|| (path.to_owned(), id)));
+        Some(self.file(id))
+    }
+
+    fn load_real(&self, path: &Path, real: PathBuf) -> Option<FileId> {
+        if let Some(&known) = self.store().by_path.get(&real) {
+            return Some(known);
         }
+        let path = tidy(path, &real);
         let text = self.overlay.get(&real).cloned().map_or_else(|| read(&real), Ok);
         let text = text.map_err(|reason| self.refuse(&path, reason)).ok()?;
         let store = &mut *self.store();
-        let id = *store.by_real_path.entry(real).or_insert_with(|| {
+        Some(*store.by_path.entry(real).or_insert_with(|| {
             let id = FileId(store.files.len() as u32);
             store.files.push(Arc::new(SourceFile { id, path, text: text.into(), line_starts: OnceLock::new() }));
             id
-        });
-        Some(store.files[id.0 as usize].clone())
+        }))
     }
 
     pub fn is_loaded(&self, path: &Path) -> bool {
-        let real = real_path(path);
-        self.store().by_real_path.contains_key(&real)
+        let is_known = |path: &Path| self.store().by_path.contains_key(path);
+        is_known(path) || is_known(&real_path(path))
     }
 
     pub fn file(&self, id: FileId) -> Arc<SourceFile> {
@@ -214,10 +219,11 @@ pub fn walk_all(root: &Path, extensions: &[&str]) -> [Vec<PathBuf>; 2] {
             unreadable.push(folder);
             continue;
         };
-        let mut entries: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
-        entries.sort();
-        for path in entries {
-            if path.is_dir() {
+        let mut entries: Vec<_> = entries.flatten().collect();
+        entries.sort_by_cached_key(fs::DirEntry::file_name);
+        for entry in entries {
+            let path = entry.path();
+            if !entry.file_type().is_ok_and(|kind| kind.is_file()) && path.is_dir() {
                 let name = path.file_name().unwrap_or_default().to_string_lossy();
                 let is_build =
                     path.join("CACHEDIR.TAG").exists() || name == "target" && folder.join("Cargo.toml").exists();

@@ -1,10 +1,13 @@
 //! One pass over a Rust file's bytes, ahead of syn.
 //!
-//! It refuses nesting that would overflow the parser's stack, blanks comments (syn would make attributes of the doc
-//! comments, which is slow), and notes which names are called, also inside macros. In a large file it blanks the bodies
-//! of functions too, unless they declare items: those that matter are parsed when they are first called.
+//! It refuses nesting that would overflow the parser's stack, cuts comments out (syn would make attributes of the doc
+//! comments, which is slow), and notes which names are called, also inside macros. In a large file it cuts out the bodies
+//! of functions too, but for the items that they declare: those that matter are parsed when they are first called.
 
-use std::hash::{Hash, Hasher};
+use std::{
+    hash::{Hash, Hasher},
+    ops::Range,
+};
 
 use rustc_hash::FxHasher;
 
@@ -43,12 +46,12 @@ impl Mention {
 }
 
 pub struct Scan {
-    /// The text with the BOM, the shebang and comments turned into spaces. Offsets are unchanged.
-    pub code: String,
+    /// What the parser need not see, in order.
+    pub cuts: Vec<Range<usize>>,
     /// In the order of their offsets.
     pub mentions: Vec<(u32, Mention)>,
     /// String literals that hold a kernel.
-    pub kernels: Vec<std::ops::Range<u32>>,
+    pub kernels: Vec<Range<u32>>,
     /// Whether `test` stands in a condition that may turn code off where it holds.
     pub negates_test: bool,
 }
@@ -74,29 +77,35 @@ struct OpenBody {
     start: usize,
     /// How many levels lie around it.
     depth: usize,
+    /// The statements that declare an item and end in a semicolon.
+    items: Vec<Range<usize>>,
+    /// The start of one that has not ended, and how many levels lie around that.
+    open_item: Option<(usize, usize)>,
 }
 
 struct Scanner<'t> {
     text: &'t str,
     at: usize,
-    code: Vec<u8>,
+    keeps_inner_items: bool,
+    cuts: Vec<Range<usize>>,
     mentions: Vec<(u32, Mention)>,
-    kernels: Vec<std::ops::Range<u32>>,
+    kernels: Vec<Range<u32>>,
     negates_test: bool,
     level: Level,
     outer: Vec<Level>,
-    /// `None` once it has declared an item.
+    /// `None` once it has declared an item of another kind.
     body: Option<OpenBody>,
     /// The last two tokens, the latest first.
     previous: [&'t str; 2],
 }
 
 /// Scans a file, or says which limit it is over and at which offset.
-pub fn scan(text: &str) -> Result<Scan, (usize, String)> {
+pub fn scan(text: &str, keeps_inner_items: bool) -> Result<Scan, (usize, String)> {
     let mut scanner = Scanner {
         text,
         at: 0,
-        code: text.as_bytes().to_vec(),
+        keeps_inner_items,
+        cuts: Vec::new(),
         mentions: Vec::new(),
         kernels: Vec::new(),
         negates_test: false,
@@ -109,8 +118,8 @@ pub fn scan(text: &str) -> Result<Scan, (usize, String)> {
     while scanner.at < text.len() {
         scanner.step().map_err(|reason| (scanner.at, reason))?;
     }
-    let code = String::from_utf8(scanner.code).map_err(|error| (0, error.to_string()))?;
-    Ok(Scan { code, mentions: scanner.mentions, kernels: scanner.kernels, negates_test: scanner.negates_test })
+    let Scanner { cuts, mentions, kernels, negates_test, .. } = scanner;
+    Ok(Scan { cuts, mentions, kernels, negates_test })
 }
 
 fn is_word(byte: u8) -> bool {
@@ -122,29 +131,31 @@ impl<'t> Scanner<'t> {
         self.text.as_bytes().get(self.at..).unwrap_or_default()
     }
 
-    fn blank(&mut self, len: usize) {
-        self.code[self.at..self.at + len].fill(b' ');
+    fn cut(&mut self, len: usize) {
+        self.cuts.push(self.at..self.at + len);
         self.at += len;
     }
 
-    fn blank_line(&mut self) {
-        self.blank(self.text[self.at..].find('\n').unwrap_or(self.rest().len()));
+    fn cut_line(&mut self) {
+        self.cut(self.text[self.at..].find('\n').unwrap_or(self.rest().len()));
     }
 
     fn preamble(&mut self) {
         if self.text.starts_with('\u{feff}') {
-            self.blank(3);
+            self.cut(3);
         }
         if self.rest().strip_prefix(b"#!").is_some_and(|rest| !rest.trim_ascii_start().starts_with(b"[")) {
-            self.blank_line();
+            self.cut_line();
         }
     }
 
     fn step(&mut self) -> Result<(), String> {
         let start = self.at;
         match self.rest() {
-            [byte, ..] if byte.is_ascii_whitespace() => self.at += 1,
-            [b'/', b'/', ..] => self.blank_line(),
+            [byte, rest @ ..] if byte.is_ascii_whitespace() => {
+                self.at = self.text.len() - rest.trim_ascii_start().len()
+            }
+            [b'/', b'/', ..] => self.cut_line(),
             [b'/', b'*', ..] => self.block_comment(),
             _ => {
                 self.advance();
@@ -165,7 +176,7 @@ impl<'t> Scanner<'t> {
                 None => return self.at = self.text.len(),
             }
         }
-        self.blank(len);
+        self.cut(len);
     }
 
     /// Moves past one token.
@@ -203,22 +214,49 @@ impl<'t> Scanner<'t> {
     }
 
     fn skip_body(&mut self, start: usize, token: &str) {
+        let depth = self.outer.len();
+        let is_plain_item = || {
+            let is_named = matches!(self.rest(), [b' ', next, ..] if is_word(*next) || token == "use");
+            matches!(self.previous[0], "{" | ";" | "}") && is_named && !self.level.is_in_macro
+        };
         match token {
+            "}" => self.end_level(start),
+            _ if self.body.is_some() && !self.keeps_inner_items => {}
             "const" | "static" if matches!(self.previous[0], "*" | "'" | "raw") => {}
+            "union" if self.previous[0] == "." => {}
+            "use" | "const" | "static" | "type" if self.body.is_some() && is_plain_item() => {
+                self.body.iter_mut().for_each(|body| _ = body.open_item.get_or_insert((start, depth)));
+            }
             "fn" | "use" | "const" | "static" | "struct" | "enum" | "union" | "type" | "trait" | "impl" | "mod"
             | "extern" | "macro_rules" => {
                 self.body = None;
                 self.level.has_head |= token == "fn" && self.rest().starts_with(b" ") && !self.level.is_in_macro;
             }
-            ";" => self.level.has_head = false,
-            "{" if self.level.has_head && self.level.open == 0 => {
-                (self.level.has_head, self.body) = (false, Some(OpenBody { start: self.at, depth: self.outer.len() }));
+            ";" => {
+                self.level.has_head = false;
+                if let Some(body) = &mut self.body {
+                    body.items.extend(body.open_item.take_if(|item| item.1 == depth).map(|item| item.0..self.at));
+                }
             }
-            "}" => {
-                let body = self.body.take_if(|body| body.depth + 1 == self.outer.len());
-                body.into_iter().for_each(|body| self.code[body.start..start].fill(b' '));
+            "{" if self.level.has_head && self.level.open == 0 => {
+                self.level.has_head = false;
+                self.body = Some(OpenBody { start: self.at, depth, items: Vec::new(), open_item: None });
             }
             _ => {}
+        }
+    }
+
+    /// Cuts out the body that the brace at `end` closes, if it closes one.
+    fn end_level(&mut self, end: usize) {
+        let depth = self.outer.len();
+        let Some(body) = self.body.take_if(|body| body.depth + 1 == depth).filter(|it| it.open_item.is_none()) else {
+            return;
+        };
+        self.cuts.truncate(self.cuts.partition_point(|cut| cut.start < body.start));
+        let mut start = body.start;
+        for item in body.items.into_iter().chain(std::iter::once(end..end)) {
+            self.cuts.push(start..item.start);
+            start = item.end;
         }
     }
 

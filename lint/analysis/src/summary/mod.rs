@@ -8,6 +8,7 @@ mod print;
 use std::sync::Arc;
 
 use inflight_kernels::Module;
+use rustc_hash::FxHashMap;
 
 use crate::{
     api::{Memory, Work},
@@ -25,6 +26,8 @@ pub struct Summary {
     pub terms: Vec<Term>,
     pub tests: Vec<Test>,
     pub launches: Vec<KernelCall>,
+    /// The terms that it uses as streams and events. To a caller they may be mere numbers or pointers.
+    pub handles: FxHashMap<TermId, Handle>,
     /// The accesses that work of the caller's may still race with.
     pub exposed: Vec<Use>,
     /// What the host has waited for when the function returns.
@@ -70,6 +73,12 @@ pub enum Term {
     /// The size of an element of the buffer at hand.
     ElementSize,
     Unknown,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Handle {
+    Stream,
+    Event,
 }
 
 /// A constant, plus products of terms with their coefficients.

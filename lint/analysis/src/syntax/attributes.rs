@@ -50,13 +50,13 @@ pub enum Cfg {
 impl Cfg {
     /// Reads the predicate that `tokens` start with.
     pub fn read(tokens: TokenStream) -> Self {
-        Self::of(split(tokens).first().map_or(&[], Vec::as_slice))
+        Self::of(split(&Vec::from_iter(tokens)).next().unwrap_or_default())
     }
 
     fn of(tokens: &[TokenTree]) -> Self {
         match tokens {
             [TokenTree::Ident(operator), TokenTree::Group(group)] => {
-                let operands = split(group.stream()).iter().map(|operand| Self::of(operand)).collect();
+                let operands = split(&Vec::from_iter(group.stream())).map(Self::of).collect();
                 match name(operator).as_str() {
                     "any" => Self::Any(operands),
                     "not" => Self::Not(Self::All(operands).into()),
@@ -102,7 +102,7 @@ impl Cfg {
 
 impl Attributes {
     /// `item` gives the span of the item that the attributes stand on.
-    pub fn read(attributes: &[Attribute], origin: Origin, item: impl Fn() -> Span) -> Self {
+    pub fn read(attributes: &[Attribute], origin: &Origin, item: impl Fn() -> Span) -> Self {
         let mut read = Self::default();
         for attribute in attributes {
             let place =
@@ -183,8 +183,7 @@ fn string(token: &TokenTree) -> String {
 }
 
 /// Splits at commas.
-fn split(tokens: TokenStream) -> Vec<Vec<TokenTree>> {
-    let tokens: Vec<_> = tokens.into_iter().collect();
+fn split(tokens: &[TokenTree]) -> impl Iterator<Item = &[TokenTree]> {
     let parts = tokens.split(|token| matches!(token, TokenTree::Punct(sign) if sign.as_char() == ','));
-    parts.filter(|part| !part.is_empty()).map(<[_]>::to_vec).collect()
+    parts.filter(|part| !part.is_empty())
 }

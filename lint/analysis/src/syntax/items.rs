@@ -12,7 +12,7 @@ use super::{
 use crate::source::{Span, scan::Mention};
 
 pub struct Reader<'a> {
-    pub origin: Origin,
+    pub origin: &'a Origin,
     pub mentions: &'a [(u32, Mention)],
     /// The rules of the file's macros so far, and how many more tokens those may make.
     pub macros: &'a RefCell<(Vec<(Name, TokenStream)>, usize)>,
@@ -216,6 +216,7 @@ impl Reader<'_> {
             name_span,
             is_public,
             is_async: signature.asyncness.is_some(),
+            has_receiver: signature.receiver().is_some(),
             generics: Generics::read(&signature.generics),
             parameters: signature.inputs.iter().map(parameter).collect(),
             output: match &signature.output {

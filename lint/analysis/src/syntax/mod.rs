@@ -3,6 +3,7 @@
 //! Function bodies are kept as spans. Few of them matter, and those are parsed again when they are first called.
 
 mod attributes;
+mod excerpt;
 mod items;
 pub mod macro_rules;
 mod types;
@@ -11,10 +12,11 @@ use smol_str::SmolStr;
 
 pub use self::{
     attributes::{Allow, Attributes, Cfg},
+    excerpt::{Excerpt, Origin},
     types::{Generics, Path, Type},
 };
 use crate::source::{
-    FileId, SourceFile, Span,
+    SourceFile, Span,
     scan::{Mention, scan},
 };
 
@@ -70,6 +72,7 @@ pub struct Function {
     pub name_span: Span,
     pub is_public: bool,
     pub is_async: bool,
+    pub has_receiver: bool,
     pub generics: Generics,
     /// The receiver, if any, is called `self`. A parameter that is a pattern has an empty name.
     pub parameters: Vec<(Name, Type)>,
@@ -83,12 +86,6 @@ pub struct Function {
     pub items: Vec<Item>,
     /// What the variables in its text stand for, if a macro has made it.
     pub macro_arguments: Option<std::sync::Arc<[(Name, Span)]>>,
-}
-
-impl Function {
-    pub fn has_receiver(&self) -> bool {
-        self.parameters.first().is_some_and(|(name, _)| name == "self")
-    }
 }
 
 /// A struct, union or enum. The first two have one variant with an empty name.
@@ -132,17 +129,19 @@ pub struct Impl {
     pub items: Vec<Item>,
 }
 
-/// Parses a file, or says why it cannot be checked.
-pub fn parse(file: &SourceFile) -> Result<File, String> {
+/// Parses a file, or says why it cannot be checked. The functions of a file that `is_described` by the tables are not
+/// followed, so what they declare is left out.
+pub fn parse(file: &SourceFile, is_described: bool) -> Result<File, String> {
     let place = |offset: usize| {
         let (line, column) = file.position(offset as u32);
         format!("line {line}, column {column}")
     };
-    let scan = scan(&file.text).map_err(|(offset, reason)| format!("{reason} at {}", place(offset)))?;
-    let parsed = with_tree(&scan.code, |tree: syn::File| {
-        let (origin, macros) = (Origin { file: file.id, offset: 0 }, &(Vec::new(), MAX_ITEM_TOKENS).into());
+    let scan = scan(&file.text, !is_described).map_err(|(offset, reason)| format!("{reason} at {}", place(offset)))?;
+    let whole = Span { file: file.id, start: 0, end: file.text.len() as u32 };
+    let excerpt = Excerpt::new(file, whole, &scan.cuts).ok_or("has a comment that ends inside a character")?;
+    let parsed = with_tree(&excerpt, |tree: syn::File| {
+        let (origin, macros) = (&*excerpt.origin, &(Vec::new(), MAX_ITEM_TOKENS).into());
         let reader = items::Reader { origin, mentions: &scan.mentions, macros, macro_arguments: None };
-        let whole = Span { file: file.id, start: 0, end: file.text.len() as u32 };
         (reader.items(&tree.items), Attributes::read(&tree.attrs, reader.origin, || whole))
     });
     let (items, attributes) =
@@ -161,10 +160,11 @@ pub fn parse(file: &SourceFile) -> Result<File, String> {
     })
 }
 
-/// Parses `code` and hands the tree to `read`, which must keep none of syn's spans. An error comes with its offset.
-pub fn with_tree<T: syn::parse::Parse, R>(code: &str, read: impl FnOnce(T) -> R) -> Result<R, (usize, String)> {
+/// Parses an excerpt and hands the tree to `read`, which must keep none of syn's spans. An error comes with its offset.
+pub fn with_tree<T: syn::parse::Parse, R>(excerpt: &Excerpt, read: impl FnOnce(T) -> R) -> Result<R, (usize, String)> {
+    let Excerpt { code, origin } = excerpt;
     let tree = syn::parse_str(code).or_else(|error| syn::parse_str(&rename_new_keywords(code)).map_err(|_| error));
-    let result = tree.map(read).map_err(|error| (error.span().byte_range().start, error.to_string()));
+    let result = tree.map(read).map_err(|error| (origin.span(error.span()).range().start, error.to_string()));
     // proc-macro2 keeps a copy of every text that a thread has parsed.
     proc_macro2::extra::invalidate_current_thread_spans();
     result
@@ -186,24 +186,10 @@ fn rename_new_keywords(code: &str) -> String {
     renamed
 }
 
-/// Where in a file the text that syn was given begins.
-#[derive(Clone, Copy)]
-pub struct Origin {
-    pub file: FileId,
-    pub offset: u32,
-}
-
-impl Origin {
-    pub fn span(self, span: proc_macro2::Span) -> Span {
-        let range = span.byte_range();
-        Span { file: self.file, start: self.offset + range.start as u32, end: self.offset + range.end as u32 }
-    }
-}
-
 /// An identifier without its `r#`.
 pub fn name(ident: &syn::Ident) -> Name {
-    let name = smol_str::format_smolstr!("{ident}");
-    name.strip_prefix("r#").map(Name::new).unwrap_or(name)
+    let name = ident.to_string();
+    Name::new(name.strip_prefix("r#").unwrap_or(&name))
 }
 
 /// The name of a positional field.

@@ -26,12 +26,29 @@ pub struct CheckedSource {
     /// The launches, transfers and MPI calls in the source, and the buffers of theirs that were followed.
     pub calls: usize,
     pub buffers: usize,
+    pub bounds: SourceBounds,
+}
+
+/// How often the lint checked something only in part.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SourceBounds {
     /// The kernels whose threads were checked against each other, in sample blocks.
     pub sampled_kernels: usize,
     /// The launches whose kernels' source is not at hand, so that `&` counts as a read and `&mut` as a write.
     pub blind_launches: usize,
     /// The calls of whose bytes only some are known, as with most derived datatypes.
     pub partial_calls: usize,
+    /// The launches with an argument or a parameter whose type is not known.
+    pub untyped_launches: usize,
+    /// The loops with work on a device, of whose passes only some were followed.
+    pub sampled_loops: usize,
+    /// The accesses that may share bytes with work in flight, but do not for all sizes.
+    pub uncertain_overlaps: usize,
+    /// The accesses that are only ordered if two streams from outside are one.
+    pub merged_streams: usize,
+    /// The races that a library's callers are taken to prevent, by its methods that fork and join a stream.
+    pub left_to_callers: usize,
 }
 
 /// What the runtime watched.
@@ -79,12 +96,23 @@ impl CheckedSource {
             (0, _) => format!("the kernels of {files}, and met no CUDA or MPI call in Rust"),
             _ => format!("{} and {} in {files}", counted(self.functions, "function"), counted(self.buffers, "buffer")),
         };
+        with_bounds(covered, &self.bounds.worded())
+    }
+}
+
+impl SourceBounds {
+    fn worded(self) -> [Bound; 8] {
         let bounds = [
-            (self.sampled_kernels as u64, "kernel", "by samples"),
-            (self.blind_launches as u64, "launch site", "without the kernel's source"),
-            (self.partial_calls as u64, "call", "by part of the bytes"),
+            (self.sampled_kernels, "kernel", "by samples"),
+            (self.sampled_loops, "loop", "by some passes"),
+            (self.blind_launches, "launch site", "without the kernel's source"),
+            (self.untyped_launches, "launch site", "without all argument types"),
+            (self.partial_calls, "call", "by part of the bytes"),
+            (self.uncertain_overlaps, "access", "with an uncertain overlap"),
+            (self.merged_streams, "access", "with two streams taken for one"),
+            (self.left_to_callers, "access", "left to callers to order"),
         ];
-        with_bounds(covered, &bounds)
+        bounds.map(|(count, noun, how)| (count as u64, noun, how))
     }
 }
 

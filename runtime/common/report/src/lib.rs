@@ -16,7 +16,7 @@ pub mod timeline;
 mod unmodelled;
 pub mod wording;
 
-pub use checked::{Calls, Checked, CheckedRuns, CheckedSource};
+pub use checked::{Calls, Checked, CheckedRuns, CheckedSource, SourceBounds};
 pub use finding::{Edit, Finding, Fix, Level, Location, Observed, Role, RunVerdict, Source, Verdict, silence};
 pub use inflight_protocol::{Rule, options::Device};
 pub use report::Report;

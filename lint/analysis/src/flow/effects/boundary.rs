@@ -86,7 +86,7 @@ impl Effects<'_, '_> {
             .inputs
             .fields(path)
             .first()
-            .filter(|_| self.machine.program[self.machine.function].syntax.has_receiver())?;
+            .filter(|_| self.machine.program[self.machine.function].syntax.has_receiver)?;
         let is_private =
             self.machine.program[adt?].syntax.variants.iter().all(|variant| !variant.public.contains(name));
         let is_own = |held: &std::sync::Arc<crate::facts::Held>| {

@@ -6,11 +6,11 @@ use super::Effects;
 use crate::{
     api::{Memory, Work},
     flow::{
-        ObjectId,
+        Machine, ObjectId,
         value::{Form, Region, Value},
     },
     logic::{Cond, fingerprint},
-    observed::{Assumption, Needs, PredictedRace, Side, classify},
+    observed::{Assumption, Bound, Needs, PredictedRace, Side, classify},
     order::{Lane, Operation, Pending, SymbolicAccess, TracedSpan, Tracking},
     source::Span,
 };
@@ -70,8 +70,14 @@ impl Effects<'_, '_> {
     }
 
     pub(super) fn check_races(&mut self, operation: &Operation, after: &[Lane]) {
+        let mut bounds = Vec::new();
+        self.report_conflicts(operation, after, &mut bounds);
+        self.machine.observed.bounds.extend(bounds.into_iter().map(|bound| (bound, operation.site.span)));
+    }
+
+    fn report_conflicts(&mut self, operation: &Operation, after: &[Lane], bounds: &mut Vec<Bound>) {
         let stream = operation.lane.filter(|_| !operation.is_request());
-        let conflicts = self.conflicts(operation, stream, after);
+        let conflicts = self.conflicts(operation, stream, after, bounds);
         let Some(first) = conflicts.iter().min_by_key(|conflict| (conflict.follows.is_some(), conflict.rule)) else {
             return;
         };
@@ -182,8 +188,14 @@ impl Effects<'_, '_> {
         self.report(identity(&later.site, &earlier.site), race, RaceState { paths, streams: None });
     }
 
-    /// The latest first.
-    fn conflicts<'c>(&'c self, operation: &'c Operation, stream: Option<Lane>, after: &[Lane]) -> Vec<Conflict<'c>> {
+    /// The latest first. What is only a conflict on some assumption goes to `bounds`.
+    fn conflicts<'c>(
+        &'c self,
+        operation: &'c Operation,
+        stream: Option<Lane>,
+        after: &[Lane],
+        bounds: &mut Vec<Bound>,
+    ) -> Vec<Conflict<'c>> {
         let mut conflicts = Vec::new();
         let buffers = operation.buffer_bits();
         let is_related = |it: &&Pending| {
@@ -204,6 +216,9 @@ impl Effects<'_, '_> {
                 });
                 let paths = !is_ordered & self.machine.path & pending.live & later.when & earlier.when;
                 if !paths.is_possible() {
+                    let is_guarded = later.tracking == Tracking::On && earlier.tracking == Tracking::On;
+                    let rests_on_alias = stream.is_some_and(|stream| self.rests_on_alias(pending, stream, after));
+                    bounds.extend((!is_guarded && rests_on_alias).then_some(Bound::MergedStreams));
                     continue;
                 }
                 let kinds = ((operation.work, later.writes), (pending.operation.work, earlier.writes));
@@ -219,16 +234,28 @@ impl Effects<'_, '_> {
                 // Two operands that are this buffer on the same paths are one, whatever those paths are.
                 let (path, plausible) = (self.machine.path & pending.issued, self.machine.devices.plausible);
                 let is_one = path & later.when == path & earlier.when;
-                if !is_repeat
-                    && paths.is_certain_within(path & plausible & if is_one { later.when } else { Cond::ALWAYS })
-                    && self.overlap((later, operation.work), (earlier, pending.operation.work), paths)
-                    && self.is_feasible(paths)
+                if is_repeat
+                    || !paths.is_certain_within(path & plausible & if is_one { later.when } else { Cond::ALWAYS })
                 {
-                    conflicts.push(Conflict { rule, later, earlier: (pending, earlier), paths, follows });
+                    continue;
+                }
+                match self.overlap((later, operation.work), (earlier, pending.operation.work), paths) {
+                    Some(true) if self.is_feasible(paths) => {
+                        conflicts.push(Conflict { rule, later, earlier: (pending, earlier), paths, follows })
+                    }
+                    overlap => bounds.extend(overlap.is_none().then_some(Bound::UncertainOverlap)),
                 }
             }
         }
         conflicts
+    }
+
+    /// Whether nothing orders `stream` after an operation, unless it is that one's stream under another name.
+    fn rests_on_alias(&self, pending: &Pending, stream: Lane, after: &[Lane]) -> bool {
+        let Machine { timeline, path, .. } = &*self.machine;
+        let is_alias = |own| own != stream && timeline.may_be_same(own, stream) && !after.contains(&own);
+        pending.operation.lane.is_some_and(is_alias)
+            && (*path & pending.live).meets(!timeline.is_waited_for_by(pending, stream))
     }
 
     fn is_feasible(&self, paths: Cond) -> bool {

@@ -1,6 +1,6 @@
 //! The accesses that a function makes to memory from outside, and what each of them is ordered after.
 
-use super::Effects;
+use super::{Devices, Effects};
 use crate::{
     api::Work,
     logic::Cond,
@@ -36,8 +36,8 @@ impl Effects<'_, '_> {
     fn expose(&mut self, operation: &Operation, access: &SymbolicAccess, given: &[Lane]) {
         let (paths, stream) = (self.machine.path & access.when, operation.lane.filter(|_| !operation.is_request()));
         let key = (access.buffer, stream, access.writes, operation.work == Work::Free);
-        let variants = self.machine.devices.exposed_by_buffer.entry(key).or_default();
-        let exposed = &mut self.machine.devices.exposed;
+        let variants = self.machine.devices.exposed_by_buffer.get(&key).map_or(&[][..], |variants| variants);
+        let exposed = &self.machine.devices.exposed;
         let is_alike = |known: &Exposed| {
             let other = &known.operation.accesses[0];
             (&other.start, &other.extent) == (&access.start, &access.extent)
@@ -55,8 +55,8 @@ impl Effects<'_, '_> {
         after.sort();
         after.dedup();
         if let Some(&at) = variants.iter().find(|&&at| is_alike(&exposed[at]) && exposed[at].after == after) {
-            exposed[at].paths |= paths;
-        } else if variants.len() < MAX_VARIANTS {
+            self.machine.devices.exposed[at].paths |= paths;
+        } else if variants.len() < MAX_VARIANTS && self.machine.without_failures(paths).is_possible() {
             let timeline = &self.machine.timeline;
             let is_sure = |(lane, on): (Lane, Cond)| {
                 timeline.assumption_for(lane).is_none() && !(paths & !on).is_certain_within(paths)
@@ -64,7 +64,8 @@ impl Effects<'_, '_> {
             let follows_a_wait = !given.is_empty()
                 || stream.is_some_and(|stream| timeline.awaited_by(stream).any(|it| it.1.meets(paths)))
                 || timeline.awaited_by(Lane::Host).any(is_sure);
-            variants.push(exposed.len());
+            let Devices { exposed, exposed_by_buffer, .. } = &mut self.machine.devices;
+            exposed_by_buffer.entry(key).or_default().push(exposed.len());
             let (site, accesses) = (operation.site.clone(), vec![access.clone()]);
             exposed.push(Exposed {
                 operation: Operation { site, accesses, ..*operation },

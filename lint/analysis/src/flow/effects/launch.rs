@@ -14,6 +14,7 @@ use crate::{
     },
     kernels::{Arguments, LaunchSite},
     logic::{Cond, Poly},
+    observed::Bound,
     order::{AccessLength, KernelUse, QueuedKernel},
     program::Ty,
     source::{Piece, Span},
@@ -125,7 +126,7 @@ impl Effects<'_, '_> {
                 .zip(launch.name.as_ref())
                 .and_then(|(module, name)| this.machine.world.kernels.parameters(module, name));
             let parameters = parameters.filter(|parameters| parameters.len() == arguments.len());
-            this.machine.observed.blind_launches.extend(parameters.is_none().then_some(call.span));
+            this.machine.observed.bounds.extend(parameters.is_none().then_some((Bound::BlindLaunch, call.span)));
             let mut operands = Vec::new();
             for (at, argument) in arguments.iter().enumerate() {
                 let kernel = KernelUse { launch: launch.clone(), parameter: parameters.as_ref().map(|_| at) };

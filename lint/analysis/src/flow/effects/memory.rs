@@ -65,15 +65,15 @@ impl Effects<'_, '_> {
 
     fn memory_by_facts(&self, object: ObjectId) -> Option<Memory> {
         let (machine, facts) = (&*self.machine, self.machine.world.facts);
-        let it = &machine.heap[object];
+        let (it, allocated) = (&machine.heap[object], || facts.raw_host_memory(machine.krate));
         let is_in_question = match &it.ty {
             _ if it.path.is_none() || machine.devices.is_buffer(object) => false,
-            Ty::Pointer(..) | Ty::Number(8) | Ty::Api(Kind::Address, _) => !facts.raw_host_memory().is_empty(),
-            Ty::Sequence(element) => element.size().is_some() && facts.raw_host_memory().contains(&Memory::Registered),
+            Ty::Pointer(..) | Ty::Number(8) | Ty::Api(Kind::Address, _) => !allocated().is_empty(),
+            Ty::Sequence(element) => element.size().is_some() && allocated().contains(&Memory::Registered),
             _ => false,
         };
         let path = it.path.filter(|&path| is_in_question && !machine.inputs.fields(path).is_empty())?;
-        machine.inputs.held(path, machine.function, facts)?.host_memory()
+        machine.inputs.host_memory(path, machine.function, facts)
     }
 
     pub(in crate::flow) fn learn_element(&mut self, region: &Region, element: &Ty) {

@@ -55,6 +55,7 @@ use crate::{
     order::{Lane, Pending, SymbolicAccess},
     program::Ty,
     source::Span,
+    summary::Handle,
 };
 
 /// What is known of the streams, buffers and other things that the API has made. Handles go by their symbols.
@@ -139,11 +140,13 @@ pub(super) struct Devices {
 }
 
 impl Devices {
-    pub fn new(release: Release, foreign_context: Symbol, is_tracking_off: bool) -> Self {
+    pub fn new(release: Release, foreign_context: Symbol, is_tracking_off: bool, has_unseen_streams: bool) -> Self {
         let is_enabled = (release.tracks() && !is_tracking_off).into();
         Self {
             release,
-            contexts: [(foreign_context, Context { is_enabled, ..Context::foreign(release) })].into_iter().collect(),
+            contexts: [(foreign_context, Context { is_enabled, has_unseen_streams, ..Context::foreign(release) })]
+                .into_iter()
+                .collect(),
             foreign_context,
             stops_tracking: Cond::NEVER,
             current: None,
@@ -202,7 +205,12 @@ impl Devices {
     }
 
     pub fn is_handle(&self, symbol: Symbol) -> bool {
-        self.streams.contains_key(&symbol) || self.handles.contains(&symbol)
+        self.handle(symbol).is_some()
+    }
+
+    pub fn handle(&self, symbol: Symbol) -> Option<Handle> {
+        let stream = self.streams.contains_key(&symbol).then_some(Handle::Stream);
+        stream.or_else(|| self.handles.contains(&symbol).then_some(Handle::Event))
     }
 
     pub fn are_separated(&self, [a, b]: [Lane; 2]) -> bool {

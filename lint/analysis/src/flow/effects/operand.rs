@@ -11,6 +11,7 @@ use crate::{
         value::{Region, Value},
     },
     logic::Cond,
+    observed::Bound,
     order::{AccessLength, KernelUse, SymbolicAccess, Tracking},
     program::Ty,
     source::Span,
@@ -86,7 +87,10 @@ impl Effects<'_, '_> {
                 }
             }
         }
-        self.machine.observed.partial_calls.extend(self.machine.devices.has_left_bytes_out.then_some(span));
+        self.machine
+            .observed
+            .bounds
+            .extend(self.machine.devices.has_left_bytes_out.then_some((Bound::PartialCall, span)));
         operands
     }
 

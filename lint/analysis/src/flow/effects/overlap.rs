@@ -9,9 +9,13 @@ use crate::{
     order::{AccessLength, QueuedKernel, SymbolicAccess},
 };
 
-const TRIALS: u64 = 96;
-/// How many trials must make sense.
+const TRIALS: u64 = 384;
+/// Kernels are asked in the first trials, which are small.
+const SMALL_TRIALS: u64 = 24;
+/// How many trials must make sense, and how many are enough. Two ranges that have nothing to do with each other overlap
+/// in two trials of three.
 const MIN_SENSIBLE: usize = 6;
+const ENOUGH_SENSIBLE: usize = 64;
 /// In how many trials kernels are asked, and how often in each.
 const KERNEL_TRIALS: usize = 3;
 const MAX_QUESTIONS: usize = 96;
@@ -30,11 +34,12 @@ struct Placed<'a> {
 }
 
 impl Effects<'_, '_> {
-    pub(super) fn overlap(&self, a: (&SymbolicAccess, Work), b: (&SymbolicAccess, Work), paths: Cond) -> bool {
+    /// `None` if that depends on the sizes, or on numbers that the lint has lost.
+    pub(super) fn overlap(&self, a: (&SymbolicAccess, Work), b: (&SymbolicAccess, Work), paths: Cond) -> Option<bool> {
         let is_exact_whole =
             |(access, work): (&SymbolicAccess, Work)| access.extent == AccessLength::Whole && !is_loose(work);
         if is_exact_whole(a) || is_exact_whole(b) {
-            return true;
+            return Some(true);
         }
         let is_guess = |access: &SymbolicAccess| {
             self.machine.symbols.has_guess(&access.start)
@@ -47,16 +52,15 @@ impl Effects<'_, '_> {
             (a.1, b.1) == (Work::Mpi, Work::Mpi) && self.machine.devices.memory(a.0.buffer) == Memory::Host;
         let is_symbolic = a.0.start.as_constant().is_none() || b.0.start.as_constant().is_none();
         if !is_anchored && (is_guess(a.0) || is_guess(b.0) || are_host_messages && is_symbolic) {
-            return false;
+            return None;
         }
         let (size, element) = (
             self.machine.devices.size(a.0.buffer),
             self.machine.devices.buffers.get(&a.0.buffer).and_then(|it| it.element),
         );
-        let mut sensible = 0;
+        let (mut sensible, mut apart) = (0, 0);
         for number in 0..TRIALS {
-            // Kernels are asked in the first trials, which are small.
-            let largest = if number < TRIALS / 4 { 64 } else { 4096 };
+            let largest = if number < SMALL_TRIALS { 64 } else { 4096 };
             let sample = &mut Sample::new(&self.machine.symbols, paths, number, largest, element);
             let size = size
                 .as_ref()
@@ -67,11 +71,17 @@ impl Effects<'_, '_> {
             };
             let shared = a.range.start.max(b.range.start)..a.range.end.min(b.range.end);
             sensible += 1;
-            if shared.is_empty() || sensible <= KERNEL_TRIALS && !both_reach(&a, &b, shared) {
-                return false;
+            apart += usize::from(shared.is_empty());
+            if apart == 0 && sensible <= KERNEL_TRIALS && !both_reach(&a, &b, shared) {
+                return (a.is_exact() && b.is_exact()).then_some(false);
+            } else if apart == MIN_SENSIBLE || apart > 0 && apart < sensible || sensible == ENOUGH_SENSIBLE {
+                break;
             }
         }
-        sensible >= MIN_SENSIBLE || sensible == 0 && a.0.start == b.0.start
+        match apart {
+            0 => (sensible >= MIN_SENSIBLE || sensible == 0 && a.0.start == b.0.start).then_some(true),
+            _ => (apart == sensible).then_some(false),
+        }
     }
 }
 
@@ -120,6 +130,11 @@ impl Placed<'_> {
             let launch = inflight_kernels::Launch { arguments, ..launch.clone() };
             self.touches_in(&launch, &(bytes.start..bytes.end.min(bytes.start + LARGE)), false) == Some(false)
         })
+    }
+
+    /// Whether it is known which bytes of its range it touches.
+    fn is_exact(&self) -> bool {
+        !is_loose(self.work) || self.is_readable()
     }
 
     fn is_readable(&self) -> bool {

@@ -17,16 +17,19 @@ pub(super) struct Context {
     /// Its created streams, each with the paths on which it is alive.
     pub created: Vec<(Lane, Cond)>,
     pub is_foreign: bool,
+    /// Whether code that is out of sight may have created a stream in it.
+    pub has_unseen_streams: bool,
 }
 
 impl Context {
     /// Tracking is taken to be on there unless the facts say otherwise, which orders more than off does.
     pub fn foreign(release: Release) -> Self {
-        Self { ordinal: None, is_enabled: release.tracks().into(), created: Vec::new(), is_foreign: true }
+        let is_enabled = release.tracks().into();
+        Self { ordinal: None, is_enabled, created: Vec::new(), is_foreign: true, has_unseen_streams: true }
     }
 
     pub fn has_streams(&self) -> Cond {
-        self.created.iter().fold(self.is_foreign.into(), |any, created| any | created.1)
+        self.created.iter().fold(self.has_unseen_streams.into(), |any, created| any | created.1)
     }
 }
 
@@ -251,10 +254,16 @@ impl Effects<'_, '_> {
     }
 
     fn add_context(&mut self, symbol: Symbol, ordinal: Option<i64>, tracks: bool) {
-        self.machine
-            .devices
-            .contexts
-            .insert(symbol, Context { ordinal, is_enabled: tracks.into(), created: Vec::new(), is_foreign: false });
+        self.machine.devices.contexts.insert(
+            symbol,
+            Context {
+                ordinal,
+                is_enabled: tracks.into(),
+                created: Vec::new(),
+                is_foreign: false,
+                has_unseen_streams: false,
+            },
+        );
     }
 
     pub(super) fn stream_effect(&mut self, effect: Effect, call: &Invocation) -> Option<Value> {

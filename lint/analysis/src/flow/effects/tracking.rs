@@ -32,6 +32,11 @@ impl super::Devices {
             .is_some_and(|it| (it.has_events & self.contexts[&it.context].is_enabled).is_possible())
     }
 
+    /// A holder of the stream that a slice of device memory is freed on.
+    pub fn home(&self, slice: ObjectId) -> Option<&Value> {
+        self.trackers.get(&slice).filter(|tracker| tracker.memory == Memory::Device).map(|tracker| &tracker.home)
+    }
+
     /// Whether the function has turned tracking off on all of `paths`, and has left it on in no context of its own.
     pub fn has_stopped_tracking(&self, paths: Cond) -> bool {
         let mut own = self.contexts.values().filter(|context| !context.is_foreign);

@@ -130,17 +130,17 @@ impl Effects<'_, '_> {
     }
 
     /// The lane of an event, unless the lint has lost track of it.
-    pub(super) fn event(&mut self, value: &Value) -> Option<Lane> {
-        let object = match value {
-            Value::Object(object) => *object,
-            Value::Memory(pointer) => pointer.buffer,
-            _ => return None,
-        };
-        let symbol = Some(self.machine.heap[object].symbol).filter(|&symbol| !self.machine.symbols.is_guess(symbol))?;
-        if self.machine.devices.handles.insert(symbol) {
-            self.add_outsider(object, Class::Event);
+    pub(in crate::flow) fn event(&mut self, value: &Value) -> Option<Lane> {
+        let symbol = self.machine.heap[value.object()?].symbol;
+        if !self.machine.symbols.is_guess(symbol) && self.machine.devices.handles.insert(symbol) {
+            self.add_outsider(value.object()?, Class::Event);
         }
-        Some(Lane::Of(symbol))
+        self.machine.devices.handles.contains(&symbol).then_some(Lane::Of(symbol))
+    }
+
+    /// Enters an event that a callee has made, and so is no other.
+    pub(in crate::flow) fn add_made_event(&mut self, value: &Value) {
+        self.machine.devices.handles.extend(value.object().map(|object| self.machine.heap[object].symbol));
     }
 
     fn each_awaited(&mut self, value: Value, action: &mut dyn FnMut(&mut Self, Awaited)) {

@@ -20,7 +20,7 @@ use crate::{
     order::{AccessLength, KernelUse, Lane, Operation, QueuedKernel, SymbolicAccess, TracedSpan},
     program::Ty,
     source::{Piece, Span},
-    summary::{Guard, LinkKind, Number, Party, Query, Size, StoreKind, Summary, Term, TermId, Use},
+    summary::{Guard, Handle, LinkKind, Number, Party, Query, Size, StoreKind, Summary, Term, TermId, Use},
     syntax::Name,
 };
 
@@ -124,6 +124,9 @@ impl<'m, 'p> Application<'m, 'p> {
             let (paths, lanes) = (self.machine.path & self.guard(wait.guard), self.awaited(wait.party));
             match &wait.assumed {
                 Some(reason) => self.machine.effects().await_assumed(paths, &lanes, reason),
+                None if lanes.contains(&Lane::Lost) => {
+                    self.machine.effects().await_assumed(paths, &lanes, &(self.call, Loss::UnknownWait))
+                }
                 None => _ = self.machine.effects().await_lanes(paths, &lanes),
             }
             self.machine.effects().note_callee_wait(paths, self.call);
@@ -131,11 +134,24 @@ impl<'m, 'p> Application<'m, 'p> {
         self.store();
         summary.in_flight.iter().for_each(|access| self.leave_in_flight(access));
         let by_waiter: Vec<_> = summary.edges.chunk_by(|a, b| a.0 == b.0).collect();
+        by_waiter.iter().for_each(|edges| self.learn_event(edges[0].0));
         for alike in by_waiter.chunk_by(|a, b| a.iter().map(|edge| edge.1).eq(b.iter().map(|edge| edge.1))) {
             let mut waiters = self.lanes_in_edges(alike.iter().map(|edges| edges[0].0));
             let others = self.lanes_in_edges(alike[0].iter().map(|edge| edge.1));
             waiters.retain(|&waiter| !others.iter().any(|&other| self.machine.effects().joins_capture(waiter, other)));
             self.machine.timeline.wait_for_all(self.machine.path, &waiters, &others);
+        }
+    }
+
+    /// An event that the function makes and records is known from here on, since its edges tell what it stands for.
+    fn learn_event(&mut self, waiter: Party) {
+        let Party::Term(term) = waiter else { return };
+        if self.summary.is_output(term) && self.summary.handles.get(&term) == Some(&Handle::Event) {
+            let place = self.place(term);
+            self.machine.each_inner(place, &mut |machine, _, event| {
+                machine.effects().add_made_event(&event);
+                Value::Unit
+            });
         }
     }
 
@@ -296,7 +312,16 @@ impl<'m, 'p> Application<'m, 'p> {
         let Party::Term(term) = party else { return self.lanes(party).into_iter().map(|lane| lane.1).collect() };
         if self.reached[term].is_none() {
             let place = self.place(term);
-            self.reached[term] = Some(self.machine.effects().reached_by(&[place]));
+            let mut lanes = self.machine.effects().reached_by(std::slice::from_ref(&place));
+            match self.summary.handles.get(&term).filter(|_| lanes.is_empty()) {
+                Some(Handle::Stream) => lanes.extend(self.lanes(party).into_iter().map(|lane| lane.1)),
+                Some(Handle::Event) => drop(self.machine.each_inner(place, &mut |machine, _, event| {
+                    lanes.push(machine.effects().event(&event).unwrap_or(Lane::Lost));
+                    Value::Unit
+                })),
+                None => {}
+            }
+            self.reached[term] = Some(lanes);
         }
         self.reached[term].clone().unwrap_or_default()
     }
@@ -512,7 +537,10 @@ impl Machine<'_> {
         }
         let part = match (&value, &own) {
             (_, Ty::Api(..)) if key == HOME => {
-                return self.effects().bound_stream(&value).map_or(Value::Unit, |it| self.leaked(it));
+                return match self.effects().bound_stream(&value) {
+                    Some(place @ Value::Ref(..)) => place,
+                    stream => stream.map_or(Value::Unit, |it| self.leaked(it)),
+                };
             }
             (Value::Record(record), _) if !record.is("Err") => {
                 record.fields.iter().find(|field| record.shape.field_key(&field.0) == *key).map(|field| field.1)

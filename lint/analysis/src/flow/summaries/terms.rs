@@ -16,7 +16,7 @@ use crate::{
 
 /// How many steps an access path or a computation may have.
 const MAX_STEPS: usize = 10;
-/// How many tests a guard may depend on.
+/// How many tests a guard may depend on, and how many more that have only one outcome on its paths.
 const MAX_TESTS: usize = 6;
 
 pub(super) struct Terms<'m, 'p> {
@@ -171,13 +171,21 @@ impl<'m, 'p> Terms<'m, 'p> {
         // The tests of numbers go first, and those of statics last.
         let kinds: [&dyn Fn(Cond) -> bool; 2] =
             [&|it| root(it).is_some(), &|it| matches!(root(it), Some(Root::Static(_)))];
-        let mut simple = inputs.simplified_within(care);
+        let exact = inputs.simplified_within(care);
+        if exact.variables().len() <= MAX_TESTS {
+            return self.spell(exact);
+        }
+        let mut simple = exact;
         for is_kept in kinds {
             if simple.variables().len() > MAX_TESTS {
                 simple = simple.projected(&mut |variable| is_kept(variable), &mut FxHashMap::default());
             }
         }
-        if simple.variables().len() > MAX_TESTS { Guard::Always } else { self.spell(simple) }
+        let simple = if simple.variables().len() > MAX_TESTS { Cond::ALWAYS } else { simple };
+        // A test that must always come out one way costs a caller little, and rules much out.
+        let outcomes = exact.variables().into_iter().flat_map(|test| [test, !test]);
+        let needed = outcomes.filter(|&outcome| exact.implies(outcome) && !simple.implies(outcome)).take(MAX_TESTS);
+        self.spell(needed.fold(simple, |all, outcome| all & outcome))
     }
 
     fn spell(&mut self, cond: Cond) -> Guard {

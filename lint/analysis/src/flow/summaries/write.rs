@@ -9,13 +9,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::terms::Terms;
 use crate::{
     api::{Kind, Work},
+    facts::HOME,
     flow::{
         CellId, Machine,
         heap::Key,
         inputs::{PathId, Root},
         value::{Form, Value},
     },
-    logic::{Cond, Symbol},
+    logic::{Cond, Question, Symbol},
     observed::{Loss, Needs, PredictedRace},
     order::{AccessLength, Lane, ObjectId, Operation, Pending, QueuedKernel, SymbolicAccess, TracedSpan},
     program::Ty,
@@ -129,6 +130,9 @@ impl Writer<'_, '_> {
                     Form::View | Form::Slice => LinkKind::Shared,
                 };
                 self.handed_out(region.buffer, place, kind);
+                if region.form == Form::Owner && machine.heap[region.buffer].path.is_none() {
+                    self.home(region.buffer, place);
+                }
             }
             Value::Object(object) if machine.is_used_by_api(object) => self.handed_out(object, place, kind),
             Value::Object(object) if machine.inputs.is_input(machine.heap[object].path) => {
@@ -160,6 +164,17 @@ impl Writer<'_, '_> {
                 _ = self.buffers.entry(object).or_insert(place.clone())
             }
             None => _ = self.streams.entry(it.symbol).or_insert(place.clone()),
+        }
+    }
+
+    /// A new slice belongs to the stream that it was allocated on, and is freed there.
+    fn home(&mut self, slice: ObjectId, place: &Output) {
+        let machine = self.terms.machine;
+        let Some(Value::Object(stream)) = machine.devices.home(slice).map(|home| machine.peeled(home)) else { return };
+        if let Some(input) = machine.heap[stream].path.and_then(|path| self.terms.path(path)) {
+            let slice = self.term_of(place);
+            let place = self.terms.add(Term::Field(slice, HOME.into(), Ty::Unknown));
+            self.terms.summary.links.push(Link { place, input, kind: LinkKind::Shared });
         }
     }
 
@@ -208,8 +223,11 @@ impl Writer<'_, '_> {
             Lane::Requests => Some(Party::AllRequests),
             Lane::Of(_) if machine.own_per_thread_lane() == Some(lane) => Some(Party::PerThread),
             Lane::Of(symbol) => match self.streams.get(&symbol).cloned() {
-                Some(place) => Some(Party::Term(self.term_of(&place))),
-                None => self.terms.path(machine.inputs.of(symbol)?).map(Party::Term),
+                Some(place) => {
+                    let term = self.term_of(&place);
+                    Some(self.handle(term, symbol))
+                }
+                None => self.terms.path(machine.inputs.of(symbol)?).map(|term| self.handle(term, symbol)),
             },
             _ => None,
         }
@@ -221,11 +239,24 @@ impl Writer<'_, '_> {
         match lane {
             Lane::Of(symbol) if machine.own_per_thread_lane() != Some(lane) => {
                 let path = machine.inputs.of(symbol).filter(|&path| machine.inputs.is_input(Some(path)));
-                let named = path.and_then(|path| self.terms.widened(path)).map(Party::Term);
+                let named = path.and_then(|path| {
+                    let term = self.terms.widened(path)?;
+                    Some(if self.terms.path(path) == Some(term) {
+                        self.handle(term, symbol)
+                    } else {
+                        Party::Term(term)
+                    })
+                });
                 named.or(machine.timeline.is_outside(lane).then_some(Party::AllStreams))
             }
             _ => self.party(lane),
         }
+    }
+
+    /// The party of a term that is this lane itself.
+    fn handle(&mut self, term: TermId, lane: Symbol) -> Party {
+        self.terms.summary.handles.extend(self.terms.machine.devices.handle(lane).map(|handle| (term, handle)));
+        Party::Term(term)
     }
 
     fn exposed(&mut self) {
@@ -241,7 +272,7 @@ impl Writer<'_, '_> {
                 on => on.flatten(),
             };
             if is_named && self.has_room(&uses, on, operation) {
-                let guard = self.terms.guard(it.paths);
+                let guard = self.terms.guard(self.without_failures(it.paths));
                 if last.0 != &it.after[..] {
                     let mut seen = FxHashSet::default();
                     let parties = it.after.iter().filter_map(|lane| self.awaited(*lane));
@@ -252,6 +283,11 @@ impl Writer<'_, '_> {
             }
         }
         self.terms.summary.exposed = uses;
+    }
+
+    /// The paths that fail take the values of others, so an access on those is not one that the function makes.
+    fn without_failures(&self, paths: Cond) -> Cond {
+        if self.terms.returns.implies(paths) { paths } else { self.terms.machine.without_failures(paths) }
     }
 
     fn has_room(&mut self, uses: &[Use], on: Option<Party>, operation: &Operation) -> bool {
@@ -265,7 +301,7 @@ impl Writer<'_, '_> {
         let mut waits: Vec<(Party, Cond, Option<usize>)> = Vec::new();
         for (lane, paths) in machine.timeline.awaited_by(Lane::Host).filter(|it| it.1.meets(returns)) {
             let Some(party) = self.awaited(lane) else { continue };
-            let assumption = machine.timeline.assumption_for(lane);
+            let (assumption, paths) = (machine.timeline.assumption_for(lane), self.whatever_its_value(lane, paths));
             match waits.iter_mut().find(|known| known.0 == party) {
                 Some(known) => (known.1, known.2) = (known.1 | paths, assumption.and(known.2)),
                 None => waits.push((party, paths, assumption)),
@@ -294,6 +330,17 @@ impl Writer<'_, '_> {
         }
     }
 
+    /// A function may test a stream for null before it waits for it. No work is on one that it takes for missing.
+    fn whatever_its_value(&self, lane: Lane, paths: Cond) -> Cond {
+        let (Lane::Of(symbol), symbols) = (lane, &self.terms.machine.symbols) else { return paths };
+        let is_own =
+            |test| matches!(symbols.question(test), Some(Question::AtMost(it, _)) if it.symbols().eq([symbol]));
+        match paths.variables().into_iter().any(is_own) {
+            true => paths.projected(&mut |test| !is_own(test), &mut FxHashMap::default()),
+            false => paths,
+        }
+    }
+
     fn in_flight(&mut self) {
         let (machine, returns, mut uses) = (self.terms.machine, self.terms.returns, Vec::<Use>::new());
         let mut seen = FxHashSet::default();
@@ -318,7 +365,7 @@ impl Writer<'_, '_> {
                 } else {
                     live
                 };
-                let sure = if returns.implies(sure) { sure } else { machine.without_failures(sure) };
+                let sure = self.without_failures(sure);
                 if sure.is_possible() && self.has_room(&uses, Some(on), operation) {
                     seen.insert(key);
                     let guard = self.terms.guard(sure);
