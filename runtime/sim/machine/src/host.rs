@@ -36,6 +36,11 @@ pub unsafe trait Host: Sync {
         1
     }
 
+    /// Must call `attempt` once. If that gives false its work is undone, and the launch is run in another way.
+    fn attempt(&self, attempt: &mut dyn FnMut() -> bool) {
+        attempt();
+    }
+
     /// Makes a new allocation, aligned to 256 bytes. It need not be zeroed.
     fn allocate(&self, len: u64, purpose: Purpose) -> Option<u64>;
 

@@ -1,6 +1,6 @@
 //! A decoded kernel, ready to launch.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use inflight_ptx::Function;
 
@@ -33,7 +33,9 @@ pub struct Kernel {
     pub may_wait: bool,
     required_threads: Option<[u32; 3]>,
     pub(crate) program: Program,
-    /// How many of those are left.
+    /// No other kernel of the process has had it.
+    pub(crate) number: u64,
+    /// How many more launches go by warps at once.
     rest: AtomicU32,
 }
 
@@ -57,6 +59,7 @@ pub struct Launch<'a> {
 
 impl Kernel {
     pub(crate) fn new(function: &Function, program: Program) -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
         let params = function.params.iter();
         let bound = function.max_threads.or(function.required_threads).map_or(MAX_THREADS, threads);
         Self {
@@ -71,6 +74,7 @@ impl Kernel {
             may_wait: program.may_wait,
             required_threads: function.required_threads,
             program,
+            number: MADE.fetch_add(1, Relaxed),
             rest: AtomicU32::new(0),
         }
     }
@@ -80,7 +84,12 @@ impl Kernel {
         if threads(launch.grid).saturating_mul(threads(launch.block)) >= MIN_LOCKSTEP_THREADS
             && self.rest.fetch_update(Relaxed, Relaxed, |rest| rest.checked_sub(1)).is_err()
         {
-            if let Some(outcome) = self.run_in_lockstep(launch, host) {
+            let mut outcome = None;
+            host.attempt(&mut || {
+                outcome = self.run_in_lockstep(launch, host);
+                outcome.is_some()
+            });
+            if let Some(outcome) = outcome {
                 return outcome;
             }
             self.rest.store(REST_AFTER_FAILURE, Relaxed);

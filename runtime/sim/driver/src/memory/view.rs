@@ -34,6 +34,10 @@ unsafe impl Host for Owner {
         super::find(start).is_some_and(|found| !found.space.is_host_accessible())
     }
 
+    fn attempt(&self, attempt: &mut dyn FnMut() -> bool) {
+        crate::schedule::clock::count_if(attempt);
+    }
+
     /// The ranks of a machine share its cores, and spin on them while they wait in MPI.
     fn cores(&self) -> usize {
         static CORES: LazyLock<usize> = LazyLock::new(|| {

@@ -19,6 +19,8 @@ static IS_PRECISE: AtomicBool = AtomicBool::new(false);
 thread_local! {
     /// How far this thread's clock is behind real time, in seconds.
     static LAG: Cell<f64> = const { Cell::new(0.0) };
+    /// The processor time of its work that was undone.
+    static WASTED: Cell<f64> = const { Cell::new(0.0) };
 }
 
 /// Seconds on the calling thread's clock.
@@ -41,12 +43,20 @@ pub fn time_precisely() {
     IS_PRECISE.store(true, Relaxed);
 }
 
+/// Runs work whose time only counts if it gives true. So two launches that are alike take alike, however they are run.
+pub fn count_if(work: impl FnOnce() -> bool) {
+    let before = IS_PRECISE.load(Relaxed).then(processor_time);
+    if let (false, Some(before)) = (work(), before) {
+        WASTED.set(WASTED.get() + processor_time() - before);
+    }
+}
+
 #[allow(unsafe_code)]
 fn processor_time() -> f64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is to a `timespec`.
     unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &raw mut time) };
-    time.tv_sec as f64 + 1e-9 * time.tv_nsec as f64
+    time.tv_sec as f64 + 1e-9 * time.tv_nsec as f64 - WASTED.get()
 }
 
 /// The thread has waited for work that ended at `time`.

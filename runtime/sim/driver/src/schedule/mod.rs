@@ -4,7 +4,7 @@
 //! Under `--provoke` only what a wait needs is, and work that can overtake what it races with. The thread that notices
 //! runs the operation, without the lock; interactive work gets a thread of its own.
 
-mod clock;
+pub mod clock;
 mod fault;
 mod footprint;
 mod overdue;

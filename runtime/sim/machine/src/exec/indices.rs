@@ -27,6 +27,9 @@ pub struct Indices<'a> {
     offsets: Vec<u64>,
 }
 
+/// The part of [`Indices`] that holds for every launch with the same shape and arguments.
+pub struct Layout(Vec<[[u32; LANES]; 4]>, Option<FirstBlock>);
+
 struct FirstBlock {
     /// The linear rows, for all warps.
     rows: Registers,
@@ -56,6 +59,14 @@ impl<'a> Indices<'a> {
             indices.first_block = Some(indices.first_block(template.clone()));
         }
         indices
+    }
+
+    pub fn from_layout(program: &'a Program, Layout(threads, first_block): Layout) -> Self {
+        Self { program, threads, first_block, offsets: Vec::new() }
+    }
+
+    pub fn into_layout(self) -> Layout {
+        Layout(self.threads, self.first_block)
     }
 
     pub fn warps(&self) -> usize {

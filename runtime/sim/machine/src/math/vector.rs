@@ -52,10 +52,11 @@ fn word(op: &str, signed: bool, operands: &Operands<'_>) -> Option<Compute> {
         ("mad.wide", false) => operands.ternary(|a: u32, b: u32, c: u64| c.wrapping_add(u64::from(a) * u64::from(b))),
         ("mul.hi", true) => operands.binary(|a: i32, b: i32| ((i64::from(a) * i64::from(b)) >> 32) as i32),
         ("mul.hi", false) => operands.binary(|a: u32, b: u32| ((u64::from(a) * u64::from(b)) >> 32) as u32),
-        ("div", true) => operands.binary(|a: i32, b: i32| if b == 0 { -1 } else { a.wrapping_div(b) }),
-        ("div", false) => operands.binary(|a: u32, b: u32| a.checked_div(b).unwrap_or(u32::MAX)),
-        ("rem", true) => operands.binary(|a: i32, b: i32| if b == 0 { -1 } else { a.wrapping_rem(b) }),
-        ("rem", false) => operands.binary(|a: u32, b: u32| a.checked_rem(b).unwrap_or(u32::MAX)),
+        ("div", true) => operands.binary(|a: i32, b: i32| if b == 0 { -1 } else { quotient(a, b) as i32 }),
+        ("div", false) => operands.binary(|a: u32, b: u32| if b == 0 { u32::MAX } else { quotient(a, b) }),
+        ("rem", true) => operands
+            .binary(|a: i32, b: i32| if b == 0 { -1 } else { a.wrapping_sub(b.wrapping_mul(quotient(a, b) as i32)) }),
+        ("rem", false) => operands.binary(|a: u32, b: u32| if b == 0 { u32::MAX } else { a - b * quotient(a, b) }),
         ("min", true) => operands.binary(i32::min),
         ("min", false) => operands.binary(u32::min),
         ("max", true) => operands.binary(i32::max),
@@ -71,12 +72,24 @@ fn word(op: &str, signed: bool, operands: &Operands<'_>) -> Option<Compute> {
     }
 }
 
+/// Processors divide several doubles at once, but no integers. For 32 bits, rounding never reaches the next integer.
+#[inline(always)]
+fn quotient<T: Into<f64>>(a: T, b: T) -> u32 {
+    /// Added to a smaller integer, this leaves that in the low bits.
+    const SHIFTER: f64 = (3u64 << 51) as f64;
+    ((a.into() / b.into()).trunc() + SHIFTER).to_bits() as u32
+}
+
 fn long(op: &str, signed: bool, operands: &Operands<'_>) -> Option<Compute> {
     match (op, signed) {
         ("add", _) => operands.binary(u64::wrapping_add),
         ("sub", _) => operands.binary(u64::wrapping_sub),
         ("mul.lo", _) => operands.binary(u64::wrapping_mul),
         ("mad.lo", _) => operands.ternary(|a: u64, b: u64, c: u64| a.wrapping_mul(b).wrapping_add(c)),
+        ("div", true) => operands.binary(|a: i64, b: i64| if b == 0 { -1 } else { a.wrapping_div(b) }),
+        ("div", false) => operands.binary(|a: u64, b: u64| a.checked_div(b).unwrap_or(u64::MAX)),
+        ("rem", true) => operands.binary(|a: i64, b: i64| if b == 0 { -1 } else { a.wrapping_rem(b) }),
+        ("rem", false) => operands.binary(|a: u64, b: u64| a.checked_rem(b).unwrap_or(u64::MAX)),
         ("and", _) => operands.binary(|a: u64, b: u64| a & b),
         ("or", _) => operands.binary(|a: u64, b: u64| a | b),
         ("xor", _) => operands.binary(|a: u64, b: u64| a ^ b),

@@ -20,10 +20,15 @@ fn run(name: &str, helpers: usize) -> (Vec<FaultKind>, bool) {
     let mut random = fastrand::Rng::with_seed(1);
     let args = [(); 2].map(|()| device.upload(&(0..2 * SIDE * SIDE).map(|_| random.u32(..1000)).collect::<Vec<_>>()));
     let params = params(&kernel, &args);
-    let (outcome, in_lockstep) =
-        device.run_both_ways(&kernel, &launch([SIDE / 16, SIDE / 16, 1], [16, 16, 1], &params));
-    assert!(outcome.failure.is_none(), "{:?}", outcome.failure);
-    (outcome.faults.iter().map(|fault| fault.kind).collect(), in_lockstep)
+    // The second launch starts from what the first has prepared.
+    let [first, second] = [(); 2].map(|()| {
+        let (outcome, in_lockstep) =
+            device.run_both_ways(&kernel, &launch([SIDE / 16, SIDE / 16, 1], [16, 16, 1], &params));
+        assert!(outcome.failure.is_none(), "{:?}", outcome.failure);
+        (outcome.faults.iter().map(|fault| fault.kind).collect(), in_lockstep)
+    });
+    assert_eq!(first, second, "{name}");
+    second
 }
 
 #[test]

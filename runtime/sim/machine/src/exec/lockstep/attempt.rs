@@ -115,14 +115,14 @@ impl Attempt<'_> {
         self.report(worker, result);
     }
 
-    fn report(&self, mut worker: Worker<'_>, result: Result) {
-        let footprints = worker.footprints();
+    fn report(&self, worker: Worker<'_>, result: Result) {
+        let (footprints, reductions) = worker.finish();
         let result = result.and_then(|()| footprints.iter().try_for_each(|footprint| footprint.verdict));
         self.has_stopped.fetch_or(result.is_err(), Relaxed);
         let mut report = self.report.lock().unwrap_or_else(PoisonError::into_inner);
         report.stop = report.stop.or(result.err());
         report.footprints.extend(footprints);
-        report.reductions.append(&mut worker.reductions);
+        report.reductions.extend(reductions);
     }
 }
 

@@ -14,6 +14,7 @@ mod bounds;
 mod crowd;
 mod global;
 mod owners;
+mod prepared;
 mod reductions;
 mod shape;
 mod shared;

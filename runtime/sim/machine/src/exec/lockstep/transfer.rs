@@ -19,7 +19,7 @@ use crate::registers::Registers;
 /// A worker's way to memory.
 pub struct Transfers<'a> {
     pub memories: Memories<'a>,
-    sites: Sites,
+    pub sites: Sites,
     /// That of the last access whose addresses are not linear.
     traced: Shape,
     /// The values of an access that are not those of one row.
@@ -39,7 +39,7 @@ pub struct Memories<'a> {
 }
 
 impl<'a> Transfers<'a> {
-    pub fn new(attempt: &'a Attempt<'a>, threads: usize) -> Self {
+    pub fn new(attempt: &'a Attempt<'a>, threads: usize, sites: Sites) -> Self {
         let (program, launch) = (&attempt.kernel.program, attempt.launch);
         let memories = Memories {
             global: Global::new(attempt),
@@ -50,7 +50,7 @@ impl<'a> Transfers<'a> {
             block_name: 0,
             epoch_name: 0,
         };
-        Self { memories, sites: Sites::new(program.steps.len()), traced: Shape::default(), staged: Vec::new() }
+        Self { memories, sites, traced: Shape::default(), staged: Vec::new() }
     }
 
     #[inline(always)]

@@ -7,6 +7,7 @@ use super::bounds::Bounds;
 use super::crowd::Crowd;
 use super::global::Footprint;
 use super::owners::NAMES;
+use super::prepared::Prepared;
 use super::reductions::{self, Reduction};
 use super::transfer::Transfers;
 use super::{Result, Stop, ensure};
@@ -29,7 +30,7 @@ pub struct Worker<'a> {
     registers: Registers,
     transfers: Transfers<'a>,
     bounds: Bounds,
-    pub reductions: Vec<Reduction>,
+    reductions: Vec<Reduction>,
     threads: u32,
     /// The threads of a block, and those of the running one that have not exited.
     all: Crowd,
@@ -53,35 +54,24 @@ pub fn effort(step: &DecodedStep, warps: usize) -> u64 {
     (warps * (step.computes.len() + 2)) as u64
 }
 
-impl Drop for Worker<'_> {
-    fn drop(&mut self) {
-        // Work may still run while its thread ends.
-        _ = SPARE.try_with(|spare| spare.set(std::mem::take(&mut self.registers)));
-    }
-}
-
 impl<'a> Worker<'a> {
     pub fn new(attempt: &'a Attempt<'a>) -> Self {
         let (program, launch) = (&attempt.kernel.program, attempt.launch);
         let threads = attempt.gang * launch.block.iter().product::<u32>();
+        let Prepared { layout, sites, bounds } = Prepared::take(attempt);
         let all = Crowd::below(threads as usize);
         Self {
             program,
             attempt,
-            indices: Indices::new(
-                program,
-                launch,
-                attempt.gang,
-                &template(program, launch, 0, Registers::new(program.rows, 1)),
-            ),
+            indices: Indices::from_layout(program, layout),
             registers: template(
                 program,
                 launch,
                 0,
                 SPARE.try_with(Cell::take).unwrap_or_default().reshaped(program.rows, all.hull().end),
             ),
-            transfers: Transfers::new(attempt, threads as usize),
-            bounds: Bounds::new(program.steps.len()),
+            transfers: Transfers::new(attempt, threads as usize, sites),
+            bounds,
             reductions: Vec::new(),
             number: 0,
             threads,
@@ -105,13 +95,19 @@ impl<'a> Worker<'a> {
         self.blocks += 1;
         // The first blocks nearly always show if an allocation needs owners, and then little work is lost.
         if (self.blocks == 1 || self.blocks == 64) && self.transfers.memories.global.has_updates {
-            self.footprints().iter().try_for_each(|footprint| footprint.verdict)?;
+            self.transfers.footprints().iter().try_for_each(|footprint| footprint.verdict)?;
         }
         Ok(())
     }
 
-    pub fn footprints(&mut self) -> Vec<Footprint> {
-        self.transfers.footprints()
+    /// Gives what it has touched, and the reductions that it has put off.
+    pub fn finish(mut self) -> (Vec<Footprint>, Vec<Reduction>) {
+        let footprints = self.transfers.footprints();
+        Prepared { layout: self.indices.into_layout(), sites: self.transfers.sites, bounds: self.bounds }
+            .keep(self.attempt);
+        // Work may still run while its thread ends.
+        _ = SPARE.try_with(|spare| spare.set(self.registers));
+        (footprints, self.reductions)
     }
 
     #[inline(always)]
