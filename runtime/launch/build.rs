@@ -41,12 +41,13 @@ incremental = false
 lto = false
 panic = "unwind"
 strip = "debuginfo"
+package.inflight-shim.codegen-units = 1
 
 [profile.quick]
 inherits = "carried"
 opt-level = 0
 package.inflight-machine.opt-level = 3
-package.inflight-shim.opt-level = 1
+package.inflight-shim = { opt-level = 1, codegen-units = 16 }
 "#;
 
 fn main() -> Result {

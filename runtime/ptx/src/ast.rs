@@ -128,7 +128,7 @@ pub struct Instruction {
 impl Instruction {
     /// The name up to its first dot.
     pub fn opcode(&self) -> &str {
-        self.name.split('.').next().unwrap_or_default()
+        &self.name[..self.name.bytes().position(|byte| byte == b'.').unwrap_or(self.name.len())]
     }
 
     /// The rest of the name, without the dots.

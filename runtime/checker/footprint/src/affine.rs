@@ -26,7 +26,7 @@ impl Form {
     }
 
     pub fn as_constant(&self) -> Option<i128> {
-        (self.terms == [0; VARS]).then_some(self.constant)
+        (self.terms.iter().fold(0, |any, term| any | term) == 0).then_some(self.constant)
     }
 
     /// Puts `value` in the place of a variable.
@@ -95,16 +95,18 @@ impl Domain {
 
     /// The same values, without the variables that have only one.
     pub fn simplify(&self, mut form: Form) -> Form {
-        for var in (0..VARS).filter(|&var| self.extent(var) == 1) {
-            let term = i128::from(std::mem::take(&mut form.terms[var])) * i128::from(self.low[var]);
-            form.constant = form.constant.wrapping_add(term);
+        for var in 0..VARS {
+            if form.terms[var] != 0 && self.extent(var) == 1 {
+                let term = i128::from(std::mem::take(&mut form.terms[var])) * i128::from(self.low[var]);
+                form.constant = form.constant.wrapping_add(term);
+            }
         }
         form
     }
 
     /// The least and the greatest value.
     pub fn range(&self, form: &Form) -> (i128, i128) {
-        (0..VARS).fold((form.constant, form.constant), |(least, greatest), var| {
+        (0..VARS).filter(|&var| form.terms[var] != 0).fold((form.constant, form.constant), |(least, greatest), var| {
             let [a, b] = [self.low[var], self.high[var]].map(|end| i128::from(form.terms[var]) * i128::from(end));
             (least.saturating_add(a.min(b)), greatest.saturating_add(a.max(b)))
         })
@@ -125,8 +127,8 @@ impl Domain {
             let factor = i128::from(std::mem::take(&mut rest.terms[var]));
             let (least, greatest) = self.range(&rest);
             let crossing = |rest: i128| match factor {
-                1.. => -rest.div_euclid(factor),
-                _ => rest.div_euclid(-factor) + 1,
+                1.. => -floor_div(rest, factor),
+                _ => floor_div(rest, -factor) + 1,
             };
             let inside = i128::from(self.low[var]) + 1..=i128::from(self.high[var]);
             let at = [crossing(greatest), crossing(least)].into_iter().find(|at| inside.contains(at))?;
@@ -149,22 +151,23 @@ impl Domain {
     /// `form / divisor`, rounded down, for a positive divisor.
     pub fn divide(&self, form: &Form, divisor: i128) -> Result<Form, Split> {
         let (least, greatest) = self.range(form);
-        if least.div_euclid(divisor) == greatest.div_euclid(divisor) {
-            return Ok(Form::constant(least.div_euclid(divisor)));
+        let divided = |value: i128| floor_div(value, divisor);
+        if divided(least) == divided(greatest) {
+            return Ok(Form::constant(divided(least)));
         }
         // Whole multiples of the divisor pass through the division; what is left must not cross one.
         let (mut quotient, mut rest) = (Form::constant(0), *form);
         for var in self.varying(form) {
             let factor = i128::from(form.terms[var]);
             if factor.abs() >= divisor {
-                let nearest = (factor + divisor / 2).div_euclid(divisor);
+                let nearest = divided(factor + divisor / 2);
                 quotient.terms[var] = nearest as i64;
                 rest.terms[var] = (factor - nearest * divisor) as i64;
             }
         }
         let (least, greatest) = self.range(&rest);
-        quotient.constant = least.div_euclid(divisor);
-        let crossings = greatest.div_euclid(divisor) - quotient.constant;
+        quotient.constant = divided(least);
+        let crossings = divided(greatest) - quotient.constant;
         if crossings == 0 {
             return Ok(quotient);
         }
@@ -183,6 +186,11 @@ impl Domain {
             })
         })
     }
+}
+
+/// For a positive divisor. Most are powers of two, and a division of 128 bits is slow.
+fn floor_div(value: i128, divisor: i128) -> i128 {
+    if divisor & (divisor - 1) == 0 { value >> divisor.trailing_zeros() } else { value.div_euclid(divisor) }
 }
 
 fn gcd(a: i128, b: i128) -> i128 {

@@ -61,6 +61,7 @@ pub enum Extent {
 }
 
 /// The little-endian number in `size` bytes of the parameters.
+#[inline]
 fn read_param(params: &[u8], offset: usize, size: usize) -> Option<u64> {
     let mut word = [0; 8];
     word.get_mut(..size)?.copy_from_slice(params.get(offset..offset.checked_add(size)?)?);

@@ -1,5 +1,7 @@
 //! A box of threads at one point of the program, and the changes of variables that keep its registers affine.
 
+use smallvec::SmallVec;
+
 use crate::{
     Launch,
     affine::{Domain, Form, Split, VARS},
@@ -10,12 +12,15 @@ use crate::{
 /// No variable grows past this extent, which keeps the products of [`Domain::range`] in 128 bits.
 const LONGEST: i64 = 1 << 48;
 
-#[derive(Clone)]
+/// The registers of threads that have ended, for use by new ones.
+pub type Spares = Vec<Vec<Value>>;
+
 pub struct Threads {
     pub pc: usize,
     /// The operation that ran last.
     pub from: Option<usize>,
     pub domain: Domain,
+    /// One that is not live may hold anything.
     pub regs: Vec<Value>,
     /// What the live registers held when each loop that is running last passed its header.
     pub laps: Vec<Lap>,
@@ -43,6 +48,12 @@ impl Threads {
             regs[6 + var] = Value::constant(extent.into());
         }
         Self { pc: 0, from: None, domain, regs, laps: Vec::new(), notes: Vec::new(), refined: false }
+    }
+
+    pub fn copy(&self, live: &[Reg], spares: &mut Spares) -> Self {
+        let mut regs = spares.pop().unwrap_or_else(|| vec![Value::Unknown; self.regs.len()]);
+        live.iter().for_each(|&reg| regs[reg] = self.regs[reg]);
+        Self { regs, laps: self.laps.clone(), notes: self.notes.clone(), ..*self }
     }
 
     pub fn value(&self, arg: Arg) -> Value {
@@ -75,7 +86,7 @@ impl Threads {
     }
 
     /// Makes progress towards an answer for the operation at `pc`. Returns the threads that were cut off, if any.
-    pub fn refine(&mut self, split: Split, live: &[Reg]) -> Option<Self> {
+    pub fn refine(&mut self, split: Split, live: &[Reg], spares: &mut Spares) -> Option<Self> {
         if !std::mem::replace(&mut self.refined, true) && self.fuse(live) {
             return None;
         }
@@ -91,7 +102,7 @@ impl Threads {
                 (var, low + period)
             }
         };
-        let mut upper = self.clone();
+        let mut upper = self.copy(live, spares);
         (self.domain.high[var], upper.domain.low[var]) = (at - 1, at);
         Some(upper)
     }
@@ -99,13 +110,15 @@ impl Threads {
     /// Makes one variable of any two that only matter together, as block and thread do in a global index. A guard or
     /// a remainder then splits that one cleanly. Returns whether anything changed.
     pub fn fuse(&mut self, live: &[Reg]) -> bool {
+        let mut live = live.iter().peekable();
         for (reg, value) in self.regs.iter_mut().enumerate() {
-            if live.binary_search(&reg).is_err() {
+            if live.next_if_eq(&&reg).is_none() {
                 *value = Value::Unknown;
             }
         }
         let mut changed = false;
-        for (inner, outer) in (0..VARS).flat_map(|inner| (0..VARS).map(move |outer| (inner, outer))) {
+        let varying: SmallVec<[usize; VARS]> = (0..VARS).filter(|&var| self.domain.extent(var) > 1).collect();
+        for (inner, outer) in varying.iter().flat_map(|&inner| varying.iter().map(move |&outer| (inner, outer))) {
             let (step, count) = (self.domain.extent(inner), self.domain.extent(outer));
             let can_fuse =
                 inner != outer && step > 1 && count > 1 && step.saturating_mul(self.domain.high[outer] + 1) < LONGEST;

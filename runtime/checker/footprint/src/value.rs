@@ -102,10 +102,16 @@ impl Domain {
         let mut form = self.residue(value)?;
         let spare = 64 - ty.bits;
         form.constant = i128::from(form.constant as i64);
-        form.terms = form.terms.map(|term| (term << spare) >> spare);
         let modulus = 1 << ty.bits;
         let floor = if ty.signed { -modulus / 2 } else { 0 };
+        if let Some(constant) = form.as_constant() {
+            return Ok(Form::constant(((constant - floor) & (modulus - 1)) + floor));
+        }
+        form.terms = form.terms.map(|term| (term << spare) >> spare);
         let (least, greatest) = self.range(&form);
+        if floor <= least && greatest < floor + modulus {
+            return Ok(form);
+        }
         if greatest - least > 4 * modulus && ty.bits >= 32 && self.points(&form) > FEW_POINTS {
             return Err(Stuck::Unknown); // A hash, most likely.
         }

@@ -8,7 +8,7 @@ use crate::{
     graph::Graph,
     program::{Arg, Int, Op, OriginSet, Program, Reg, StepKind, Touch},
     runs,
-    threads::Threads,
+    threads::{Spares, Threads},
     value::{Stuck, Value},
 };
 
@@ -41,24 +41,32 @@ struct Fork {
     written: Vec<Reg>,
     /// The branch can run again before its join.
     repeats: bool,
+    /// The accesses of its arms, if it closes a loop whose results nothing later needs.
+    only_touches: Option<Vec<usize>>,
 }
 
 impl Plan {
     pub fn new(program: Program) -> Self {
         let graph = Graph::of(&program.ops);
+        let live = graph.live(program.regs);
         let fork = |(pc, op): (usize, &Op)| {
             let arms = matches!(op, Op::Branch { .. }).then(|| graph.arms(pc))?;
-            let written = arms.iter().filter_map(|&pc| program.ops[pc].writes()).collect();
-            Some(Fork { join: graph.join(pc), written, repeats: arms.contains(&pc) })
+            let written: Vec<Reg> = arms.iter().filter_map(|&pc| program.ops[pc].writes()).collect();
+            let (join, repeats) = (graph.join(pc), arms.contains(&pc));
+            let is_needed = |reg| live.get(join).is_some_and(|live: &Vec<Reg>| live.binary_search(reg).is_ok());
+            let touches = || arms.iter().copied().filter(|&pc| matches!(program.ops[pc], Op::Touch(_))).collect();
+            let only_touches = (repeats && !written.iter().any(is_needed)).then(touches);
+            Some(Fork { join, written, repeats, only_touches })
         };
         let forks = program.ops.iter().enumerate().map(fork).collect();
-        Self { forks, loops: graph.loops(), live: graph.live(program.regs), program }
+        Self { forks, loops: graph.loops(), live, program }
     }
 
     /// The accesses of a launch, or `None` if finding them takes more steps than the budget, which is charged.
     pub fn walk(&self, launch: &Launch, budget: &mut usize) -> Option<Vec<Found>> {
-        let mut walk =
-            Walk { plan: self, params: launch.params, found: Vec::new(), budget, open: Vec::new(), depth: 0 };
+        let (found, open, spares) = Default::default();
+        let has_address = vec![None; self.program.ops.len()];
+        let mut walk = Walk { plan: self, params: launch.params, found, has_address, budget, open, spares, depth: 0 };
         walk.explore(Threads::of(launch, self.program.regs), &mut Goal::Reach(self.program.ops.len()))?;
         Some(walk.found)
     }
@@ -95,9 +103,12 @@ struct Walk<'a> {
     plan: &'a Plan,
     params: &'a [u8],
     found: Vec<Found>,
+    /// For each access that has been met, whether its address has ever been known.
+    has_address: Vec<Option<bool>>,
     budget: &'a mut usize,
     /// The repeating branches on data whose arms are being explored.
     open: Vec<usize>,
+    spares: Spares,
     depth: usize,
 }
 
@@ -117,10 +128,13 @@ impl<'a> Walk<'a> {
                 self.pass_header(&mut threads)?;
                 match self.step(&mut threads) {
                     Ok(()) => {}
-                    Err(Stuck::Split(split)) => pending.extend(threads.refine(split, &self.plan.live[threads.pc])),
+                    Err(Stuck::Split(split)) => {
+                        pending.extend(threads.refine(split, &self.plan.live[threads.pc], &mut self.spares))
+                    }
                     Err(Stuck::Unknown) => self.fork(&mut threads, goal)?,
                 }
             }
+            self.spares.push(threads.regs);
         }
         self.depth -= 1;
         Some(())
@@ -144,7 +158,9 @@ impl<'a> Walk<'a> {
             }
             Op::Touch(touch) => self.touch(threads, touch)?,
             Op::Branch { predicate, when, target } => {
-                if threads.domain.uniform(&threads.value(*predicate), Int::PREDICATE)? == i128::from(*when) {
+                if let Some(join) = self.leave_blind_loop(threads.pc) {
+                    next = join;
+                } else if threads.domain.uniform(&threads.value(*predicate), Int::PREDICATE)? == i128::from(*when) {
                     next = *target;
                 }
             }
@@ -152,6 +168,19 @@ impl<'a> Walk<'a> {
         }
         threads.go_to(next);
         Ok(())
+    }
+
+    /// More laps tell nothing new of a loop in which data has decided every address, as in a sort. Gives where that ends.
+    fn leave_blind_loop(&mut self, branch: usize) -> Option<usize> {
+        let fork = self.plan.forks[branch].as_ref()?;
+        let touches = fork.only_touches.as_ref()?;
+        touches.iter().all(|&pc| self.has_address[pc] == Some(false)).then_some(())?;
+        for &pc in touches {
+            if let Op::Touch(touch) = &self.plan.program.ops[pc] {
+                self.found.push(Found::of(touch, None, Some(UNKNOWN_INDEX)));
+            }
+        }
+        Some(fork.join)
     }
 
     fn compute(&self, threads: &Threads, kind: StepKind, ty: Int, args: &[Arg]) -> Result<Value, Stuck> {
@@ -172,6 +201,7 @@ impl<'a> Walk<'a> {
         let address = known(domain.number(&threads.value(touch.address), Int::U64))?;
         let size = known(domain.uniform(&threads.value(touch.size), Int { bits: 32, signed: false }))?;
         let before = self.found.len();
+        *self.has_address[threads.pc].get_or_insert_default() |= address.is_some() && size.is_some();
         match address.zip(size) {
             Some((_, 0)) => {}
             Some((mut address, size)) => {
@@ -208,7 +238,7 @@ impl<'a> Walk<'a> {
         let mut starts = Vec::new();
         for next in plan.program.ops[pc].successors(pc) {
             starts.push(self.found.len());
-            let mut arm = threads.clone();
+            let mut arm = threads.copy(&plan.live[pc], &mut self.spares);
             arm.go_to(next);
             self.explore(arm, &mut Goal::Reach(fork.join))?;
         }

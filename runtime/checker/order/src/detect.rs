@@ -7,7 +7,7 @@ use inflight_protocol::Rule;
 use crate::{
     Access, Actor, Block, Memory, Mode, Op, Order, Side, Span,
     race::{Conflict, Fault},
-    threads::LINGERING,
+    threads::{LINGERING, is_finished},
 };
 
 impl<T> Order<T> {
@@ -38,10 +38,10 @@ impl<T> Order<T> {
     }
 
     /// Visits the stream accesses that share bytes with `span` and that the host has not waited for.
-    pub fn on_streams(&self, span: Span, mut visit: impl FnMut(&Arc<Op<T>>, Access)) {
+    pub fn on_streams(&mut self, span: Span, mut visit: impl FnMut(&Arc<Op<T>>, Access)) {
         let generation = self.blocks.generation_at(span.start());
         self.lanes.near(&self.host, false, span, |record| {
-            let is_running = record.op.actor.stream().is_some() && !self.is_finished(&record.op);
+            let is_running = record.op.actor.stream().is_some() && !is_finished(&self.host, &self.threads, &record.op);
             if is_running && record.generation == generation && record.access.span.overlap(span).is_some() {
                 visit(&record.op, record.access);
             }
@@ -49,7 +49,7 @@ impl<T> Order<T> {
     }
 
     /// Whether the host may be unable to make this access now without a fault, or without a wait being needed for it.
-    pub fn is_in_flight(&self, access: Access) -> bool {
+    pub fn is_in_flight(&mut self, access: Access) -> bool {
         let is_invalid =
             |block: &Block<T>| block.freed.is_some() || block.is_bounded() && access.span.end() > block.range.end;
         // An open operation may yet turn out to touch any block.
@@ -144,9 +144,9 @@ impl<T> Order<T> {
     }
 
     /// Whether all that has been written to a new block is in this message, with no wait since its allocation.
-    fn is_made_for(&self, block: &Block<T>, message: Span) -> bool {
-        let mut is_made_for_it = self.last_wait < block.allocated.number;
-        self.on_streams(Span::new(block.range.start, block.size()), |_, Access { span, mode, .. }| {
+    fn is_made_for(&mut self, block: Span, allocated: u64, message: Span) -> bool {
+        let mut is_made_for_it = self.last_wait < allocated;
+        self.on_streams(block, |_, Access { span, mode, .. }| {
             is_made_for_it &= mode != Mode::Write || message.start() <= span.start() && span.end() <= message.end();
         });
         is_made_for_it
@@ -154,7 +154,9 @@ impl<T> Order<T> {
 
     fn note_message(&mut self, op: &Arc<Op<T>>, access: Access) {
         let unsent = self.blocks.at(access.span.start()).filter(|block| !block.is_used_by_mpi());
-        let Some(is_made_for_it) = unsent.map(|block| self.is_made_for(block, access.span)) else { return };
+        let Some(block) = unsent else { return };
+        let is_made_for_it =
+            self.is_made_for(Span::new(block.range.start, block.size()), block.allocated.number, access.span);
         let Some(block) = self.blocks.at_mut(access.span.start()) else { return };
         block.first_message = Some((op.number, is_made_for_it));
         if block.memory == Memory::Pinned && self.churn.first_used(block) {

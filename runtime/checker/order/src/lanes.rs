@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
     Access, Limit, Op, Point, Span,
+    backlog::Backlog,
     limit::Reached,
     shadow::{Record, Shadow},
     summary::Repetition,
@@ -16,12 +17,24 @@ struct Lane<T> {
     /// The time of its last operation.
     time: u64,
     shadow: Shadow<T>,
+    /// The accesses that follow those of the shadow.
+    backlog: Backlog<T>,
     repetitions: Vec<Repetition<T>>,
 }
 
 impl<T> Default for Lane<T> {
     fn default() -> Self {
-        Self { time: 0, shadow: Shadow::default(), repetitions: Vec::new() }
+        Self { time: 0, shadow: Shadow::default(), backlog: Backlog::default(), repetitions: Vec::new() }
+    }
+}
+
+impl<T> Lane<T> {
+    /// Moves the backlog into the shadow.
+    fn index(&mut self) {
+        for record in self.backlog.drain() {
+            let op = record.op.clone();
+            self.shadow.insert(record, |earlier| op.point.covers(earlier));
+        }
     }
 }
 
@@ -44,7 +57,12 @@ impl<T> Default for Lanes<T> {
 
 impl<T> Lanes<T> {
     pub fn size(&self) -> usize {
-        self.open.len() + self.lanes.iter().map(|lane| 1 + lane.shadow.len() + lane.repetitions.len()).sum::<usize>()
+        self.open.len()
+            + self
+                .lanes
+                .iter()
+                .map(|lane| 1 + lane.shadow.len() + lane.backlog.len() + lane.repetitions.len())
+                .sum::<usize>()
     }
 
     /// Puts a stream operation at `time`, after `point` and the host, and moves `point` past it. Returns its lane.
@@ -75,6 +93,18 @@ impl<T> Lanes<T> {
         }
     }
 
+    /// Puts a new operation in the place of one on its lane that `host` covers, if nothing else needs that.
+    pub fn house(&mut self, new: Op<T>, host: &Point) -> Arc<Op<T>> {
+        if self.open.is_empty()
+            && let Some(mut old) = self.lanes[new.lane].backlog.retire(host.clock.get(new.lane))
+            && let Some(place) = Arc::get_mut(&mut old)
+        {
+            *place = new;
+            return old;
+        }
+        Arc::new(new)
+    }
+
     pub fn tick(&mut self, lane: usize, time: u64) {
         self.lanes[lane].time = time;
     }
@@ -96,9 +126,13 @@ impl<T> Lanes<T> {
     }
 
     /// Visits the accesses near `span` on the lanes that `point` has not wholly settled, and those of requests.
-    pub fn near(&self, point: &Point, judging: bool, span: Span, mut visit: impl FnMut(&Record<T>)) {
-        for (index, lane) in self.lanes.iter().enumerate() {
-            if index == HOST || point.settled(judging).get(index) < lane.time {
+    pub fn near(&mut self, point: &Point, judging: bool, span: Span, mut visit: impl FnMut(&Record<T>)) {
+        for (index, lane) in self.lanes.iter_mut().enumerate() {
+            let settled = point.settled(judging).get(index);
+            if index == HOST || settled < lane.time {
+                if lane.backlog.may_be_near(span, settled) {
+                    lane.index();
+                }
                 lane.shadow.near(span, &mut visit);
                 let running = lane.repetitions.iter().filter(|repetition| !point.covers(&repetition.op));
                 running.for_each(|repetition| repetition.near(span, &mut visit));
@@ -124,9 +158,18 @@ impl<T> Lanes<T> {
                 known < time && open.range((lane, known + 1)..=(lane, time)).next().is_some()
             })
         };
-        let shadow = &mut lanes[op.lane].shadow;
-        let record = Record { op: op.clone(), access, generation };
-        shadow.insert(record, |earlier| op.point.covers(earlier) && (open.is_empty() || !lies_between(earlier)));
+        let lane = &mut lanes[op.lane];
+        if op.lane != HOST && open.is_empty() && lingering == 0 && !judging {
+            if !lane.backlog.has_room(host.clock.get(op.lane)) {
+                lane.index();
+            }
+            lane.backlog.push(op, access, generation);
+        } else {
+            lane.index();
+            let replaces = |earlier: &Op<T>| op.point.covers(earlier) && (open.is_empty() || !lies_between(earlier));
+            lane.shadow.insert(Record { op: op.clone(), access, generation }, replaces);
+        }
+        let shadow = &mut lane.shadow;
         let before = shadow.len();
         if shadow.needs_sweep() && shadow.sweep(horizon(open, host, op.lane, judging), lingering) {
             reached.add(Limit::UnfinishedAccesses);
@@ -137,7 +180,10 @@ impl<T> Lanes<T> {
 
     /// Forgets the accesses that start within `span`.
     pub fn forget(&mut self, span: Span) {
-        self.lanes.iter_mut().for_each(|lane| lane.shadow.forget(span.start()..span.end()));
+        for lane in &mut self.lanes {
+            lane.index();
+            lane.shadow.forget(span.start()..span.end());
+        }
     }
 
     /// Remembers a repetition, unless it may race with what is in flight. Returns whether it did.
@@ -146,13 +192,15 @@ impl<T> Lanes<T> {
     pub fn repeat(&mut self, new: Repetition<T>, host: &Point, lingering: usize) -> bool {
         let Repetition { op, summary } = &new;
         let is_unordered = |other: &Op<T>| !op.point.covers(other);
-        let may_race = |lane: &Lane<T>| {
+        let may_race = |lane: &mut Lane<T>| {
+            lane.index();
             let repeated = lane.repetitions.iter().filter(|other| is_unordered(&other.op));
             let own = lane.shadow.records().filter(|record| is_unordered(&record.op));
             own.chain(repeated.flat_map(|other| other.summary.records())).any(|record| summary.conflicts_with(record))
         };
-        let is_running = |&(index, lane): &(usize, &Lane<T>)| index == HOST || op.point.clock.get(index) < lane.time;
-        if self.lanes.iter().enumerate().filter(is_running).any(|(_, lane)| may_race(lane)) {
+        let is_running =
+            |(index, lane): &(usize, &mut Lane<T>)| *index == HOST || op.point.clock.get(*index) < lane.time;
+        if self.lanes.iter_mut().enumerate().filter(is_running).any(|(_, lane)| may_race(lane)) {
             return false;
         }
         let (horizon, can_replace) = (horizon(&self.open, host, op.lane, false), self.open.is_empty());

@@ -10,6 +10,7 @@
 //!
 //! What remains is bounded, and the caller is told of each [`Limit`] that a run reaches.
 
+mod backlog;
 mod churn;
 mod clock;
 mod detect;
@@ -97,7 +98,8 @@ impl<T> Order<T> {
         self.issued += 1;
         let lane = self.lanes.append(state.lane, &mut state.point, &self.host, self.issued, self.waits.is_some());
         state.lane = Some(lane);
-        Arc::new(Op::new(Actor::Stream(stream), site, self.issued, lane, state.point.clone(), data))
+        let op = Op::new(Actor::Stream(stream), site, self.issued, lane, state.point.clone(), data);
+        if self.threads.is_some() { Arc::new(op) } else { self.lanes.house(op, &self.host) }
     }
 
     /// Adds a graph's node, which was captured on `stream` but follows only `point` and the host.
@@ -196,7 +198,7 @@ impl<T> Order<T> {
 
     /// Whether some thread has waited for the operation.
     pub fn is_finished(&self, op: &Op<T>) -> bool {
-        self.host.covers(op) || self.threads.as_ref().is_some_and(|threads| threads.anyone.covers(op))
+        threads::is_finished(&self.host, &self.threads, op)
     }
 
     /// Counts the wait that finished `op` as needed, for a reason that no later access shows.

@@ -1,11 +1,15 @@
 //! Allocations, known by address and generation.
 
-use std::{collections::BTreeMap, ops::Range, sync::Arc};
+use std::{cell::Cell, collections::BTreeMap, ops::Range, sync::Arc};
 
 use crate::{Access, Mode, Op, Order, Span};
 
 /// How far from a block a stray access is still put down to it.
 const STRAY: u64 = 1 << 20;
+
+/// Drivers and caching allocators take memory in multiples of this.
+const STRETCH: u64 = 2 << 20;
+const HINTS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Memory {
@@ -75,14 +79,20 @@ impl<T> Block<T> {
 }
 
 pub(crate) struct Blocks<T> {
-    by_start: BTreeMap<u64, Block<T>>,
+    /// The slot of each.
+    by_start: BTreeMap<u64, usize>,
+    slots: Vec<Option<Block<T>>>,
+    vacant: Vec<usize>,
+    /// The slot that was last found for each stretch of addresses, by a hash of that.
+    hints: [Cell<u32>; HINTS],
     /// How often a block has come, been freed or gone.
     pub changes: u64,
 }
 
 impl<T> Default for Blocks<T> {
     fn default() -> Self {
-        Self { by_start: BTreeMap::new(), changes: 0 }
+        let (by_start, slots, vacant) = Default::default();
+        Self { by_start, slots, vacant, hints: [const { Cell::new(0) }; HINTS], changes: 0 }
     }
 }
 
@@ -91,8 +101,38 @@ impl<T> Blocks<T> {
         self.by_start.len()
     }
 
+    fn get(&self, slot: usize) -> Option<&Block<T>> {
+        self.slots.get(slot)?.as_ref()
+    }
+
+    fn add(&mut self, block: Block<T>) {
+        let slot = self.vacant.pop().unwrap_or_else(|| {
+            self.slots.push(None);
+            self.slots.len() - 1
+        });
+        self.by_start.insert(block.range.start, slot);
+        self.slots[slot] = Some(block);
+    }
+
+    #[inline]
+    fn slot_at(&self, address: u64) -> Option<usize> {
+        let hint = &self.hints[(address / STRETCH) as usize % HINTS];
+        let slot = hint.get() as usize;
+        if self.get(slot).is_some_and(|block| block.range.contains(&address)) {
+            return Some(slot);
+        }
+        self.search(address).inspect(|&slot| hint.set(slot as u32))
+    }
+
+    #[inline(never)]
+    fn search(&self, address: u64) -> Option<usize> {
+        let (_, &slot) = self.by_start.range(..=address).next_back()?;
+        (address < self.get(slot)?.range.end).then_some(slot)
+    }
+
+    #[inline]
     pub fn at(&self, address: u64) -> Option<&Block<T>> {
-        self.by_start.range(..=address).next_back().map(|(_, block)| block).filter(|block| address < block.range.end)
+        self.get(self.slot_at(address)?)
     }
 
     pub fn generation_at(&self, address: u64) -> u64 {
@@ -104,16 +144,13 @@ impl<T> Blocks<T> {
         let distance = |block: &&Block<T>| block.range.start.abs_diff(address).min(block.range.end.abs_diff(address));
         let neighbours =
             self.by_start.range(..=address).next_back().into_iter().chain(self.by_start.range(address..).next());
-        let neighbours = neighbours.map(|(_, block)| block);
+        let neighbours = neighbours.filter_map(|(_, &slot)| self.get(slot));
         self.at(address).or_else(|| neighbours.min_by_key(distance).filter(|block| distance(block) < STRAY))
     }
 
     pub fn at_mut(&mut self, address: u64) -> Option<&mut Block<T>> {
-        self.by_start
-            .range_mut(..=address)
-            .next_back()
-            .map(|(_, block)| block)
-            .filter(|block| address < block.range.end)
+        let slot = self.slot_at(address)?;
+        self.slots[slot].as_mut()
     }
 }
 
@@ -127,7 +164,7 @@ impl<T> Order<T> {
         let allocated = op.clone();
         let block = Block { range, memory, allocated, is_mapping: false, freed: None, first_message: None, round: 0 };
         let access = block.whole(Mode::Allocate);
-        self.blocks.by_start.insert(block.range.start, block);
+        self.blocks.add(block);
         if op.actor.stream().is_some() {
             self.access(op, &[access]);
         }
@@ -154,17 +191,25 @@ impl<T> Order<T> {
     /// Forgets the blocks in `range`, as their addresses may be handed out again.
     pub fn release(&mut self, range: Range<u64>) {
         self.blocks.changes += 1;
-        while let Some((&start, block)) = self.blocks.by_start.range(..range.end).next_back()
-            && block.range.end > range.start
+        let Blocks { by_start, slots, vacant, .. } = &mut self.blocks;
+        while let Some((&start, &slot)) = by_start.range(..range.end).next_back()
+            && slots[slot].take_if(|block| block.range.end > range.start).is_some()
         {
-            self.blocks.by_start.remove(&start);
+            by_start.remove(&start);
+            vacant.push(slot);
         }
     }
 
     /// Forgets the blocks whose allocation `is_gone`, and gives their ranges.
     pub fn release_if(&mut self, is_gone: impl Fn(&Block<T>) -> bool) -> Vec<Range<u64>> {
-        let gone: Vec<_> =
-            self.blocks.by_start.values().filter(|block| is_gone(block)).map(|block| block.range.clone()).collect();
+        let gone: Vec<_> = self
+            .blocks
+            .slots
+            .iter()
+            .flatten()
+            .filter(|block| is_gone(block))
+            .map(|block| block.range.clone())
+            .collect();
         gone.iter().for_each(|range| self.release(range.clone()));
         gone
     }

@@ -48,6 +48,8 @@ pub(crate) struct Streams {
     states: FxHashMap<Stream, State>,
     contexts: FxHashMap<Context, Family>,
     created: u64,
+    /// Without a blocking stream, the legacy stream implies nothing.
+    has_had_blocking: bool,
 }
 
 impl Streams {
@@ -58,6 +60,7 @@ impl Streams {
     pub fn create(&mut self, context: Context, kind: StreamKind) -> Stream {
         let stream = Stream(self.created);
         self.created += 1;
+        self.has_had_blocking |= kind == StreamKind::Blocking;
         let family = self.contexts.entry(context).or_default();
         match kind {
             StreamKind::Legacy => family.legacy = Some(stream),
@@ -79,8 +82,9 @@ impl Streams {
     }
 
     /// The stream as an operation finds it.
+    #[inline]
     pub fn advance(&mut self, stream: Stream) -> &mut State {
-        let implied = self.states.get(&stream).and_then(|state| self.implied(state));
+        let implied = self.states.get(&stream).filter(|_| self.has_had_blocking).and_then(|state| self.implied(state));
         let state = self.states.entry(stream).or_default();
         if let Some(point) = implied {
             state.point.join(&point);

@@ -129,3 +129,8 @@ impl<T> Order<T> {
         Arc::new(Op::new(Actor::Host, site, self.issued, lane, self.host.clone(), data))
     }
 }
+
+/// Whether some thread has waited for the operation.
+pub(crate) fn is_finished<T>(host: &Point, threads: &Option<Threads>, op: &Op<T>) -> bool {
+    host.covers(op) || threads.as_ref().is_some_and(|threads| threads.anyone.covers(op))
+}

@@ -1,7 +1,6 @@
 //! What every hook starts with: a guard against re-entry, and its way into the model.
 
 use std::{
-    borrow::Cow,
     cell::{Cell, OnceCell, RefCell},
     marker::PhantomData,
     ptr::NonNull,
@@ -89,15 +88,18 @@ pub fn is_users_code() -> bool {
 
 /// A host function comes before the later work of its stream, although that was queued first. So what it shares with
 /// such work is left out.
-fn judged<'a>(state: &State, accesses: &'a [Access]) -> Cow<'a, [Access]> {
-    // SAFETY: `callback` borrows the operation for as long as it is set.
-    let Some(callback) = CALLBACK.get().map(|op| unsafe { op.as_ref() }) else { return accesses.into() };
-    let is_ahead = |access: &Access| {
-        let mut is_ahead = false;
-        state.order.on_streams(access.span, |op, _| is_ahead |= op.point().covers(callback));
-        is_ahead
-    };
-    accesses.iter().copied().filter(|access| !is_ahead(access)).collect()
+fn with_judged<T>(accesses: &[Access], change: impl FnOnce(&mut State, &[Access]) -> T) -> Option<T> {
+    state::with(|state| {
+        // SAFETY: `callback` borrows the operation for as long as it is set.
+        let Some(callback) = CALLBACK.get().map(|op| unsafe { op.as_ref() }) else { return change(state, accesses) };
+        let mut is_ahead = |access: &Access| {
+            let mut is_ahead = false;
+            state.order.on_streams(access.span, |op, _| is_ahead |= op.point().covers(callback));
+            is_ahead
+        };
+        let judged: Vec<_> = accesses.iter().copied().filter(|access| !is_ahead(access)).collect();
+        change(state, &judged)
+    })
 }
 
 /// A call that the user's code made. It holds no lock, and none of its methods panics.
@@ -105,7 +107,7 @@ pub struct Call {
     name: &'static str,
     chain: OnceCell<Chain>,
     /// The blocks whose pages MPI must find open.
-    loans: RefCell<Loans>,
+    loans: RefCell<Option<Loans>>,
     /// Whether the program goes on with an access that needs its page to stay open.
     is_interrupt: bool,
     _inside: Inside,
@@ -113,7 +115,7 @@ pub struct Call {
 
 impl Drop for Call {
     fn drop(&mut self) {
-        self.loans.get_mut().clear();
+        *self.loans.get_mut() = None;
         threads::leave_call(self.name);
         state::sharing::leave_call(self.name);
         if !self.is_interrupt {
@@ -124,6 +126,7 @@ impl Drop for Call {
 
 impl Call {
     /// `None` inside another hooked call, and when nothing is being checked.
+    #[inline]
     pub fn enter(name: &'static str) -> Option<Self> {
         let inside = Inside::new();
         (inside.is_outermost() && fault::is_checking()).then(|| {
@@ -159,26 +162,26 @@ impl Call {
     /// The host touches memory now.
     pub fn host(&self, accesses: &[Access]) {
         let origin = self.origin();
-        state::with(|state| state.host_access(origin, &judged(state, accesses)));
+        with_judged(accesses, |state, accesses| state.host_access(origin, accesses));
     }
 
     /// MPI uses memory until this call returns.
     pub fn mpi(&self, accesses: &[Access], links: &[Link]) {
         let origin = self.origin();
         self.borrow(accesses);
-        state::with(|state| state.blocking_message(origin, &judged(state, accesses), links));
+        with_judged(accesses, |state, accesses| state.blocking_message(origin, accesses, links));
     }
 
     /// MPI uses memory until the request is [completed](Self::complete).
     pub fn post(&self, accesses: &[Access], links: &[Link]) -> Request {
         let origin = self.origin();
         self.borrow(accesses);
-        state::with(|state| state.post(origin, &judged(state, accesses), links)).unwrap_or(Request::NONE)
+        with_judged(accesses, |state, accesses| state.post(origin, accesses, links)).unwrap_or(Request::NONE)
     }
 
     fn borrow(&self, accesses: &[Access]) {
         let loans = accesses.iter().flat_map(|access| guard::lend(access.span.start()..access.span.end()));
-        contain(|| self.loans.borrow_mut().extend(loans));
+        contain(|| self.loans.borrow_mut().get_or_insert_default().extend(loans));
     }
 
     /// Does nothing for a request that is already complete.

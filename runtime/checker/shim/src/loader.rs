@@ -8,7 +8,7 @@ use std::{
     ffi::{CStr, c_char, c_int, c_void},
     mem,
     ptr::{self, NonNull},
-    sync::atomic::{AtomicPtr, Ordering},
+    sync::atomic::{AtomicPtr, AtomicU64, Ordering},
 };
 
 use crate::{chain, mpi, table};
@@ -35,7 +35,12 @@ unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_v
 }
 
 unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char, caller: usize) -> Dlsym {
-    if ![libc::RTLD_NEXT, libc::RTLD_DEFAULT].contains(&handle) {
+    static LOADS: AtomicU64 = AtomicU64::new(0);
+    let has_new_objects = || {
+        let (loads, _) = table::loads_and_unloads();
+        LOADS.swap(loads, Ordering::Relaxed) != loads
+    };
+    if ![libc::RTLD_NEXT, libc::RTLD_DEFAULT].contains(&handle) && has_new_objects() {
         mpi::install_late_hooks();
     }
     // SAFETY: `dlsym` takes a C string.
@@ -87,7 +92,7 @@ pub fn hook_for(name: &CStr) -> Option<NonNull<c_void>> {
     // SAFETY: the handle is the shim's own.
     let exported = NonNull::new(unsafe { real_dlsym(own_handle()?.as_ptr(), name.as_ptr()) });
     // The search also covers the C library.
-    exported.filter(|hook| object_at(hook.as_ptr() as usize).is_some_and(|object| object.dli_fbase == own_base()))
+    exported.filter(|hook| is_own(hook.as_ptr()))
 }
 
 /// The loaded object that holds `address`.
@@ -99,8 +104,10 @@ pub fn object_at(address: usize) -> Option<libc::Dl_info> {
     }
 }
 
-fn own_base() -> *mut c_void {
-    object_at(own_base as *const () as usize).map_or(ptr::null_mut(), |object| object.dli_fbase)
+fn is_own(address: *const c_void) -> bool {
+    let mut is_own = false;
+    table::for_each_object(|object| is_own |= object.holds(address) && object.holds(hook_for as _));
+    is_own
 }
 
 fn own_handle() -> Option<NonNull<c_void>> {
@@ -186,6 +193,6 @@ impl Next {
 unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
     // SAFETY: the program's argument.
     let status = unsafe { next!("dlclose" as unsafe extern "C" fn(*mut c_void) -> c_int)(handle) };
-    chain::forget_code();
+    chain::note_unloads(table::loads_and_unloads().1);
     status
 }

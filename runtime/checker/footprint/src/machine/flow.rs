@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::instruction::{ALWAYS, Effect, Instruction, REGISTERS, SourceOperand};
+use super::{
+    Offsets,
+    instruction::{ALWAYS, Effect, Instruction, REGISTERS, SourceOperand},
+};
 use crate::Direction;
 
 /// The number of a set of parameter words in [`Sets`].
@@ -128,7 +131,7 @@ fn successors(instruction: &Instruction, index: usize) -> impl Iterator<Item = u
 }
 
 /// Each kind of access, with the offsets of the words that its address may come from.
-pub fn accesses(code: &[Instruction]) -> Vec<(Direction, Vec<u16>)> {
+pub fn accesses(code: &[Instruction]) -> Vec<(Direction, Offsets)> {
     let mut entries = vec![0u32; code.len()];
     let mut is_target = vec![false; code.len()];
     for (index, instruction) in code.iter().enumerate() {
@@ -163,7 +166,7 @@ pub fn accesses(code: &[Instruction]) -> Vec<(Direction, Vec<u16>)> {
         }
     }
     let kinds: BTreeSet<_> = found.into_values().collect();
-    kinds.into_iter().map(|(mode, set)| (mode, sets.members[set as usize].clone())).collect()
+    kinds.into_iter().map(|(mode, set)| (mode, sets.members[set as usize][..].into())).collect()
 }
 
 /// Adds a way into the block at `start`. Returns whether that told anything new.

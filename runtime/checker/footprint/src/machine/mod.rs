@@ -7,17 +7,20 @@ mod flow;
 mod instruction;
 
 use object::{Object, ObjectSection, read::elf::ElfFile64};
+use smallvec::SmallVec;
 
 use crate::{Direction, read_param};
 
 /// Where the parameters start in the constant bank on Hopper. Older devices have them before, and newer ones behind.
 const HOPPER_PARAMS: u16 = 0x210;
 
+type Offsets = SmallVec<[u16; 4]>;
+
 /// What the machine code of one kernel does with its parameters.
 #[derive(Debug)]
 pub struct MachineCode {
     /// The kinds of access, each with the offsets of the parameter words that its address may come from.
-    accesses: Vec<(Direction, Vec<u16>)>,
+    accesses: Vec<(Direction, Offsets)>,
     /// Whether the instructions that carry pointers are all known for its architecture.
     is_well_known: bool,
 }
@@ -44,17 +47,17 @@ impl MachineCode {
     }
 
     /// The uses of those words of the packed arguments that `is_pointer` takes.
-    pub fn uses(&self, params: &[u8], is_pointer: impl Fn(u64) -> bool) -> Vec<PointerUse> {
+    pub fn uses(&self, params: &[u8], is_pointer: impl Fn(u64) -> bool) -> SmallVec<[PointerUse; 8]> {
         let pointer = |offset: usize| read_param(params, offset, 8).filter(|&word| is_pointer(word));
-        let (mut uses, mut open, mut has_untraced) = (Vec::new(), Vec::new(), false);
+        let (mut uses, mut open, mut has_untraced) = (SmallVec::<[PointerUse; 8]>::new(), Vec::new(), false);
         for (mode, offsets) in &self.accesses {
-            let mut addresses: Vec<u64> = offsets.iter().filter_map(|&offset| pointer(offset.into())).collect();
-            addresses.dedup();
+            let mut addresses = offsets.iter().filter_map(|&offset| pointer(offset.into()));
             // An access through a parameter that is null does not happen.
             has_untraced |= offsets.is_empty();
-            match addresses[..] {
-                [address] => uses.push(PointerUse { address, mode: Some(*mode), is_sure: self.is_well_known }),
-                _ => open.push((*mode, addresses)),
+            let Some(address) = addresses.next() else { continue };
+            match addresses.find(|&other| other != address) {
+                None => uses.push(PointerUse { address, mode: Some(*mode), is_sure: self.is_well_known }),
+                Some(other) => open.push((*mode, [address, other].into_iter().chain(addresses).collect::<Vec<_>>())),
             }
         }
         // A register may seem to hold a pointer that it held earlier. One that is known to have this use explains it.
@@ -65,12 +68,13 @@ impl MachineCode {
             let mode = Some(mode).filter(|&mode| mode == Direction::Read);
             uses.extend(addresses.into_iter().map(|address| PointerUse { address, mode, is_sure: false }));
         }
-        for address in (0..params.len()).step_by(8).filter(|_| has_untraced).filter_map(pointer) {
-            if uses.iter().all(|known| known.address != address) {
+        let traced = uses.len();
+        for address in (0..if has_untraced { params.len() } else { 0 }).step_by(8).filter_map(pointer) {
+            if uses[..traced].iter().all(|known| known.address != address) {
                 uses.push(PointerUse { address, mode: None, is_sure: false });
             }
         }
-        uses.sort_by_key(|it| (it.address, it.mode, !it.is_sure));
+        uses.sort_unstable_by_key(|it| (it.address, it.mode, !it.is_sure));
         uses.dedup_by_key(|it| (it.address, it.mode));
         uses
     }

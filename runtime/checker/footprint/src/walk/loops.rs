@@ -90,7 +90,7 @@ impl<'a> Walk<'a> {
     /// How many of the next `laps` laps go as `steps` predicts.
     fn try_laps(&mut self, threads: &Threads, body: &'a [bool], steps: &[i128], laps: i64) -> Option<i64> {
         let (header, live) = (threads.pc, &self.plan.live[threads.pc]);
-        let mut all = threads.clone();
+        let mut all = threads.copy(live, &mut self.spares);
         let Some(lap) = all.fresh_variable(laps.max(1)).map(Form::variable) else { return Some(0) };
         advance(&mut all, live, steps, lap + Form::constant(1));
         all.notes.push(live.iter().map(|&reg| all.regs[reg]).chain([Value::Affine(lap)]).collect());

@@ -64,6 +64,18 @@ KERNEL(exact_switch) {
     switch (X % 5) { case 0: out[X] = 1; break; case 1: out[X + 300] = 2; break; case 3: out[X + 900] = in[X]; }
 }
 
+KERNEL(sort) {
+    __shared__ int order[1024];
+    order[threadIdx.x] = threadIdx.x;
+    __syncthreads();
+    for (int run = 2; run <= a; run *= 2)
+        for (int gap = run / 2; gap > 0; gap /= 2) {
+            int own = threadIdx.x, other = own ^ gap;
+            if (other > own && (in[order[own]] > in[order[other & 1023]]) == ((own & run) == 0)) order[own] = other & 1023;
+            __syncthreads();
+        }
+    out[X] = order[threadIdx.x];
+}
 KERNEL(gather) { if (X < a) out[X] = in[(int)in[X]]; }
 KERNEL(masked) { if (X < a && in[X] > 2) out[X] = 1; }
 KERNEL(sparse_rows) { if (X < a) for (int j = (int)in[X]; j < (int)in[X + 1]; j++) out[X] += in[j + 100]; }

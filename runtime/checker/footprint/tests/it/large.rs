@@ -79,6 +79,13 @@ fn an_index_from_memory_is_a_guess_at_the_whole_allocation() {
 }
 
 #[test]
+fn what_follows_a_sort_is_exact() {
+    let found = launch("sort", [1; 3], [1024, 1, 1], &params([OUT, IN], [1024, 0, 0]));
+    assert!(found.iter().any(|access| access.extent == Extent::Allocation(IN)), "{found:?}");
+    assert_eq!(writes(found), [floats(Direction::Write, OUT, 0, 1024, 0, 1)]);
+}
+
+#[test]
 fn module_variables_and_loaded_pointers_are_named() {
     let found = launch("variable", [1; 3], [32, 1, 1], &IN.to_le_bytes());
     assert!(

@@ -1,5 +1,6 @@
 //! Call chains: taken at every hooked call, numbered, and resolved to source lines only for the log.
 
+mod forecast;
 mod object;
 mod python;
 mod symbols;
@@ -14,38 +15,16 @@ use std::{
 use inflight_protocol::log::{ChainId, Frame, Record};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-pub use self::unwind::{Registers, forget_code, own_stack};
-use self::{object::Place, symbols::Symbols};
+pub use self::unwind::{Registers, note_unloads, own_stack};
+use self::{
+    object::{Kind, Place},
+    symbols::Symbols,
+};
 use crate::{annotations, call, lock, log};
 
 /// Recursion can make any number of chains. Past this many, only the innermost frames tell new ones apart.
 const MAX_CHAINS: usize = 1 << 15;
 const SHORT_CHAIN: usize = 12;
-
-/// The libraries whose own use of the driver is not the user's, on whichever thread and in whichever call.
-const RUNTIMES: [&str; 15] = [
-    "libmpi.",
-    "libmpi_abi.",
-    "libmpi_cray",
-    "libmpi_gtl",
-    "libmpich",
-    "libopen-pal",
-    "mca_",
-    "libucp.",
-    "libuct",
-    "libucm",
-    "libucc",
-    "libfabric",
-    "libnccl",
-    "libcuda.",
-    "libinflight_sim",
-];
-
-/// The libraries that cut a driver's allocation up into many buffers.
-const POOLS: [&str; 5] = ["libc10_cuda", "/cupy/", "xla_cuda", "librmm", "libumpire"];
-
-/// The libraries that order no threads for the program.
-const SYSTEM: [&str; 5] = ["libc.", "ld-", "libpthread.", "libcudart.", "libinflight_"];
 
 static CHAINS: LazyLock<Mutex<Chains>> = LazyLock::new(Mutex::default);
 
@@ -92,10 +71,11 @@ pub fn at(call: &'static str, registers: Registers) -> Chain {
 
 /// The file name of the object that holds an instruction.
 pub fn file_at(address: usize) -> Option<String> {
-    Place::of(address).map(|place| place.file_name().into())
+    Place::of(address).map(|place| place.file.name().into())
 }
 
 /// All that tells chains apart besides their return addresses.
+#[inline(always)]
 fn key_of(call: &'static str) -> u64 {
     FxBuildHasher.hash_one((call.as_ptr(), annotations::key(), python::key()))
 }
@@ -112,13 +92,12 @@ fn number(call: &'static str, addresses: &[usize]) -> Chain {
         return number(call, &addresses[..SHORT_CHAIN]);
     }
     let mut places: Vec<Place> = addresses.iter().filter_map(|&address| Place::of(address - 1)).collect();
-    let runtime = places.iter().position(|place| RUNTIMES.iter().any(|name| place.file_name().starts_with(name)));
+    let runtime = places.iter().position(|place| place.file.kind == Kind::Runtime);
     // The driver is behind every host function, whose calls are the user's all the same.
     let is_foreign = runtime.is_some_and(|index| index == 0 || !call::is_in_callback());
     places.truncate(runtime.unwrap_or(places.len()));
-    let is_pooled = places.iter().any(|place| POOLS.iter().any(|name| place.object.contains(name)));
-    let is_system = |place: &Place| SYSTEM.iter().any(|name| place.file_name().starts_with(name));
-    let is_in_library = !places.iter().all(|place| place.is_in_program() || is_system(place));
+    let is_pooled = places.iter().any(|place| place.file.is_pool);
+    let is_in_library = places.iter().any(|place| place.file.kind == Kind::Library);
     let mut outer = python::frames();
     if !outer.is_empty() {
         places.truncate(places.iter().position(python::is_interpreter).unwrap_or(places.len()));

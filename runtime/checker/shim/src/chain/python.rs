@@ -16,7 +16,7 @@ use rustc_hash::FxHasher;
 use super::object::Place;
 use crate::loader::real_dlsym;
 
-const MAX_FRAMES: usize = 64;
+const MAX_FRAMES: usize = 96;
 
 /// Offsets into CPython's structures.
 struct Layout {
@@ -78,7 +78,7 @@ impl Python {
         }
     }
 
-    /// The code object and the instruction of each of this thread's frames, innermost first.
+    /// The code object and the instruction of each of this thread's frames, innermost first. Some have another object.
     fn stack(&self) -> impl Iterator<Item = (usize, usize)> {
         /// The low bits of a reference may be tags.
         const ADDRESS: usize = !7;
@@ -91,7 +91,6 @@ impl Python {
                 state.and_then(|state| current.iter().try_fold(state, |object, &offset| follow(object, offset)));
             iter::successors(first, move |&frame| follow(frame, previous))
                 .map(move |frame| (field(frame, code) & ADDRESS, field(frame, instruction)))
-                .filter(|&(code, _)| code != 0 && field(code, TYPE) == self.code_type)
                 .take(MAX_FRAMES)
         }
     }
@@ -125,8 +124,8 @@ pub fn key() -> u64 {
 
 /// Whether native code is the interpreter's or its standard library's, which [`frames`] stand for.
 pub fn is_interpreter(place: &Place) -> bool {
-    let is_own = |python: &Python| Place::of(python.code_type).is_some_and(|own| own.object == place.object);
-    PYTHON.as_ref().is_some_and(|python| place.object.contains("/lib-dynload/") || is_own(python))
+    let is_own = |python: &Python| Place::of(python.code_type).is_some_and(|own| own.file == place.file);
+    PYTHON.as_ref().is_some_and(|python| place.file.path.contains("/lib-dynload/") || is_own(python))
 }
 
 pub fn frames() -> Vec<Frame> {
@@ -138,6 +137,8 @@ pub fn frames() -> Vec<Frame> {
         let (function, file) = (python.text(field(code, NAME)), python.text(field(code, FILE_NAME)));
         Frame { function, file, line, ..Frame::default() }
     };
+    // SAFETY: every object has a type.
+    let has_code = |&(code, _): &(usize, usize)| code != 0 && unsafe { field(code, TYPE) } == python.code_type;
     // The interpreter's own code has names such as `<frozen runpy>`.
-    python.stack().map(frame).filter(|frame| !frame.file.starts_with('<')).collect()
+    python.stack().filter(has_code).map(frame).filter(|frame| !frame.file.starts_with('<')).collect()
 }

@@ -16,8 +16,9 @@ impl Symbols {
     /// The inlined calls at a place, innermost first. There is always one frame.
     pub fn frames(&mut self, place: &Place) -> &[Frame] {
         self.frames.entry(place.clone()).or_insert_with(|| {
-            let loader = self.loaders.entry(place.object.clone()).or_insert_with(|| Loader::new(&place.object).ok());
-            let blank = Frame { module: place.object.clone(), offset: place.offset, ..Frame::default() };
+            let path = &place.file.path;
+            let loader = self.loaders.entry(path.clone()).or_insert_with(|| Loader::new(path).ok());
+            let blank = Frame { module: path.clone(), offset: place.offset, ..Frame::default() };
             loader.as_ref().map_or_else(|| vec![blank.clone()], |loader| resolve(loader, &blank))
         })
     }

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Chain,
+    forecast::Forecast,
     unwind::{self, Registers},
 };
 
@@ -32,7 +33,7 @@ struct Mark {
     /// An offset from the stack pointer, [`FRAME_POINTER`] or [`END`].
     place: i32,
     otherwise: u32,
-    /// At the end, the index of the chain.
+    /// At the end, the number of the trail.
     value: usize,
 }
 
@@ -44,42 +45,50 @@ struct Trails {
     /// The first mark, by the stack pointer and by whatever else tells chains apart.
     starts: FxHashMap<(usize, u64), usize>,
     marks: Vec<Mark>,
-    chains: Vec<Chain>,
+    forecast: Forecast,
     unloads: u64,
 }
 
 /// The chain at `registers`, which are those of a live frame. `unwind` finds a new one, and its trail if it has one.
 #[inline]
 pub fn recall(registers: Registers, key: u64, unwind: impl FnOnce() -> (Chain, Option<Trail>)) -> Chain {
-    let with = |work: &mut dyn FnMut(&mut Trails) -> Option<Chain>| {
-        TRAILS.try_with(|trails| work(&mut *trails.try_borrow_mut().ok()?)).ok().flatten()
-    };
-    with(&mut |trails| trails.follow(registers, key).ok()).unwrap_or_else(|| {
+    with(|trails| trails.recall(registers, key)).unwrap_or_else(|| {
         let (chain, trail) = unwind();
-        with(&mut |trails| trails.add(registers, key, trail.as_ref()?, chain)).unwrap_or(chain)
+        with(|trails| trails.add(registers, key, trail.as_ref()?, chain)).unwrap_or(chain)
     })
 }
 
+#[inline(always)]
+fn with(work: impl FnOnce(&mut Trails) -> Option<Chain>) -> Option<Chain> {
+    TRAILS.try_with(|trails| work(&mut *trails.try_borrow_mut().ok()?)).ok().flatten()
+}
+
 impl Trails {
-    /// On failure, gives the mark that had no alternative, and how many values had matched.
-    #[inline]
-    fn follow(&mut self, registers: Registers, key: u64) -> Result<Chain, Option<(usize, usize)>> {
-        if self.unloads != unwind::unloads() || self.marks.len() > MAX_MARKS {
+    #[inline(always)]
+    fn recall(&mut self, registers: Registers, key: u64) -> Option<Chain> {
+        if self.unloads != unwind::unloads() || self.marks.len().max(self.forecast.size()) > MAX_MARKS {
             *self = Self { unloads: unwind::unloads(), ..Self::default() };
         }
+        self.forecast.guess(registers, key).or_else(|| Some(self.forecast.take(self.follow(registers, key).ok()?)))
+    }
+
+    /// Gives the trail's number, or else the mark that had no alternative, and how many values had matched.
+    fn follow(&self, registers: Registers, key: u64) -> Result<usize, Option<(usize, usize)>> {
         let (mut at, mut matched) = (*self.starts.get(&(registers.sp, key)).ok_or(None)?, 0);
+        // SAFETY: a walk from the same stack pointer found the place to be in this thread's stack.
+        let read =
+            |place| unsafe { (registers.sp.wrapping_add_signed(place as isize) as *const usize).read_unaligned() };
         loop {
-            let Mark { place, otherwise, value } = self.marks[at];
-            let found = match place {
-                END => return Ok(self.chains[value]),
-                FRAME_POINTER => registers.fp,
-                // SAFETY: a walk from the same stack pointer found this address to be in this thread's stack.
-                _ => unsafe { (registers.sp.wrapping_add_signed(place as isize) as *const usize).read_unaligned() },
-            };
-            match otherwise {
-                _ if found == value => (at, matched) = (at + 1, matched + 1),
-                0 => return Err(Some((at, matched))),
-                _ => at = otherwise as usize,
+            let is_on_stack = |mark: &&Mark| mark.place > FRAME_POINTER && read(mark.place) == mark.value;
+            let run = self.marks[at..].iter().take_while(is_on_stack).count();
+            (at, matched) = (at + run, matched + run);
+            match self.marks[at] {
+                Mark { place: END, value, .. } => return Ok(value),
+                Mark { place: FRAME_POINTER, value, .. } if value == registers.fp => {
+                    (at, matched) = (at + 1, matched + 1)
+                }
+                Mark { otherwise: 0, .. } => return Err(Some((at, matched))),
+                Mark { otherwise, .. } => at = otherwise as usize,
             }
         }
     }
@@ -99,9 +108,9 @@ impl Trails {
             Some((at, _)) => self.marks[at].otherwise = self.marks.len() as u32,
             None => _ = self.starts.insert((registers.sp, key), self.marks.len()),
         }
-        self.marks.extend(rest.into_iter().chain([Mark { place: END, otherwise: 0, value: self.chains.len() }]));
-        self.chains.push(chain);
-        Some(chain)
+        let number = self.forecast.add(registers, key, trail, chain);
+        self.marks.extend(rest.into_iter().chain([Mark { place: END, otherwise: 0, value: number }]));
+        Some(self.forecast.take(number))
     }
 }
 

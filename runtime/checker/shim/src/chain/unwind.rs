@@ -60,9 +60,9 @@ enum Rule {
     Unusual,
 }
 
-/// Drops the cached rules and trails, as code has been unloaded.
-pub fn forget_code() {
-    UNLOADS.fetch_add(1, Ordering::Relaxed);
+/// Takes the number of objects that have been unloaded. All that is cached by address goes when that grows.
+pub fn note_unloads(count: u64) {
+    UNLOADS.fetch_max(count, Ordering::Relaxed);
 }
 
 pub fn unloads() -> u64 {
@@ -71,7 +71,7 @@ pub fn unloads() -> u64 {
 
 /// The chain above the live frame that `registers` are those of, and its trail if the cached rules gave it.
 pub fn from_frame(registers: Option<Registers>) -> (Addresses, Option<Trail>) {
-    let mut addresses = Addresses::new();
+    let mut addresses = Addresses::with_capacity(MAX_FRAMES);
     let trail = registers.and_then(|registers| walk(registers, &mut addresses));
     if trail.is_none() {
         addresses.resize(MAX_FRAMES, 0);
@@ -97,7 +97,8 @@ pub fn from_signal(registers: Registers) -> Addresses {
 #[cfg(target_arch = "aarch64")]
 pub fn from_signal(Registers { pc, sp, mut fp, link }: Registers) -> Addresses {
     // A function such as `memcpy` makes no record, and has its return address in the link register.
-    let is_in_library = super::object::Place::of(pc).is_some_and(|place| !place.is_in_program());
+    let is_in_library =
+        super::object::Place::of(pc).is_some_and(|place| place.file.kind != super::object::Kind::Program);
     let mut addresses: Addresses = [pc].into_iter().chain(is_in_library.then_some(link)).collect();
     let mut live = own_stack().filter(|stack| stack.contains(&sp)).map_or(0..0, |stack| sp..stack.end - 16);
     while live.contains(&fp) && addresses.len() < MAX_FRAMES {
@@ -129,7 +130,7 @@ fn walk(Registers { mut pc, mut sp, mut fp, .. }: Registers, addresses: &mut Add
     let stack = sp.saturating_sub(RED_ZONE)..own_stack().filter(|stack| stack.contains(&sp))?.end - size_of::<usize>();
     // SAFETY: the address is in the live part of this thread's stack.
     let read = |address: usize| stack.contains(&address).then(|| unsafe { (address as *const usize).read_unaligned() });
-    let (mut trail, mut fp_source) = (Trail::new(), ValueHome::FramePointer);
+    let (mut trail, mut fp_source) = (Trail::with_capacity(MAX_FRAMES), ValueHome::FramePointer);
     while addresses.len() < MAX_FRAMES {
         let (from_fp, offset, saved_fp) = match rule_at(pc) {
             Rule::Step { from_fp, offset, saved_fp } => (from_fp, offset, saved_fp),

@@ -16,7 +16,7 @@ use crate::{
         arguments::{self, Given, Verdict},
         observer,
     },
-    state::{self, Action, Observed, Origin, Queue, SeriesId, State},
+    state::{self, Action, Observed, Origin, Queue, Series, State},
     table::Word,
 };
 
@@ -26,6 +26,10 @@ const BUFFER_SIZE: Word = Word(2);
 
 /// Each thread remembers the last launch of this many pairs of a call chain and a kernel.
 const MOST_REMEMBERED: usize = 1 << 13;
+
+/// The arguments of a launch in one buffer.
+type Packed = SmallVec<[u8; INLINE_BYTES]>;
+const INLINE_BYTES: usize = 256;
 
 /// `CUlaunchConfig`.
 #[derive(Clone, Copy)]
@@ -64,7 +68,7 @@ struct KernelNode {
     extra: Word,
 }
 
-/// A launch as it was last made from one call chain, with what it touched.
+/// A launch as it was last made from one call chain, with what it touched if the kernel has PTX.
 struct Remembered {
     /// The value of [`kernels::changes`].
     changes: u64,
@@ -74,7 +78,7 @@ struct Remembered {
     accesses: Vec<Access>,
     /// Whether the same launch is sure to touch the same bytes. A guess depends on the allocations too.
     is_exact: bool,
-    series: Option<SeriesId>,
+    series: Option<Series>,
 }
 
 pub fn launch(entry: &Entry, function: Word, params: Arg) -> Option<()> {
@@ -107,6 +111,9 @@ pub fn launch(entry: &Entry, function: Word, params: Arg) -> Option<()> {
                 None => return Some(None),
             },
         };
+        if last.is_repeated(entry, &config, queue, given) {
+            return Some(None);
+        }
         Some(launch_like(entry, last, config, (origin, queue), given))
     };
     // A thread may launch as it ends, or from a host function that the simulator runs within a launch.
@@ -114,16 +121,19 @@ pub fn launch(entry: &Entry, function: Word, params: Arg) -> Option<()> {
     remembered.unwrap_or_else(|| launch_like(entry, &mut fresh()?, config, (origin, queue), given))
 }
 
+#[inline(never)]
 fn launch_like(entry: &Entry, last: &mut Remembered, config: Config, on: (Origin, Queue), given: Given) -> Option<()> {
     if state::sharing::is_sharing() && last.kernel.may_poll() {
         state::with(|state| state.stop_sharing("a kernel may wait for a flag in memory"));
     }
     let is_observed = observer::is_attached();
+    let mut packed = Packed::new();
     // A kernel that is held back reports too late for its pinned memory to be guarded, or for a crash.
     if !is_observed || crate::options()?.provoke && !last.kernel.follows_loaded_pointers() {
-        let mut packed = SmallVec::new();
         pack(entry, &last.kernel, given, &mut packed)?;
-        last.update([config.grid, config.block], &packed);
+        if last.kernel.has_ptx() {
+            last.update([config.grid, config.block], &packed);
+        }
     }
     if last.kernel.flags().is_some() {
         let is_foreseen = !is_observed || !crate::options()?.provoke || last.is_exact;
@@ -145,12 +155,12 @@ fn launch_like(entry: &Entry, last: &mut Remembered, config: Config, on: (Origin
             let action = Action::Observe(Observed { tag, kernel: kernel.clone(), foreseen });
             return super::submit(origin, queue, action, || observer::tagged(tag, || entry.forward()));
         }
-        if series.is_some_and(|earlier| state::with(|state| state.repeats(queue, earlier)) == Some(true)) {
-            return entry.forward();
-        }
+        let opaque = kernel.opaque();
         let add = |state: &mut State| {
-            let (op, joined) = state.launch(origin, queue, accesses).unzip();
-            *series = joined.flatten().filter(|_| !provoke::is_on());
+            let mut guessed = SmallVec::<[Access; 8]>::new();
+            opaque.inspect(|opaque| opaque.for_each_access(&state.order, &packed, |access| guessed.push(access)));
+            let (op, joined) = state.launch(origin, queue, if opaque.is_some() { &guessed } else { accesses }).unzip();
+            *series = joined.flatten().filter(|_| *is_exact && !provoke::is_on());
             op
         };
         super::submit_with(queue, add, || entry.forward())
@@ -201,11 +211,34 @@ impl Remembered {
         Self { changes, kernel, shape, params, accesses, is_exact, series }
     }
 
+    /// Whether the launch is this one again, in the same series.
+    #[inline]
+    fn is_repeated(&self, entry: &Entry, config: &Config, queue: Queue, given: Given) -> bool {
+        let is_same = |start: Word, own: &[u8]| {
+            // SAFETY: the driver is about to read these bytes too.
+            unsafe { bytes(start, own.len()) }.is_some_and(|new| match (new.as_chunks::<4>(), own.as_chunks()) {
+                // A call of `memcmp` would cost more than most arguments do.
+                ((new, []), (own, _)) => new.iter().zip(own).all(|(new, own)| new == own),
+                _ => new == own,
+            })
+        };
+        let has_same_arguments = || match given {
+            Given::List(list) => self.kernel.params().iter().enumerate().all(|(index, place)| {
+                entry.read_at(list, index).is_some_and(|start| is_same(start, &self.params[place.clone()]))
+            }),
+            Given::Packed(start, len) => len >= self.params.len() && is_same(start, &self.params),
+        };
+        self.series.is_some_and(|series| series.goes_on(queue))
+            && config.attribute_count == 0
+            && self.shape == [config.grid, config.block]
+            && has_same_arguments()
+    }
+
     fn update(&mut self, shape @ [grid, block]: [[u32; 3]; 2], params: &[u8]) {
         if !self.is_exact || self.shape != shape || self.params != params {
             self.accesses.clear();
             self.kernel.for_each_access(&Launch { grid, block, params }, |access| self.accesses.push(access));
-            self.is_exact = self.kernel.has_ptx() && self.accesses.iter().all(|access| access.guess.is_none());
+            self.is_exact = self.accesses.iter().all(|access| access.guess.is_none());
             (self.shape, self.series) = (shape, None);
             params.clone_into(&mut self.params);
         }
@@ -221,14 +254,20 @@ fn given(entry: &Entry, params: Word, extra: Word) -> Given {
     (params == Word::NULL).then(packed).flatten().unwrap_or(Given::List(params))
 }
 
-/// The arguments in one buffer.
-fn pack(entry: &Entry, kernel: &Kernel, given: Given, packed: &mut SmallVec<[u8; 256]>) -> Option<()> {
+/// # Safety
+/// `start` is null, or points to so many bytes.
+#[inline]
+unsafe fn bytes<'a>(start: Word, len: usize) -> Option<&'a [u8]> {
+    // SAFETY: the caller's promise.
+    (start != Word::NULL).then(|| unsafe { std::slice::from_raw_parts(start.0 as *const u8, len) })
+}
+
+fn pack(entry: &Entry, kernel: &Kernel, given: Given, packed: &mut Packed) -> Option<()> {
     let size = kernel.params().last().map_or(0, |last| last.end);
-    packed.resize(size, 0);
-    let bytes = |start: Word, len| {
-        // SAFETY: the driver is about to read these bytes too.
-        (start != Word::NULL).then(|| unsafe { std::slice::from_raw_parts(start.0 as *const u8, len) })
-    };
+    *packed =
+        if size <= INLINE_BYTES { Packed::from_buf_and_len([0; INLINE_BYTES], size) } else { vec![0; size].into() };
+    // SAFETY: the driver is about to read these bytes too.
+    let bytes = |start, len| unsafe { bytes(start, len) };
     match given {
         Given::List(list) => {
             for (index, place) in kernel.params().iter().enumerate() {

@@ -195,8 +195,9 @@ impl Entry<'_> {
     }
 
     /// The user's call, and the stream that it names.
+    #[inline(always)]
     pub fn on(&self, stream: Word) -> Option<(Origin, Queue)> {
-        Some((self.call()?.origin(), queue(stream, is_per_thread(self.name()))?))
+        Some((self.call()?.origin(), queue(stream, stream == Word::NULL && is_per_thread(self.name()))?))
     }
 
     /// The user's call, and the stream that its row names.

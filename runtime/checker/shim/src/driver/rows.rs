@@ -18,7 +18,10 @@ unsafe fn run(function: &'static Symbol, arguments: &[Word]) -> i32 {
 }
 
 fn carry_out(entry: &Entry) {
-    if entry.row().action == Action::Unmodelled && entry.name().starts_with("cuIpcOpen") && ipc::open(entry).is_some() {
+    if matches!(entry.row().action, Action::Unmodelled)
+        && entry.name().starts_with("cuIpcOpen")
+        && ipc::open(entry).is_some()
+    {
         return;
     }
     act(entry);
@@ -27,6 +30,7 @@ fn carry_out(entry: &Entry) {
     }
 }
 
+#[inline(always)]
 fn act(entry: &Entry) -> Option<()> {
     let is_on_stream = entry.row().on != On::Host;
     match entry.row().action {

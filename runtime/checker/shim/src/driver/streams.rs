@@ -36,6 +36,7 @@ pub fn is_default(handle: Word) -> bool {
 }
 
 /// The stream that a handle means to this thread. One that a library created is asked for its kind at first sight.
+#[inline(always)]
 pub fn queue(handle: Word, null_is_per_thread: bool) -> Option<Queue> {
     let handle = match handle {
         Word::NULL if null_is_per_thread => PER_THREAD,
@@ -47,9 +48,11 @@ pub fn queue(handle: Word, null_is_per_thread: bool) -> Option<Queue> {
         PER_THREAD => Name::PerThread(current_context()?, thread_number()?),
         _ => Name::Created(handle),
     };
-    if let Some(queue) = state::find_queue(name) {
-        return Some(queue);
-    }
+    state::find_queue(name).or_else(|| add(name, handle))
+}
+
+#[cold]
+fn add(name: Name, handle: Word) -> Option<Queue> {
     let (context, kind) = match name {
         Name::Legacy(context) => (context, StreamKind::Legacy),
         Name::PerThread(context, _) => (context, StreamKind::Blocking),

@@ -13,7 +13,9 @@ use inflight_order::Span;
 
 use crate::state::Op;
 
-/// How many claims start in each stretch of memory, by a hash of its address. `free` reads this without a lock.
+/// How many claims may be on the heap, and how many of those start in each stretch of memory, by a hash of its address.
+/// `free` reads these without a lock.
+static ON_HEAP: AtomicU32 = AtomicU32::new(0);
 static STARTS: [AtomicU32; BUCKETS] = [const { AtomicU32::new(0) }; BUCKETS];
 const BUCKETS: usize = 4096;
 const STRETCH: u64 = 1024;
@@ -47,13 +49,15 @@ pub struct Claim {
     pub kind: Kind,
     /// The end of the bytes that a correct program leaves alone, which takes in the padding behind a block.
     pub padded_end: u64,
+    /// False in a block that the driver has allocated.
+    pub may_be_on_heap: bool,
 }
 
 impl Claim {
     /// The span is not empty.
     pub fn new(span: Span, forbids: Forbids, kind: Kind) -> Self {
         let width = u64::BITS - (span.end() - span.start() - 1).leading_zeros();
-        Self { width, span, forbids, kind, padded_end: span.end() }
+        Self { width, span, forbids, kind, padded_end: span.end(), may_be_on_heap: true }
     }
 
     pub fn certain(self, padded_end: u64) -> Self {
@@ -69,12 +73,18 @@ impl Claim {
         self.span.start()..self.span.end()
     }
 
-    fn bucket(&self) -> &'static AtomicU32 {
-        &STARTS[(self.span.start() / STRETCH) as usize % BUCKETS]
+    fn counters(&self) -> impl Iterator<Item = &'static AtomicU32> {
+        let bucket = &STARTS[(self.span.start() / STRETCH) as usize % BUCKETS];
+        self.may_be_on_heap.then_some([&ON_HEAP, bucket]).into_iter().flatten()
     }
 }
 
-/// Whether a claim may start in `range`.
+#[inline]
+pub fn may_be_on_heap() -> bool {
+    ON_HEAP.load(Relaxed) != 0
+}
+
+/// Whether a claim may start in this part of the heap.
 pub fn may_start_in(range: &Range<u64>) -> bool {
     let stretches = range.start / STRETCH..range.end.div_ceil(STRETCH);
     stretches.take(BUCKETS).any(|stretch| STARTS[stretch as usize % BUCKETS].load(Relaxed) != 0)
@@ -111,7 +121,7 @@ impl Claims {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 self.widths |= 1 << claim.width;
-                claim.bucket().fetch_add(1, Relaxed);
+                claim.counters().for_each(|count| _ = count.fetch_add(1, Relaxed));
                 entry.insert(Holders::new())
             }
         }
@@ -119,7 +129,7 @@ impl Claims {
 
     pub fn remove(&mut self, claim: &Claim) {
         if self.all.remove(claim).is_some() {
-            claim.bucket().fetch_sub(1, Relaxed);
+            claim.counters().for_each(|count| _ = count.fetch_sub(1, Relaxed));
         }
         if self.all.is_empty() {
             self.widths = 0;
@@ -132,7 +142,8 @@ impl Claims {
         let widths = (0..u128::BITS - self.widths.leading_zeros()).filter(|width| self.widths >> width & 1 != 0);
         widths.flat_map(move |width| {
             let span = Span::new(start.saturating_sub(1u64.checked_shl(width).unwrap_or(u64::MAX)), 0);
-            let first = Claim { width, span, forbids: Forbids::Writes, kind: Kind::Certain, padded_end: 0 };
+            let (forbids, kind) = (Forbids::Writes, Kind::Certain);
+            let first = Claim { width, span, forbids, kind, padded_end: 0, may_be_on_heap: false };
             let run = self.all.range(first..).map(|(claim, _)| *claim);
             run.take_while(move |claim| claim.width == width && claim.span.start() < end)
                 .filter(move |claim| claim.span.end() > start)

@@ -2,12 +2,15 @@
 
 use std::{
     ffi::c_void,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use inflight_order::{Access, Mode, Span};
 
-use super::{IS_BUSY, claims, lock::Locked, settle};
+use super::{claims, lock::Locked, settle};
 use crate::{
     call::{self, Call},
     fault,
@@ -15,21 +18,27 @@ use crate::{
     state::Kept,
 };
 
+type Free = unsafe extern "C" fn(*mut c_void);
+
+static REAL_FREE: OnceLock<Free> = OnceLock::new();
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free(block: *mut c_void) {
-    type Free = unsafe extern "C" fn(*mut c_void);
+    let real = REAL_FREE.get().filter(|_| !claims::may_be_on_heap() && !Kept::has_any());
+    // SAFETY: the program's argument.
+    unsafe { real.unwrap_or(&(checked_free as Free))(block) }
+}
+
+#[inline(never)]
+unsafe extern "C" fn checked_free(block: *mut c_void) {
     static IS_LOOKING: AtomicBool = AtomicBool::new(false);
-    static IS_FOUND: AtomicBool = AtomicBool::new(false);
-    if !IS_FOUND.load(Relaxed) && IS_LOOKING.swap(true, Relaxed) {
+    if REAL_FREE.get().is_none() && IS_LOOKING.swap(true, Relaxed) {
         // The search for the real function may itself free an error's text, which is then lost.
         return;
     }
     // SAFETY: the program's argument.
     unsafe {
-        let real = next!("free" as Free);
-        if !IS_FOUND.load(Relaxed) {
-            IS_FOUND.store(true, Relaxed);
-        }
+        let real = REAL_FREE.get_or_init(|| next!("free" as Free));
         check("free", block);
         if Kept::has_any() && !block.is_null() && !fault::has_stopped() {
             Kept::note_free(block as u64..block as u64 + libc::malloc_usable_size(block) as u64);
@@ -53,7 +62,7 @@ unsafe extern "C" fn realloc(block: *mut c_void, size: usize) -> *mut c_void {
 /// `block` is null or from `malloc`.
 #[inline]
 unsafe fn check(name: &'static str, block: *mut c_void) {
-    if !IS_BUSY.load(Relaxed) || block.is_null() {
+    if !claims::may_be_on_heap() || block.is_null() {
         return;
     }
     // SAFETY: the caller's promise.

@@ -94,6 +94,7 @@ struct Block {
     bytes: Range<u64>,
     /// The pages that hold nothing else, and that may be closed.
     pages: Range<u64>,
+    is_registered: bool,
 }
 
 impl Block {
@@ -220,11 +221,11 @@ fn remove_keys(runs: &mut Vec<(Range<u64>, Protection)>, loans: &[Range<u64>]) {
 }
 
 /// Starts to follow a block. Of its `pages`, which hold nothing else, those in flight may be closed.
-pub fn watch(bytes: Range<u64>, pages: Range<u64>) {
+pub fn watch(bytes: Range<u64>, pages: Range<u64>, is_registered: bool) {
     actions::install();
     BLOCKS.widen(&(bytes.start..bytes.end.max(pages.end)));
     crate::threads::mark_block(bytes.clone(), true);
-    Locked::new().blocks.insert(bytes.start, Block { bytes, pages });
+    Locked::new().blocks.insert(bytes.start, Block { bytes, pages, is_registered });
 }
 
 #[inline]

@@ -176,7 +176,8 @@ impl Guard {
         }
         for block in blocks {
             for span in access.span.clip(block.bytes.clone()).flat_map(long_rows) {
-                let claim = Claim::new(span, forbids, unclosed);
+                let mut claim = Claim::new(span, forbids, unclosed);
+                claim.may_be_on_heap = block.is_registered;
                 if block.pages.is_empty() {
                     claims.extend(self.in_own_memory(claim));
                 } else if is_request || access.guess.is_some() || !span.is_contiguous() {

@@ -95,8 +95,8 @@ impl Kernel {
     /// `None` if it has none, or if the process has no memory that both it and the host can reach.
     #[inline]
     pub fn flags(&self) -> Option<&Flags> {
-        let find = || self.ptx().and_then(|(module, kernel)| Flags::of(module, kernel));
-        crate::guard::has_had_blocks().then(|| self.flags.get_or_init(find).as_ref())?
+        let find = || self.ptx().and_then(|(module, kernel)| Flags::of(module, kernel)).map(Box::new);
+        crate::guard::has_had_blocks().then(|| self.flags.get_or_init(find).as_deref())?
     }
 
     /// The flags of a launch, each with whether the kernel polls it.

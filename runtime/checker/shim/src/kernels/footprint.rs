@@ -9,6 +9,7 @@ use std::{
 use inflight_footprint::{Analysis, Extent, Launch};
 use inflight_order::{Access, Block, Mode, Span};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{Kernel, Module, dependent, observer, opaque::Opaque};
 use crate::{
@@ -25,10 +26,11 @@ const MAX_PARAM_BYTES: usize = 1 << 15;
 
 pub struct Footprint {
     /// Where each argument lies in the packed arguments.
-    params: Vec<Range<usize>>,
+    params: SmallVec<[Range<usize>; 4]>,
+    has_ptx: bool,
     opaque: OnceLock<Opaque>,
     /// The analysis up to where the kernel waits for one that it depends on.
-    early: OnceLock<Option<Mutex<Analysis>>>,
+    early: OnceLock<Option<Box<Mutex<Analysis>>>>,
     follows_loaded_pointers: bool,
     /// The module's variables that launches have touched, where the driver knows them.
     variables: Mutex<FxHashMap<Arc<str>, Option<Span>>>,
@@ -51,9 +53,10 @@ impl Kernel {
             if follows_loaded_pointers && !observer::is_attached() {
                 log::unmodelled(self.name, "what this kernel reaches through pointers in memory is not checked");
             }
-            let params = params.unwrap_or_else(|| self.ask_for_params());
+            let params = params.unwrap_or_else(|| self.ask_for_params().into());
             Footprint {
                 params,
+                has_ptx: self.analysis().is_some(),
                 opaque: OnceLock::new(),
                 early: OnceLock::new(),
                 follows_loaded_pointers,
@@ -90,18 +93,24 @@ impl Kernel {
     }
 
     pub fn has_ptx(&self) -> bool {
-        self.analysis().is_some()
+        self.footprint().has_ptx
     }
 
     pub fn follows_loaded_pointers(&self) -> bool {
         self.footprint().follows_loaded_pointers
     }
 
-    pub fn for_each_access(&self, launch: &Launch, each: impl FnMut(Access)) {
+    /// `None` for a kernel with PTX.
+    pub fn opaque(&self) -> Option<&Opaque> {
         let Footprint { opaque, .. } = self.footprint();
-        match self.analysis() {
-            Some(analysis) => self.analyze(analysis, launch, each),
-            None => opaque.get_or_init(|| Opaque::of(self)).for_each_access(launch.params, each),
+        (!self.has_ptx()).then(|| opaque.get_or_init(|| Opaque::of(self)))
+    }
+
+    pub fn for_each_access(&self, launch: &Launch, each: impl FnMut(Access)) {
+        if let Some(opaque) = self.opaque() {
+            state::with(|state| opaque.for_each_access(&state.order, launch.params, each));
+        } else if let Some(analysis) = self.analysis() {
+            self.analyze(analysis, launch, each);
         }
     }
 
@@ -109,7 +118,7 @@ impl Kernel {
     pub fn for_each_early_access(&self, launch: &Launch, each: impl FnMut(Access)) {
         let early = self.footprint().early.get_or_init(|| {
             let (module, kernel) = self.ptx()?;
-            Analysis::of(&dependent::before_the_wait(module, kernel), &kernel.name).map(Mutex::new)
+            Analysis::of(&dependent::before_the_wait(module, kernel), &kernel.name).map(|it| Mutex::new(it).into())
         });
         if let Some(analysis) = early {
             self.analyze(analysis, launch, each);

@@ -32,7 +32,7 @@ const MAX_UNPACKED: u64 = 256 << 20;
 
 #[derive(Default)]
 pub struct Code {
-    packed: Option<Packed>,
+    packed: Option<Packed<'static>>,
     source: Option<Arc<str>>,
     /// Most modules of a large library are never launched from.
     outline: OnceLock<Option<Outline>>,
@@ -54,8 +54,8 @@ pub struct Parsed {
 }
 
 #[derive(PartialEq)]
-struct Packed {
-    bytes: Vec<u8>,
+struct Packed<'a> {
+    bytes: Cow<'a, [u8]>,
     flags: u64,
     unpacked_size: u64,
 }
@@ -68,7 +68,7 @@ fn number(bytes: &[u8], offset: usize, size: usize) -> Option<u64> {
 impl Code {
     /// # Safety
     /// `image` points to an image that the driver accepts. One in a wrapper is part of a loaded library, and so stays.
-    pub unsafe fn at(image: *const u8) -> Self {
+    pub unsafe fn at(image: *const u8) -> Arc<Self> {
         // SAFETY: the caller's promise. Each kind of image has the header that its first bytes announce.
         let start = |len: u64| unsafe { slice::from_raw_parts(image, len as usize) };
         let field = |offset, size| number(start((offset + size) as u64), offset, size).unwrap_or(0);
@@ -86,36 +86,41 @@ impl Code {
         }
     }
 
-    pub fn of(image: &[u8]) -> Self {
+    pub fn of(image: &[u8]) -> Arc<Self> {
         Self::keeping(image, |image| image.to_vec().into())
     }
 
-    fn keeping<'a>(image: &'a [u8], keep: impl FnOnce(&'a [u8]) -> Cow<'static, [u8]>) -> Self {
-        let plain = |bytes: &[u8]| Some(Packed { bytes: bytes.to_vec(), flags: 0, unpacked_size: 0 });
-        let compiled = || nvrtc::compiled(identity(image));
+    fn keeping<'a>(image: &'a [u8], keep: impl FnOnce(&'a [u8]) -> Cow<'static, [u8]>) -> Arc<Self> {
+        let plain = |bytes| Some(Packed { bytes, flags: 0, unpacked_size: 0 });
+        let compiled = || nvrtc::compiled(image);
         let (packed, source) = match number(image, 0, 4) {
             Some(FATBIN) => (best_entry(image), None),
             Some(ELF) => compiled()
-                .map(|made| (plain(&made.ptx), Some(made.source)))
-                .unwrap_or_else(|| (cubin::ptx(image).and_then(|ptx| plain(&ptx)), None)),
-            _ => (plain(image), compiled().map(|made| made.source)),
+                .map(|made| (plain(made.ptx.to_vec().into()), Some(made.source)))
+                .unwrap_or_else(|| (cubin::ptx(image).and_then(|ptx| plain(ptx.into())), None)),
+            _ => (plain(image.into()), compiled().map(|made| made.source)),
         };
         let has_plain_ptx = || entries(image).any(|(header, _)| number(header, 0, 2) == Some(KIND_PTX));
         let is_opaque = if number(image, 0, 4) == Some(FATBIN) { !has_plain_ptx() } else { packed.is_none() };
-        let binary = if is_opaque { keep(image) } else { Cow::default() };
-        Self { packed, source, binary, ..Self::default() }
+        match packed {
+            Some(packed) if !is_opaque => Self::shared(packed, source),
+            packed => {
+                let (packed, binary) =
+                    (packed.map(Packed::into_owned), if is_opaque { keep(image) } else { Cow::default() });
+                Arc::new(Self { packed, source, binary, ..Self::default() })
+            }
+        }
     }
 
     /// A program with many contexts loads the same PTX into each. What is known of the latest modules serves them all.
-    pub fn shared(self) -> Arc<Self> {
+    fn shared(packed: Packed, source: Option<Arc<str>>) -> Arc<Self> {
         const KEPT: usize = 16;
         static LATEST: Mutex<Vec<Arc<Code>>> = Mutex::new(Vec::new());
-        if self.packed.is_none() || !self.binary.is_empty() {
-            return Arc::new(self);
-        }
         let mut latest = lock(&LATEST);
-        let same = latest.iter().position(|other| (&other.packed, &other.source) == (&self.packed, &self.source));
-        let code = same.map_or_else(|| Arc::new(self), |index| latest.remove(index));
+        let code = match latest.iter().position(|it| it.packed.as_ref() == Some(&packed) && it.source == source) {
+            Some(index) => latest.remove(index),
+            None => Arc::new(Self { packed: Some(packed.into_owned()), source, ..Self::default() }),
+        };
         latest.insert(0, code.clone());
         latest.truncate(KEPT);
         code
@@ -204,7 +209,7 @@ fn entries(fatbin: &[u8]) -> impl Iterator<Item = Entry<'_>> {
 
 /// PTX, or else a cubin that names its source, as one with line information does. A GPU gets the newest architecture, and
 /// the simulator the nearest to its own.
-fn best_entry(fatbin: &[u8]) -> Option<Packed> {
+fn best_entry(fatbin: &[u8]) -> Option<Packed<'_>> {
     let has_ptx = |(header, _): &Entry| match number(header, 0, 2) {
         Some(KIND_CUBIN) => number(header, 36, 4) > Some(0),
         kind => kind == Some(KIND_PTX),
@@ -216,17 +221,21 @@ fn best_entry(fatbin: &[u8]) -> Option<Packed> {
     })?)
 }
 
-impl Packed {
-    fn of((header, payload): Entry) -> Option<Self> {
+impl<'a> Packed<'a> {
+    fn of((header, payload): Entry<'a>) -> Option<Self> {
         let flags = number(header, 40, 8)? & (FLAG_LZ4 | FLAG_ZSTD);
         let bytes = if flags == 0 { payload } else { payload.get(..number(header, 16, 4)? as usize)? };
-        Some(Self { bytes: bytes.to_vec(), flags, unpacked_size: number(header, 56, 8).unwrap_or(0) })
+        Some(Self { bytes: bytes.into(), flags, unpacked_size: number(header, 56, 8).unwrap_or(0) })
+    }
+
+    fn into_owned(self) -> Packed<'static> {
+        Packed { bytes: self.bytes.into_owned().into(), flags: self.flags, unpacked_size: self.unpacked_size }
     }
 
     fn unpack(&self) -> Option<Vec<u8>> {
         let size = self.unpacked_size.min(MAX_UNPACKED);
         match self.flags {
-            0 => Some(self.bytes.clone()),
+            0 => Some(self.bytes.to_vec()),
             FLAG_LZ4 => lz4_flex::decompress(&self.bytes, size as usize).ok(),
             _ => {
                 let mut text = Vec::new();

@@ -60,7 +60,7 @@ pub struct Kernel {
     footprint: OnceLock<footprint::Footprint>,
     triggers_dependents: OnceLock<bool>,
     may_poll: OnceLock<bool>,
-    flags: OnceLock<Option<flags::Flags>>,
+    flags: OnceLock<Option<Box<flags::Flags>>>,
 }
 
 impl Kernel {
@@ -107,9 +107,9 @@ pub fn changes() -> u64 {
     CHANGES.load(Ordering::Acquire)
 }
 
-pub fn load(handle: Word, is_library: bool, code: Code) {
+pub fn load(handle: Word, is_library: bool, code: Arc<Code>) {
     unload(handle);
-    let module = Arc::new(Module { handle, is_library, code: code.shared() });
+    let module = Arc::new(Module { handle, is_library, code });
     lock(&REGISTRY).modules.insert(handle, module);
 }
 

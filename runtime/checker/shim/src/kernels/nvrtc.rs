@@ -1,6 +1,7 @@
 //! The NVRTC hooks. They turn line information on, and remember which source each image was compiled from.
 
 use std::{
+    cell::LazyCell,
     collections::{BTreeMap, VecDeque},
     hash::BuildHasher,
     sync::{Arc, Mutex},
@@ -44,8 +45,8 @@ hooks! { |entry|
 }
 
 pub fn compiled(image: &[u8]) -> Option<Compiled> {
-    let hash = FxBuildHasher.hash_one(image);
-    lock(&IMAGES).iter().rfind(|(other, _)| *other == hash).map(|(_, compiled)| compiled.clone())
+    let hash = LazyCell::new(|| FxBuildHasher.hash_one(identity(image)));
+    lock(&IMAGES).iter().rfind(|(other, _)| *other == *hash).map(|(_, compiled)| compiled.clone())
 }
 
 fn created(entry: &Entry, place: Word, source: Word) -> Option<()> {

@@ -1,14 +1,15 @@
 //! The accesses of a kernel without PTX. Its machine code tells the direction of each pointer, but not how far it reaches.
 
 use inflight_footprint::{MachineCode, PointerUse};
-use inflight_order::{Access, Mode};
+use inflight_order::{Access, Memory, Mode, Order};
 
 use super::{
     Kernel,
     footprint::{POINTERS, mode_of, reach_in},
 };
 use crate::{
-    log, state,
+    log,
+    state::Info,
     table::{Word, symbol},
 };
 
@@ -36,22 +37,24 @@ impl Opaque {
         Self { code: cubin.and_then(|cubin| MachineCode::of(cubin, &symbol)), is_frameworks }
     }
 
-    pub fn for_each_access(&self, params: &[u8], mut each: impl FnMut(Access)) {
-        state::with(|state| {
-            let block = |address| POINTERS.contains(&address).then(|| state.order.block(address)).flatten();
-            let unknown = |&word| PointerUse { address: u64::from_ne_bytes(word), mode: None, is_sure: false };
-            let uses = match &self.code {
-                Some(code) => code.uses(params, |address| block(address).is_some()),
-                None => params.as_chunks().0.iter().map(unknown).collect(),
-            };
-            for PointerUse { address, mode, is_sure } in uses {
-                let Some(block) = block(address) else { continue };
-                let is_exact = is_sure && self.is_frameworks && block.allocated.data.is_pool;
-                // Like atomics, two uses of unknown direction race with all others but not with each other.
-                let (mode, guess) = mode.map_or((Mode::Atomic, ANYTHING), |mode| (mode_of(mode), ANYWHERE));
-                each(Access { span: reach_in(block, address), mode, guess: Some(guess).filter(|_| !is_exact) });
+    pub fn for_each_access(&self, order: &Order<Info>, params: &[u8], mut each: impl FnMut(Access)) {
+        let block = |address| POINTERS.contains(&address).then(|| order.block(address)).flatten();
+        let unknown = |&word| PointerUse { address: u64::from_ne_bytes(word), mode: None, is_sure: false };
+        let uses = match &self.code {
+            Some(code) => code.uses(params, |address| block(address).is_some()),
+            None => params.as_chunks().0.iter().map(unknown).collect(),
+        };
+        for &PointerUse { address, mode, is_sure } in &uses {
+            let Some(block) = block(address) else { continue };
+            // The unused parts of a structure hold what lay on the stack, and a framework's tensors are on the device.
+            if self.is_frameworks && !is_sure && matches!(block.memory, Memory::Pinned | Memory::Registered) {
+                continue;
             }
-        });
+            let is_exact = is_sure && self.is_frameworks && block.allocated.data.is_pool;
+            // Like atomics, two uses of unknown direction race with all others but not with each other.
+            let (mode, guess) = mode.map_or((Mode::Atomic, ANYTHING), |mode| (mode_of(mode), ANYWHERE));
+            each(Access { span: reach_in(block, address), mode, guess: Some(guess).filter(|_| !is_exact) });
+        }
     }
 }
 

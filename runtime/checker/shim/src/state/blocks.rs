@@ -16,7 +16,7 @@ impl State {
         self.order.allocate(op, bytes.clone(), memory);
         bounds::note_block(memory);
         if memory != Memory::Device && !bytes.is_empty() {
-            guard::watch(bytes, pages);
+            guard::watch(bytes, pages, memory == Memory::Registered);
         }
     }
 

@@ -72,7 +72,7 @@ impl State {
     }
 
     /// What the host knows once it has seen these bytes of the flag set. `None` if its kernel is not in flight.
-    fn behind(&self, flag: &Flag, bytes: Span, takes_in_kernel: bool) -> Option<Point> {
+    fn behind(&mut self, flag: &Flag, bytes: Span, takes_in_kernel: bool) -> Option<Point> {
         let mut known = None::<Point>;
         self.order.on_streams(bytes, |op, _| {
             if op.data.origin.what == flag.kernel {
@@ -92,6 +92,13 @@ impl State {
     /// Takes the kernels for finished whose flags cannot be followed.
     #[inline]
     pub(super) fn pass_unseen_flags(&mut self) {
+        if !self.flags.is_empty() {
+            self.pass_each_unseen_flag();
+        }
+    }
+
+    #[cold]
+    fn pass_each_unseen_flag(&mut self) {
         for index in 0..self.flags.0.len() {
             let flag = self.flags.0[index];
             if let Some(reason) = flag.blindness()

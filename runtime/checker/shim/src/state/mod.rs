@@ -30,7 +30,7 @@ pub use self::{
     history::{Awaited, History},
     messages::Request,
     queues::{Name, Queue, Snapshot, find_queue},
-    series::SeriesId,
+    series::Series,
     work::{Action, Observed, watch},
 };
 use crate::{
@@ -103,9 +103,7 @@ pub struct State {
     flags: flags::Flags,
     messages: messages::Messages,
     view: View,
-    /// How often the lock has been taken.
-    turn: u64,
-    series: Option<series::Series>,
+    series: Option<Series>,
     threads: limits::Workers,
     /// What must be done once the lock is released.
     pub findings: Vec<Finding>,
@@ -120,7 +118,7 @@ pub fn with<T>(change: impl FnOnce(&mut State) -> T) -> Option<T> {
     contain(|| {
         let mut state = lock(&STATE);
         crate::annotations::note_progress();
-        state.turn += 1;
+        state.suspend_series();
         state.view = View::enter(&mut state.order);
         state.pass_unseen_flags();
         let result = change(&mut state);
@@ -168,7 +166,6 @@ impl State {
             flags,
             messages,
             view,
-            turn: 0,
             series: None,
             threads,
             findings,

@@ -18,13 +18,16 @@ use crate::{guard, table::Word};
 static REMOVALS: AtomicU64 = AtomicU64::new(0);
 
 /// The stream of this name, if it is known. A thread's last answer is given again without the model's lock.
+#[inline(always)]
 pub fn find_queue(name: Name) -> Option<Queue> {
     thread_local!(static LAST: Cell<Option<(u64, Name, Queue)>> = const { Cell::new(None) });
+    #[inline(never)]
+    fn look_up(name: Name, removals: u64) -> Option<Queue> {
+        super::with(|state| state.queues.get(name))?.inspect(|&queue| LAST.set(Some((removals, name, queue))))
+    }
     let removals = REMOVALS.load(Ordering::Acquire);
     let last = LAST.get().filter(|last| (last.0, last.1) == (removals, name)).map(|(.., queue)| queue);
-    last.or_else(|| {
-        super::with(|state| state.queues.get(name))?.inspect(|&queue| LAST.set(Some((removals, name, queue))))
-    })
+    last.or_else(|| look_up(name, removals))
 }
 
 /// What a stream handle means. The default streams have the same handle in every context and thread.

@@ -11,7 +11,7 @@ mod shape;
 
 pub use arguments::{Arguments, Library, mode_of};
 pub use lookup::{Symbol, find, remember};
-pub use rebind::{Object, for_each_object, rebind_imports};
+pub use rebind::{Object, for_each_object, loads_and_unloads, rebind_imports};
 pub use shape::Shape;
 
 /// One argument of a C function. The bits above the argument's own width are garbage.

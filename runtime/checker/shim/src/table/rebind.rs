@@ -41,6 +41,19 @@ pub fn for_each_object<F: FnMut(Object)>(mut visit: F) {
     unsafe { libc::dl_iterate_phdr(Some(step::<F>), (&raw mut visit).cast()) };
 }
 
+/// How many objects the loader has loaded so far, and how many it has unloaded.
+pub fn loads_and_unloads() -> (u64, u64) {
+    unsafe extern "C" fn first(info: *mut libc::dl_phdr_info, _: usize, counts: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description, and `counts` is the pair below.
+        unsafe { *counts.cast() = ((*info).dlpi_adds, (*info).dlpi_subs) };
+        1
+    }
+    let mut counts = (0u64, 0u64);
+    // SAFETY: `first` stores such a pair.
+    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut counts).cast()) };
+    counts
+}
+
 /// Redirects each import for which `replacement` gives an address. `replacement` must not use the loader.
 pub fn rebind_imports(replacement: impl Fn(&CStr) -> Option<*const c_void>) {
     for_each_object(|object| {

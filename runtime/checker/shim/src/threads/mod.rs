@@ -86,6 +86,11 @@ extern "C" fn inflight_threads_1() -> *const Hooks {
 }
 
 #[inline]
+pub fn has_parted() -> bool {
+    HAS_PARTED.load(SeqCst)
+}
+
+#[inline]
 pub fn are_apart() -> bool {
     HAS_PARTED.load(SeqCst) && !HAS_GIVEN_UP.load(SeqCst) && !fault::has_stopped()
 }

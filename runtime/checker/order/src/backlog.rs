@@ -1,0 +1,92 @@
+//! A lane's latest accesses, in the order in which they came.
+//!
+//! The host waits for most work before anything unordered comes near its bytes. So an access goes into the
+//! [`Shadow`](crate::shadow::Shadow), which costs far more, only once something does.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use crate::{Access, Op, Span, shadow::Record};
+
+const MOST_ACCESSES: usize = 1 << 12;
+
+/// To index an access costs about as much as to look at it this often.
+const LOOKS_PER_ACCESS: usize = 32;
+
+pub(crate) struct Backlog<T> {
+    ops: VecDeque<Entry<T>>,
+    /// Each with the generation of its allocation.
+    accesses: VecDeque<(Access, u64)>,
+    /// How many accesses searches have looked at, less what those that are gone have made up for.
+    looks: usize,
+}
+
+struct Entry<T> {
+    op: Arc<Op<T>>,
+    time: u64,
+    /// How many of the accesses are its own.
+    count: usize,
+}
+
+impl<T> Default for Backlog<T> {
+    fn default() -> Self {
+        Self { ops: VecDeque::new(), accesses: VecDeque::new(), looks: 0 }
+    }
+}
+
+impl<T> Backlog<T> {
+    pub fn len(&self) -> usize {
+        self.accesses.len()
+    }
+
+    /// Forgets the first operation if it ended by `horizon`, and gives it.
+    pub fn retire(&mut self, horizon: u64) -> Option<Arc<Op<T>>> {
+        self.ops.front().filter(|first| first.time <= horizon)?;
+        let Entry { op, count, .. } = self.ops.pop_front()?;
+        self.accesses.drain(..count);
+        self.looks = self.looks.saturating_sub(LOOKS_PER_ACCESS * count);
+        self.ops.front().inspect(|next| prefetch(Arc::as_ptr(&next.op).wrapping_byte_sub(16), size_of::<Op<T>>() + 16));
+        Some(op)
+    }
+
+    /// Whether it can take another access, if need be in the place of those that ended by `horizon`.
+    pub fn has_room(&mut self, horizon: u64) -> bool {
+        while self.len() >= MOST_ACCESSES && self.retire(horizon).is_some() {}
+        self.len() < MOST_ACCESSES
+    }
+
+    pub fn push(&mut self, op: &Arc<Op<T>>, access: Access, generation: u64) {
+        match self.ops.back_mut().filter(|last| Arc::ptr_eq(&last.op, op)) {
+            Some(last) => last.count += 1,
+            None => self.ops.push_back(Entry { op: op.clone(), time: op.time(), count: 1 }),
+        }
+        self.accesses.push_back((access, generation));
+        self.accesses.back().inspect(|&last| prefetch(std::ptr::from_ref(last).wrapping_add(8), 1));
+    }
+
+    /// Whether an access after `time` may be near `span`. Once searches have cost more than an index, any may be.
+    pub fn may_be_near(&mut self, span: Span, time: u64) -> bool {
+        let ended: usize = self.ops.iter().take_while(|entry| entry.time <= time).map(|entry| entry.count).sum();
+        self.looks += self.len();
+        let is_near = |other: Span| other.start() < span.end() && span.start() < other.end();
+        self.looks > LOOKS_PER_ACCESS * self.len()
+            || self.accesses.range(ended..).any(|(access, _)| is_near(access.span))
+    }
+
+    pub fn drain(&mut self) -> impl Iterator<Item = Record<T>> {
+        self.looks = 0;
+        let ops = self.ops.drain(..).flat_map(|entry| std::iter::repeat_n(entry.op, entry.count));
+        self.accesses.drain(..).zip(ops).map(|((access, generation), op)| Record { op, access, generation })
+    }
+}
+
+/// Fetches what the next launch will write. The program's own work leaves little of it in the cache.
+#[allow(unsafe_code)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+fn prefetch<T>(start: *const T, len: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..len + 63).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch may name any address.
+        unsafe { _mm_prefetch(start.cast::<i8>().wrapping_add(offset), _MM_HINT_T0) };
+    }
+}
