@@ -44,7 +44,6 @@ impl<T> Backlog<T> {
         let Entry { op, count, .. } = self.ops.pop_front()?;
         self.accesses.drain(..count);
         self.looks = self.looks.saturating_sub(LOOKS_PER_ACCESS * count);
-        self.ops.front().inspect(|next| prefetch(Arc::as_ptr(&next.op).wrapping_byte_sub(16), size_of::<Op<T>>() + 16));
         Some(op)
     }
 
@@ -60,7 +59,6 @@ impl<T> Backlog<T> {
             None => self.ops.push_back(Entry { op: op.clone(), time: op.time(), count: 1 }),
         }
         self.accesses.push_back((access, generation));
-        self.accesses.back().inspect(|&last| prefetch(std::ptr::from_ref(last).wrapping_add(8), 1));
     }
 
     /// Whether an access after `time` may be near `span`. Once searches have cost more than an index, any may be.
@@ -76,17 +74,5 @@ impl<T> Backlog<T> {
         self.looks = 0;
         let ops = self.ops.drain(..).flat_map(|entry| std::iter::repeat_n(entry.op, entry.count));
         self.accesses.drain(..).zip(ops).map(|((access, generation), op)| Record { op, access, generation })
-    }
-}
-
-/// Fetches what the next launch will write. The program's own work leaves little of it in the cache.
-#[allow(unsafe_code)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-fn prefetch<T>(start: *const T, len: usize) {
-    #[cfg(target_arch = "x86_64")]
-    for offset in (0..len + 63).step_by(64) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: a prefetch may name any address.
-        unsafe { _mm_prefetch(start.cast::<i8>().wrapping_add(offset), _MM_HINT_T0) };
     }
 }
