@@ -25,7 +25,7 @@ pub fn functions_at_risk(world: World, candidates: &[FunctionId]) -> FxHashSet<F
     let crates: FxHashSet<_> = large.iter().map(|&id| program.crate_of(program[id].scope)).collect();
     let visible: FxHashSet<_> = crates.iter().flat_map(|&krate| &program.crates[krate].visible).collect();
     let is_visible = |id: &FunctionId| visible.contains(&program.crate_of(program[*id].scope));
-    let mut wave: Vec<_> = reach.sources().filter(is_visible).collect();
+    let mut wave: Vec<_> = visible.iter().flat_map(|&&krate| reach.sources_in(krate)).copied().collect();
     // A callee may count on tracking that this function has off.
     wave.par_extend(large.par_iter().filter(|&&id| world.facts.is_tracking_off(id)));
     wave.sort_unstable();

@@ -143,8 +143,8 @@ pub struct Facts<'p> {
     /// The functions of each `impl` block, by the name of its type.
     methods: OnceLock<FxHashMap<Name, Vec<FunctionId>>>,
     homes: OnceLock<Option<Held>>,
-    /// These two are for each crate.
-    makes_no_stream: Vec<OnceLock<bool>>,
+    raw_allocations: Memo<usize, Vec<Memory>>,
+    /// For each crate.
     raw_host_memory: Vec<OnceLock<Vec<Memory>>>,
     rebinds_handles: OnceLock<bool>,
 }
@@ -166,7 +166,7 @@ impl<'p> Facts<'p> {
             methods: OnceLock::new(),
             homes: OnceLock::new(),
             raw_host_memory: program.crates.iter().map(|_| OnceLock::new()).collect(),
-            makes_no_stream: program.crates.iter().map(|_| OnceLock::new()).collect(),
+            raw_allocations: Memo::default(),
             rebinds_handles: OnceLock::new(),
         }
     }
@@ -230,18 +230,24 @@ impl<'p> Facts<'p> {
     /// bare addresses.
     pub fn raw_host_memory(&self, krate: usize) -> &[Memory] {
         without_waiting::<Vec<_>>(&self.raw_host_memory[krate], || {
-            let sources: Vec<_> = self.reach.sources().filter(|&id| self.is_related(krate, id)).collect();
-            self.bodies.prepare(&sources);
-            let calls = sources.into_iter().filter_map(|id| self.outline(id)).flat_map(|outline| &outline.calls);
-            let kinds: Vec<_> = calls.filter_map(|call| api::raw_allocation(self.called_name(call)?)).collect();
+            let kinds: Vec<_> = self.related(krate).flat_map(|other| self.raw_allocations(other)).collect();
             [Memory::Pinned, Memory::Unified, Memory::Registered].into_iter().filter(|it| kinds.contains(it)).collect()
         })
     }
 
-    /// Whether a function lies in a crate that `krate` uses, or in one that uses it.
-    fn is_related(&self, krate: usize, function: FunctionId) -> bool {
-        let (crates, other) = (&self.program.crates, self.program.crate_of(self.program[function].scope));
-        crates[krate].visible.contains(&other) || crates[other].visible.contains(&krate)
+    fn raw_allocations(&self, krate: usize) -> Vec<Memory> {
+        self.raw_allocations.get(krate, || {
+            let sources = self.reach.sources_in(krate);
+            self.bodies.prepare(sources);
+            let calls = sources.iter().filter_map(|&id| self.outline(id)).flat_map(|outline| &outline.calls);
+            calls.filter_map(|call| api::raw_allocation(self.called_name(call)?)).collect()
+        })
+    }
+
+    /// The crates that `krate` uses, itself, and those that use it.
+    fn related(&self, krate: usize) -> impl Iterator<Item = usize> {
+        let krate = &self.program.crates[krate];
+        krate.visible.iter().chain(&krate.dependents).copied()
     }
 
     /// Whether a library's handle may get another stream than it was made with.

@@ -18,6 +18,10 @@ use crate::{
 /// The heaviest function that is followed where it has a summary, and the same for one that only computes.
 const LIGHT: usize = 350;
 const LIGHT_AND_PLAIN: usize = 250;
+/// The same while a request is pending, as a summary seldom knows which requests its function completes.
+const LIGHT_BESIDE_REQUESTS: usize = 700;
+/// The same for one that its summary cannot stand for, within any number of others.
+const LIGHT_AND_NEEDED: usize = 1400;
 /// A body up to this many bytes is followed unweighed, and one up to the second even if it only computes.
 const TINY_BODY: usize = 160;
 const SMALL_BODY: usize = 400;
@@ -81,6 +85,7 @@ impl<'p> Machine<'p> {
             _ if avoids_following || !has_room => 0,
             Precision::Coarse => LIGHT_AND_PLAIN / 2,
             _ if is_plain => LIGHT_AND_PLAIN,
+            _ if self.has_requests() => LIGHT_BESIDE_REQUESTS,
             _ => LIGHT,
         };
         match Analyses::of_callee(self.world, &self.search, id) {
@@ -90,12 +95,16 @@ impl<'p> Machine<'p> {
             Some(_) if is_plain => Treatment::Skip,
             Some(analysis)
                 if (analysis.summary.is_unbalanced || self.needs_its_arguments(id, arguments))
-                    && (may_be_heavy() || has_room && !avoids_following && analysis.weight <= 2 * LIGHT) =>
+                    && (may_be_heavy() || has_room && !avoids_following && analysis.weight <= LIGHT_AND_NEEDED) =>
             {
                 heavy
             }
             Some(analysis) => Treatment::Summarize(analysis),
         }
+    }
+
+    fn has_requests(&self) -> bool {
+        self.timeline.pending().iter().any(|pending| pending.operation.is_request())
     }
 
     /// Whether a call is given something that its summary could not foresee.
@@ -122,11 +131,10 @@ impl<'p> Machine<'p> {
                 is_generic && matches!(value, Value::Record(_)) && self.holds_resources(&value)
             }
         };
-        let has_requests = self.timeline.pending().iter().any(|pending| pending.operation.is_request());
         let mut is_request = |value: &Value| matches!(self.type_of(value), Ty::Api(Kind::Request, _));
         self.devices.is_in_group()
             || arguments.iter().zip(declared).any(is_telling)
-            || has_requests && arguments.iter().any(|argument| self.any_within(argument, &mut is_request))
+            || self.has_requests() && arguments.iter().any(|argument| self.any_within(argument, &mut is_request))
     }
 }
 

@@ -51,8 +51,22 @@ impl<'a> Program<'a> {
                 target.root.parent().is_some_and(|folder| folder.ends_with("tests") || folder.ends_with("benches"));
             let mut in_order = visible.clone();
             in_order.sort_unstable();
-            program.crates.push(CrateInfo { target, root, visible, in_order, uses_cudarc, uses_api, is_test });
+            let dependents = Vec::new();
+            program.crates.push(CrateInfo {
+                target,
+                root,
+                visible,
+                in_order,
+                dependents,
+                uses_cudarc,
+                uses_api,
+                is_test,
+            });
             program.add_file(root, tree.as_ref());
+        }
+        for krate in 0..program.crates.len() {
+            let used = program.crates[krate].visible[1..].to_vec();
+            used.into_iter().for_each(|other| program.crates[other].dependents.push(krate));
         }
         program
     }

@@ -84,6 +84,8 @@ pub struct CrateInfo<'a> {
     /// The crate itself and those that it depends on, directly or not: the nearest first, and sorted.
     pub visible: Vec<usize>,
     in_order: Vec<usize>,
+    /// The other crates to which it is visible.
+    pub dependents: Vec<usize>,
     /// Whether any of the visible crates uses cudarc.
     pub uses_cudarc: bool,
     /// Whether any of them may use cudarc or rsmpi, so that a name of theirs can mean them.

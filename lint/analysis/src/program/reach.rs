@@ -2,7 +2,7 @@
 //!
 //! This is cheap and errs towards yes. It decides which bodies are worth parsing again and following.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -56,8 +56,8 @@ pub struct Reach {
     distances: Vec<Option<u32>>,
     /// The functions whose effects come from a prototype, an attribute or a row of the user's.
     described: FxHashSet<FunctionId>,
-    /// Those, and the ones that call the API for more than a wait.
-    sources: FxHashSet<FunctionId>,
+    /// For each crate, those and the ones that call the API for more than a wait.
+    sources: Vec<Vec<FunctionId>>,
     /// The names of the API, and of the functions and macros that reach it.
     active: FxHashSet<Mention>,
     callers: FxHashMap<Mention, Vec<Caller>>,
@@ -76,7 +76,7 @@ impl Reach {
     pub fn new(program: &Program, rows: &[ApiRow]) -> Self {
         let distances = vec![None; program.functions.len()];
         let mut reach = Self { distances, callers: callers(program), ..Self::default() };
-        let mut queue = VecDeque::new();
+        let (mut queue, mut sources) = (VecDeque::new(), BTreeSet::new());
         let described = rows.iter().filter_map(|row| row.function.rsplit("::").next());
         let described: FxHashSet<_> = described.collect();
         // A single word such as `send` only counts in a file that speaks of the libraries.
@@ -102,7 +102,7 @@ impl Reach {
             if is_opaque && is_near || described.contains(function.name.as_str()) {
                 reach.distances[id.0] = Some(0);
                 reach.described.insert(id);
-                reach.sources.insert(id);
+                sources.insert(id);
                 queue.extend(names(program, function).map(|mention| (mention, Some(id), 0)));
             }
         }
@@ -117,7 +117,7 @@ impl Reach {
                     && may_mean_api(id, mention)
                     && !waits.contains(&mention)
                 {
-                    reach.sources.insert(id);
+                    sources.insert(id);
                 }
                 match caller {
                     Caller::Alias(name) => queue.push_front((name, callee, distance)),
@@ -130,6 +130,8 @@ impl Reach {
                 }
             }
         }
+        reach.sources = vec![Vec::new(); program.crates.len()];
+        sources.into_iter().for_each(|id| reach.sources[program.crate_of(program[id].scope)].push(id));
         reach.small_programs = reach.small_programs(program);
         reach
     }
@@ -159,9 +161,9 @@ impl Reach {
         self.small_programs[krate].len() == program.crates[krate].visible.len()
     }
 
-    /// The functions that may touch a buffer through the API themselves, or start a race otherwise.
-    pub fn sources(&self) -> impl Iterator<Item = FunctionId> {
-        self.sources.iter().copied()
+    /// A crate's functions that may touch a buffer through the API themselves, or start a race otherwise.
+    pub fn sources_in(&self, krate: usize) -> &[FunctionId] {
+        &self.sources[krate]
     }
 
     pub fn is_described(&self, id: FunctionId) -> bool {

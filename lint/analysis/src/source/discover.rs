@@ -2,11 +2,12 @@
 
 use std::{
     cell::LazyCell,
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
 };
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use toml::{Table, Value};
 
 use super::{
@@ -32,8 +33,13 @@ pub fn packages(files: &[PathBuf], crates: &mut Vec<Crate>) {
     let mut folders: Vec<_> = neighbours.filter_map(|files| package_of(&files[0])).collect();
     folders.sort();
     folders.dedup();
+    let real = LazyCell::new(|| BTreeSet::from_iter(files.iter().map(|file| real_path(file))));
+    // Paths sort by their parts, so those below a folder follow it directly.
+    let has_file_in =
+        |folder: &Path| real.range(real_path(folder)..).next().is_some_and(|it| it.starts_with(real_path(folder)));
+    let listed: FxHashSet<_> = files.iter().map(PathBuf::as_path).collect();
     for folder in folders {
-        finder.package(&folder, files);
+        finder.package(&folder, &|root| listed.contains(root) || has_file_in(root.parent().unwrap_or(&folder)));
     }
 }
 
@@ -209,7 +215,8 @@ struct Finder<'c> {
 }
 
 impl Finder<'_> {
-    fn package(&mut self, folder: &Path, files: &[PathBuf]) {
+    /// `is_wanted` tells by its root file whether a program may hold any of the files that are checked.
+    fn package(&mut self, folder: &Path, is_wanted: &dyn Fn(&Path) -> bool) {
         let Some(manifest) = Manifest::read(folder) else { return };
         let library = self.library(folder);
         let mut base = Crate { selected: true, test: true, ..self.template(&manifest) };
@@ -219,13 +226,8 @@ impl Finder<'_> {
             let name = library.name.clone();
             base.dependencies.push(Dependency { package: name.clone(), name, index: Some(index) });
         }
-        let ours: Vec<_> = files.iter().filter(|file| file.starts_with(folder) || folder.is_absolute()).collect();
-        let real = LazyCell::new(|| Vec::from_iter(ours.iter().map(|file| real_path(file))));
-        for root in manifest.program_roots() {
-            let beside = real_path(root.parent().unwrap_or(folder));
-            if ours.iter().any(|file| **file == root) || real.iter().any(|file| file.starts_with(&beside)) {
-                self.crates.push(Crate { name: stem(&root), root, ..base.clone() });
-            }
+        for root in manifest.program_roots().into_iter().filter(|root| is_wanted(root)) {
+            self.crates.push(Crate { name: stem(&root), root, ..base.clone() });
         }
     }
 
