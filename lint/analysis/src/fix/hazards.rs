@@ -10,7 +10,7 @@ use super::{
     Clue,
     definitions::{Function, Key, key},
     file::{File, Files, covers},
-    site::TracedSpan,
+    site::Site,
     uses::{Call, Form},
 };
 
@@ -43,11 +43,11 @@ impl<'f> Hazards<'f> {
         Self { files, captures: CAPTURE.stretches(files), groups: GROUP.stretches(files) }
     }
 
-    pub fn lets_a_stream_wait(&self, site: &TracedSpan) -> bool {
+    pub fn lets_a_stream_wait(&self, site: &Site) -> bool {
         !touches(&self.captures, site)
     }
 
-    pub fn lets_the_host_wait(&self, site: &TracedSpan) -> bool {
+    pub fn lets_the_host_wait(&self, site: &Site) -> bool {
         !touches(&self.captures, site) && !touches(&self.groups, site)
     }
 
@@ -70,7 +70,7 @@ fn functions(file: &File) -> impl Iterator<Item = Function<'_>> {
     file.definitions().iter().map(move |definition| (file, definition))
 }
 
-fn touches(stretches: &[Stretch], site: &TracedSpan) -> bool {
+fn touches(stretches: &[Stretch], site: &Site) -> bool {
     let mut own = stretches.iter().filter(|((file, _), _)| std::ptr::eq(*file, site.file));
     own.any(|(_, bytes)| bytes.contains(&site.range.start) || bytes.contains(&site.range.end))
 }

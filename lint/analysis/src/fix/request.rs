@@ -9,7 +9,7 @@ use super::{
     Clue,
     file::{Files, covers, range},
     reorder::is_local,
-    site::{Node, TracedSpan, sites},
+    site::{Node, Site, sites},
     uses::{Call, Form, Uses},
 };
 
@@ -18,7 +18,7 @@ pub(super) fn complete_first(files: &Files, clue: &Clue) -> Vec<Fix> {
 }
 
 /// One candidate for each wait that follows in the block, and one for all of them.
-fn moves(files: &Files, site: &TracedSpan) -> Vec<Fix> {
+fn moves(files: &Files, site: &Site) -> Vec<Fix> {
     let (file, mut crossed, mut fixes) = (site.file, vec![Uses::of(site.node)], Vec::new());
     let is_access = |call: &Call| covers(&site.frame.range, &call.arguments);
     for statement in site.rest {
@@ -48,7 +48,7 @@ fn moves(files: &Files, site: &TracedSpan) -> Vec<Fix> {
 
 /// The order of two such waits does not matter, since MPI makes progress on all requests in either. Other things have
 /// a `wait` too: the program's own types, and the barriers and condition variables of threads.
-fn completes_a_request(files: &Files, site: &TracedSpan, call: &Call) -> bool {
+fn completes_a_request(files: &Files, site: &Site, call: &Call) -> bool {
     let waits_for_threads = ["Barrier::", "Condvar", "sync::Barrier"].iter().any(|name| site.file.text.contains(name));
     let is_method = ["wait", "wait_without_status", "wait_all"].contains(&call.name.as_str());
     call.name.starts_with("MPI_Wait")

@@ -6,7 +6,7 @@ use syn::visit::{self, Visit};
 use syn::{Expr, ReturnType, Visibility};
 
 use super::file::{File, covers, range};
-use super::site::{Body, Node, TracedSpan};
+use super::site::{Body, Node, Site};
 
 /// Handles a wait's error where nothing else fits.
 pub(super) const EXPECT: &str = r#".expect("waiting for the GPU failed")"#;
@@ -96,7 +96,7 @@ pub(super) fn mentions(text: &str, name: &str) -> bool {
     })
 }
 
-impl<'f> TracedSpan<'f> {
+impl<'f> Site<'f> {
     /// Whether a name that is live at the access can be used at this site too.
     pub fn can_use(&self, name: &str) -> bool {
         let (text, root) = (&self.file.text, name.split('.').next().unwrap_or(name));

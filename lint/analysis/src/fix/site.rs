@@ -39,7 +39,7 @@ impl<'f> Node<'f> {
 
 /// A statement that holds an access, or the last one before a closing brace.
 #[derive(Clone)]
-pub(super) struct TracedSpan<'f> {
+pub(super) struct Site<'f> {
     pub file: &'f File,
     pub frame: &'f Frame,
     pub range: Range<usize>,
@@ -50,7 +50,7 @@ pub(super) struct TracedSpan<'f> {
     pub bodies: Vec<Body<'f>>,
 }
 
-impl<'f> TracedSpan<'f> {
+impl<'f> Site<'f> {
     pub fn body(&self) -> &Body<'f> {
         &self.bodies[self.bodies.len() - 1]
     }
@@ -86,7 +86,7 @@ impl<'f> TracedSpan<'f> {
 }
 
 /// The sites of each frame of a call stack, nearest to the access first.
-pub(super) fn sites<'f>(files: &'f Files, frames: &'f [Frame]) -> Vec<Vec<TracedSpan<'f>>> {
+pub(super) fn sites<'f>(files: &'f Files, frames: &'f [Frame]) -> Vec<Vec<Site<'f>>> {
     let around = |frame| {
         let mut finder = Finder { file: files.of(frame)?, frame, bodies: Vec::new(), sites: Vec::new() };
         finder.visit_file(finder.file.tree()?);
@@ -98,7 +98,7 @@ pub(super) fn sites<'f>(files: &'f Files, frames: &'f [Frame]) -> Vec<Vec<Traced
     frames.iter().filter_map(around).collect()
 }
 
-fn is_alone_in_unsafe(site: &TracedSpan) -> bool {
+fn is_alone_in_unsafe(site: &Site) -> bool {
     let before = site.file.text[..site.range.start].trim_end().strip_suffix('{');
     site.rest.is_empty() && before.is_some_and(|before| before.trim_end().ends_with("unsafe"))
 }
@@ -107,13 +107,13 @@ struct Finder<'f> {
     file: &'f File,
     frame: &'f Frame,
     bodies: Vec<Body<'f>>,
-    sites: Vec<TracedSpan<'f>>,
+    sites: Vec<Site<'f>>,
 }
 
 impl<'f> Finder<'f> {
     fn add(&mut self, range: Range<usize>, node: Node<'f>, rest: &'f [Stmt]) {
         if !self.bodies.is_empty() {
-            self.sites.push(TracedSpan {
+            self.sites.push(Site {
                 file: self.file,
                 frame: self.frame,
                 range,

@@ -10,7 +10,7 @@ use super::{
     file::{Files, covers, range},
     reorder::is_pure,
     safety::{Facts, callee, is_driver_call, mentions},
-    site::{Node, TracedSpan, sites},
+    site::{Node, Site, sites},
     uses::{Form, Uses},
     wait::Waits,
 };
@@ -60,7 +60,7 @@ pub(super) fn keep(files: &Files, waits: &Waits, clue: &Clue) -> Vec<Candidate> 
 
 /// Takes the call at `made`, with its error handling, out of a site's statement. It must be borrowed there, and run
 /// whenever the statement does.
-fn hoist(files: &Files, site: &TracedSpan, made: &Range<usize>) -> Option<Binding> {
+fn hoist(files: &Files, site: &Site, made: &Range<usize>) -> Option<Binding> {
     let (text, facts) = (&site.file.text, Facts::of(site.node));
     let mut around: Vec<_> = facts.expressions.iter().copied().filter(|expr| covers(&range(expr), made)).collect();
     let mut value = around.pop()?;
@@ -98,7 +98,7 @@ fn hoist(files: &Files, site: &TracedSpan, made: &Range<usize>) -> Option<Bindin
 }
 
 /// Whether a part of a statement gives the same value, and leaves the same for the rest, if it is evaluated first.
-fn can_go_first(files: &Files, site: &TracedSpan, facts: &Facts, value: &Expr) -> bool {
+fn can_go_first(files: &Files, site: &Site, facts: &Facts, value: &Expr) -> bool {
     let (statement, moved) = (Uses::of(site.node), Uses::of(Node::Bare(value)));
     let passed = site.range.start..range(value).start;
     let only_allocates = |name: &str| ["alloc", "alloc_zeros", "clone_dtod", "clone_htod", "try_clone"].contains(&name);

@@ -8,7 +8,7 @@ use super::{
     hazards::Hazards,
     indirection,
     safety::Facts,
-    site::{TracedSpan, sites},
+    site::{Site, sites},
 };
 
 /// Narrowest first. A stream that waits leaves the host free, and an event holds less work than its stream.
@@ -30,11 +30,11 @@ pub(super) struct Wait {
 }
 
 impl Wait {
-    pub fn statement(&self, site: &TracedSpan) -> String {
+    pub fn statement(&self, site: &Site) -> String {
         format!("{}{};", self.call, site.error_handling())
     }
 
-    fn candidate(&self, site: &TracedSpan, width: Width, edits: Vec<Edit>) -> Candidate {
+    fn candidate(&self, site: &Site, width: Width, edits: Vec<Edit>) -> Candidate {
         let fix = Fix { title: format!("add `{}`", self.call), edits };
         let function = Some((site.frame.file.clone(), site.bodies[0].range.clone()));
         Candidate { fix, wait: Some(self.call.clone()), width: Some(width), function }
@@ -53,11 +53,11 @@ impl<'a> Waits<'a> {
     }
 
     /// Those that can be written at a site, narrowest first.
-    pub fn at(&self, site: &TracedSpan) -> Vec<Wait> {
+    pub fn at(&self, site: &Site) -> Vec<Wait> {
         self.with_names(site, site.frame.names.iter())
     }
 
-    fn with_names<'n>(&self, site: &TracedSpan, names: impl Iterator<Item = &'n Name>) -> Vec<Wait> {
+    fn with_names<'n>(&self, site: &Site, names: impl Iterator<Item = &'n Name>) -> Vec<Wait> {
         let usable: Vec<_> = names.filter(|name| site.can_use(&name.text)).collect();
         let first = |what| {
             let names = usable.iter().filter(|name| name.what == what).map(|name| &name.text);
@@ -102,7 +102,7 @@ impl<'a> Waits<'a> {
 }
 
 /// Names are only known at the later access. These are the ones that mean the same at an earlier site of its function.
-fn shared_names<'f>(earlier: &TracedSpan, later: &TracedSpan<'f>) -> Vec<&'f Name> {
+fn shared_names<'f>(earlier: &Site, later: &Site<'f>) -> Vec<&'f Name> {
     if !std::ptr::eq(earlier.file, later.file) || earlier.bodies[0].range != later.bodies[0].range {
         return Vec::new();
     }

@@ -62,13 +62,13 @@ pub enum Adapter {
 }
 
 /// The outcome of advancing. On paths that have neither ended nor an item, one was filtered out.
-pub(super) struct PathStep {
+pub(super) struct Step {
     pub has_ended: Cond,
     pub has_item: Cond,
     pub item: Value,
 }
 
-impl Default for PathStep {
+impl Default for Step {
     fn default() -> Self {
         Self { has_ended: Cond::NEVER, has_item: Cond::NEVER, item: Value::Unit }
     }
@@ -178,7 +178,7 @@ impl Builtins<'_, '_> {
         }
     }
 
-    pub(super) fn step(&mut self, iterator: &Iter) -> PathStep {
+    pub(super) fn step(&mut self, iterator: &Iter) -> Step {
         self.machine.budget.spend(1);
         // The end of a part is not that of the loop.
         if matches!(iterator, Iter::Chain(..) | Iter::Flatten(..)) {
@@ -194,7 +194,7 @@ impl Builtins<'_, '_> {
                 let following = self.machine.arithmetic(Operator::Add, &item, &step.clone().into());
                 self.machine.set(*next, following);
                 self.machine.loops.positions.insert(*next);
-                PathStep { has_ended: !has_item, has_item, item }
+                Step { has_ended: !has_item, has_item, item }
             }
             Iter::Entries(position, items) => self.step_entries(*position, items),
             Iter::Elements(indices, sequence, borrow, span) => self.step_mapped(indices, |this, index| {
@@ -215,7 +215,7 @@ impl Builtins<'_, '_> {
                 let first = self.step(first);
                 let second = self.only_on(first.has_item, |this| this.next_item(second));
                 let has_ended = first.has_ended | first.has_item & !second.has_item;
-                PathStep {
+                Step {
                     has_ended,
                     has_item: first.has_item & second.has_item,
                     item: self.machine.pair(first.item, second.item),
@@ -232,7 +232,7 @@ impl Builtins<'_, '_> {
                     (self.machine.path & is_second, second.item),
                     (self.machine.path & !is_second, first.item),
                 ]);
-                PathStep {
+                Step {
                     has_ended: is_second & second.has_ended,
                     has_item: is_second.select(second.has_item, first.has_item),
                     item,
@@ -243,13 +243,13 @@ impl Builtins<'_, '_> {
             Iter::Custom(cell, span) => {
                 let next = self.machine.call_method(Value::Ref(*cell, true), "next", &[], Vec::new(), *span);
                 let step = self.unwrapped(next);
-                PathStep { has_ended: !step.has_item, ..step }
+                Step { has_ended: !step.has_item, ..step }
             }
         }
     }
 
-    fn step_entries(&mut self, position: CellId, items: &[(Cond, Value)]) -> PathStep {
-        let mut step = PathStep::default();
+    fn step_entries(&mut self, position: CellId, items: &[(Cond, Value)]) -> Step {
+        let mut step = Step::default();
         step.item = self.split(self.machine.get(position), &mut |this, at| {
             let at = at.as_constant().map_or_else(|| this.skip_to_last(items), |at| at as usize);
             let mut rest = items.iter().enumerate().skip(at);
@@ -272,10 +272,10 @@ impl Builtins<'_, '_> {
         items.len().saturating_sub(1)
     }
 
-    fn step_one_of(&mut self, several: &Value) -> PathStep {
-        let mut all = PathStep::default();
+    fn step_one_of(&mut self, several: &Value) -> Step {
+        let mut all = Step::default();
         all.item = self.split(several.clone(), &mut |this, one| {
-            let ended = || PathStep { has_ended: Cond::ALWAYS, ..PathStep::default() };
+            let ended = || Step { has_ended: Cond::ALWAYS, ..Step::default() };
             let step = if let Value::Iter(one) = one { this.step(&one) } else { ended() };
             all.has_ended |= this.machine.path & step.has_ended;
             all.has_item |= this.machine.path & step.has_item;
@@ -284,12 +284,12 @@ impl Builtins<'_, '_> {
         all
     }
 
-    fn step_mapped(&mut self, inner: &Iter, map: impl FnOnce(&mut Self, Value) -> Value) -> PathStep {
+    fn step_mapped(&mut self, inner: &Iter, map: impl FnOnce(&mut Self, Value) -> Value) -> Step {
         let step = self.step(inner);
-        PathStep { item: self.only_on(step.has_item, |this| map(this, this.machine.narrowed(&step.item))), ..step }
+        Step { item: self.only_on(step.has_item, |this| map(this, this.machine.narrowed(&step.item))), ..step }
     }
 
-    fn step_adapted(&mut self, inner: &Iter, adapter: Adapter, closure: &Value, span: Span) -> PathStep {
+    fn step_adapted(&mut self, inner: &Iter, adapter: Adapter, closure: &Value, span: Span) -> Step {
         let mut keeps = Cond::ALWAYS;
         let step = self.step_mapped(inner, |this, item| match adapter {
             Adapter::Map => this.machine.call_value(closure.clone(), vec![item], span),
@@ -315,10 +315,10 @@ impl Builtins<'_, '_> {
                 step.item
             }
         });
-        PathStep { has_item: step.has_item & keeps, ..step }
+        Step { has_item: step.has_item & keeps, ..step }
     }
 
-    fn step_flattened(&mut self, outer: &Iter, running: CellId, span: Span) -> PathStep {
+    fn step_flattened(&mut self, outer: &Iter, running: CellId, span: Span) -> Step {
         let is_running = self.unwrapped(self.machine.get(running)).has_item;
         let has_ended = !is_running
             & self
@@ -338,7 +338,7 @@ impl Builtins<'_, '_> {
                 let step = if let Value::Iter(inner) = inner {
                     this.step(&inner)
                 } else {
-                    PathStep { has_ended: Cond::ALWAYS, ..PathStep::default() }
+                    Step { has_ended: Cond::ALWAYS, ..Step::default() }
                 };
                 has_item |= this.machine.path & step.has_item;
                 let none = this.machine.none();
@@ -346,22 +346,22 @@ impl Builtins<'_, '_> {
                 step.item
             })
         });
-        PathStep { has_ended, has_item, item }
+        Step { has_ended, has_item, item }
     }
 
     /// An `Option` or a `Result` as a step that has an item where it is full.
-    pub(super) fn unwrapped(&mut self, option: Value) -> PathStep {
+    pub(super) fn unwrapped(&mut self, option: Value) -> Step {
         let mut has_item = Cond::NEVER;
         let item = self.split(option, &mut |this, option| {
             let (is_full, payload) = this.open_option(&option);
             has_item |= this.machine.path & is_full;
             if is_full.is_possible() { this.machine.get(payload) } else { Value::Unit }
         });
-        PathStep { has_ended: Cond::NEVER, has_item, item }
+        Step { has_ended: Cond::NEVER, has_item, item }
     }
 
     /// Steps until there is an item or the end.
-    pub(super) fn next_item(&mut self, iterator: &Iter) -> PathStep {
+    pub(super) fn next_item(&mut self, iterator: &Iter) -> Step {
         let (mut searching, mut items) = (self.machine.path, Vec::new());
         for _ in 0..MAX_SKIPPED {
             let step = self.only_on(searching, |this| this.step(iterator));
@@ -375,7 +375,7 @@ impl Builtins<'_, '_> {
             items.push((searching, self.machine.lost()));
         }
         let has_item = items.iter().fold(Cond::NEVER, |any, item| any | item.0);
-        PathStep { has_ended: !has_item, has_item, item: self.machine.choice(items) }
+        Step { has_ended: !has_item, has_item, item: self.machine.choice(items) }
     }
 
     /// The same items from the other end, where that can be said.
