@@ -102,18 +102,20 @@ impl Machine<'_> {
 
     /// Returns whether any path is left.
     pub(super) fn rule_out(&mut self, condition: Cond) -> bool {
-        let failing = self.path & condition;
-        if failing.is_possible() && failing != self.path && condition.is_certain_within(self.path) {
-            self.ruled_out.push(RuledOut { at: self.path, condition, is_of_loop: false });
-        }
-        failing != self.path
+        self.exclude(condition, false)
     }
 
     /// The same for the paths on which a loop would have more or fewer passes.
     pub(super) fn rule_out_passes(&mut self, condition: Cond) -> bool {
-        let (known, is_any_left) = (self.ruled_out.len(), self.rule_out(condition));
-        self.ruled_out[known..].iter_mut().for_each(|it| it.is_of_loop = true);
-        is_any_left
+        self.exclude(condition, true)
+    }
+
+    fn exclude(&mut self, condition: Cond, is_of_loop: bool) -> bool {
+        let failing = self.path & condition;
+        if failing.is_possible() && failing != self.path && condition.is_certain_within(self.path) {
+            self.ruled_out.push(RuledOut { at: self.path, condition, is_of_loop });
+        }
+        failing != self.path
     }
 
     /// Those of `paths` on which no check fails. Only the checks that share a test with them can tell.

@@ -122,11 +122,10 @@ impl Loader<'_> {
             return None;
         }
         let slot = self.parsed.lock().unwrap_or_else(PoisonError::into_inner).entry(source.id).or_default().clone();
-        let is_described = Library::of_package(&target.name).is_some() && !source.text.contains("test");
         let parse = || {
-            syntax::parse(&source, is_described && target.root.ends_with("lib.rs"))
-                .map_err(|reason| self.sources.refuse(&source.path, reason))
-                .ok()
+            let is_library = Library::of_package(&target.name).is_some() && target.root.ends_with("lib.rs");
+            let is_described = is_library && !source.text.contains("test");
+            syntax::parse(&source, is_described).map_err(|reason| self.sources.refuse(&source.path, reason)).ok()
         };
         let file = slot.get_or_init(|| parse().map(Arc::new)).clone()?;
 

@@ -35,8 +35,10 @@ pub fn packages(files: &[PathBuf], crates: &mut Vec<Crate>) {
     folders.dedup();
     let real = LazyCell::new(|| BTreeSet::from_iter(files.iter().map(|file| real_path(file))));
     // Paths sort by their parts, so those below a folder follow it directly.
-    let has_file_in =
-        |folder: &Path| real.range(real_path(folder)..).next().is_some_and(|it| it.starts_with(real_path(folder)));
+    let has_file_in = |folder: &Path| {
+        let folder = real_path(folder);
+        real.range(folder.clone()..).next().is_some_and(|it| it.starts_with(&folder))
+    };
     let listed: FxHashSet<_> = files.iter().map(PathBuf::as_path).collect();
     for folder in folders {
         finder.package(&folder, &|root| listed.contains(root) || has_file_in(root.parent().unwrap_or(&folder)));

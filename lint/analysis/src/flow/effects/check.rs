@@ -217,8 +217,9 @@ impl Effects<'_, '_> {
                 let paths = !is_ordered & self.machine.path & pending.live & later.when & earlier.when;
                 if !paths.is_possible() {
                     let is_guarded = later.tracking == Tracking::On && earlier.tracking == Tracking::On;
-                    let rests_on_alias = stream.is_some_and(|stream| self.rests_on_alias(pending, stream, after));
-                    bounds.extend((!is_guarded && rests_on_alias).then_some(Bound::MergedStreams));
+                    if !is_guarded && stream.is_some_and(|stream| self.rests_on_alias(pending, stream, after)) {
+                        bounds.push(Bound::MergedStreams);
+                    }
                     continue;
                 }
                 let kinds = ((operation.work, later.writes), (pending.operation.work, earlier.writes));
