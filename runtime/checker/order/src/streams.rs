@@ -84,7 +84,7 @@ impl Streams {
     /// The stream as an operation finds it.
     #[inline]
     pub fn advance(&mut self, stream: Stream) -> &mut State {
-        let implied = self.states.get(&stream).filter(|_| self.has_had_blocking).and_then(|state| self.implied(state));
+        let implied = self.has_had_blocking.then(|| self.implied(self.states.get(&stream)?)).flatten();
         let state = self.states.entry(stream).or_default();
         if let Some(point) = implied {
             state.point.join(&point);

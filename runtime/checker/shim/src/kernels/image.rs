@@ -105,9 +105,8 @@ impl Code {
         match packed {
             Some(packed) if !is_opaque => Self::shared(packed, source),
             packed => {
-                let (packed, binary) =
-                    (packed.map(Packed::into_owned), if is_opaque { keep(image) } else { Cow::default() });
-                Arc::new(Self { packed, source, binary, ..Self::default() })
+                let binary = if is_opaque { keep(image) } else { Cow::default() };
+                Arc::new(Self { packed: packed.map(Packed::into_owned), source, binary, ..Self::default() })
             }
         }
     }

@@ -92,7 +92,7 @@ pub fn has_parted() -> bool {
 
 #[inline]
 pub fn are_apart() -> bool {
-    HAS_PARTED.load(SeqCst) && !HAS_GIVEN_UP.load(SeqCst) && !fault::has_stopped()
+    has_parted() && !HAS_GIVEN_UP.load(SeqCst) && !fault::has_stopped()
 }
 
 /// The calling thread uses something that orders threads unseen. That is harmless until a second one does.
@@ -129,7 +129,7 @@ pub fn enter_call(name: &str) {
 
 /// The call has turned out to come through a shared library.
 pub fn note_library() {
-    if HAS_PARTED.load(SeqCst) {
+    if has_parted() {
         THREAD.with(|thread| thread.is_in_library.set(true));
     }
 }
@@ -176,7 +176,7 @@ pub enum View {
 impl View {
     #[inline]
     pub fn enter(order: &mut Order<Info>) -> Self {
-        if HAS_PARTED.load(SeqCst) { THREAD.with(|thread| Self::of(thread, order)) } else { Self::Only }
+        if has_parted() { THREAD.with(|thread| Self::of(thread, order)) } else { Self::Only }
     }
 
     fn of(thread: &Thread, order: &mut Order<Info>) -> Self {

@@ -35,7 +35,7 @@ unsafe impl Host for Owner {
     }
 
     fn attempt(&self, attempt: &mut dyn FnMut() -> bool) {
-        crate::schedule::clock::count_if(attempt);
+        schedule::count_if(attempt);
     }
 
     /// The ranks of a machine share its cores, and spin on them while they wait in MPI.

@@ -4,7 +4,7 @@
 //! Under `--provoke` only what a wait needs is, and work that can overtake what it races with. The thread that notices
 //! runs the operation, without the lock; interactive work gets a thread of its own.
 
-pub mod clock;
+mod clock;
 mod fault;
 mod footprint;
 mod overdue;
@@ -23,7 +23,7 @@ use std::{
 
 use self::queue::{LaneId, Operation, Queue};
 pub use self::{
-    clock::time_precisely,
+    clock::{count_if, time_precisely},
     fault::Fault,
     footprint::Footprint,
     queue::{Ticket, Tickets},
