@@ -27,7 +27,7 @@ const OPTIONS: &str =
     "--tool racecheck --racecheck-report analysis --demangle no --print-limit 0 --force-blocking-launches";
 
 /// The lines of such a file are not those of the text that NVRTC was given.
-const HEADERS: [&str; 3] = [".h", ".hpp", ".cuh"];
+const HEADERS: [&str; 7] = [".cuh", ".h", ".hpp", ".hh", ".hxx", ".inl", ".inc"];
 
 /// Where compute-sanitizer is.
 pub fn sanitizer() -> Result<PathBuf, Error> {
