@@ -65,8 +65,9 @@ struct Follower<'a> {
     followed: Vec<Followed>,
     /// All other traces. They stay whole, to be matched afterwards.
     kept: Vec<Reader>,
-    /// How long those of them are that grow on this machine, and since when.
+    /// How long they are, and since when.
     kept_bytes: (u64, Instant),
+    kept_looked: Instant,
     /// Where their ranks wait, once they have been quiet.
     kept_standstill: Option<Option<String>>,
     has_told: bool,
@@ -83,6 +84,7 @@ impl<'a> Follower<'a> {
             followed: Vec::new(),
             kept: Vec::new(),
             kept_bytes: (0, Instant::now()),
+            kept_looked: Instant::now(),
             kept_standstill: None,
             has_told: false,
         }
@@ -93,7 +95,7 @@ impl<'a> Follower<'a> {
         self.run.contains(JOB_END)
     }
 
-    /// Of the wrappers, that of rank 0 looks for hangs, in the traces of all on its machine.
+    /// Of the wrappers, that of rank 0 looks for hangs, in the traces of all.
     fn looks_for_hangs(&self) -> bool {
         !self.is_wrapper() || crate::own_rank() == Some(0)
     }
@@ -123,11 +125,11 @@ impl<'a> Follower<'a> {
     }
 
     fn open_new(&mut self) {
-        let (job, host) = (format!("{}{JOB_END}", job_of(self.run)), format!(".{}.", self.host));
+        let job = format!("{}{JOB_END}", job_of(self.run));
         let looks_for_hangs = self.looks_for_hangs();
         for entry in fs::read_dir(self.folder).into_iter().flatten().flatten() {
             let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
-            let is_wanted = self.is_own(&path) || looks_for_hangs && name.starts_with(&job) && name.contains(&host);
+            let is_wanted = self.is_own(&path) || looks_for_hangs && name.starts_with(&job);
             if is_wanted
                 && is_trace(&path)
                 && !self.opened.contains(&path)
@@ -162,22 +164,27 @@ impl<'a> Follower<'a> {
         has_news
     }
 
-    /// Reads the kept traces of this machine from their start, once each time that they fall quiet.
+    /// Reads the kept traces from their start, once each time that they fall quiet.
+    ///
+    /// What another machine has written may show late. So such a trace is seldom looked at, and never ends its job.
     fn watch_kept(&mut self) {
-        let local = self.kept.iter_mut().filter(|reader| reader.host == self.host);
-        let bytes = local.filter_map(Reader::written).sum();
+        let is_local = self.kept.iter().all(|reader| reader.host == self.host);
+        if !is_local && self.kept_looked.elapsed() < LONG_QUIET / 10 {
+            return;
+        }
+        self.kept_looked = Instant::now();
+        let bytes = self.kept.iter().filter_map(Reader::written).sum();
         if bytes != self.kept_bytes.0 {
             (self.kept_bytes, self.kept_standstill) = ((bytes, Instant::now()), None);
         }
         let quiet = self.kept_bytes.1.elapsed();
-        if quiet >= QUIET && self.kept_standstill.is_none() {
-            let local = self.kept.iter().filter(|reader| reader.host == self.host);
-            let (clear, _) = jobs(local.filter_map(|reader| Reader::open(&reader.path)).collect());
+        if quiet >= if is_local { QUIET } else { LONG_QUIET } && self.kept_standstill.is_none() {
+            let (clear, _) = jobs(self.kept.clone());
             // An earlier job of the same name may have left its traces.
             let own = clear.into_iter().find(|job| job.iter().any(|reader| self.is_own(&reader.path)));
             self.kept_standstill = Some(own.map(Followed::new).and_then(|mut own| {
                 while own.read(false) {}
-                self.progress.is_deadlocked.fetch_or(own.job.declare_hung(), SeqCst);
+                self.progress.is_deadlocked.fetch_or(is_local && own.job.declare_hung(), SeqCst);
                 own.job.standstill()
             }));
         }
@@ -203,15 +210,12 @@ impl<'a> Follower<'a> {
         let followed = mem::take(&mut self.followed);
         let mut done: Vec<_> = followed.iter().flat_map(|job| &job.readers).map(|reader| reader.path.clone()).collect();
         let mut records: Vec<_> = followed.into_iter().flat_map(|job| job.finish(was_stopped)).collect();
-        let own: Vec<_> = self.kept.iter().map(|reader| reader.path.clone()).filter(|path| self.is_own(path)).collect();
-        let matched = |was_stopped| {
-            // A file system shows another machine's writes only to those who open the file anew.
-            let readers = own.iter().filter_map(|path| Reader::open(path)).collect();
-            afterwards(readers, |_| was_stopped).into_iter().flat_map(|(_, records)| records)
-        };
+        let own: Vec<_> = self.kept.iter().filter(|reader| self.is_own(&reader.path)).cloned().collect();
+        let matched =
+            |was_stopped| afterwards(own.clone(), |_| was_stopped).into_iter().flat_map(|(_, records)| records);
         if !self.is_wrapper() {
             records.extend(matched(was_stopped));
-            done.extend(own);
+            done.extend(own.into_iter().map(|reader| reader.path));
             done.push(self.folder.join(format!("{}.{}{LEDGER_SUFFIX}", self.run, self.host)));
         } else if was_stopped || self.progress.is_deadlocked.load(SeqCst) {
             records.extend(matched(true).filter(|record| matches!(record, Record::Stands { .. })));
