@@ -1,4 +1,4 @@
-"""PyTorch workloads for `bench torch`. Each prints the seconds that one step takes, after a warm-up."""
+"""PyTorch workloads for `bench torch`. After a warm-up, each line of input starts a turn, which prints the seconds of a step."""
 import sys
 import time
 from collections.abc import Callable
@@ -56,4 +56,5 @@ def seconds(step: Callable[[], object], steps: int) -> float:
 if __name__ == "__main__":
     workload = {"replay": replay, "train": train}[sys.argv[1]]()
     seconds(workload, WARM_UP)
-    print(f"step seconds: {seconds(workload, int(sys.argv[2]))}")
+    for _ in sys.stdin:
+        print(seconds(workload, int(sys.argv[2])), flush=True)
