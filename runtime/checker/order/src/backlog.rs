@@ -3,9 +3,9 @@
 //! The host waits for most work before anything unordered comes near its bytes. So an access goes into the
 //! [`Shadow`](crate::shadow::Shadow), which costs far more, only once something does.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, iter::repeat_n, sync::Arc};
 
-use crate::{Access, Op, Span, shadow::Record};
+use crate::{Access, Op, Span, follower::Follower, shadow::Record};
 
 const MOST_ACCESSES: usize = 1 << 12;
 
@@ -22,9 +22,25 @@ pub(crate) struct Backlog<T> {
 
 struct Entry<T> {
     op: Arc<Op<T>>,
+    /// When it has ended, with its followers.
     time: u64,
-    /// How many of the accesses are its own.
+    /// How many of the accesses are its own or theirs.
     count: usize,
+    /// Each with its number, and how many accesses it has.
+    followers: Vec<(Follower<T>, u64, usize)>,
+}
+
+impl<T> Entry<T> {
+    fn of(op: &Arc<Op<T>>) -> Self {
+        Self { op: op.clone(), time: op.time(), count: 0, followers: Vec::new() }
+    }
+
+    /// The operation of each access.
+    fn into_ops(self) -> impl Iterator<Item = Arc<Op<T>>> {
+        let Self { op, count, followers, .. } = self;
+        let own = repeat_n(op.clone(), count - followers.iter().map(|&(.., count)| count).sum::<usize>());
+        own.chain(followers.into_iter().flat_map(move |(it, number, count)| repeat_n(it.behind(&op, number), count)))
+    }
 }
 
 impl<T> Default for Backlog<T> {
@@ -54,11 +70,22 @@ impl<T> Backlog<T> {
     }
 
     pub fn push(&mut self, op: &Arc<Op<T>>, access: Access, generation: u64) {
-        match self.ops.back_mut().filter(|last| Arc::ptr_eq(&last.op, op)) {
-            Some(last) => last.count += 1,
-            None => self.ops.push_back(Entry { op: op.clone(), time: op.time(), count: 1 }),
-        }
+        self.entry(op).count += 1;
         self.accesses.push_back((access, generation));
+    }
+
+    pub fn push_follower(&mut self, leader: &Arc<Op<T>>, new: Follower<T>, number: u64, accesses: &[(Access, u64)]) {
+        let entry = self.entry(leader);
+        (entry.time, entry.count) = (number, entry.count + accesses.len());
+        entry.followers.push((new, number, accesses.len()));
+        self.accesses.extend(accesses);
+    }
+
+    fn entry(&mut self, op: &Arc<Op<T>>) -> &mut Entry<T> {
+        if self.ops.back().is_none_or(|last| !Arc::ptr_eq(&last.op, op)) {
+            self.ops.push_back(Entry::of(op));
+        }
+        self.ops.back_mut().expect("there is an entry by now")
     }
 
     /// Whether an access after `time` may be near `span`. Once searches have cost more than an index, any may be.
@@ -72,7 +99,7 @@ impl<T> Backlog<T> {
 
     pub fn drain(&mut self) -> impl Iterator<Item = Record<T>> {
         self.looks = 0;
-        let ops = self.ops.drain(..).flat_map(|entry| std::iter::repeat_n(entry.op, entry.count));
+        let ops = self.ops.drain(..).flat_map(Entry::into_ops);
         self.accesses.drain(..).zip(ops).map(|((access, generation), op)| Record { op, access, generation })
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
-    Access, Limit, Op, Point, Span,
+    Access, Follower, Limit, Op, Point, Span,
     backlog::Backlog,
     limit::Reached,
     shadow::{Record, Shadow},
@@ -109,6 +109,10 @@ impl<T> Lanes<T> {
         self.lanes[lane].time = time;
     }
 
+    pub fn streams_precede(&self, point: &Point) -> bool {
+        (HOST + 1..self.lanes.len()).all(|lane| point.clock.get(lane) >= self.lanes[lane].time)
+    }
+
     pub fn has_open(&self) -> bool {
         !self.open.is_empty()
     }
@@ -150,7 +154,7 @@ impl<T> Lanes<T> {
         lingering: usize,
         judging: bool,
     ) {
-        let Self { lanes, open, reached, forgotten } = self;
+        let Self { lanes, open, .. } = self;
         // An open operation that only the later of two accesses follows could race with the earlier alone.
         let lies_between = |earlier: &Op<T>| {
             op.point.clock.times().filter(|&(lane, _)| lane != op.lane).any(|(lane, time)| {
@@ -169,9 +173,34 @@ impl<T> Lanes<T> {
             let replaces = |earlier: &Op<T>| op.point.covers(earlier) && (open.is_empty() || !lies_between(earlier));
             lane.shadow.insert(Record { op: op.clone(), access, generation }, replaces);
         }
-        let shadow = &mut lane.shadow;
+        self.sweep(op.lane, host, lingering, judging);
+    }
+
+    pub fn follow(
+        &mut self,
+        leader: &Arc<Op<T>>,
+        new: Follower<T>,
+        time: u64,
+        accesses: &[(Access, u64)],
+        host: &Point,
+    ) {
+        let lane = &mut self.lanes[leader.lane];
+        let is_full = !lane.backlog.has_room(host.clock.get(leader.lane));
+        lane.time = time;
+        if !accesses.is_empty() {
+            lane.backlog.push_follower(leader, new, time, accesses);
+        }
+        if is_full {
+            lane.index();
+            self.sweep(leader.lane, host, 0, false);
+        }
+    }
+
+    fn sweep(&mut self, lane: usize, host: &Point, lingering: usize, judging: bool) {
+        let Self { lanes, open, reached, forgotten } = self;
+        let shadow = &mut lanes[lane].shadow;
         let before = shadow.len();
-        if shadow.needs_sweep() && shadow.sweep(horizon(open, host, op.lane, judging), lingering) {
+        if shadow.needs_sweep() && shadow.sweep(horizon(open, host, lane, judging), lingering) {
             reached.add(Limit::UnfinishedAccesses);
         } else if lingering > 0 {
             *forgotten += (before - shadow.len()) as u64;
@@ -181,7 +210,9 @@ impl<T> Lanes<T> {
     /// Forgets the accesses that start within `span`.
     pub fn forget(&mut self, span: Span) {
         for lane in &mut self.lanes {
-            lane.index();
+            if lane.backlog.may_be_near(span, 0) {
+                lane.index();
+            }
             lane.shadow.forget(span.start()..span.end());
         }
     }

@@ -14,6 +14,7 @@ mod backlog;
 mod churn;
 mod clock;
 mod detect;
+mod follower;
 mod lanes;
 mod limit;
 mod memory;
@@ -28,6 +29,7 @@ mod waits;
 use std::sync::Arc;
 
 pub use clock::Point;
+pub use follower::Follower;
 pub use inflight_protocol::Span;
 pub use limit::Limit;
 pub use memory::{Block, Memory};

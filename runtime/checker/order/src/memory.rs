@@ -85,6 +85,8 @@ pub(crate) struct Blocks<T> {
     vacant: Vec<usize>,
     /// The slot that was last found for each stretch of addresses, by a hash of that.
     hints: [Cell<u32>; HINTS],
+    /// Holds all that there have been.
+    hull: Range<u64>,
     /// How often a block has come, been freed or gone.
     pub changes: u64,
 }
@@ -92,7 +94,14 @@ pub(crate) struct Blocks<T> {
 impl<T> Default for Blocks<T> {
     fn default() -> Self {
         let (by_start, slots, vacant) = Default::default();
-        Self { by_start, slots, vacant, hints: [const { Cell::new(0) }; HINTS], changes: 0 }
+        Self {
+            by_start,
+            slots,
+            vacant,
+            hints: [const { Cell::new(0) }; HINTS],
+            hull: Range { start: u64::MAX, end: 0 },
+            changes: 0,
+        }
     }
 }
 
@@ -110,12 +119,14 @@ impl<T> Blocks<T> {
             self.slots.push(None);
             self.slots.len() - 1
         });
+        self.hull = self.hull.start.min(block.range.start)..self.hull.end.max(block.range.end);
         self.by_start.insert(block.range.start, slot);
         self.slots[slot] = Some(block);
     }
 
     #[inline]
     fn slot_at(&self, address: u64) -> Option<usize> {
+        self.hull.contains(&address).then_some(())?;
         let hint = &self.hints[(address / STRETCH) as usize % HINTS];
         let slot = hint.get() as usize;
         if self.get(slot).is_some_and(|block| block.range.contains(&address)) {
@@ -221,5 +232,14 @@ impl<T> Order<T> {
 
     pub fn block(&self, address: u64) -> Option<&Block<T>> {
         self.blocks.at(address)
+    }
+
+    pub fn blocks(&self) -> impl ExactSizeIterator<Item = &Block<T>> {
+        self.blocks.by_start.values().map(|&slot| self.blocks.get(slot).expect("a listed slot has a block"))
+    }
+
+    /// How often a block has come, been freed or gone.
+    pub fn block_changes(&self) -> u64 {
+        self.blocks.changes
     }
 }

@@ -1,7 +1,7 @@
 //! What every hook starts with: a guard against re-entry, and its way into the model.
 
 use std::{
-    cell::{Cell, OnceCell, RefCell},
+    cell::{Cell, RefCell},
     marker::PhantomData,
     ptr::NonNull,
     sync::Arc,
@@ -17,7 +17,7 @@ use crate::{
     fault::{self, contain},
     guard::{self, Loans},
     report,
-    state::{self, Action, Op, Queue, State},
+    state::{self, Op, Queue, State},
     table::Word,
     threads,
 };
@@ -45,6 +45,8 @@ impl Inside {
 }
 
 impl Drop for Inside {
+    #[inline(never)]
+    #[unsafe(link_section = ".text.often")]
     fn drop(&mut self) {
         DEPTH.set(DEPTH.get() - 1);
         if DEPTH.get() == 0 {
@@ -105,7 +107,7 @@ fn with_judged<T>(accesses: &[Access], change: impl FnOnce(&mut State, &[Access]
 /// A call that the user's code made. It holds no lock, and none of its methods panics.
 pub struct Call {
     name: &'static str,
-    chain: OnceCell<Chain>,
+    chain: Cell<Option<Chain>>,
     /// The blocks whose pages MPI must find open.
     loans: RefCell<Option<Loans>>,
     /// Whether the program goes on with an access that needs its page to stay open.
@@ -114,6 +116,8 @@ pub struct Call {
 }
 
 impl Drop for Call {
+    #[inline(never)]
+    #[unsafe(link_section = ".text.often")]
     fn drop(&mut self) {
         *self.loans.get_mut() = None;
         threads::leave_call(self.name);
@@ -126,14 +130,14 @@ impl Drop for Call {
 
 impl Call {
     /// `None` inside another hooked call, and when nothing is being checked.
-    #[inline]
+    #[unsafe(link_section = ".text.often")]
     pub fn enter(name: &'static str) -> Option<Self> {
         let inside = Inside::new();
         (inside.is_outermost() && fault::is_checking()).then(|| {
             crate::coverage::count(name);
             threads::enter_call(name);
             state::sharing::enter_call(name);
-            Self { name, chain: OnceCell::new(), loans: RefCell::default(), is_interrupt: false, _inside: inside }
+            Self { name, chain: Cell::new(None), loans: RefCell::default(), is_interrupt: false, _inside: inside }
         })
     }
 
@@ -141,14 +145,17 @@ impl Call {
     pub fn interrupt(name: &'static str, find: impl FnOnce(&'static str) -> Chain) -> Option<Self> {
         let mut call = Self::enter(name)?;
         call.is_interrupt = true;
-        call.chain = contain(|| noted(find(name)))?.into();
+        call.chain.set(Some(contain(|| noted(find(name)))?));
         Some(call)
     }
 
     /// The stack is walked at the first use, so that a call that changes nothing costs nothing.
+    #[inline(always)]
     pub fn caller(&self) -> Chain {
         let unknown = Chain { id: 0, is_foreign: true, is_pooled: false, is_in_library: false };
-        *self.chain.get_or_init(|| contain(|| chain::here(self.name)).map_or(unknown, noted))
+        let chain = self.chain.get().unwrap_or_else(|| contain(|| chain::here(self.name)).map_or(unknown, noted));
+        self.chain.set(Some(chain));
+        chain
     }
 
     pub fn chain(&self) -> ChainId {
@@ -193,7 +200,7 @@ impl Call {
     /// `real` queues work that the call at `origin` has asked for, and returns 0 if that was accepted.
     pub fn work_at(&self, origin: Origin, stream: usize, accesses: &[Access], real: impl FnOnce() -> i32) -> i32 {
         match queue(stream) {
-            Some(queue) => driver::submit(origin, queue, Action::Touch(accesses.into()), real),
+            Some(queue) => driver::submit_unawaited(origin, queue, accesses, real),
             None => real(),
         }
     }
@@ -228,7 +235,7 @@ impl Call {
 
     /// The allocation at `address`, and its start.
     pub fn buffer(&self, address: u64) -> Option<(Buffer, u64)> {
-        state::with(|state| state.order.block(address).map(|block| (report::buffer(block), block.range.start)))?
+        state::look(|state| state.order.block(address).map(|block| (report::buffer(block), block.range.start)))?
     }
 
     /// The stream work on `span` that the host has not waited for.

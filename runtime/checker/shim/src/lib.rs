@@ -4,6 +4,8 @@
 //! through a [`call::Call`], which knows the user's call chain and keeps the calls that a library makes on its own behalf
 //! out of the model. Races go to the [`log`].
 //!
+//! What nearly every call runs lies together in the section `.text.often`, as a large program leaves little of it cached.
+//!
 //! No lock is held while a hooked function runs, and no panic leaves a hook: see [`fault`].
 
 #![cfg(target_os = "linux")]

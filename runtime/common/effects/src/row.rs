@@ -80,6 +80,7 @@ pub enum On {
 }
 
 /// Whether a function, or one that a pattern stands for, is the variant for the per-thread default stream.
+#[inline]
 pub fn is_per_thread(name: &str) -> bool {
     name.ends_with("_ptsz") || name.ends_with("_ptds")
 }

@@ -56,7 +56,7 @@ impl MachineCode {
             has_untraced |= offsets.is_empty();
             let Some(address) = addresses.next() else { continue };
             match addresses.find(|&other| other != address) {
-                None => uses.push(PointerUse { address, mode: Some(*mode), is_sure: self.is_well_known }),
+                None => add(&mut uses, PointerUse { address, mode: Some(*mode), is_sure: self.is_well_known }),
                 Some(other) => open.push((*mode, [address, other].into_iter().chain(addresses).collect::<Vec<_>>())),
             }
         }
@@ -66,17 +66,22 @@ impl MachineCode {
         });
         for (mode, addresses) in open {
             let mode = Some(mode).filter(|&mode| mode == Direction::Read);
-            uses.extend(addresses.into_iter().map(|address| PointerUse { address, mode, is_sure: false }));
+            addresses.into_iter().for_each(|address| add(&mut uses, PointerUse { address, mode, is_sure: false }));
         }
-        let traced = uses.len();
         for address in (0..if has_untraced { params.len() } else { 0 }).step_by(8).filter_map(pointer) {
-            if uses[..traced].iter().all(|known| known.address != address) {
+            if uses.iter().all(|known| known.address != address) {
                 uses.push(PointerUse { address, mode: None, is_sure: false });
             }
         }
-        uses.sort_unstable_by_key(|it| (it.address, it.mode, !it.is_sure));
-        uses.dedup_by_key(|it| (it.address, it.mode));
+        uses.sort_unstable_by_key(|it| (it.address, it.mode));
         uses
+    }
+}
+
+/// Of two like uses the first stays, and those that are sure come first.
+fn add(uses: &mut SmallVec<[PointerUse; 8]>, new: PointerUse) {
+    if uses.iter().all(|known| (known.address, known.mode) != (new.address, new.mode)) {
+        uses.push(new);
     }
 }
 

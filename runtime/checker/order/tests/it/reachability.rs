@@ -3,7 +3,9 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use fastrand::Rng;
-use inflight_order::{Access, Actor, Context, Mode, Op, Order, Point, Site, Span, Stream, StreamKind};
+use inflight_order::{
+    Access, Actor, Context, Follower, Memory, Mode, Op, Order, Point, Site, Span, Stream, StreamKind,
+};
 
 use crate::graph::{Graph, Node};
 
@@ -32,16 +34,21 @@ struct Program {
     /// Operations whose accesses the core has yet to be given.
     open: Vec<(Arc<Op<()>>, Vec<Access>)>,
     operations: Vec<Operation>,
+    followers: usize,
 }
 
 impl Program {
     fn new(seed: u64) -> Self {
         let order = if seed.is_multiple_of(3) { Order::judging_waits() } else { Order::default() };
-        let (streams, created, events, requests, open, operations) = Default::default();
+        let (streams, created, events, requests, open, operations, followers) = Default::default();
         let (random, graph, sites) =
             (Rng::with_seed(seed), Graph::new(), if seed.is_multiple_of(2) { 1 << 40 } else { 12 });
-        let mut program = Self { random, order, graph, sites, streams, created, events, requests, open, operations };
+        let mut program =
+            Self { random, order, graph, sites, streams, created, events, requests, open, operations, followers };
         (0..2).for_each(|context| program.create(context, StreamKind::Legacy));
+        // Other accesses are in no block, and so cannot be those of a follower.
+        let allocation = program.order.begin(Actor::Host, 0, ());
+        program.order.allocate(&allocation, 0..90, Memory::Registered);
         program
     }
 
@@ -78,7 +85,28 @@ impl Program {
         } else {
             self.order.access(&op, &accesses);
         }
-        self.requests.extend((actor == Actor::Request).then_some((op, end)));
+        self.note(site, [start, end], &accesses);
+        if actor == Actor::Request {
+            self.requests.push((op, end));
+        } else if actor.stream().is_some() && self.requests.is_empty() && self.order.can_lead(&op) {
+            (0..self.random.u8(..8)).for_each(|_| self.follow(&op, index));
+        }
+    }
+
+    fn follow(&mut self, leader: &Arc<Op<()>>, index: usize) {
+        let site = self.random.u64(..self.sites);
+        let accesses = self.accesses(site);
+        if self.order.follow(leader, Follower { site, name: "", data: |_, _, _| () }, &accesses).is_some() {
+            self.followers += 1;
+        } else {
+            let op = self.order.enqueue(leader.actor.stream().unwrap(), site, ());
+            self.order.access(&op, &accesses);
+        }
+        let node = self.graph.on_stream(index, None);
+        self.note(site, [node; 2], &accesses);
+    }
+
+    fn note(&mut self, site: Site, [start, end]: [Node; 2], accesses: &[Access]) {
         let bytes = |span: Span| span.rows().flatten().fold(0, |bytes, byte| bytes | 1 << byte);
         let accesses = accesses.iter().map(|access| (access.mode, bytes(access.span))).collect();
         self.operations.push(Operation { site, start, end, accesses });
@@ -152,13 +180,14 @@ fn sorted(a: Site, b: Site) -> [Site; 2] {
 
 #[test]
 fn clocks_agree_with_graph_reachability() {
-    let mut races = 0;
+    let (mut races, mut followers) = (0, 0);
     for seed in 0..600 {
         let mut program = Program::new(seed);
         (0..if seed % 50 < 2 { 300 } else { 50 }).for_each(|_| program.step());
         let expected = program.expected();
         assert_eq!(program.found(), expected, "seed {seed}");
         races += expected.len();
+        followers += program.followers;
     }
-    assert!(races > 2000, "the programs have only {races} races");
+    assert!(races > 2000 && followers > 500, "the programs have only {races} races and {followers} followers");
 }

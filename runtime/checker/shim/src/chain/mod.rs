@@ -19,11 +19,12 @@ pub use self::unwind::{Registers, note_unloads, own_stack};
 use self::{
     object::{Kind, Place},
     symbols::Symbols,
+    trails::Trail,
 };
 use crate::{annotations, call, lock, log};
 
 /// Recursion can make any number of chains. Past this many, only the innermost frames tell new ones apart.
-const MAX_CHAINS: usize = 1 << 15;
+pub const MAX_CHAINS: usize = 1 << 15;
 const SHORT_CHAIN: usize = 12;
 
 static CHAINS: LazyLock<Mutex<Chains>> = LazyLock::new(Mutex::default);
@@ -52,16 +53,24 @@ struct Chains {
 
 /// The chain that led to the running hook, which is that of `call`.
 #[inline(never)]
+#[unsafe(link_section = ".text.often")]
 pub fn here(call: &'static str) -> Chain {
     let registers = unwind::registers();
-    let unwind = || {
-        let (addresses, trail) = unwind::from_frame(registers);
-        (number(call, &addresses), trail)
-    };
     match registers {
-        Some(registers) => trails::recall(registers, key_of(call), unwind),
-        None => unwind().0,
+        Some(registers) => trails::recall(registers, key_of(call), || unwound(call, Some(registers))),
+        None => unwound(call, None).0,
     }
+}
+
+#[cold]
+#[inline(never)]
+fn unwound(call: &'static str, registers: Option<Registers>) -> (Chain, Option<Trail>) {
+    let (addresses, mut trail) = unwind::from_frame(registers);
+    // Python's own frames stand for the rest, and a shorter trail is quicker to recognise.
+    if let Some((trail, last)) = trail.as_mut().zip(python::entry_in(&addresses)) {
+        trails::end_at(trail, last);
+    }
+    (number(call, &addresses), trail)
 }
 
 /// The chain that led to an interrupted instruction.

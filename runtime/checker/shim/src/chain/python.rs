@@ -128,6 +128,12 @@ pub fn is_interpreter(place: &Place) -> bool {
     PYTHON.as_ref().is_some_and(|python| place.file.path.contains("/lib-dynload/") || is_own(python))
 }
 
+/// The first of these return addresses that leads into the interpreter, if this thread has Python frames.
+pub fn entry_in(addresses: &[usize]) -> Option<usize> {
+    PYTHON.as_ref()?.stack().next()?;
+    addresses.iter().copied().find(|address| Place::of(address - 1).is_some_and(|place| is_interpreter(&place)))
+}
+
 pub fn frames() -> Vec<Frame> {
     let Some(python) = &*PYTHON else { return Vec::new() };
     // SAFETY: this is a code object, whose instructions follow its fixed part.

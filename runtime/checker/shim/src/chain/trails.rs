@@ -27,6 +27,13 @@ pub enum ValueHome {
 
 pub type Trail = Vec<(ValueHome, usize)>;
 
+/// Cuts off what follows a return address.
+pub fn end_at(trail: &mut Trail, address: usize) {
+    if let Some(last) = trail.iter().position(|&(_, value)| value == address) {
+        trail.truncate(last + 1);
+    }
+}
+
 /// If the value is there, the trail goes on with the next mark, and if not at `otherwise`, unless that is 0.
 #[derive(Clone, Copy)]
 struct Mark {
@@ -73,6 +80,7 @@ impl Trails {
     }
 
     /// Gives the trail's number, or else the mark that had no alternative, and how many values had matched.
+    #[unsafe(link_section = ".text.often")]
     fn follow(&self, registers: Registers, key: u64) -> Result<usize, Option<(usize, usize)>> {
         let (mut at, mut matched) = (*self.starts.get(&(registers.sp, key)).ok_or(None)?, 0);
         // SAFETY: a walk from the same stack pointer found the place to be in this thread's stack.
@@ -93,6 +101,7 @@ impl Trails {
         }
     }
 
+    #[cold]
     fn add(&mut self, registers: Registers, key: u64, trail: &Trail, chain: Chain) -> Option<Chain> {
         let fork = self.follow(registers, key).err()?;
         let mark = |&(source, value): &(ValueHome, usize)| {

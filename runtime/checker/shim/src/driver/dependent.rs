@@ -53,6 +53,12 @@ impl Attributes {
         all
     }
 
+    /// Whether a launch with these waits for all of its stream's earlier work, and records no event.
+    #[inline]
+    pub fn order_nothing(&self) -> bool {
+        !self.asks_to_overlap && self.started.is_none() && self.triggered.is_none()
+    }
+
     /// Makes the edges around `launch`, which queues the kernel and gives whether that succeeded. `early` gives what the
     /// kernel touches before it waits for the kernel that it depends on.
     pub fn around(
@@ -63,8 +69,7 @@ impl Attributes {
         launch: impl FnOnce() -> bool,
     ) -> Option<()> {
         let triggers = kernel.triggers_dependents();
-        let has_events = self.started.is_some() || self.triggered.is_some();
-        if !(triggers || has_events || self.asks_to_overlap || MAY_OVERLAP.load(Relaxed)) {
+        if self.order_nothing() && !triggers && !MAY_OVERLAP.load(Relaxed) {
             return launch().then_some(());
         }
         let (is_captured, opening, before) = state::with(|state| {

@@ -16,7 +16,7 @@ use crate::{
         arguments::{self, Given, Verdict},
         observer,
     },
-    state::{self, Action, Observed, Origin, Queue, Series, State},
+    state::{self, Action, Observed, Origin, Queue, Series, State, batch},
     table::Word,
 };
 
@@ -79,8 +79,12 @@ struct Remembered {
     /// Whether the same launch is sure to touch the same bytes. A guess depends on the allocations too.
     is_exact: bool,
     series: Option<Series>,
+    /// Whether a guess from its arguments is all that there is to it.
+    may_be_batched: bool,
 }
 
+#[inline(never)]
+#[unsafe(link_section = ".text.often")]
 pub fn launch(entry: &Entry, function: Word, params: Arg) -> Option<()> {
     thread_local!(static RECENT: RefCell<FxHashMap<(ChainId, Word), Remembered>> = RefCell::default());
     if provoke::is_on() {
@@ -90,15 +94,7 @@ pub fn launch(entry: &Entry, function: Word, params: Arg) -> Option<()> {
     let given = given(entry, entry[params], entry.arguments.get(params.0 + 1).copied().unwrap_or_default());
     let (origin, queue) = entry.on(config.stream)?;
     let (key, changes) = ((origin.chain, function), kernels::changes());
-    let fresh = || {
-        let kernel = kernels::launched(function, origin.chain)?;
-        match arguments::judge(&kernel, origin.chain, [config.grid, config.block], given) {
-            Verdict::Fit => return Some(Remembered::new(kernel, changes)),
-            Verdict::Senseless => {}
-            Verdict::Unreadable => _ = entry.answer(INVALID_VALUE),
-        }
-        None
-    };
+    let fresh = || first_launch(entry, function, origin.chain, &config, given).map(|it| Remembered::new(it, changes));
     let remembering = |recent: &RefCell<FxHashMap<_, Remembered>>| {
         let mut recent = recent.try_borrow_mut().ok()?;
         if recent.len() > MOST_REMEMBERED {
@@ -111,7 +107,9 @@ pub fn launch(entry: &Entry, function: Word, params: Arg) -> Option<()> {
                 None => return Some(None),
             },
         };
-        if last.is_repeated(entry, &config, queue, given) {
+        let is_plain = Attributes::read(entry, config.attributes, config.attribute_count).order_nothing();
+        if is_plain && (last.is_repeated(entry, &config, queue, given) || last.is_batched(entry, origin, queue, given))
+        {
             return Some(None);
         }
         Some(launch_like(entry, last, config, (origin, queue), given))
@@ -119,6 +117,19 @@ pub fn launch(entry: &Entry, function: Word, params: Arg) -> Option<()> {
     // A thread may launch as it ends, or from a host function that the simulator runs within a launch.
     let remembered = RECENT.try_with(remembering).ok().flatten();
     remembered.unwrap_or_else(|| launch_like(entry, &mut fresh()?, config, (origin, queue), given))
+}
+
+/// The kernel, unless the arguments make no sense for it.
+#[cold]
+#[inline(never)]
+fn first_launch(entry: &Entry, function: Word, chain: ChainId, config: &Config, given: Given) -> Option<Arc<Kernel>> {
+    let kernel = kernels::launched(function, chain)?;
+    match arguments::judge(&kernel, chain, [config.grid, config.block], given) {
+        Verdict::Fit => return Some(kernel),
+        Verdict::Senseless => {}
+        Verdict::Unreadable => _ = entry.answer(INVALID_VALUE),
+    }
+    None
 }
 
 #[inline(never)]
@@ -139,7 +150,7 @@ fn launch_like(entry: &Entry, last: &mut Remembered, config: Config, on: (Origin
         let is_foreseen = !is_observed || !crate::options()?.provoke || last.is_exact;
         add_flags(entry, &last.kernel, [config.grid, config.block], given, is_foreseen);
     }
-    let Remembered { kernel, accesses, is_exact, series, .. } = last;
+    let Remembered { kernel, accesses, is_exact, series, may_be_batched, .. } = last;
     let (origin, queue) = (Origin { what: kernel.name, ..on.0 }, on.1);
     let early = || {
         let (mut packed, mut accesses) = (SmallVec::new(), Vec::new());
@@ -156,11 +167,20 @@ fn launch_like(entry: &Entry, last: &mut Remembered, config: Config, on: (Origin
             return super::submit(origin, queue, action, || observer::tagged(tag, || entry.forward()));
         }
         let opaque = kernel.opaque();
+        if opaque.is_none()
+            && batch::admits(origin.chain, queue)
+            && entry.succeeds()
+            && batch::add(origin, queue, accesses).is_some()
+        {
+            return SUCCESS;
+        }
+        *may_be_batched = opaque.is_some() && kernel.flags().is_none() && !kernel.triggers_dependents();
         let add = |state: &mut State| {
             let mut guessed = SmallVec::<[Access; 8]>::new();
             opaque.inspect(|opaque| opaque.for_each_access(&state.order, &packed, |access| guessed.push(access)));
             let (op, joined) = state.launch(origin, queue, if opaque.is_some() { &guessed } else { accesses }).unzip();
             *series = joined.flatten().filter(|_| *is_exact && !provoke::is_on());
+            op.iter().filter(|_| *may_be_batched).for_each(|op| state.open_batch(op, queue));
             op
         };
         super::submit_with(queue, add, || entry.forward())
@@ -207,8 +227,8 @@ fn add_flags(
 
 impl Remembered {
     fn new(kernel: Arc<Kernel>, changes: u64) -> Self {
-        let (shape, params, accesses, is_exact, series) = Default::default();
-        Self { changes, kernel, shape, params, accesses, is_exact, series }
+        let (shape, params, accesses, is_exact, series, may_be_batched) = Default::default();
+        Self { changes, kernel, shape, params, accesses, is_exact, series, may_be_batched }
     }
 
     /// Whether the launch is this one again, in the same series.
@@ -229,9 +249,18 @@ impl Remembered {
             Given::Packed(start, len) => len >= self.params.len() && is_same(start, &self.params),
         };
         self.series.is_some_and(|series| series.goes_on(queue))
-            && config.attribute_count == 0
             && self.shape == [config.grid, config.block]
             && has_same_arguments()
+    }
+
+    /// Makes the launch if a [`batch`] may take it, and says whether one has.
+    #[inline]
+    fn is_batched(&self, entry: &Entry, origin: Origin, queue: Queue, given: Given) -> bool {
+        let (kernel, origin) = (&self.kernel, Origin { what: self.kernel.name, ..origin });
+        self.may_be_batched
+            && batch::admits(origin.chain, queue)
+            && entry.succeeds()
+            && batch::add_launch(origin, queue, kernel, |packed| fill(entry, kernel, given, packed)).is_some()
     }
 
     fn update(&mut self, shape @ [grid, block]: [[u32; 3]; 2], params: &[u8]) {
@@ -263,10 +292,15 @@ unsafe fn bytes<'a>(start: Word, len: usize) -> Option<&'a [u8]> {
 }
 
 fn pack(entry: &Entry, kernel: &Kernel, given: Given, packed: &mut Packed) -> Option<()> {
-    let size = kernel.params().last().map_or(0, |last| last.end);
+    let size = kernel.packed_size();
     *packed =
         if size <= INLINE_BYTES { Packed::from_buf_and_len([0; INLINE_BYTES], size) } else { vec![0; size].into() };
-    // SAFETY: the driver is about to read these bytes too.
+    fill(entry, kernel, given, packed)
+}
+
+#[inline(always)]
+fn fill(entry: &Entry, kernel: &Kernel, given: Given, packed: &mut [u8]) -> Option<()> {
+    // SAFETY: the driver reads these bytes too, in this call.
     let bytes = |start, len| unsafe { bytes(start, len) };
     match given {
         Given::List(list) => {
@@ -274,7 +308,10 @@ fn pack(entry: &Entry, kernel: &Kernel, given: Given, packed: &mut Packed) -> Op
                 packed[place.clone()].copy_from_slice(bytes(entry.read_at(list, index)?, place.len())?);
             }
         }
-        Given::Packed(start, len) => packed[..len.min(size)].copy_from_slice(bytes(start, len.min(size))?),
+        Given::Packed(start, len) => {
+            let len = len.min(packed.len());
+            packed[..len].copy_from_slice(bytes(start, len)?);
+        }
     }
     Some(())
 }

@@ -3,14 +3,18 @@
 //! An event behind every launch would cost a tenth of a small one. So a call site gets them for its first few
 //! operations, and again once one without an event has raced.
 
-use std::sync::{LazyLock, Mutex};
+use std::sync::{
+    LazyLock, Mutex,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use inflight_order::{Context, Site};
-use inflight_protocol::observer::PEEK_EVENT;
+use inflight_protocol::{log::ChainId, observer::PEEK_EVENT};
 use rustc_hash::FxHashMap;
 
 use super::{SUCCESS, current_context};
 use crate::{
+    chain::MAX_CHAINS,
     lock,
     state::{self, Op, Queue},
     table::{Symbol, Word, symbol},
@@ -24,6 +28,9 @@ const DISABLE_TIMING: Word = Word(2);
 const NOT_READY: i32 = 600;
 
 static MARKERS: LazyLock<Mutex<Markers>> = LazyLock::new(Mutex::default);
+
+/// By chain: whether none of its operations is [`Due`].
+static ARE_OVER: [AtomicBool; MAX_CHAINS] = [const { AtomicBool::new(false) }; _];
 
 /// An event that is lent to one operation.
 #[derive(Debug)]
@@ -40,11 +47,22 @@ pub struct Due(FxHashMap<Site, u32>);
 impl Due {
     pub fn take(&mut self, site: Site) -> bool {
         let due = self.0.entry(site).or_insert(FIRST_OPERATIONS);
-        std::mem::replace(due, due.saturating_sub(1)) > 0
+        let was_due = std::mem::replace(due, due.saturating_sub(1)) > 0;
+        if was_due {
+            ARE_OVER.get(site as usize).inspect(|is_over| is_over.store(*due == 0, Relaxed));
+        }
+        was_due
     }
 
-    pub fn is_over(&self, site: Site) -> bool {
-        self.0.get(&site) == Some(&0)
+    fn renew(&mut self, site: Site) {
+        self.0.insert(site, AFTER_A_RACE);
+        ARE_OVER.get(site as usize).inspect(|is_over| is_over.store(false, Relaxed));
+    }
+
+    /// Whether the operations of this chain get no more events. This takes no lock.
+    #[inline]
+    pub fn is_over(chain: ChainId) -> bool {
+        ARE_OVER.get(chain as usize).is_some_and(|is_over| is_over.load(Relaxed))
     }
 }
 
@@ -104,7 +122,7 @@ fn create(context: Context) -> Option<Word> {
 pub fn is_running(op: &Op) -> Option<bool> {
     static PEEK: Symbol = Symbol::named(PEEK_EVENT);
     let Some(marker) = op.data.marker.get() else {
-        state::with(|state| state.due.0.insert(op.site, AFTER_A_RACE));
+        state::with(|state| state.due.renew(op.site));
         return None;
     };
     lock(&MARKERS).pool_of(marker)?;

@@ -29,7 +29,7 @@ use std::{
 };
 
 use inflight_effects::{Arg, On, Row, is_per_thread};
-use inflight_order::{Context, Point};
+use inflight_order::{Access, Context, Point};
 
 pub use self::{
     callbacks::Callback,
@@ -40,7 +40,7 @@ use crate::{
     call::{Call, Inside},
     fault::{self, contain},
     mpi::nccl_waits,
-    state::{self, Action, Op, Origin, Queue, Snapshot, State},
+    state::{self, Action, Op, Origin, Queue, Snapshot, State, batch},
     table::{Arguments, Symbol, Word, symbol},
 };
 
@@ -84,6 +84,7 @@ pub struct Entry<'a> {
 
 /// # Safety
 /// `arguments` are the program's for `function`, and `row` is its row.
+#[unsafe(link_section = ".text.often")]
 pub unsafe fn run(function: &'static Symbol, arguments: &[Word], row: fn(&Entry)) -> i32 {
     let entry = Entry { function, arguments, outermost: Call::enter(function.name()), status: Cell::new(None) };
     let _inside = entry.outermost.is_none().then(Inside::new);
@@ -240,7 +241,21 @@ pub fn submit(origin: Origin, queue: Queue, action: Action, real: impl FnOnce() 
     submit_with(queue, |state| state.submit(origin, queue, action), real)
 }
 
+/// The same for work that `real` does not wait for, which may therefore go into a [`batch`].
+pub fn submit_unawaited(origin: Origin, queue: Queue, accesses: &[Access], real: impl FnOnce() -> i32) -> i32 {
+    let add = |state: &mut State| {
+        state.submit(origin, queue, Action::Touch(accesses.into())).inspect(|op| state.open_batch(op, queue))
+    };
+    if !batch::admits(origin.chain, queue) {
+        return submit_with(queue, add, real);
+    }
+    let status = real();
+    let is_batched = status == SUCCESS && contain(|| batch::add(origin, queue, accesses)).flatten().is_some();
+    if is_batched { status } else { submit_with(queue, add, || status) }
+}
+
 /// `add` gives the operation, or `None` if it was captured.
+#[inline(never)]
 fn submit_with(queue: Queue, add: impl FnOnce(&mut State) -> Option<Arc<Op>>, real: impl FnOnce() -> i32) -> i32 {
     let op = state::with(|state| {
         let op = add(state)?;

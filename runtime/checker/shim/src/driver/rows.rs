@@ -1,6 +1,6 @@
 //! Carries out the rows of `inflight_effects` for the driver. The build script exports a hook for each.
 
-use inflight_effects::{Action, Awaited, On};
+use inflight_effects::{Action, Awaited, On, Row};
 
 use super::{Entry, callbacks, contexts, copies, events, graphs, ipc, launches, memory, modules, signals, streams};
 use crate::{
@@ -14,9 +14,21 @@ include!(concat!(env!("OUT_DIR"), "/driver.rs"));
 /// `arguments` are the program's for `function`.
 unsafe fn run(function: &'static Symbol, arguments: &[Word]) -> i32 {
     // SAFETY: the caller's promise.
-    unsafe { super::run(function, arguments, carry_out) }
+    unsafe { super::run(function, arguments, dispatch) }
 }
 
+/// Launches are by far the most frequent, and do not go through the large function for all others.
+#[unsafe(link_section = ".text.often")]
+fn dispatch(entry: &Entry) {
+    match *entry.row() {
+        Row { action: Action::Launch { function, arguments }, gap: None, .. } => {
+            launches::launch(entry, entry[function], arguments);
+        }
+        _ => carry_out(entry),
+    }
+}
+
+#[inline(never)]
 fn carry_out(entry: &Entry) {
     if matches!(entry.row().action, Action::Unmodelled)
         && entry.name().starts_with("cuIpcOpen")

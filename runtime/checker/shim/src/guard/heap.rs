@@ -23,6 +23,7 @@ type Free = unsafe extern "C" fn(*mut c_void);
 static REAL_FREE: OnceLock<Free> = OnceLock::new();
 
 #[unsafe(no_mangle)]
+#[unsafe(link_section = ".text.often")]
 unsafe extern "C" fn free(block: *mut c_void) {
     let real = REAL_FREE.get().filter(|_| !claims::may_be_on_heap() && !Kept::has_any());
     // SAFETY: the program's argument.

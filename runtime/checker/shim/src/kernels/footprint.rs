@@ -92,6 +92,10 @@ impl Kernel {
         &self.footprint().params
     }
 
+    pub fn packed_size(&self) -> usize {
+        self.params().last().map_or(0, |last| last.end)
+    }
+
     pub fn has_ptx(&self) -> bool {
         self.footprint().has_ptx
     }

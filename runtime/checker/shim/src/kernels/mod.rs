@@ -23,7 +23,7 @@ use std::{
 use inflight_protocol::log::{ChainId, Record};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use self::image::Code;
+pub use self::{footprint::POINTERS, image::Code};
 use crate::{
     lock, log,
     table::{Symbol, Word, symbol},

@@ -57,6 +57,7 @@ unsafe fn run(function: &'static Symbol, words: &[Word]) -> i32 {
 
 /// # Safety
 /// `words` are the program's for `function`, and `forward` passes them on.
+#[unsafe(link_section = ".text.often")]
 unsafe fn perform(function: &'static Symbol, words: &[Word], forward: &dyn Fn() -> i32) -> i32 {
     let row = function.row();
     // SAFETY: the caller's promise.

@@ -85,6 +85,7 @@ fn accepted(status: &Cell<i32>, real: impl FnOnce() -> i32) -> i32 {
 
 /// # Safety
 /// `arguments` are the program's for `function`.
+#[inline(never)]
 pub unsafe fn submit(function: &'static Symbol, words: &[Word], stream: Word) -> i32 {
     let (status, row) = (Cell::new(0), function.row());
     // SAFETY: the caller's promise.

@@ -34,6 +34,7 @@ impl Operation {
     }
 
     /// Runs the `real` function, which returns 0 if it has queued what `describe` gives.
+    #[inline(never)]
     pub fn perform(function: &Symbol, real: impl FnOnce() -> i32, describe: impl FnOnce(&Call) -> Option<Self>) -> i32 {
         let Some(call) = Call::enter(function.name()) else { return real() };
         let Some(operation) = Self::described(&call, function, describe) else { return real() };

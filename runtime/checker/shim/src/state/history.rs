@@ -57,6 +57,10 @@ impl History {
         self.push(Entry::of(op));
     }
 
+    pub fn follower(&mut self, number: u64, origin: Origin, lane: Lane) {
+        self.push(Entry { number, origin, lane, awaited: None });
+    }
+
     pub fn wait(&mut self, number: u64, origin: Origin, lane: Lane, awaited: Awaited) {
         // A polling loop is one step.
         if self.0.back().is_none_or(|last| (last.origin.chain, last.awaited) != (origin.chain, Some(awaited))) {

@@ -71,6 +71,10 @@ impl State {
 }
 
 impl Messages {
+    pub fn has_pending(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
     /// Past its limit, a site is logged once for each peer, as taking any tag.
     fn log(&mut self, chain: ChainId, link: Link) {
         let count = self.logged_by_site.entry(chain).or_default();

@@ -1,5 +1,6 @@
 //! The model of one process: the happens-before core, and what the driver's handles stand for in it.
 
+pub mod batch;
 mod blocks;
 mod contexts;
 mod flags;
@@ -85,6 +86,11 @@ impl Info {
         (info.site(), info)
     }
 
+    /// Other work on the same stream.
+    fn of_follower(&self, site: Site, what: &'static str) -> Self {
+        Self { context: self.context, ..Self::new(Origin { chain: site as ChainId, what }, self.lane) }
+    }
+
     fn site(&self) -> Site {
         Site::from(self.origin.chain) | self.captured.map_or(0, |chain| Site::from(chain + 1) << 32)
     }
@@ -104,6 +110,7 @@ pub struct State {
     messages: messages::Messages,
     view: View,
     series: Option<Series>,
+    steadiness: batch::Steadiness,
     threads: limits::Workers,
     /// What must be done once the lock is released.
     pub findings: Vec<Finding>,
@@ -119,6 +126,7 @@ pub fn with<T>(change: impl FnOnce(&mut State) -> T) -> Option<T> {
         let mut state = lock(&STATE);
         crate::annotations::note_progress();
         state.suspend_series();
+        state.close_batch();
         state.view = View::enter(&mut state.order);
         state.pass_unseen_flags();
         let result = change(&mut state);
@@ -130,6 +138,11 @@ pub fn with<T>(change: impl FnOnce(&mut State) -> T) -> Option<T> {
         }
         result
     })
+}
+
+/// As [`with`], for a question that the work of a [`batch`] has no bearing on.
+pub fn look<T>(question: impl FnOnce(&State) -> T) -> Option<T> {
+    contain(|| question(&lock(&STATE)))
 }
 
 #[cold]
@@ -167,6 +180,7 @@ impl State {
             messages,
             view,
             series: None,
+            steadiness: batch::Steadiness::default(),
             threads,
             findings,
             seen,

@@ -105,11 +105,15 @@ impl State {
             return None;
         }
         self.note_thread();
+        Some(self.enqueue(origin, queue, &action))
+    }
+
+    pub(super) fn enqueue(&mut self, origin: Origin, queue: Queue, action: &Action) -> Arc<Op> {
         let is_pageable = matches!(action, Action::TouchPageable(_));
         let info = Info { context: queue.context, is_pageable, ..Info::new(origin, queue.lane) };
         let op = self.order.enqueue(queue.stream, info.site(), info);
-        self.perform(&op, &action, 0);
-        Some(op)
+        self.perform(&op, action, 0);
+        op
     }
 
     pub(super) fn perform(&mut self, op: &Arc<Op>, action: &Action, graph_tag: u64) {

@@ -74,6 +74,7 @@ impl Symbol {
     ///
     /// # Safety
     /// The function returns an `int`, and these are valid arguments for it.
+    #[unsafe(link_section = ".text.often")]
     pub unsafe fn call(&self, arguments: &[Word]) -> c_int {
         let Some(function) = self.address() else { return Self::MISSING };
         macro_rules! by_length {

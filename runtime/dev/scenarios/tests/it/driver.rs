@@ -158,6 +158,14 @@ fn a_launch_that_repeats_is_still_checked() {
 }
 
 #[test]
+fn work_in_batches_is_still_checked() {
+    let program = Program::build("batches", Driver::Stub);
+    let run = |variant| Run::noting(&program.launch(&[variant]), &["PTX", "kernels without PTX"]);
+    run("ordered").assert_clean();
+    run("racy").assert_marked(std::slice::from_ref(&program.source));
+}
+
+#[test]
 fn a_run_lists_what_it_does_not_follow() {
     let program = Program::build("gaps", Driver::Stub);
     let listed = |launch: &Launch, names: &[&str], reason: &str| {

@@ -53,10 +53,10 @@ impl End {
     /// Where it is, and whether the program has set `SYNC_MEMOPS` on it.
     fn residence(&self) -> (Residence, bool) {
         let Some(address) = self.spans.first().map(|span| span.start()) else { return (Residence::Device, false) };
-        let known = |state: &mut State| {
+        let known = |state: &State| {
             state.order.block(address).map(|block| (block.memory, block.allocated.data.is_synchronous.load(Relaxed)))
         };
-        let (memory, is_synchronous) = state::with(known).flatten().unzip();
+        let (memory, is_synchronous) = state::look(known).flatten().unzip();
         let residence = match memory {
             Some(Memory::Device) => Residence::Device,
             Some(Memory::Managed) => Residence::Managed,
@@ -106,7 +106,7 @@ fn run(entry: &Entry, to: &End, from: Option<&End>) -> Option<()> {
     let (_, queue) = entry.queue()?;
     let ((target, syncs_target), (source, syncs_source)) = (to.residence(), from.map(End::residence).unzip());
     let (is_captured, syncs_context) =
-        state::with(|state| (state.graphs.frontier(queue).is_some(), state.contexts.is_synchronous(queue.context)))?;
+        state::look(|state| (state.graphs.frontier(queue).is_some(), state.contexts.is_synchronous(queue.context)))?;
     let syncs_memops = syncs_context || syncs_target || syncs_source == Some(true);
     let call = CopyCall { is_async: entry.is_async(), to: target, from: source, syncs_memops };
     let waits = if is_captured { HostWait::Nothing } else { call.wait(is_strict()) };
@@ -127,6 +127,10 @@ fn run(entry: &Entry, to: &End, from: Option<&End>) -> Option<()> {
     let action = match accesses.iter().find(is_pageable).copied() {
         Some(access) if is_captured => Action::TouchKept(accesses, Kept::new(access)),
         _ if target == Residence::Pageable && stays_in_flight => Action::TouchPageable(accesses),
+        _ if waits == HostWait::Nothing => {
+            super::submit_unawaited(entry.call()?.origin(), queue, &accesses, || entry.forward());
+            return Some(());
+        }
         _ => Action::Touch(accesses.into()),
     };
     submit(entry, queue, action, waits)
