@@ -200,7 +200,7 @@ impl Call {
     /// `real` queues work that the call at `origin` has asked for, and returns 0 if that was accepted.
     pub fn work_at(&self, origin: Origin, stream: usize, accesses: &[Access], real: impl FnOnce() -> i32) -> i32 {
         match queue(stream) {
-            Some(queue) => driver::submit_unawaited(origin, queue, accesses, real),
+            Some(queue) => driver::submit_or_batch(origin, queue, accesses, real),
             None => real(),
         }
     }

@@ -241,8 +241,8 @@ pub fn submit(origin: Origin, queue: Queue, action: Action, real: impl FnOnce() 
     submit_with(queue, |state| state.submit(origin, queue, action), real)
 }
 
-/// The same for work that `real` does not wait for, which may therefore go into a [`batch`].
-pub fn submit_unawaited(origin: Origin, queue: Queue, accesses: &[Access], real: impl FnOnce() -> i32) -> i32 {
+/// The same for work that may go into a [`batch`], so `real` must not count on finding it in the model.
+pub fn submit_or_batch(origin: Origin, queue: Queue, accesses: &[Access], real: impl FnOnce() -> i32) -> i32 {
     let add = |state: &mut State| {
         state.submit(origin, queue, Action::Touch(accesses.into())).inspect(|op| state.open_batch(op, queue))
     };

@@ -128,7 +128,7 @@ fn run(entry: &Entry, to: &End, from: Option<&End>) -> Option<()> {
         Some(access) if is_captured => Action::TouchKept(accesses, Kept::new(access)),
         _ if target == Residence::Pageable && stays_in_flight => Action::TouchPageable(accesses),
         _ if waits == HostWait::Nothing => {
-            super::submit_unawaited(entry.call()?.origin(), queue, &accesses, || entry.forward());
+            super::submit_or_batch(entry.call()?.origin(), queue, &accesses, || entry.forward());
             return Some(());
         }
         _ => Action::Touch(accesses.into()),
