@@ -6,9 +6,9 @@ use std::{
 };
 
 use anyhow::{Result, bail};
+use inflight_analysis::walk;
 use inflight_report::text::did_you_mean;
-use toml::Value;
-use walkdir::{DirEntry, WalkDir};
+use toml::{Table, Value};
 
 use crate::{args::Selection, files};
 
@@ -20,12 +20,11 @@ pub fn features_of_paths(selection: &Selection, paths: &[PathBuf]) -> Result<Opt
     let (manifests, mut declared) = (manifests(paths), BTreeMap::<String, Vec<String>>::new());
     for manifest in &manifests {
         let manifest = files::read_toml(manifest)?;
-        let table = |key| manifest.get(key).and_then(Value::as_table).into_iter().flatten();
-        for (name, entries) in table("features") {
+        for (name, entries) in section(&manifest, "features") {
             let entries = entries.as_array().into_iter().flatten().filter_map(Value::as_str);
             declared.entry(name.clone()).or_default().extend(entries.map(String::from));
         }
-        for (name, _) in table("dependencies").filter(|(_, dependency)| dependency.get("optional").is_some()) {
+        for name in optional_dependencies(&manifest) {
             declared.entry(name.clone()).or_default();
         }
     }
@@ -45,12 +44,19 @@ pub fn features_of_paths(selection: &Selection, paths: &[PathBuf]) -> Result<Opt
     Ok(Some(enabled.into_iter().map(String::from).collect()))
 }
 
+fn section<'t>(table: &'t Table, key: &str) -> impl Iterator<Item = (&'t String, &'t Value)> + use<'t> {
+    table.get(key).and_then(Value::as_table).into_iter().flatten()
+}
+
+/// Each is a feature too, on whichever platform it is used.
+fn optional_dependencies(manifest: &Table) -> impl Iterator<Item = &String> {
+    let platforms = section(manifest, "target").filter_map(|(_, platform)| platform.as_table()).chain([manifest]);
+    let listed = platforms.flat_map(|it| section(it, "dependencies").chain(section(it, "build-dependencies")));
+    listed.filter(|(_, entry)| entry.get("optional").and_then(Value::as_bool) == Some(true)).map(|(name, _)| name)
+}
+
 fn manifests(paths: &[PathBuf]) -> BTreeSet<PathBuf> {
-    let is_source = |entry: &DirEntry| {
-        entry.depth() == 0 || entry.file_name() != "target" && !entry.file_name().to_string_lossy().starts_with('.')
-    };
-    let below = paths.iter().flat_map(|path| WalkDir::new(path).into_iter().filter_entry(is_source).flatten());
+    let below = paths.iter().flat_map(|path| walk(path, &["toml"])).filter(|file| file.ends_with("Cargo.toml"));
     let around = |path: &PathBuf| path.ancestors().map(|dir| dir.join("Cargo.toml")).find(|file| file.is_file());
-    let below = below.filter(|entry| entry.file_name() == "Cargo.toml").map(DirEntry::into_path);
     below.chain(paths.iter().filter_map(around)).collect()
 }

@@ -144,6 +144,24 @@ fn a_path_has_every_feature_unless_a_flag_chooses() {
 }
 
 #[test]
+fn a_path_has_the_features_of_the_packages_that_are_checked_in_it() {
+    let program = RACY.replace("pub fn main", "#[cfg(feature = \"halo\")] pub fn main");
+    let for_unix = "[target.'cfg(unix)'.dependencies]\nhalo = { version = \"1\", optional = true }";
+    let files = [
+        ("src/lib.rs", ""),
+        // No manifest lies beside this folder, so it is not cargo's.
+        ("crates/target/Cargo.toml", &manifest("solver", for_unix)),
+        ("crates/target/src/lib.rs", &program),
+        ("built/CACHEDIR.TAG", ""),
+        ("built/Cargo.toml", &manifest("copy", "[features]\nstale = []")),
+    ];
+    let folder = package("", &files);
+    let count = |flags| folder.findings(&format!("check . {flags}")).len();
+    assert_eq!(["-F halo", "--no-default-features"].map(count), [1, 0]);
+    folder.call("check . -F stale").ends(2, "has the feature `stale`");
+}
+
+#[test]
 fn such_code_in_a_package_that_the_workspace_excludes_is_named() {
     let files = [("src/lib.rs", ""), ("halo/Cargo.toml", &manifest("halo", "")), ("halo/src/lib.rs", RACY)];
     let folder = package("[workspace]\nexclude = [\"halo\"]", &files);

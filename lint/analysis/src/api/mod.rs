@@ -117,6 +117,12 @@ pub fn method(kind: Kind, name: &str) -> Option<&'static Row> {
     })
 }
 
+/// The names of the methods that have one of these effects.
+pub fn methods_with(effects: &[Effect]) -> impl Iterator<Item = &'static str> {
+    let fits = |row: &&Row| matches!(row.owner, Owner::Type(_)) && row.effects.iter().any(|it| effects.contains(it));
+    INDEX.iter().filter(move |(_, rows)| rows.iter().any(fits)).map(|(name, _)| *name)
+}
+
 /// The row of a function that is called by its path.
 pub fn function(external: &External) -> Option<&'static Row> {
     let mut described = rows(external.name()).filter(|_| !external.libraries.is_empty());

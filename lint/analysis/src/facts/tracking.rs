@@ -4,9 +4,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Facts;
 use crate::{
+    api::{self, Effect, Memory},
     program::{AdtId, FunctionId, Ty},
     source::scan::Mention,
 };
+
+const ALLOCATES_FOR_HOST: &[Effect] = &[Effect::Allocate(Memory::Pinned), Effect::Allocate(Memory::Unified)];
+const MAKES_STREAM: &[Effect] = &[Effect::NewStream, Effect::Fork];
 
 pub(super) struct Setup {
     /// By crate, the functions that make a context, and whether each turns tracking off.
@@ -44,22 +48,34 @@ impl Facts<'_> {
 
     fn setup(&self) -> &Setup {
         let (program, crate_of) = (self.program, |id: FunctionId| self.program.crate_of(self.program[id].scope));
-        let callers = |name| self.reach.mentioning(Mention::method(name));
+        let callers =
+            |effects| api::methods_with(effects).flat_map(|name| self.reach.mentioning(Mention::method(name)));
         self.tracking.get_or_init(|| {
             let (disablers, mut makers) =
-                (Vec::from_iter(callers("disable_event_tracking")), FxHashMap::<_, Vec<_>>::default());
+                (Vec::from_iter(callers(&[Effect::SetTracking(false)])), FxHashMap::<_, Vec<_>>::default());
             for id in self.reach.mentioning(Mention::member("CudaContext", "new")) {
                 makers.entry(crate_of(id)).or_default().push((id, disablers.contains(&id)));
             }
             let built = disablers.iter().filter(|id| !program[**id].syntax.has_receiver).filter_map(|&id| {
                 if let Ty::Adt(adt, _) = program.signature(id).output.innermost() { Some(*adt) } else { None }
             });
-            let [with_host_memory, with_streams] = [
-                ["alloc_pinned", "alloc_pinned_with_flags", "alloc_unified"],
-                ["new_stream", "new_stream_with_priority", "fork"],
-            ]
-            .map(|methods| methods.into_iter().flat_map(callers).map(crate_of).collect());
+            let [with_host_memory, with_streams] =
+                [ALLOCATES_FOR_HOST, MAKES_STREAM].map(|effects| callers(effects).map(crate_of).collect());
             Setup { makers, untracked: built.collect(), with_host_memory, with_streams }
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn the_rows_name_the_methods_of_every_release() {
+        let names = |effects| Vec::from_iter(BTreeSet::from_iter(api::methods_with(effects)));
+        assert_eq!(names(MAKES_STREAM), ["fork", "fork_default_stream", "new_stream", "new_stream_with_priority"]);
+        assert_eq!(names(ALLOCATES_FOR_HOST), ["alloc_pinned", "alloc_pinned_with_flags", "alloc_unified"]);
     }
 }
