@@ -17,6 +17,7 @@ use std::{
 use anyhow::{Context, Result};
 use cargo_metadata::{Dependency, Metadata, Package, Target};
 use inflight_report::render;
+use rayon::prelude::*;
 
 pub use self::{
     loose::features_of_paths,
@@ -74,12 +75,15 @@ impl Project {
         loop {
             let dependencies = self.packages.iter().flat_map(|package| &package.dependencies);
             let missing = dependencies.filter(|wanted| is_followed(wanted) && self.provider(wanted).is_none());
-            let Some(dir) = missing.filter_map(|wanted| wanted.path.clone()).find(|dir| !tried.contains(dir)) else {
+            let dirs: Vec<_> =
+                missing.filter_map(|it| it.path.clone()).filter(|dir| tried.insert(dir.clone())).collect();
+            if dirs.is_empty() {
                 return;
-            };
-            let found = cargo::metadata(dir.join("Cargo.toml").as_ref()).into_iter().flat_map(|found| found.packages);
-            self.packages.extend(found.filter(|package| folder(package) == dir));
-            tried.insert(dir);
+            }
+            self.packages.par_extend(dirs.par_iter().flat_map_iter(|dir| {
+                let found = cargo::metadata(dir.join("Cargo.toml").as_ref());
+                found.into_iter().flat_map(|found| found.packages).filter(move |package| folder(package) == dir)
+            }));
         }
     }
 
