@@ -108,3 +108,47 @@ pub fn unless_the_code_orders_them(first: &Queue, second: &Queue, values: &mut F
     first.0.memset_zeros(values)?;
     Ok(second.0.clone_dtoh(values)?) //~ cross_stream_race
 }
+
+pub struct Lanes {
+    main: Arc<CudaStream>,
+    by_macro: Arc<CudaStream>,
+    by_alias: Arc<CudaStream>,
+    values: Field,
+}
+
+type Aliased = Lanes;
+
+macro_rules! build {
+    ($name:ident: $($field:ident = $value:expr),*) => { $name { $($field: $value),* } };
+}
+
+macro_rules! replace {
+    ($owner:ident, $field:ident, $value:expr) => { $owner.$field = $value };
+}
+
+impl Lanes {
+    pub fn on_one_stream(ctx: &Arc<CudaContext>) -> Result<Self> {
+        unsafe { ctx.disable_event_tracking() };
+        let one = ctx.new_stream()?;
+        Ok(build!(Lanes: values = field(&one)?, by_macro = one.clone(), by_alias = one.clone(), main = one))
+    }
+
+    pub fn with_second_stream(self, ctx: &Arc<CudaContext>) -> Result<Aliased> {
+        Ok(Aliased { by_alias: ctx.new_stream()?, ..self })
+    }
+
+    pub fn split(&mut self, ctx: &Arc<CudaContext>) -> Result<()> {
+        replace!(self, by_macro, ctx.new_stream()?);
+        Ok(())
+    }
+
+    pub fn a_macro_assigns_the_field(&mut self) -> Result<Vec<f32>> {
+        self.main.memset_zeros(&mut self.values)?;
+        Ok(self.by_macro.clone_dtoh(&self.values)?) //~ cross_stream_race
+    }
+
+    pub fn a_literal_under_another_name_gives_the_field(&mut self) -> Result<Vec<f32>> {
+        self.main.memset_zeros(&mut self.values)?;
+        Ok(self.by_alias.clone_dtoh(&self.values)?) //~ cross_stream_race
+    }
+}

@@ -7,8 +7,8 @@ use inflight_kernels::Memo;
 use super::{Facts, outline::Store};
 use crate::{
     ir::{Expr, ExprKind, Target},
-    program::{AdtId, FunctionId, Ty},
-    source::scan::Mention,
+    program::{AdtId, Function, FunctionId, Ty},
+    source::scan::{ANY_NAME, Mention},
     syntax::Name,
 };
 
@@ -65,15 +65,34 @@ impl<'p> Facts<'p> {
 
     /// The functions that may build a type or change this field of it.
     fn users_of(&self, adt: AdtId, key: &str, code: Code) -> Vec<FunctionId> {
-        let (program, name) = (self.program, self.program[adt].name);
+        let (program, name, home) = (self.program, self.program[adt].name, self.program.crate_of_adt(adt));
         let (variant, field) = key.split_once('.').unwrap_or((name, key));
+        let is_public = program[adt].syntax.variant(variant).is_some_and(|it| it.public.iter().any(|it| it == field));
+        let has_access = |krate: usize| krate == home || is_public && program.crates[krate].visible.contains(&home);
+        let has_sign = self.shows_literal_or_field(adt, variant, key);
         let named = [name.as_str(), variant].into_iter().flat_map(|it| self.reach.mentioning(Mention::plain(it)));
         let users = named.chain(self.methods_of(name).iter().copied()).filter(|&id| {
             let names_field = |body| field.starts_with(char::is_numeric) || program.sources.contains(body, field);
-            program.crates[program.crate_of(program[id].scope)].visible.contains(&program.crate_of_adt(adt))
+            has_access(program.crate_of(program[id].scope))
+                && has_sign(&program[id])
                 && program[id].syntax.body.is_some_and(names_field)
         });
         self.among(code, users)
+    }
+
+    /// Tests a function's mentions, which spares lowering the many that only pass the type on. The literal of a type in
+    /// lower case looks like other code, so there every function passes.
+    fn shows_literal_or_field(&self, adt: AdtId, variant: &str, key: &str) -> impl Fn(&Function) -> bool {
+        let (program, names) = (self.program, [self.program[adt].name.as_str(), variant]);
+        let is_lower_case = names.iter().any(|name| !name.starts_with(|first: char| first.is_ascii_uppercase()));
+        let literals = names.into_iter().chain([ANY_NAME]).map(Mention::literal);
+        let signs = self.reach.with_aliases(literals.chain([key, ANY_NAME].map(Mention::field)).collect());
+        let through_self = self.reach.with_aliases(vec![Mention::literal("Self")]);
+        move |Function { syntax, scope, .. }| {
+            let has_any = |signs: &[Mention]| signs.iter().any(|sign| syntax.mentions.binary_search(sign).is_ok());
+            let is_own = |owner| matches!(program.self_type(owner).peeled(), Ty::Adt(own, _) if *own == adt);
+            is_lower_case || has_any(&signs) || has_any(&through_self) && scope.owner.is_some_and(is_own)
+        }
     }
 
     fn stores_to(&self, function: FunctionId, store: &Store<'p>, adt: AdtId, key: &Name) -> Vec<FieldSite<'p>> {

@@ -101,7 +101,7 @@ impl File {
 
     /// `scan` refuses code that nests too deeply for the parser.
     pub fn tree(&self) -> Option<&syn::File> {
-        self.tree.get_or_init(|| scan(&self.text, true).ok().and_then(|_| parse_rust(&self.text).ok())).as_ref()
+        self.tree.get_or_init(|| scan(&self.text, false).ok().and_then(|_| parse_rust(&self.text).ok())).as_ref()
     }
 
     pub fn definitions(&self) -> &[Definition] {

@@ -12,7 +12,7 @@ use crate::{
     api::Library,
     input::Crate,
     source::Sources,
-    syntax::{self, Item, ItemKind, Name, Type},
+    syntax::{self, Item, ItemKind, Name},
 };
 
 impl<'a> Program<'a> {
@@ -138,7 +138,7 @@ impl<'a> Program<'a> {
                 self.unexpanded.extend((is_checked && tree.file.is_near_api).then_some(invocation));
             }
             ItemKind::Impl(block) => {
-                self.add_owner(scope, last_word(&block.self_type), Some(block), &block.items, tree);
+                self.add_owner(scope, block.self_type.last_word(), Some(block), &block.items, tree);
             }
             ItemKind::Trait(supertraits, items) => {
                 let id = self.add_owner(scope, name.clone(), None, items, tree);
@@ -230,14 +230,6 @@ impl<'a> Program<'a> {
     pub(super) fn library_of(&self, module: ModuleId) -> Option<Library> {
         let target = self.crates[self[module].krate].target;
         Library::of_package(&target.name).filter(|_| !self[module].is_test && target.root.ends_with("lib.rs"))
-    }
-}
-
-fn last_word(ty: &Type) -> Name {
-    match ty {
-        Type::Path(path) => path.segments.last().cloned().unwrap_or_default(),
-        Type::Reference { target, .. } => last_word(target),
-        _ => Name::default(),
     }
 }
 

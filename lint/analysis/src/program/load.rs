@@ -67,8 +67,8 @@ impl Forest {
 
         merge_test_builds(&mut crates, &mut trees);
 
-        let unreached = files.iter().filter(|file| !sources.is_loaded(file));
-        let mut lone: Vec<_> = unreached.map(|file| discover::lone_file(file, &crates)).collect();
+        let unreached: Vec<_> = files.iter().filter(|file| !sources.is_loaded(file)).collect();
+        let mut lone = discover::lone_files(&unreached, &crates);
         let mut seen = FxHashSet::default();
         lone.retain(|target| seen.insert(real_path(&target.root)));
         let lone: Vec<_> = lone.into_par_iter().filter_map(|target| Some((loader.root(&target)?, target))).collect();
@@ -124,7 +124,7 @@ impl Loader<'_> {
         let slot = self.parsed.lock().unwrap_or_else(PoisonError::into_inner).entry(source.id).or_default().clone();
         let parse = || {
             let is_library = Library::of_package(&target.name).is_some() && target.root.ends_with("lib.rs");
-            let is_described = is_library && !source.text.contains("test");
+            let is_described = is_library && !speaks_of_tests(&source.text);
             syntax::parse(&source, is_described).map_err(|reason| self.sources.refuse(&source.path, reason)).ok()
         };
         let file = slot.get_or_init(|| parse().map(Arc::new)).clone()?;
@@ -137,6 +137,10 @@ impl Loader<'_> {
         let load = |(item, child): &(usize, Child)| Some((*item, self.tree(target, child, &above, count)?));
         Some(Tree { id: source.id, children: wanted.par_iter().filter_map(load).collect(), file })
     }
+}
+
+fn speaks_of_tests(text: &str) -> bool {
+    text.match_indices("test").any(|(at, _)| !text[..at].ends_with(char::is_alphabetic))
 }
 
 fn folder_of(file: &Path) -> PathBuf {

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Function, FunctionId, Program, Unexpanded};
+use super::{Def, Function, FunctionId, Program, Unexpanded};
 use crate::{api, input::ApiRow, source::scan::Mention};
 
 /// The most bytes of function bodies that reach the API in a small program.
@@ -68,7 +68,7 @@ pub struct Reach {
 #[derive(Clone, Copy)]
 enum Caller {
     Function(FunctionId),
-    /// A macro or a renaming import, which passes a call on under its own name.
+    /// A macro, a renaming import or a type alias, which passes a mention on under its own name.
     Alias(Mention),
 }
 
@@ -181,20 +181,25 @@ impl Reach {
         callers.filter_map(|caller| if let Caller::Function(id) = caller { Some(*id) } else { None })
     }
 
-    /// The functions that may call this one by its name, or through macros and renaming imports.
-    pub fn callers(&self, program: &Program, id: FunctionId) -> Vec<FunctionId> {
-        let (mut mentions, mut found, mut next) = (names(program, &program[id]).collect::<Vec<_>>(), Vec::new(), 0);
+    /// These mentions, and the macros and the other names that stand for them.
+    pub fn with_aliases(&self, mut mentions: Vec<Mention>) -> Vec<Mention> {
+        let mut next = 0;
         while let Some(mention) = mentions.get(next) {
             for &caller in self.callers.get(mention).into_iter().flatten() {
-                match caller {
-                    Caller::Alias(name) => mentions.extend((!mentions.contains(&name)).then_some(name)),
-                    Caller::Function(caller) => found.push(caller),
+                if let Caller::Alias(name) = caller {
+                    mentions.extend((!mentions.contains(&name)).then_some(name));
                 }
             }
             next += 1;
         }
-        found.retain(|&caller| caller != id && may_call(program, caller, Some(id)));
-        found
+        mentions
+    }
+
+    /// The functions that may call this one by its name, or through macros and renaming imports.
+    pub fn callers(&self, program: &Program, id: FunctionId) -> Vec<FunctionId> {
+        let mentions = self.with_aliases(names(program, &program[id]).collect());
+        let found = mentions.into_iter().flat_map(|mention| self.mentioning(mention));
+        found.filter(|&caller| caller != id && may_call(program, caller, Some(id))).collect()
     }
 
     /// Whether any other function names this one, as a library does that calls its users through a trait.
@@ -240,11 +245,19 @@ fn callers(program: &Program) -> FxHashMap<Mention, Vec<Caller>> {
         let mentions = definitions.iter().flat_map(|definition| definition.mentions);
         mentions.for_each(|&mention| callers.entry(mention).or_default().push(Caller::Alias(Mention::plain(name))));
     }
+    let mut rename = |way: fn(&str) -> Mention, real: &str, alias: &str| {
+        callers.entry(way(real)).or_default().push(Caller::Alias(way(alias)));
+    };
     for (alias, paths) in program.modules.iter().flat_map(|module| &module.imports) {
-        let renamed = paths.iter().filter_map(|path| path.last()).filter(|real| *real != alias);
-        renamed.for_each(|real| {
-            callers.entry(Mention::plain(real)).or_default().push(Caller::Alias(Mention::plain(alias)))
-        });
+        for real in paths.iter().filter_map(|path| path.last()).filter(|real| *real != alias) {
+            rename(Mention::plain, real, alias);
+            rename(Mention::literal, real, alias);
+        }
+    }
+    for (alias, def) in program.modules.iter().flat_map(|module| &module.types) {
+        if let Def::Alias(id) = def {
+            rename(Mention::literal, &program[*id].ty.last_word(), alias);
+        }
     }
     callers
 }

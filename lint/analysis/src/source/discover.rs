@@ -7,6 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use toml::{Table, Value};
 
@@ -23,7 +24,7 @@ pub fn rust_files(paths: &[PathBuf]) -> Vec<PathBuf> {
         false if super::is_cuda_file(path) => Vec::new(),
         false => vec![path.clone()],
     };
-    paths.iter().flat_map(files).collect()
+    paths.par_iter().flat_map_iter(files).collect()
 }
 
 /// Adds to `crates` the targets of the packages that hold `files`, and the libraries that those depend on by path.
@@ -33,7 +34,7 @@ pub fn packages(files: &[PathBuf], crates: &mut Vec<Crate>) {
     let mut folders: Vec<_> = neighbours.filter_map(|files| package_of(&files[0])).collect();
     folders.sort();
     folders.dedup();
-    let real = LazyCell::new(|| BTreeSet::from_iter(files.iter().map(|file| real_path(file))));
+    let real = LazyCell::new(|| BTreeSet::from_par_iter(files.par_iter().map(|file| real_path(file))));
     // Paths sort by their parts, so those below a folder follow it directly.
     let has_file_in = |folder: &Path| {
         let folder = real_path(folder);
@@ -82,10 +83,15 @@ pub fn downloads(crates: &mut Vec<Crate>, cargo_home: &Path) -> Vec<String> {
     missing
 }
 
-/// A crate for a file that no target reaches. It has the dependencies of the package around it, if there is one.
-pub fn lone_file(file: &Path, crates: &[Crate]) -> Crate {
-    let folder = package_of(file).map(|folder| real_path(&folder));
-    let sibling = crates.iter().rev().find(|known| Some(real_path(&known.package_dir)) == folder);
+/// A crate for each file that no target reaches. It has the dependencies of the package around it, if there is one.
+pub fn lone_files(files: &[&PathBuf], crates: &[Crate]) -> Vec<Crate> {
+    let last_of_package =
+        LazyCell::new(|| FxHashMap::from_iter(crates.iter().map(|it| (real_path(&it.package_dir), it))));
+    let sibling = |file| last_of_package.get(&real_path(&package_of(file)?)).copied();
+    files.iter().map(|file| lone_file(file, sibling(file), crates)).collect()
+}
+
+fn lone_file(file: &Path, sibling: Option<&Crate>, crates: &[Crate]) -> Crate {
     let package_dir = file.parent().unwrap_or(Path::new("")).to_owned();
     let mut base = sibling.cloned().unwrap_or(Crate { package_dir, edition: 2021, ..Crate::default() });
     if base.root.ends_with("lib.rs") {

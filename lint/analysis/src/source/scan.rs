@@ -19,7 +19,10 @@ pub const MAX_CHAIN: usize = 8192;
 /// Up to this many bytes a file is parsed whole.
 const SMALL_FILE: usize = 4 << 10;
 
-/// A way to name a function or type, hashed.
+/// In the mention of a literal or a field, a name that a macro is given.
+pub const ANY_NAME: &str = "$";
+
+/// A way to name a function, a type or a field, hashed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Mention(u64);
 
@@ -35,6 +38,16 @@ impl Mention {
     /// `.name(..)` or `T::name`.
     pub fn method(name: &str) -> Self {
         Self::member(".", name)
+    }
+
+    /// `Name { .. }`, `Name(..)` or `Name::Variant(..)`, in an expression or a pattern. The name is in upper case.
+    pub fn literal(name: &str) -> Self {
+        Self::member("{", name)
+    }
+
+    /// `.name` without a call.
+    pub fn field(name: &str) -> Self {
+        Self::member("..", name)
     }
 
     /// `Owner::name`.
@@ -70,6 +83,17 @@ struct Level {
     is_in_choice: bool,
     /// Whether the head of a function has begun, so that the next brace opens its body.
     has_head: bool,
+    /// Where the present statement begins, as long as it has only attributes and words such as `pub`.
+    opening: Option<usize>,
+}
+
+/// An item that a body declares.
+struct OpenItem {
+    start: usize,
+    /// How many levels lie around it.
+    depth: usize,
+    /// Whether a brace may end it, and not only a semicolon.
+    has_block: bool,
 }
 
 /// The body of a function that is being scanned.
@@ -77,34 +101,40 @@ struct OpenBody {
     start: usize,
     /// How many levels lie around it.
     depth: usize,
-    /// The statements that declare an item and end in a semicolon.
+    /// The statements that declare an item, and one that has not ended.
     items: Vec<Range<usize>>,
-    /// The start of one that has not ended, and how many levels lie around that.
-    open_item: Option<(usize, usize)>,
+    open_item: Option<OpenItem>,
+}
+
+impl OpenBody {
+    fn end_item(&mut self, end: usize, ends_here: impl FnOnce(&mut OpenItem) -> bool) {
+        self.items.extend(self.open_item.take_if(ends_here).map(|item| item.start..end));
+    }
 }
 
 struct Scanner<'t> {
     text: &'t str,
     at: usize,
-    keeps_inner_items: bool,
+    is_described: bool,
     cuts: Vec<Range<usize>>,
     mentions: Vec<(u32, Mention)>,
     kernels: Vec<Range<u32>>,
     negates_test: bool,
     level: Level,
     outer: Vec<Level>,
-    /// `None` once it has declared an item of another kind.
+    /// `None` once it has what may be an item, and the start of that is not clear.
     body: Option<OpenBody>,
     /// The last two tokens, the latest first.
     previous: [&'t str; 2],
 }
 
-/// Scans a file, or says which limit it is over and at which offset.
-pub fn scan(text: &str, keeps_inner_items: bool) -> Result<Scan, (usize, String)> {
+/// Scans a file, or says which limit it is over and at which offset. Of a file that `is_described` by the tables, only the
+/// names of the functions and types matter, so their attributes, parameters, fields and inner items are cut out too.
+pub fn scan(text: &str, is_described: bool) -> Result<Scan, (usize, String)> {
     let mut scanner = Scanner {
         text,
         at: 0,
-        keeps_inner_items,
+        is_described,
         cuts: Vec::new(),
         mentions: Vec::new(),
         kernels: Vec::new(),
@@ -124,6 +154,14 @@ pub fn scan(text: &str, keeps_inner_items: bool) -> Result<Scan, (usize, String)
 
 fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
+}
+
+fn is_type(word: &str) -> bool {
+    word.starts_with(|first: char| first.is_ascii_uppercase())
+}
+
+fn is_number(word: &str) -> bool {
+    word.starts_with(|first: char| first.is_ascii_digit())
 }
 
 impl<'t> Scanner<'t> {
@@ -201,9 +239,12 @@ impl<'t> Scanner<'t> {
         let first = token.bytes().next().unwrap_or_default();
         if token.ends_with(['"', '#']) && token.contains("__global__") {
             self.kernels.push(start as u32..self.at as u32);
-        } else if is_word(first) && !first.is_ascii_digit() {
+        } else if is_word(first) && !(self.is_described && self.body.is_some()) {
             self.negates_test |= self.level.is_in_choice && token == "test";
-            self.mention(start, token);
+            self.mentions.extend(self.data_mention(start, token).map(|mention| (start as u32, mention)));
+            if !is_number(token) {
+                self.mention(start, token);
+            }
         }
         if self.text.len() > SMALL_FILE {
             self.skip_body(start, token);
@@ -215,53 +256,95 @@ impl<'t> Scanner<'t> {
 
     fn skip_body(&mut self, start: usize, token: &str) {
         let depth = self.outer.len();
-        let is_plain_item = || {
-            let is_named = matches!(self.rest(), [b' ', next, ..] if is_word(*next) || token == "use");
-            matches!(self.previous[0], "{" | ";" | "}") && is_named && !self.level.is_in_macro
-        };
+        let opening = if matches!(self.previous[0], "{" | ";" | "}") { Some(start) } else { self.level.opening };
+        let is_opening = matches!((self.previous[0], token), (_, "#" | "pub" | "unsafe") | ("#", "[") | ("pub", "("));
+        self.level.opening = opening.filter(|_| is_opening);
         match token {
-            "}" => self.end_level(start),
-            _ if self.body.is_some() && !self.keeps_inner_items => {}
+            "}" | ")" => self.end_level(start),
+            _ if self.body.is_some() && self.is_described => {}
             "const" | "static" if matches!(self.previous[0], "*" | "'" | "raw") => {}
             "union" if self.previous[0] == "." => {}
-            "use" | "const" | "static" | "type" if self.body.is_some() && is_plain_item() => {
-                self.body.iter_mut().for_each(|body| _ = body.open_item.get_or_insert((start, depth)));
-            }
             "fn" | "use" | "const" | "static" | "struct" | "enum" | "union" | "type" | "trait" | "impl" | "mod"
-            | "extern" | "macro_rules" => {
-                self.body = None;
-                self.level.has_head |= token == "fn" && self.rest().starts_with(b" ") && !self.level.is_in_macro;
-            }
+            | "extern" | "macro_rules" => self.begin_item(start, token, opening),
             ";" => {
                 self.level.has_head = false;
-                if let Some(body) = &mut self.body {
-                    body.items.extend(body.open_item.take_if(|item| item.1 == depth).map(|item| item.0..self.at));
-                }
+                self.body.iter_mut().for_each(|body| body.end_item(self.at, |item| item.depth == depth));
             }
-            "{" if self.level.has_head && self.level.open == 0 => {
-                self.level.has_head = false;
+            "{" | "(" if self.level.has_head && self.level.open == 0 && (token == "{" || self.is_described) => {
+                self.level.has_head = token == "(";
                 self.body = Some(OpenBody { start: self.at, depth, items: Vec::new(), open_item: None });
             }
             _ => {}
         }
     }
 
-    /// Cuts out the body that the brace at `end` closes, if it closes one.
+    /// `opening` is where the statement begins, if the keyword comes first in it.
+    fn begin_item(&mut self, start: usize, keyword: &str, opening: Option<usize>) {
+        let is_named = match (keyword, self.rest()) {
+            ("union", _) => false,
+            ("macro_rules", rest) => rest.starts_with(b"!"),
+            ("use" | "impl" | "extern", _) => true,
+            (_, rest) => matches!(rest, [b' ', next, ..] if is_word(*next)),
+        };
+        let has_block = !matches!(keyword, "use" | "const" | "static" | "type");
+        match (&mut self.body, opening.filter(|_| is_named && !self.level.is_in_macro)) {
+            (Some(OpenBody { open_item: Some(item), .. }), _) if item.has_block => {}
+            (Some(body), Some(start)) => {
+                body.open_item.get_or_insert(OpenItem { start, depth: self.outer.len(), has_block });
+            }
+            _ => {
+                self.body = None;
+                let is_cut = keyword == "fn" || self.is_described && matches!(keyword, "struct" | "enum");
+                if is_cut && self.rest().starts_with(b" ") && !self.level.is_in_macro {
+                    self.level.has_head = true;
+                    if let Some(attributes) = opening.filter(|_| self.is_described) {
+                        self.cut_around(attributes..start, &[]);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Ends the item or cuts out the body that the bracket at `end` closes, if it closes one.
     fn end_level(&mut self, end: usize) {
         let depth = self.outer.len();
+        let is_generic_argument = matches!(self.rest().trim_ascii_start(), [b'>' | b',', ..]);
+        if let Some(body) = self.body.as_mut().filter(|_| self.text.as_bytes()[end] == b'}' && !is_generic_argument) {
+            body.end_item(self.at, |item| item.has_block && item.depth + 1 == depth);
+        }
         let Some(body) = self.body.take_if(|body| body.depth + 1 == depth).filter(|it| it.open_item.is_none()) else {
             return;
         };
-        self.cuts.truncate(self.cuts.partition_point(|cut| cut.start < body.start));
-        let mut start = body.start;
-        for item in body.items.into_iter().chain(std::iter::once(end..end)) {
-            self.cuts.push(start..item.start);
-            start = item.end;
+        self.cut_around(body.start..end, &body.items);
+    }
+
+    /// Cuts out text that has been scanned, but for the parts that are `kept`.
+    fn cut_around(&mut self, Range { mut start, end }: Range<usize>, kept: &[Range<usize>]) {
+        self.cuts.truncate(self.cuts.partition_point(|cut| cut.start < start));
+        for part in kept.iter().chain([&(end..end)]) {
+            self.cuts.push(start..part.start);
+            start = part.end;
+        }
+    }
+
+    /// The field or the literal that a word names.
+    fn data_mention(&self, start: usize, name: &str) -> Option<Mention> {
+        let opens = || matches!(self.rest().trim_ascii_start(), [b'(' | b'{', ..] | [b':', b':', b'<', ..]);
+        // The `0` of `1.0` is no field, and that of `pair.1.0` is.
+        let is_fraction =
+            |whole: &str| is_number(whole) && !self.text.as_bytes()[..start - 1 - whole.len()].ends_with(b".");
+        match self.previous {
+            [".", before] => (!self.rest().starts_with(b"(") && !is_fraction(before)).then(|| Mention::field(name)),
+            ["#", "r"] => Some(Mention::field(name)),
+            ["$", "."] => Some(Mention::field(ANY_NAME)),
+            ["$", _] => opens().then(|| Mention::literal(ANY_NAME)),
+            _ if !is_type(name) || !opens() => None,
+            ["::", owner] if is_type(owner) => Some(Mention::literal(owner)),
+            _ => Some(Mention::literal(name)),
         }
     }
 
     fn mention(&mut self, start: usize, name: &str) {
-        let is_type = |word: &str| word.starts_with(|first: char| first.is_ascii_uppercase());
         let is_called = matches!(self.rest(), [b'(' | b'!', ..] | [b':', b':', b'<', ..]);
         let mention = match self.previous {
             [".", _] if is_called => Mention::method(name),
@@ -339,4 +422,61 @@ fn raw_string(text: &[u8]) -> usize {
     }
     let closes = |&at: &usize| text[at] == b'"' && text[at + 1..].starts_with(&text[..hashes]);
     (hashes + 1..text.len()).find(closes).map_or(text.len(), |at| at + 1 + hashes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What the parser gets of a large file, without the white space.
+    fn kept(code: &str, is_described: bool) -> String {
+        let mut text = format!("use a;{code}{}", " ".repeat(SMALL_FILE));
+        scan(&text, is_described).unwrap().cuts.into_iter().rev().for_each(|cut| text.replace_range(cut, " "));
+        syn::parse_file(&text).unwrap();
+        text.split_whitespace().collect::<String>().replacen("usea;", "", 1)
+    }
+
+    #[test]
+    fn a_body_keeps_only_its_items() {
+        for item in [
+            "use b::{c, d};",
+            "#[cfg(unix)] pub(crate) const A: B = B { c: 1 };",
+            "#[derive(Clone)] struct A(u8);",
+            "unsafe fn inner() -> [u8; 2] { use c; [1, 2] }",
+            "impl<T> Vec3<T, { 1 + 2 }> { fn a() {} }",
+            "extern \"C\" { fn a(); }",
+            "macro_rules! a { () => { static B: u8 = 1; }; }",
+        ] {
+            let code = format!("fn f(a: u8) {{ one(); if a < 2 {{ {item} two() }} three(); }}");
+            assert_eq!(kept(&code, false), format!("fnf(a:u8){{{}}}", item.replace(' ', "")));
+        }
+    }
+
+    #[test]
+    fn a_body_stays_whole_where_an_item_has_no_clear_start() {
+        for statement in ["thread_local! { static A: u8 = 1; }", "const fn a() {}", "async fn a() {}"] {
+            let code = format!("fn f() {{ one(); {statement} two(); }}");
+            assert_eq!(kept(&code, false), code.replace(' ', ""));
+        }
+    }
+
+    #[test]
+    fn a_described_file_keeps_names_and_aliases() {
+        let code = "#[repr(C)] pub enum A { B = 1 } pub struct C(u8); #[cfg(unix)] pub type D = fn(u8);
+            #[cfg(unix)] pub unsafe fn e<F: Fn(u8)>(f: F) -> A { static G: u8 = 1; }";
+        assert_eq!(kept(code, true), "enumA{}structC();#[cfg(unix)]pubtypeD=fn(u8);fne<F:Fn(u8)>()->A{}");
+    }
+
+    #[test]
+    fn fields_and_literals_are_mentioned() {
+        let mentions = scan("a.b; a.c(); a.r#in; a.1.2; 3.4; D { e }; F::<u8>(1); G::h(); K::L(1); $i { j }", false)
+            .unwrap()
+            .mentions;
+        let has = |mention| mentions.iter().any(|found| found.1 == mention);
+        assert_eq!(
+            ["b", "c", "in", "1", "2", "4"].map(Mention::field).map(has),
+            [true, false, true, true, true, false]
+        );
+        assert_eq!(["D", "F", "G", "K", ANY_NAME].map(Mention::literal).map(has), [true, true, false, true, true]);
+    }
 }

@@ -8,7 +8,7 @@ mod items;
 pub mod macro_rules;
 mod types;
 
-use smol_str::SmolStr;
+use smol_str::{SmolStr, ToSmolStr};
 
 pub use self::{
     attributes::{Allow, Attributes, Cfg},
@@ -81,6 +81,7 @@ pub struct Function {
     pub inputs: Span,
     /// `None` in an `extern` block, and for a trait's required method.
     pub body: Option<Span>,
+    /// Sorted.
     pub mentions: Vec<Mention>,
     /// Items declared anywhere in the body.
     pub items: Vec<Item>,
@@ -129,14 +130,14 @@ pub struct Impl {
     pub items: Vec<Item>,
 }
 
-/// Parses a file, or says why it cannot be checked. The functions of a file that `is_described` by the tables are not
-/// followed, so what they declare is left out.
+/// Parses a file, or says why it cannot be checked. The functions and types of a file that `is_described` by the tables
+/// may have no more than their names.
 pub fn parse(file: &SourceFile, is_described: bool) -> Result<File, String> {
     let place = |offset: usize| {
         let (line, column) = file.position(offset as u32);
         format!("line {line}, column {column}")
     };
-    let scan = scan(&file.text, !is_described).map_err(|(offset, reason)| format!("{reason} at {}", place(offset)))?;
+    let scan = scan(&file.text, is_described).map_err(|(offset, reason)| format!("{reason} at {}", place(offset)))?;
     let whole = Span { file: file.id, start: 0, end: file.text.len() as u32 };
     let excerpt = Excerpt::new(file, whole, &scan.cuts).ok_or("has a comment that ends inside a character")?;
     let parsed = with_tree(&excerpt, |tree: syn::File| {
@@ -188,8 +189,8 @@ fn rename_new_keywords(code: &str) -> String {
 
 /// An identifier without its `r#`.
 pub fn name(ident: &syn::Ident) -> Name {
-    let name = ident.to_string();
-    Name::new(name.strip_prefix("r#").unwrap_or(&name))
+    let name = ident.to_smolstr();
+    name.strip_prefix("r#").map(Name::new).unwrap_or(name)
 }
 
 /// The name of a positional field.

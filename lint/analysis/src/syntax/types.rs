@@ -77,6 +77,15 @@ impl Type {
         Self::Path(Path { segments: vec![Name::new_static(name)], arguments: Vec::new() })
     }
 
+    /// The end of its path, behind any references. It is empty for other types.
+    pub fn last_word(&self) -> Name {
+        match self {
+            Self::Path(path) => path.segments.last().cloned().unwrap_or_default(),
+            Self::Reference { target, .. } => target.last_word(),
+            _ => Name::default(),
+        }
+    }
+
     /// The types among generic arguments. A const argument keeps its position.
     pub fn arguments(arguments: &syn::AngleBracketedGenericArguments) -> Vec<Self> {
         let types = arguments.args.iter().filter_map(|argument| match argument {
