@@ -56,7 +56,10 @@ pub fn measure(outcome: &Outcome, program: &Program, reach: &Reach, unmodelled: 
 
 /// All but those of the kernels.
 fn bounds(outcome: &Outcome) -> SourceBounds {
-    let places: FxHashSet<_> = outcome.functions.iter().flat_map(|function| &function.1.bounds).collect();
+    let mut places: FxHashSet<_> = outcome.functions.iter().flat_map(|function| &function.1.bounds).collect();
+    for reported in outcome.functions.iter().flat_map(|function| &function.1.unwritten) {
+        places.remove(&(Bound::UnwrittenRead, reported.launch[0]));
+    }
     let count = |bound| places.iter().filter(|place| place.0 == bound).count();
     SourceBounds {
         blind_launches: count(Bound::BlindLaunch),
@@ -64,6 +67,7 @@ fn bounds(outcome: &Outcome) -> SourceBounds {
         sampled_loops: count(Bound::SampledLoop),
         uncertain_overlaps: count(Bound::UncertainOverlap),
         merged_streams: count(Bound::MergedStreams),
+        unwritten_reads: count(Bound::UnwrittenRead),
         left_to_callers: outcome.left_to_callers,
         ..SourceBounds::default()
     }

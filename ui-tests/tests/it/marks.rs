@@ -121,6 +121,17 @@ fn summaries_cause_no_false_alarm() {
 }
 
 #[test]
+fn other_reads_of_unwritten_memory_are_counted() {
+    let path = root().join("constructs/unwritten.rs");
+    let text = fs::read_to_string(&path).unwrap();
+    for prefers_summaries in [false, true] {
+        let counted = |text: &str| check(&path, text, prefers_summaries).stats.bounds.unwritten_reads;
+        assert_eq!(counted(&text), text.matches("// counted").count());
+        assert_eq!(counted(&text.replace("alloc::<", "alloc_zeros::<")), 0);
+    }
+}
+
+#[test]
 fn summaries_keep_handles_and_conditions() {
     let path = root().join("constructs/summaries.rs");
     let text = fs::read_to_string(&path).unwrap();

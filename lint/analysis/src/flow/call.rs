@@ -216,7 +216,7 @@ impl Machine<'_> {
             },
             Treatment::Summarize(analysis) => {
                 self.observed.summarized.insert(id);
-                self.devices.forget_unwritten();
+                self.devices.unwritten.doubt();
                 let value = Application::run(self, &analysis.summary, &arguments, &output, span);
                 return if function.syntax.is_async { self.variant("Ready", [value]) } else { value };
             }

@@ -50,6 +50,8 @@ pub enum Bound {
     UncertainOverlap,
     /// An access that is only ordered if two streams are one.
     MergedStreams,
+    /// Work that may compute with a buffer which nothing in sight has written.
+    UnwrittenRead,
 }
 
 /// Pinned memory that is replaced again and again. The chains are innermost first.

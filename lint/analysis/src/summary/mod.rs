@@ -39,6 +39,8 @@ pub struct Summary {
     pub stores: Vec<Store>,
     /// The parts of its result and of its stores that are inputs under a new name.
     pub links: Vec<Link>,
+    /// The device buffers that it allocates and hands out unwritten.
+    pub unwritten: Vec<TermId>,
     /// Races that it has only for some arguments or states.
     pub latent: Vec<LatentRace>,
     /// Whether it leaves a request, a graph capture or an NCCL group open, or closes one, and is better followed.

@@ -49,6 +49,8 @@ pub struct SourceBounds {
     pub merged_streams: usize,
     /// The races that a library's callers are taken to prevent, by its methods that fork and join a stream.
     pub left_to_callers: usize,
+    /// The launches and library calls that may read device memory which nothing has written, and are no finding.
+    pub unwritten_reads: usize,
 }
 
 /// What the runtime watched.
@@ -101,7 +103,7 @@ impl CheckedSource {
 }
 
 impl SourceBounds {
-    fn worded(self) -> [Bound; 8] {
+    fn worded(self) -> [Bound; 9] {
         let bounds = [
             (self.sampled_kernels, "kernel", "by samples"),
             (self.sampled_loops, "loop", "by some passes"),
@@ -111,6 +113,7 @@ impl SourceBounds {
             (self.uncertain_overlaps, "access", "with an uncertain overlap"),
             (self.merged_streams, "access", "with two streams taken for one"),
             (self.left_to_callers, "access", "left to callers to order"),
+            (self.unwritten_reads, "call", "only in part for unwritten memory"),
         ];
         bounds.map(|(count, noun, how)| (count as u64, noun, how))
     }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Effects, Invocation, operand::Operand, streams::Stream, unwritten::Unwritten, waits::WaitKind};
+use super::{Effects, Invocation, operand::Operand, streams::Stream, waits::WaitKind};
 use crate::{
     api::{Effect, Kind, Memory, Work},
     flow::{
@@ -149,8 +149,9 @@ impl Effects<'_, '_> {
             let operand = Operand::of(Region { form: Form::Address, ..region.clone() }, true);
             self.enqueue(Work::Allocation, call.stream, &[operand], call.span);
         }
-        if is_pooled && !is_raw {
-            self.machine.devices.unwritten.push(Unwritten::new(buffer, self.machine.site(call.span)));
+        if memory == Memory::Device {
+            let allocated = (!is_raw).then(|| self.machine.site(call.span));
+            self.machine.devices.unwritten.add(buffer, allocated);
         }
         call.operands.push(Operand::of(region.clone(), true));
         region.into()
@@ -208,7 +209,7 @@ impl Effects<'_, '_> {
                     .into()
             }
             Effect::Leak => {
-                self.machine.devices.forget_unwritten();
+                self.machine.devices.unwritten.doubt();
                 self.await_on_home(&region);
                 Region { form: Form::Address, owner: None, ..region }.into()
             }

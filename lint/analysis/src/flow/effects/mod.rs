@@ -120,7 +120,7 @@ pub(super) struct Devices {
     pub assumptions: Vec<(Span, Loss)>,
     pub doubts: Doubts,
     churn: FxHashMap<Span, Churn>,
-    unwritten: Vec<Unwritten>,
+    pub unwritten: Unwritten,
     /// The paths on which rank and size make sense together.
     plausible: Cond,
     /// The paths on which a context has `CU_CTX_SYNC_MEMOPS`.
@@ -183,7 +183,7 @@ impl Devices {
             assumptions: Vec::new(),
             doubts: Doubts::default(),
             churn: FxHashMap::default(),
-            unwritten: Vec::new(),
+            unwritten: Unwritten::default(),
             plausible: Cond::ALWAYS,
             syncs_memops: Cond::NEVER,
             has_host_buffers: false,
@@ -197,11 +197,6 @@ impl Devices {
 
     pub fn is_buffer(&self, object: ObjectId) -> bool {
         self.buffers.contains_key(&object)
-    }
-
-    /// Any buffer may have been written out of sight.
-    pub fn forget_unwritten(&mut self) {
-        self.unwritten.clear();
     }
 
     pub fn is_handle(&self, symbol: Symbol) -> bool {

@@ -64,7 +64,7 @@ impl Effects<'_, '_> {
         let accesses = operands.iter().flat_map(|operand| self.stream_accesses(operand)).collect();
         let operation = Operation { site: self.machine.site(span), work, lane: Some(stream.lane), accesses };
         if self.captures(&operation) {
-            return self.machine.devices.forget_unwritten();
+            return self.machine.devices.unwritten.doubt();
         }
         for (paths, region, is_mutable) in tracked(operands) {
             self.await_events(self.machine.path & paths, region, is_mutable, stream.lane);

@@ -172,7 +172,7 @@ impl Effects<'_, '_> {
     }
 
     pub(super) fn device_pointer(&mut self, region: &Region, is_mutable: bool, call: &Invocation) -> Value {
-        self.machine.devices.forget_unwritten();
+        self.machine.devices.unwritten.doubt();
         let address = Value::from(Region { form: Form::Address, is_mutable, ..region.clone() });
         if call.on.is_none() {
             return self.machine.leaked(address);

@@ -33,7 +33,7 @@ impl Effects<'_, '_> {
 
     /// Takes the host to wait for `lanes`. That is a loss if it ends any work, here or in a caller.
     pub(in crate::flow) fn assume_wait(&mut self, lanes: &[Lane], span: Span, loss: Loss) {
-        self.machine.devices.forget_unwritten();
+        self.machine.devices.unwritten.doubt();
         self.machine.devices.may_miss_work |= !lanes.is_empty();
         self.machine.devices.blind_waits += u32::from(lanes.contains(&Lane::Device));
         self.await_assumed(self.machine.path, lanes, &(span, loss));

@@ -133,6 +133,9 @@ impl<'m, 'p> Application<'m, 'p> {
         }
         self.store();
         summary.in_flight.iter().for_each(|access| self.leave_in_flight(access));
+        for &term in &summary.unwritten {
+            self.regions(term).iter().for_each(|(_, region)| self.machine.devices.unwritten.add(region.buffer, None));
+        }
         let by_waiter: Vec<_> = summary.edges.chunk_by(|a, b| a.0 == b.0).collect();
         by_waiter.iter().for_each(|edges| self.learn_event(edges[0].0));
         for alike in by_waiter.chunk_by(|a, b| a.iter().map(|edge| edge.1).eq(b.iter().map(|edge| edge.1))) {

@@ -63,6 +63,7 @@ pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns:
     writer.exposed();
     writer.waits();
     writer.in_flight();
+    writer.unwritten();
     let needs = writer.latent();
     let (left_out, summary) = (writer.left_out, writer.terms.summary);
     machine.observed.races.iter_mut().zip(needs).for_each(|(race, needs)| race.needs = needs);
@@ -375,6 +376,13 @@ impl Writer<'_, '_> {
         }
         uses.reverse();
         self.terms.summary.in_flight = uses;
+    }
+
+    fn unwritten(&mut self) {
+        let unwritten = &self.terms.machine.devices.unwritten;
+        let places: Vec<_> =
+            self.buffers.iter().filter(|it| unwritten.contains(*it.0)).map(|it| it.1.clone()).collect();
+        self.terms.summary.unwritten = places.iter().map(|place| self.term_of(place)).collect();
     }
 
     fn access(
