@@ -84,11 +84,13 @@ pub fn races_between_methods(world: World, exposed: &[FunctionId]) -> Vec<Predic
             .into_iter()
             .for_each(|adt| types.entry(adt).or_default().push((id, &Analyses::of(world, id).summary)));
     }
-    let mut pairs: Vec<_> = types.iter().flat_map(|(adt, methods)| suspect_pairs(world, *adt, methods)).collect();
+    let mut pairs: Vec<_> =
+        types.par_iter().flat_map_iter(|(adt, methods)| suspect_pairs(world, *adt, methods)).collect();
     pairs.sort_unstable();
     pairs.dedup_by_key(|pair| (pair.0, pair.1));
     pairs
         .par_iter()
+        .with_max_len(1)
         .flat_map_iter(|&(first, second, waits)| in_turn(world, first, second, Sharing::Receiver, waits))
         .collect()
 }

@@ -3,7 +3,9 @@
 //! One side of a race is always an access that cudarc's tracking does not order. So a function that touches no buffer through
 //! the API itself, and whose callees' summaries have no such access, has no race. In a framework that is nearly all code.
 
-use rayon::prelude::*;
+use std::sync::{Mutex, PoisonError};
+
+use rayon::{ScopeFifo, prelude::*};
 use rustc_hash::FxHashSet;
 
 use crate::{
@@ -30,15 +32,23 @@ pub fn functions_at_risk(world: World, candidates: &[FunctionId]) -> FxHashSet<F
     wave.par_extend(large.par_iter().filter(|&&id| world.facts.is_tracking_off(id)));
     wave.sort_unstable();
     wave.dedup();
-    let mut seen: FxHashSet<_> = wave.iter().copied().collect();
-    while !wave.is_empty() {
-        let callers = wave.par_iter().with_max_len(1).flat_map_iter(|&id| callers_at_risk(world, id));
-        wave = callers.filter(is_visible).collect();
-        wave.retain(|&id| seen.insert(id));
-        wave.sort_unstable();
-    }
-    at_risk.extend(seen);
+    let seen = Mutex::new(FxHashSet::from_iter(wave.iter().copied()));
+    let is_new = |id: &FunctionId| is_visible(id) && seen.lock().unwrap_or_else(PoisonError::into_inner).insert(*id);
+    rayon::scope_fifo(|scope| wave.par_iter().with_max_len(1).for_each(|&id| spread(world, scope, id, &is_new)));
+    at_risk.extend(seen.into_inner().unwrap_or_else(PoisonError::into_inner));
     at_risk
+}
+
+/// Each caller is a task of its own, so that no thread waits while another is at a large function.
+fn spread<'s, 'p: 's>(
+    world: World<'p>,
+    scope: &ScopeFifo<'s>,
+    id: FunctionId,
+    is_new: &'s (dyn Fn(&FunctionId) -> bool + Sync),
+) {
+    for caller in callers_at_risk(world, id).into_iter().filter(is_new) {
+        scope.spawn_fifo(move |scope| spread(world, scope, caller, is_new));
+    }
 }
 
 /// MPI calls that have ended can only race with work that the caller has in flight. Without cudarc's tracking, whatever

@@ -73,7 +73,7 @@ pub fn analyse_all<'p>(world: World<'p>, forest: &'p Forest) -> Outcome<'p> {
     // Neighbours share their callees, so the threads start far apart and seldom analyse the same one twice.
     let mut first: Vec<_> = roots.iter().chain(&programs).copied().collect();
     first.sort_unstable();
-    first.par_iter().with_max_len(1).for_each(|&id| _ = Analyses::of(world, id));
+    analyse(world, &first);
     it.count(&programs);
     let in_programs = it.reached.clone();
     it.count(&roots.iter().copied().filter(|id| !in_programs.contains(id)).collect::<Vec<_>>());
@@ -88,12 +88,13 @@ pub fn analyse_all<'p>(world: World<'p>, forest: &'p Forest) -> Outcome<'p> {
             let Some(furthest) = private.iter().map(distance).max() else { break };
             wave.extend(private.iter().filter(|id| distance(id) == furthest));
         }
-        wave.par_iter().with_max_len(1).for_each(|&id| _ = Analyses::of(world, id));
+        analyse(world, &wave);
         it.count(&wave);
         exposed.extend(wave.into_iter().filter(|&id| program[id].syntax.is_public && !program.is_test(id)));
     }
 
     exposed.extend(it.siblings(&exposed));
+    analyse(world, &exposed);
     let protocols = Protocols::of(world, &exposed);
     let lent = exposed.iter().flat_map(|&id| &Analyses::of(world, id).observed.boundary_races);
     let (explained, unexplained): (Vec<_>, Vec<_>) = lent.partition(|race| protocols.explain(race));
@@ -104,6 +105,10 @@ pub fn analyse_all<'p>(world: World<'p>, forest: &'p Forest) -> Outcome<'p> {
     it.outcome.at_boundary.extend(boundary::races_between_methods(world, &exposed));
     it.outcome.add_lost_requests();
     it.outcome
+}
+
+fn analyse(world: World, functions: &[FunctionId]) {
+    functions.par_iter().with_max_len(1).for_each(|&id| _ = Analyses::of(world, id));
 }
 
 impl Scheduler<'_> {

@@ -3,6 +3,11 @@
 //! Nothing is reported on the way to an error. Following every check that could fail would only make the conditions of all
 //! later code larger. So what the checks rule out is kept apart, and asked for when a race is reported.
 
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
 use super::{Machine, value::Value};
 use crate::{
     ir::{Expr, ExprKind, Statement, Target},
@@ -48,12 +53,41 @@ impl Expr {
 }
 
 /// Something that is taken not to happen.
-pub(super) struct RuledOut {
-    /// The paths that reach it, and where it would.
+struct Exclusion {
+    /// The paths that reach it, and those of them on which it would.
     at: Cond,
-    condition: Cond,
+    paths: Cond,
     /// Whether it is another number of passes than a loop was given, and not a failure.
     is_of_loop: bool,
+}
+
+#[derive(Default)]
+pub(super) struct RuledOut {
+    all: Vec<Exclusion>,
+    /// The places in that list of those that depend on each test.
+    by_test: FxHashMap<Cond, SmallVec<[usize; 2]>>,
+    /// What [`Machine::without_failures`] has said of some paths, and how many exclusions bore on that.
+    answers: RefCell<FxHashMap<Cond, (usize, Cond)>>,
+}
+
+impl RuledOut {
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    fn add(&mut self, condition: Cond, exclusion: Exclusion) {
+        condition.variables().into_iter().for_each(|test| self.by_test.entry(test).or_default().push(self.all.len()));
+        self.all.push(exclusion);
+    }
+
+    /// Those that share a test with `paths`, in their order.
+    fn related(&self, paths: Cond) -> Vec<&Exclusion> {
+        let tests = paths.variables();
+        let mut places: Vec<_> = tests.iter().filter_map(|test| self.by_test.get(test)).flatten().copied().collect();
+        places.sort_unstable();
+        places.dedup();
+        places.into_iter().map(|at| &self.all[at]).collect()
+    }
 }
 
 impl Machine<'_> {
@@ -88,7 +122,7 @@ impl Machine<'_> {
             (self.failed, self.path) = (self.failed & !paths, self.path | failed);
             self.timeline.forget(failed);
             let condition = failed.simplified_within(self.path);
-            self.ruled_out.push(RuledOut { at: self.path, condition, is_of_loop: false });
+            self.ruled_out.add(condition, Exclusion { at: self.path, paths: failed, is_of_loop: false });
         }
     }
 
@@ -113,7 +147,7 @@ impl Machine<'_> {
     fn exclude(&mut self, condition: Cond, is_of_loop: bool) -> bool {
         let failing = self.path & condition;
         if failing.is_possible() && failing != self.path && condition.is_certain_within(self.path) {
-            self.ruled_out.push(RuledOut { at: self.path, condition, is_of_loop });
+            self.ruled_out.add(condition, Exclusion { at: self.path, paths: failing, is_of_loop });
         }
         failing != self.path
     }
@@ -123,15 +157,19 @@ impl Machine<'_> {
         if self.ruled_out.is_empty() || paths == Cond::ALWAYS {
             return paths;
         }
-        let tests = paths.variables();
-        let related = self.ruled_out.iter().filter(|it| it.condition.variables().iter().any(|it| tests.contains(it)));
-        let (loops, checks): (Vec<_>, Vec<_>) = related.partition(|it| it.is_of_loop);
-        let without = |paths: Cond, it: &RuledOut| paths & !(it.at & it.condition);
+        let (related, mut answers) = (self.ruled_out.related(paths), self.ruled_out.answers.borrow_mut());
+        let count = related.len();
+        if let Some(known) = answers.get(&paths).filter(|known| known.0 == count) {
+            return known.1;
+        }
+        let (loops, checks): (Vec<_>, Vec<_>) = related.into_iter().partition(|it| it.is_of_loop);
+        let without = |paths: Cond, it: &Exclusion| paths & !it.paths;
         // A check such as `n >= 32` may leave a loop no short run. The code after it does run.
         let start = if loops.is_empty() { paths } else { Cond::ALWAYS };
         let possible = loops.into_iter().fold(checks.into_iter().fold(start, without), |possible, it| {
             Some(without(possible, it)).filter(|left| left.meets(it.at)).unwrap_or(possible)
         });
+        answers.insert(paths, (count, paths & possible));
         paths & possible
     }
 }

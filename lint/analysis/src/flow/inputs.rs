@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::heap::Key;
+use super::{World, heap::Key};
 use crate::{
     api::Memory,
     facts::{Facts, Held, Holder, Place},
-    logic::Symbol,
+    logic::{Symbol, fingerprint},
     program::{AdtId, ConstantId, FunctionId, Program, Ty},
     syntax::Name,
 };
@@ -143,9 +143,24 @@ impl Inputs {
         self.best_answer(path, function, &|place| Some(facts.held(place)))
     }
 
-    /// The kind of memory for the host that a path holds the address of, if any.
-    pub fn host_memory(&self, path: PathId, function: FunctionId, facts: &Facts) -> Option<Memory> {
-        self.best_answer(path, function, &|place| facts.held_if_traced(place))?.host_memory()
+    /// The kind of memory for the host that a field holds the address of, if any.
+    pub fn host_memory(&self, path: PathId, function: FunctionId, world: World) -> Option<Memory> {
+        let fields = Some(self.fields(path)).filter(|fields| !fields.is_empty())?;
+        // Each value of a type with many buffers asks the same for all of them.
+        let question = fingerprint((self.start(path, function, &fields), &fields));
+        let ask = |place| world.facts.held_if_traced(place);
+        world.analyses.host_memory.get(question, || self.best_answer(path, function, &ask)?.host_memory())
+    }
+
+    /// What the facts call the root of a path with these fields, if that tells more than their types.
+    fn start(&self, path: PathId, function: FunctionId, fields: &[(Option<AdtId>, &Name)]) -> Option<Holder> {
+        match self[path].root {
+            Root::Static(id) => Some(Holder::Static(id)),
+            Root::Parameter(at) if fields.first().is_none_or(|field| field.0.is_none()) => {
+                Some(Holder::Parameter(function, at))
+            }
+            _ => None,
+        }
     }
 
     fn best_answer(
@@ -156,13 +171,7 @@ impl Inputs {
     ) -> Option<Arc<Held>> {
         let fields = self.fields(path);
         let names = |from: usize| fields[from..].iter().map(|field| field.1.clone()).collect::<Vec<_>>();
-        let start = match self[path].root {
-            Root::Static(id) => Some(Holder::Static(id)),
-            Root::Parameter(at) if fields.first().is_none_or(|field| field.0.is_none()) => {
-                Some(Holder::Parameter(function, at))
-            }
-            _ => None,
-        };
+        let start = self.start(path, function, &fields);
         let by_type = fields
             .iter()
             .enumerate()

@@ -107,7 +107,7 @@ struct Machine<'p> {
     budget: Budget,
     /// The paths that reach the present expression.
     path: Cond,
-    ruled_out: Vec<RuledOut>,
+    ruled_out: RuledOut,
     /// The paths that have failed and are not among those yet.
     failed: Cond,
     symbols: Symbols,

@@ -3,6 +3,9 @@
 use super::{CellId, Machine, place::MAX_DEREFS, value::Value};
 use crate::logic::Cond;
 
+/// The answer of a test that has more nodes than this half way would be too large to keep in the end, and is a guess.
+const MAX_UNSIMPLIFIED: usize = 128;
+
 /// For the interpreter and for the models that work on its state. Each action gets back the one that it came from.
 pub(super) trait Paths<'p>: Sized {
     fn machine(&mut self) -> &mut Machine<'p>;
@@ -62,12 +65,15 @@ pub(super) trait Paths<'p>: Sized {
 
     /// Runs `action` with each cell that a place may be, and each value that the cell may hold.
     fn each_cell(&mut self, place: Value, action: &mut dyn FnMut(&mut Self, CellId, Value) -> Value) -> Value {
-        self.machine().depth += 1;
-        let result = self.split(place, &mut |this, place| {
+        let mut open = |this: &mut Self, place| {
             let cell = if let Value::Ref(cell, _) = place { cell } else { this.machine().cell(place) };
-            let held = this.machine().get(cell);
-            this.split(held, &mut |this, value| action(this, cell, value))
-        });
+            match this.machine().get(cell) {
+                several @ Value::Choice(_) => this.split(several, &mut |this, value| action(this, cell, value)),
+                value => action(this, cell, value),
+            }
+        };
+        self.machine().depth += 1;
+        let result = if let Value::Choice(_) = place { self.split(place, &mut open) } else { open(self, place) };
         self.machine().depth -= 1;
         result
     }
@@ -113,11 +119,26 @@ pub(super) trait Paths<'p>: Sized {
     fn test(&mut self, value: &Value, test: &mut dyn FnMut(&mut Self, Value) -> Cond) -> Cond {
         let (before, mut holds) = (self.machine().path, Cond::NEVER);
         let value = self.machine().peeled(value);
-        let Value::Choice(_) = value else { return test(self, value) };
-        self.each_target(value, &mut |this, _, value| {
-            holds |= this.machine().path & test(this, value);
-            Value::Unit
-        });
+        let Value::Choice(alternatives) = value else { return test(self, value) };
+        // The answer is built from the alternatives' own conditions, which are far smaller than the present paths.
+        let mut rest = Cond::ALWAYS;
+        for (at, (paths, value)) in alternatives.iter().enumerate() {
+            let own = if at + 1 == alternatives.len() { rest } else { rest & *paths };
+            let inside = before & own;
+            (rest, self.machine().path) = (rest & !*paths, inside);
+            if inside.is_possible() {
+                self.machine().budget.spend(1);
+                self.each_target(value.clone(), &mut |this, _, value| {
+                    let paths = Some(this.machine().path).filter(|paths| *paths != inside).unwrap_or(own);
+                    holds |= paths & test(this, value);
+                    Value::Unit
+                });
+            }
+            if !holds.has_at_most(MAX_UNSIMPLIFIED) {
+                self.machine().path = before;
+                return Cond::fresh(true);
+            }
+        }
         self.machine().path = before;
         self.machine().bounded(holds)
     }

@@ -145,15 +145,7 @@ impl Machine<'_> {
             let own = match &value {
                 Value::Record(record) => record.field(name),
                 Value::Object(object) => match &this.heap[*object].ty {
-                    Ty::Adt(adt, arguments) => {
-                        let (key, program) = (Key::Field(name.clone()), this.program);
-                        match this.known_part(*object, &key) {
-                            None => {
-                                program.field_type(*adt, arguments, "", name).map(|ty| this.part(*object, key, &ty))
-                            }
-                            known => known,
-                        }
-                    }
+                    Ty::Adt(..) => this.declared_part(*object, name),
                     // The raw handle of an old `CudaStream` is a public field.
                     Ty::Api(Kind::Stream, _) if name == "stream" => {
                         let raw = this.effects().raw_handle(*object);

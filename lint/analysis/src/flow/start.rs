@@ -110,7 +110,7 @@ impl<'p> Machine<'p> {
             budget: Budget::new(world, function, precision),
             path: Cond::ALWAYS,
             devices: Devices::new(Release::new(version), symbols.fresh(false), is_tracking_off, has_streams),
-            ruled_out: Vec::new(),
+            ruled_out: Default::default(),
             failed: Cond::NEVER,
             symbols,
             heap: Default::default(),

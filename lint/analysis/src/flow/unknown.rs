@@ -16,6 +16,7 @@ use crate::{
     program::Ty,
     source::Span,
     summary::StoreKind,
+    syntax::Name,
 };
 
 /// How many fields or elements of one unknown value are remembered.
@@ -93,9 +94,20 @@ impl Machine<'_> {
 
     /// A field or element of an object, which is made when it is first asked for.
     pub(super) fn part(&mut self, object: ObjectId, key: Key, ty: &Ty) -> CellId {
-        if let Some(known) = self.known_part(object, &key) {
-            return known;
-        }
+        self.known_part(object, &key).unwrap_or_else(|| self.add_part(object, key, ty))
+    }
+
+    /// The same for a field of one of the program's types, which is called `name` or `Variant.name`.
+    pub(super) fn declared_part(&mut self, object: ObjectId, name: &Name) -> Option<CellId> {
+        let key = Key::Field(name.clone());
+        self.known_part(object, &key).or_else(|| {
+            let Ty::Adt(adt, arguments) = &self.heap[object].ty else { return None };
+            let ty = self.program.keyed_field_type(*adt, arguments, name)?;
+            Some(self.add_part(object, key, &ty))
+        })
+    }
+
+    fn add_part(&mut self, object: ObjectId, key: Key, ty: &Ty) -> CellId {
         let parent = self.heap[object].symbol;
         // The facts know the fields of a struct by its type, wherever the value has come from.
         if matches!(self.heap[object].ty, Ty::Adt(..)) {

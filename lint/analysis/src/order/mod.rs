@@ -6,6 +6,8 @@
 mod access;
 mod clock;
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -89,6 +91,10 @@ pub struct Timeline {
     /// How many lanes have aliases.
     aliased: usize,
     count: u32,
+    /// The stream of all operations since there were last none, if they have had the same.
+    only_stream: Option<Lane>,
+    /// Rises whenever the host or a stream may have been ordered after anything new.
+    version: u32,
     /// Where the operations were issued that ended on too many different paths.
     pub given_up: Vec<Span>,
 }
@@ -101,6 +107,16 @@ impl Timeline {
 
     pub fn pending(&self) -> &[Pending] {
         &self.pending
+    }
+
+    /// Whether all that is in flight is on this very stream, so that more work there races with nothing.
+    pub fn has_nothing_beside(&self, stream: Option<Lane>) -> bool {
+        self.pending.is_empty() || stream.is_some() && self.only_stream == stream
+    }
+
+    /// As long as this stays the same, so does [`Self::awaited_by`] for the host and for streams.
+    pub fn version(&self) -> u32 {
+        self.version
     }
 
     /// Notes that a lane was made out of sight.
@@ -250,6 +266,7 @@ impl Timeline {
         let LaneState { clock, is_behind_host, .. } = self.lanes.entry(waiter).or_default();
         if clock.add(tick) {
             *is_behind_host = None;
+            self.version += u32::from(!matches!(waiter, Lane::Reads(_) | Lane::Writes(_)));
         }
         if waiter != Lane::Host {
             clock.bound();
@@ -297,7 +314,19 @@ impl Timeline {
     }
 
     /// Returns the operation that had to be forgotten to make room, if any.
-    pub fn push(&mut self, paths: Cond, lane: Lane, operation: Operation) -> Option<Operation> {
+    pub fn push(&mut self, paths: Cond, lane: Lane, mut operation: Operation) -> Option<Operation> {
+        let stream = Some(lane).filter(|_| !operation.is_request());
+        self.only_stream = stream.filter(|_| self.has_nothing_beside(stream));
+        // A summary brings the accesses of one call one by one.
+        let is_same_call = |last: &mut Pending| {
+            Rc::ptr_eq(&last.operation.site, &operation.site)
+                && (last.number + 1, last.issued, last.live) == (self.count, paths, paths)
+                && (last.operation.lane, last.operation.work) == (operation.lane, operation.work)
+        };
+        if let Some(mut last) = self.pending.pop_if(is_same_call) {
+            last.operation.accesses.append(&mut operation.accesses);
+            (operation, self.count) = (last.operation, last.number);
+        }
         // What an older operation on the same lane would show, its repetition shows too.
         let buffer_bits = operation.buffer_bits();
         self.pending.retain(|old| {

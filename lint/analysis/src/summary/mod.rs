@@ -135,8 +135,8 @@ pub struct Use {
     pub work: Work,
     /// `None` for what the host does at once.
     pub on: Option<Party>,
-    /// What it is ordered after.
-    pub after: Vec<Party>,
+    /// What it is ordered after. Accesses in a row that follow the same share the list.
+    pub after: Arc<[Party]>,
     pub span: Span,
     /// The calls inside the function that lead to it, innermost first.
     pub callers: Arc<[Span]>,

@@ -69,6 +69,20 @@ impl Effects<'_, '_> {
         }
     }
 
+    /// Whether [`Self::check_after`] has nothing to note or to find for work of a stream on this buffer, whatever its bytes.
+    pub(in crate::flow) fn needs_no_check(&self, buffer: ObjectId, stream: Lane) -> bool {
+        let Machine { devices, timeline, threads, .. } = &*self.machine;
+        timeline.has_nothing_beside(Some(stream))
+            && devices.capture.is_none()
+            && devices.doubts.are_none()
+            && threads.current.is_none()
+            && !devices.unwritten.contains(buffer)
+            && devices
+                .buffers
+                .get(&buffer)
+                .is_some_and(|it| it.frees.is_empty() && (it.birth.is_some() || !self.machine.needs_summary()))
+    }
+
     pub(super) fn check_races(&mut self, operation: &Operation, after: &[Lane]) {
         let mut bounds = Vec::new();
         self.report_conflicts(operation, after, &mut bounds);
@@ -77,6 +91,9 @@ impl Effects<'_, '_> {
 
     fn report_conflicts(&mut self, operation: &Operation, after: &[Lane], bounds: &mut Vec<Bound>) {
         let stream = operation.lane.filter(|_| !operation.is_request());
+        if self.machine.timeline.has_nothing_beside(stream) {
+            return;
+        }
         let conflicts = self.conflicts(operation, stream, after, bounds);
         let Some(first) = conflicts.iter().min_by_key(|conflict| (conflict.follows.is_some(), conflict.rule)) else {
             return;

@@ -60,6 +60,10 @@ pub(in crate::flow) struct Doubts {
 }
 
 impl Doubts {
+    pub fn are_none(&self) -> bool {
+        self.open.is_empty() && self.of_threads.is_empty()
+    }
+
     pub fn note_wait(&mut self) {
         self.open.clear();
         (self.waits, self.waiting_loop) = (self.waits + 1, None);
@@ -120,9 +124,7 @@ impl Effects<'_, '_> {
     pub(super) fn check_doubts(&mut self, operation: &Operation) {
         let (doubts, timeline, path) = (&mut self.machine.devices.doubts, &self.machine.timeline, self.machine.path);
         let thread = self.machine.threads.current.map(|thread| (thread, self.machine.threads.spawned_at));
-        if doubts.open.is_empty() && doubts.of_threads.is_empty() && thread.is_none()
-            || matches!(operation.work, Work::Free | Work::Caller)
-        {
+        if doubts.are_none() && thread.is_none() || matches!(operation.work, Work::Free | Work::Caller) {
             return;
         }
         let mut losses = Vec::new();

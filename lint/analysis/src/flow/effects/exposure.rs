@@ -1,5 +1,7 @@
 //! The accesses that a function makes to memory from outside, and what each of them is ordered after.
 
+use std::rc::Rc;
+
 use super::{Devices, Effects};
 use crate::{
     api::Work,
@@ -15,9 +17,17 @@ pub(in crate::flow) struct Exposed {
     pub operation: Operation,
     pub paths: Cond,
     /// The lanes whose work from before the function may come first.
-    pub after: Vec<Lane>,
+    pub after: Rc<[Lane]>,
     /// Whether its stream has waited for anything, or the host surely has.
     pub follows_a_wait: bool,
+}
+
+/// The last answer of [`Effects::lanes_before`], as accesses in a row mostly have the same.
+pub(super) struct LanesBefore {
+    /// The timeline's version, the stream and the paths.
+    asked: (u32, Option<Lane>, Cond),
+    given: Vec<Lane>,
+    lanes: Rc<[Lane]>,
 }
 
 impl Effects<'_, '_> {
@@ -33,6 +43,23 @@ impl Effects<'_, '_> {
         }
     }
 
+    /// `given`, and all that the host or `stream` has waited for on some of `paths`.
+    fn lanes_before(&mut self, stream: Option<Lane>, paths: Cond, given: &[Lane]) -> Rc<[Lane]> {
+        let (timeline, last) = (&self.machine.timeline, &mut self.machine.devices.lanes_before);
+        let asked = (timeline.version(), stream, paths);
+        last.take_if(|last| last.asked != asked || last.given != given);
+        let answer = last.get_or_insert_with(|| {
+            let awaited = [Lane::Host].into_iter().chain(stream).flat_map(|lane| timeline.awaited_by(lane));
+            let awaited = awaited.filter(|it| !matches!(it.0, Lane::Missing(_)) && it.1.meets(paths));
+            let mut lanes: Vec<_> = awaited.map(|it| it.0).chain(given.iter().copied()).collect();
+            // These are a few runs that are each sorted.
+            lanes.sort();
+            lanes.dedup();
+            LanesBefore { asked, given: given.to_vec(), lanes: lanes.into() }
+        });
+        answer.lanes.clone()
+    }
+
     fn expose(&mut self, operation: &Operation, access: &SymbolicAccess, given: &[Lane]) {
         let (paths, stream) = (self.machine.path & access.when, operation.lane.filter(|_| !operation.is_request()));
         let key = (access.buffer, stream, access.writes, operation.work == Work::Free);
@@ -45,15 +72,9 @@ impl Effects<'_, '_> {
         if variants.iter().any(|&at| is_alike(&exposed[at]) && paths.implies(exposed[at].paths)) {
             return;
         }
-        let (by_host, by_stream) = (
-            self.machine.timeline.awaited_by(Lane::Host),
-            stream.into_iter().flat_map(|it| self.machine.timeline.awaited_by(it)),
-        );
-        let awaited = by_host.chain(by_stream).filter(|it| !matches!(it.0, Lane::Missing(_)) && it.1.meets(paths));
-        let mut after: Vec<_> = awaited.map(|it| it.0).chain(given.iter().copied()).collect();
-        // These are a few runs that are each sorted.
-        after.sort();
-        after.dedup();
+        let after = self.lanes_before(stream, paths, given);
+        let variants = self.machine.devices.exposed_by_buffer.get(&key).map_or(&[][..], |variants| variants);
+        let exposed = &self.machine.devices.exposed;
         if let Some(&at) = variants.iter().find(|&&at| is_alike(&exposed[at]) && exposed[at].after == after) {
             self.machine.devices.exposed[at].paths |= paths;
         } else if variants.len() < MAX_VARIANTS && self.machine.without_failures(paths).is_possible() {

@@ -72,8 +72,7 @@ impl Effects<'_, '_> {
             Ty::Sequence(element) => element.size().is_some() && allocated().contains(&Memory::Registered),
             _ => false,
         };
-        let path = it.path.filter(|&path| is_in_question && !machine.inputs.fields(path).is_empty())?;
-        machine.inputs.host_memory(path, machine.function, facts)
+        machine.inputs.host_memory(it.path.filter(|_| is_in_question)?, machine.function, machine.world)
     }
 
     pub(in crate::flow) fn learn_element(&mut self, region: &Region, element: &Ty) {

@@ -34,7 +34,7 @@ use self::{
     check::{MissingWait, RaceState},
     churn::Churn,
     doubts::Doubts,
-    exposure::Exposed,
+    exposure::{Exposed, LanesBefore},
     extent::Supplied,
     memory::Buffer,
     naming::Namer,
@@ -103,6 +103,7 @@ pub(super) struct Devices {
     pub exposed: Vec<Exposed>,
     /// Places in that list, by buffer, stream, and whether they write or free.
     exposed_by_buffer: FxHashMap<(ObjectId, Option<Lane>, bool, bool), Vec<usize>>,
+    lanes_before: Option<LanesBefore>,
     /// For each race that was found.
     pub race_states: Vec<RaceState>,
     missing_waits: Vec<MissingWait>,
@@ -171,6 +172,7 @@ impl Devices {
             abandoned: Default::default(),
             exposed: Default::default(),
             exposed_by_buffer: Default::default(),
+            lanes_before: None,
             race_states: Default::default(),
             missing_waits: Default::default(),
             c_statics: Vec::new(),

@@ -20,7 +20,7 @@ use crate::{
     order::{AccessLength, KernelUse, Lane, Operation, QueuedKernel, SymbolicAccess, TracedSpan},
     program::Ty,
     source::{Piece, Span},
-    summary::{Guard, Handle, LinkKind, Number, Party, Query, Size, StoreKind, Summary, Term, TermId, Use},
+    summary::{Guard, Handle, HostWait, LinkKind, Number, Party, Query, Size, StoreKind, Summary, Term, TermId, Use},
     syntax::Name,
 };
 
@@ -54,6 +54,8 @@ pub(in crate::flow) struct Application<'m, 'p> {
     /// Whether any term is that size.
     counts_elements: bool,
     call: Span,
+    /// Those that reach the call.
+    paths: Cond,
 }
 
 impl<'m, 'p> Application<'m, 'p> {
@@ -70,7 +72,7 @@ impl<'m, 'p> Application<'m, 'p> {
         let chain = machine.chain.replace(site);
         machine.frames.push(Frame { krate, first_local, call, ..Frame::default() });
         let (places, tests) = (vec![None; summary.terms.len()], vec![None; summary.tests.len()]);
-        let (element, requests) = (Symbols::ELEMENT.into(), Vec::new());
+        let (element, requests, paths) = (Symbols::ELEMENT.into(), Vec::new(), machine.path);
         let mut it = Self {
             machine,
             summary,
@@ -90,6 +92,7 @@ impl<'m, 'p> Application<'m, 'p> {
             element,
             counts_elements: summary.terms.iter().any(|term| matches!(term, Term::ElementSize)),
             call,
+            paths,
         };
         let earlier_work = summary.waiting_loop.map(|place| (place, it.machine.effects().work_on(Cond::ALWAYS)));
         it.apply();
@@ -113,24 +116,17 @@ impl<'m, 'p> Application<'m, 'p> {
             self.machine.effects().stop_tracking(self.arguments);
         }
         self.machine.budget.spend(summary.terms.len() + summary.exposed.len() + summary.in_flight.len());
-        for alike in summary.exposed.chunk_by(|a, b| a.after == b.after) {
+        for alike in summary.exposed.chunk_by(|a, b| Arc::ptr_eq(&a.after, &b.after)) {
             let mut after: Vec<_> = alike[0].after.iter().flat_map(|party| self.awaited(*party)).collect();
             after.sort_unstable();
             after.dedup();
             alike.iter().for_each(|access| self.check(access, &after));
         }
         self.report_latent_races();
-        for wait in &summary.waits {
-            let (paths, lanes) = (self.machine.path & self.guard(wait.guard), self.awaited(wait.party));
-            match &wait.assumed {
-                Some(reason) => self.machine.effects().await_assumed(paths, &lanes, reason),
-                None if lanes.contains(&Lane::Lost) => {
-                    self.machine.effects().await_assumed(paths, &lanes, &(self.call, Loss::UnknownWait))
-                }
-                None => _ = self.machine.effects().await_lanes(paths, &lanes),
-            }
-            self.machine.effects().note_callee_wait(paths, self.call);
-        }
+        summary
+            .waits
+            .chunk_by(|a, b| (a.guard, &a.assumed) == (b.guard, &b.assumed))
+            .for_each(|alike| self.wait(alike));
         self.store();
         summary.in_flight.iter().for_each(|access| self.leave_in_flight(access));
         for &term in &summary.unwritten {
@@ -144,6 +140,29 @@ impl<'m, 'p> Application<'m, 'p> {
             waiters.retain(|&waiter| !others.iter().any(|&other| self.machine.effects().joins_capture(waiter, other)));
             self.machine.timeline.wait_for_all(self.machine.path, &waiters, &others);
         }
+    }
+
+    /// Carries out waits with one guard and one reason together.
+    fn wait(&mut self, alike: &[HostWait]) {
+        let paths = self.machine.path & self.guard(alike[0].guard);
+        if self.machine.needs_summary() || !self.machine.timeline.pending().is_empty() {
+            let (mut traced, mut lost) = (Vec::new(), Vec::new());
+            for wait in alike {
+                let lanes = self.awaited(wait.party);
+                (if wait.assumed.is_none() && lanes.contains(&Lane::Lost) { &mut lost } else { &mut traced })
+                    .extend(lanes);
+            }
+            traced.sort_unstable();
+            traced.dedup();
+            match &alike[0].assumed {
+                Some(reason) => self.machine.effects().await_assumed(paths, &traced, reason),
+                None => _ = self.machine.effects().await_lanes(paths, &traced),
+            }
+            if !lost.is_empty() {
+                self.machine.effects().await_assumed(paths, &lost, &(self.call, Loss::UnknownWait));
+            }
+        }
+        self.machine.effects().note_callee_wait(paths, self.call);
     }
 
     /// An event that the function makes and records is known from here on, since its edges tell what it stands for.
@@ -329,8 +348,8 @@ impl<'m, 'p> Application<'m, 'p> {
         self.reached[term].clone().unwrap_or_default()
     }
 
-    /// Runs `action` with the operation that an access is in the caller, and its region.
-    fn each_operation(&mut self, access: &Use, action: &mut dyn FnMut(&mut Self, Operation, &Region)) {
+    /// Runs `action` with each region and lane that an access may have in the caller, on their paths.
+    fn each_case(&mut self, access: &Use, action: &mut dyn FnMut(&mut Self, &Region, Option<Lane>)) {
         let (before, guard) = (self.machine.path, self.guard(access.guard));
         if !before.meets(guard) {
             return;
@@ -342,25 +361,26 @@ impl<'m, 'p> Application<'m, 'p> {
         };
         for (when, region) in regions.iter() {
             self.machine.effects().buffer(region.buffer, access.memory);
-            if self.element != region.element && self.counts_elements {
-                self.numbers.fill(None);
-            }
-            self.element = region.element.clone();
-            let (site, made) = (self.site(access), self.access(access, region));
             for (paths, lane) in lanes.iter() {
                 self.machine.path = before & guard & *when & *paths;
                 if self.machine.path.is_possible() {
-                    let operation = Operation {
-                        site: site.clone(),
-                        work: access.work,
-                        lane: access.on.map(|_| *lane),
-                        accesses: vec![made.clone()],
-                    };
-                    action(self, operation, region);
+                    action(self, region, access.on.map(|_| *lane));
                 }
             }
             self.machine.path = before;
         }
+    }
+
+    fn operation(&mut self, access: &Use, region: &Region, lane: Option<Lane>) -> Operation {
+        if self.element != region.element && self.counts_elements {
+            self.numbers.fill(None);
+        }
+        self.element = region.element.clone();
+        // The numbers are kept for other accesses, which have other paths.
+        let paths = std::mem::replace(&mut self.machine.path, self.paths);
+        let accesses = vec![self.access(access, region)];
+        self.machine.path = paths;
+        Operation { site: self.site(access), work: access.work, lane, accesses }
     }
 
     fn access(&mut self, access: &Use, region: &Region) -> SymbolicAccess {
@@ -405,12 +425,15 @@ impl<'m, 'p> Application<'m, 'p> {
     }
 
     fn check(&mut self, access: &Use, after: &[Lane]) {
-        self.each_operation(access, &mut |this, operation, region| {
+        self.each_case(access, &mut |this, region, lane| {
+            let stream = lane.filter(|_| access.work != Work::Mpi);
+            let is_harmless = stream.is_some_and(|stream| this.machine.effects().needs_no_check(region.buffer, stream));
+            let operation = (!is_harmless).then(|| this.operation(access, region, lane));
             let (paths, machine) = (this.machine.path, &mut *this.machine);
-            if machine.effects().captures(&operation) {
+            if operation.as_ref().is_some_and(|operation| machine.effects().captures(operation)) {
                 return;
             }
-            match operation.lane {
+            match lane {
                 Some(lane) if access.is_through_slice => {
                     machine.effects().await_events(paths, region, access.writes, lane)
                 }
@@ -422,17 +445,18 @@ impl<'m, 'p> Application<'m, 'p> {
                 None if access.is_through_slice => return,
                 _ => {}
             }
-            if let Some(lane) = operation.lane {
+            if let Some(lane) = lane {
                 machine.timeline.enter(machine.path, lane);
                 machine.timeline.note_work(lane);
             }
-            machine.effects().check_after(&operation, after);
+            operation.iter().for_each(|operation| machine.effects().check_after(operation, after));
         });
     }
 
     fn leave_in_flight(&mut self, access: &Use) {
-        self.each_operation(access, &mut |this, operation, region| {
-            let (paths, machine, Some(lane)) = (this.machine.path, &mut *this.machine, operation.lane) else { return };
+        self.each_case(access, &mut |this, region, lane| {
+            let operation = this.operation(access, region, lane);
+            let (paths, machine, Some(lane)) = (this.machine.path, &mut *this.machine, lane) else { return };
             if !machine.effects().captures(&operation) {
                 machine.timeline.enter(machine.path, lane);
                 machine.effects().put_in_flight(lane, operation);
@@ -534,6 +558,12 @@ impl<'m, 'p> Application<'m, 'p> {
 /// The steps of an access path, on the values of the caller. Each gives a place, or `Unit` if there is no such part.
 impl Machine<'_> {
     fn named_part(&mut self, cell: crate::flow::CellId, value: Value, key: &Name, ty: &Ty) -> Value {
+        if let Value::Object(object) = value
+            && matches!(self.heap[object].ty, Ty::Adt(..))
+            && !key.starts_with(Key::DOWNCAST)
+        {
+            return self.declared_part(object, key).map_or(Value::Unit, |part| Value::Ref(part, true));
+        }
         let own = self.type_of(&value);
         if let (Some(wanted), Ty::Adt(adt, _)) = (key.strip_prefix(Key::DOWNCAST), &own) {
             return if self.program[*adt].name == wanted { Value::Ref(cell, true) } else { Value::Unit };
@@ -547,13 +577,6 @@ impl Machine<'_> {
             }
             (Value::Record(record), _) if !record.is("Err") => {
                 record.fields.iter().find(|field| record.shape.field_key(&field.0) == *key).map(|field| field.1)
-            }
-            (Value::Object(object), Ty::Adt(adt, arguments)) => {
-                let declared = self
-                    .known_part(*object, &Key::Field(key.clone()))
-                    .is_none()
-                    .then(|| self.program.keyed_field_type(*adt, arguments, key));
-                declared.unwrap_or(Some(Ty::Unknown)).map(|ty| self.part(*object, Key::Field(key.clone()), &ty))
             }
             (Value::Object(object), Ty::Option(inner) | Ty::Result(inner)) if key == "0" => {
                 Some(self.part(*object, Key::Field(key.clone()), inner))

@@ -9,7 +9,10 @@ use std::{
     sync::{Mutex, OnceLock, PoisonError},
 };
 
+use inflight_kernels::Memo;
+
 use crate::{
+    api::Memory,
     flow::{Analysis, World, start},
     program::{FunctionId, Program},
 };
@@ -21,6 +24,8 @@ pub struct Analyses {
     done: Vec<OnceLock<Box<Analysis>>>,
     /// Held while the functions of one cycle are entered, so that they all come from one thread.
     entering: Mutex<()>,
+    /// What the facts have said of the memory behind each chain of fields, by the chain's hash.
+    pub(in crate::flow) host_memory: Memo<u64, Option<Memory>>,
 }
 
 /// The analyses that one thread has under way.
@@ -35,7 +40,11 @@ pub struct Search {
 
 impl Analyses {
     pub fn new(program: &Program) -> Self {
-        Self { done: program.functions().map(|_| OnceLock::new()).collect(), entering: Mutex::default() }
+        Self {
+            done: program.functions().map(|_| OnceLock::new()).collect(),
+            entering: Mutex::default(),
+            host_memory: Memo::default(),
+        }
     }
 
     pub fn of<'p>(world: World<'p>, id: FunctionId) -> &'p Analysis {

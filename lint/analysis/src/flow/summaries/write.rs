@@ -263,7 +263,7 @@ impl Writer<'_, '_> {
     fn exposed(&mut self) {
         let (machine, returns, mut uses) = (self.terms.machine, self.terms.returns, Vec::new());
         // Accesses in a row mostly follow the same lanes.
-        let mut last: (&[Lane], Vec<Party>) = (&[], Vec::new());
+        let (mut last, mut after): ((&[Lane], Option<Party>), Arc<[Party]>) = Default::default();
         for it in machine.devices.exposed.iter().filter(|it| it.paths.meets(returns)) {
             let (operation, access) = (&it.operation, &it.operation.accesses[0]);
             let is_named = machine.heap[access.buffer].path.is_some_and(|path| self.terms.is_nameable(path));
@@ -274,12 +274,13 @@ impl Writer<'_, '_> {
             };
             if is_named && self.has_room(&uses, on, operation) {
                 let guard = self.terms.guard(self.without_failures(it.paths));
-                if last.0 != &it.after[..] {
-                    let mut seen = FxHashSet::default();
+                if last.1 != on || !std::ptr::eq(last.0, &*it.after) && *last.0 != *it.after {
+                    let mut seen = FxHashSet::from_iter(on);
                     let parties = it.after.iter().filter_map(|lane| self.awaited(*lane));
-                    last = (&it.after, parties.filter(|party| seen.insert(*party)).collect());
+                    let parties: Vec<_> = parties.filter(|party| seen.insert(*party)).collect();
+                    (last, after) = ((&*it.after, on), if *after == *parties { after } else { parties.into() });
                 }
-                let after = last.1.iter().copied().filter(|party| Some(*party) != on).collect();
+                let after = after.clone();
                 uses.extend(self.access(operation, access, on, guard).map(|made| Use { after, ..made }));
             }
         }
@@ -406,7 +407,7 @@ impl Writer<'_, '_> {
             guard,
             work: operation.work,
             on,
-            after: Vec::new(),
+            after: Arc::default(),
             span: operation.site.span,
             callers: self.callers(&operation.site),
             buffer,
