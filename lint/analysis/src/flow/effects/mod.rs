@@ -34,7 +34,7 @@ use self::{
     check::{MissingWait, RaceState},
     churn::Churn,
     doubts::Doubts,
-    exposure::Exposed,
+    exposure::{Exposed, LanesBefore},
     extent::Supplied,
     memory::Buffer,
     naming::Namer,
@@ -103,6 +103,7 @@ pub(super) struct Devices {
     pub exposed: Vec<Exposed>,
     /// Places in that list, by buffer, stream, and whether they write or free.
     exposed_by_buffer: FxHashMap<(ObjectId, Option<Lane>, bool, bool), Vec<usize>>,
+    lanes_before: Option<LanesBefore>,
     /// For each race that was found.
     pub race_states: Vec<RaceState>,
     missing_waits: Vec<MissingWait>,
@@ -120,7 +121,7 @@ pub(super) struct Devices {
     pub assumptions: Vec<(Span, Loss)>,
     pub doubts: Doubts,
     churn: FxHashMap<Span, Churn>,
-    unwritten: Vec<Unwritten>,
+    pub unwritten: Unwritten,
     /// The paths on which rank and size make sense together.
     plausible: Cond,
     /// The paths on which a context has `CU_CTX_SYNC_MEMOPS`.
@@ -171,6 +172,7 @@ impl Devices {
             abandoned: Default::default(),
             exposed: Default::default(),
             exposed_by_buffer: Default::default(),
+            lanes_before: None,
             race_states: Default::default(),
             missing_waits: Default::default(),
             c_statics: Vec::new(),
@@ -183,7 +185,7 @@ impl Devices {
             assumptions: Vec::new(),
             doubts: Doubts::default(),
             churn: FxHashMap::default(),
-            unwritten: Vec::new(),
+            unwritten: Unwritten::default(),
             plausible: Cond::ALWAYS,
             syncs_memops: Cond::NEVER,
             has_host_buffers: false,
@@ -197,11 +199,6 @@ impl Devices {
 
     pub fn is_buffer(&self, object: ObjectId) -> bool {
         self.buffers.contains_key(&object)
-    }
-
-    /// Any buffer may have been written out of sight.
-    pub fn forget_unwritten(&mut self) {
-        self.unwritten.clear();
     }
 
     pub fn is_handle(&self, symbol: Symbol) -> bool {
