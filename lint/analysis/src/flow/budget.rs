@@ -55,7 +55,7 @@ impl Precision {
 pub(super) struct Budget {
     pub precision: Precision,
     /// Whether the function's crate and all that it sees make a small program.
-    is_small: bool,
+    pub is_small: bool,
     capacity: usize,
     steps: usize,
     is_spent: bool,

@@ -30,6 +30,8 @@ pub struct Analysis {
     pub observed: Observed,
     /// What it costs to follow its body.
     pub weight: usize,
+    /// Whether it has outgrown the precision at which all its calls are followed.
+    pub is_too_large: bool,
 }
 
 /// A function that is too large for one precision is analysed again at the next.
@@ -37,10 +39,13 @@ pub(super) fn analyse(world: World, search: &Rc<RefCell<Search>>, function: Func
     let name = world.program[function].syntax.name_span;
     let attempt = |precision| Cond::scope(|| Machine::new(world, search, function, precision).analyse());
     let attempts = AssertUnwindSafe(|| {
-        let mut precision = Precision::first(world, function);
+        let first = Precision::first(world, function);
+        let mut precision = first;
         loop {
             match (attempt(precision), precision.coarser()) {
-                ((analysis, true), _) => break analysis,
+                ((analysis, true), _) => {
+                    break Analysis { is_too_large: first == Precision::Exact && precision != first, ..analysis };
+                }
                 (_, Some(coarser)) => precision = coarser,
                 ((mut analysis, false), None) => {
                     analysis.observed.lose(name, Loss::Size);
@@ -146,7 +151,12 @@ impl<'p> Machine<'p> {
         self.builtins().run_waiting();
         if self.budget.is_spent() || Cond::overflowed() {
             return (
-                Analysis { summary: Summary::waiting_for_all(), observed: self.observed, weight: usize::MAX },
+                Analysis {
+                    summary: Summary::waiting_for_all(),
+                    observed: self.observed,
+                    weight: usize::MAX,
+                    is_too_large: true,
+                },
                 false,
             );
         }
@@ -164,7 +174,7 @@ impl<'p> Machine<'p> {
             self.effects().check_boundary(&held, body.last_byte());
             summary = summarize(&mut self, &result, returns);
         }
-        (Analysis { summary, observed: self.observed, weight }, !Cond::overflowed())
+        (Analysis { summary, observed: self.observed, weight, is_too_large: false }, !Cond::overflowed())
     }
 
     /// Any arguments of a function. They have access paths if it is the one that is analysed.

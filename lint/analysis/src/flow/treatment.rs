@@ -71,9 +71,16 @@ impl<'p> Machine<'p> {
         }
         let is_near = || reach.is_in_small_program(self.krate, self.program.crate_of(function.scope));
         let avoids_following = self.world.input.prefers_summaries && reach.distance(id).is_some();
+        // A callee that has outgrown the same budget by itself would only make this analysis start again.
+        let would_outgrow = || {
+            self.has_callers
+                && !self.budget.is_small
+                && reach.distance(id).is_some()
+                && Analyses::of_callee(self.world, &self.search, id).is_some_and(|analysis| analysis.is_too_large)
+        };
         if has_room
-            && (self.budget.precision == Precision::Exact && !is_plain && is_near()
-                || size <= TINY_BODY && !avoids_following)
+            && (size <= TINY_BODY && !avoids_following
+                || self.budget.precision == Precision::Exact && !is_plain && is_near() && !would_outgrow())
         {
             return light;
         }
