@@ -220,10 +220,10 @@ impl<'p> Facts<'p> {
     /// Whether the program allocates in the order of streams, but never on this one. Buffers then come from elsewhere.
     pub fn is_side_stream(&self, stream: &Held) -> bool {
         let homes =
-            without_waiting(&self.homes, || Some(self.close(Tracer::new(self).allocation_streams()?, &|_| false)));
+            || without_waiting(&self.homes, || Some(self.close(Tracer::new(self).allocation_streams()?, &|_| false)));
         stream.is_known()
             && stream.sources.iter().all(|source| matches!(source, Source::Created { is_blocking: false, .. }))
-            && homes.as_ref().is_some_and(|homes| !homes.shares_a_source_with(stream))
+            && homes().as_ref().is_some_and(|homes| !homes.shares_a_source_with(stream))
     }
 
     /// The kinds of memory for the host that a crate, or one that shares code with it, allocates or registers by their
