@@ -263,7 +263,8 @@ impl Writer<'_, '_> {
     fn exposed(&mut self) {
         let (machine, returns, mut uses) = (self.terms.machine, self.terms.returns, Vec::new());
         // Accesses in a row mostly follow the same lanes.
-        let (mut last, mut after): ((&[Lane], Option<Party>), Arc<[Party]>) = Default::default();
+        let mut last: (&[Lane], Option<Party>) = (&[], None);
+        let mut after = Arc::<[Party]>::default();
         for it in machine.devices.exposed.iter().filter(|it| it.paths.meets(returns)) {
             let (operation, access) = (&it.operation, &it.operation.accesses[0]);
             let is_named = machine.heap[access.buffer].path.is_some_and(|path| self.terms.is_nameable(path));
