@@ -63,6 +63,7 @@ pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns:
     writer.exposed();
     writer.waits();
     writer.in_flight();
+    writer.unwritten();
     let needs = writer.latent();
     let (left_out, summary) = (writer.left_out, writer.terms.summary);
     machine.observed.races.iter_mut().zip(needs).for_each(|(race, needs)| race.needs = needs);
@@ -262,7 +263,8 @@ impl Writer<'_, '_> {
     fn exposed(&mut self) {
         let (machine, returns, mut uses) = (self.terms.machine, self.terms.returns, Vec::new());
         // Accesses in a row mostly follow the same lanes.
-        let mut last: (&[Lane], Vec<Party>) = (&[], Vec::new());
+        let mut last: (&[Lane], Option<Party>) = (&[], None);
+        let mut after = Arc::<[Party]>::default();
         for it in machine.devices.exposed.iter().filter(|it| it.paths.meets(returns)) {
             let (operation, access) = (&it.operation, &it.operation.accesses[0]);
             let is_named = machine.heap[access.buffer].path.is_some_and(|path| self.terms.is_nameable(path));
@@ -273,12 +275,13 @@ impl Writer<'_, '_> {
             };
             if is_named && self.has_room(&uses, on, operation) {
                 let guard = self.terms.guard(self.without_failures(it.paths));
-                if last.0 != &it.after[..] {
-                    let mut seen = FxHashSet::default();
+                if last.1 != on || !std::ptr::eq(last.0, &*it.after) && *last.0 != *it.after {
+                    let mut seen = FxHashSet::from_iter(on);
                     let parties = it.after.iter().filter_map(|lane| self.awaited(*lane));
-                    last = (&it.after, parties.filter(|party| seen.insert(*party)).collect());
+                    let parties: Vec<_> = parties.filter(|party| seen.insert(*party)).collect();
+                    (last, after) = ((&*it.after, on), if *after == *parties { after } else { parties.into() });
                 }
-                let after = last.1.iter().copied().filter(|party| Some(*party) != on).collect();
+                let after = after.clone();
                 uses.extend(self.access(operation, access, on, guard).map(|made| Use { after, ..made }));
             }
         }
@@ -377,6 +380,13 @@ impl Writer<'_, '_> {
         self.terms.summary.in_flight = uses;
     }
 
+    fn unwritten(&mut self) {
+        let unwritten = &self.terms.machine.devices.unwritten;
+        let places: Vec<_> =
+            self.buffers.iter().filter(|it| unwritten.contains(*it.0)).map(|it| it.1.clone()).collect();
+        self.terms.summary.unwritten = places.iter().map(|place| self.term_of(place)).collect();
+    }
+
     fn access(
         &mut self,
         operation: &Operation,
@@ -398,7 +408,7 @@ impl Writer<'_, '_> {
             guard,
             work: operation.work,
             on,
-            after: Vec::new(),
+            after: Arc::default(),
             span: operation.site.span,
             callers: self.callers(&operation.site),
             buffer,
