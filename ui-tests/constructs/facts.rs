@@ -113,6 +113,7 @@ pub struct Lanes {
     main: Arc<CudaStream>,
     by_macro: Arc<CudaStream>,
     by_alias: Arc<CudaStream>,
+    by_argument: Arc<CudaStream>,
     values: Field,
 }
 
@@ -126,11 +127,25 @@ macro_rules! replace {
     ($owner:ident, $field:ident, $value:expr) => { $owner.$field = $value };
 }
 
+macro_rules! setter {
+    ($name:ident, $this:ident, $place:expr) => {
+        impl Lanes {
+            pub fn $name(&mut $this, ctx: &Arc<CudaContext>) -> Result<()> {
+                let by_argument = ctx.new_stream()?;
+                $place = by_argument;
+                Ok(())
+            }
+        }
+    };
+}
+
+setter!(part, self, self.by_argument);
+
 impl Lanes {
     pub fn on_one_stream(ctx: &Arc<CudaContext>) -> Result<Self> {
         unsafe { ctx.disable_event_tracking() };
         let one = ctx.new_stream()?;
-        Ok(build!(Lanes: values = field(&one)?, by_macro = one.clone(), by_alias = one.clone(), main = one))
+        Ok(build!(Lanes: values = field(&one)?, by_macro = one.clone(), by_alias = one.clone(), by_argument = one.clone(), main = one))
     }
 
     pub fn with_second_stream(self, ctx: &Arc<CudaContext>) -> Result<Aliased> {
@@ -145,6 +160,11 @@ impl Lanes {
     pub fn a_macro_assigns_the_field(&mut self) -> Result<Vec<f32>> {
         self.main.memset_zeros(&mut self.values)?;
         Ok(self.by_macro.clone_dtoh(&self.values)?) //~ cross_stream_race
+    }
+
+    pub fn a_macro_makes_the_setter(&mut self) -> Result<Vec<f32>> {
+        self.main.memset_zeros(&mut self.values)?;
+        Ok(self.by_argument.clone_dtoh(&self.values)?) //~ cross_stream_race
     }
 
     pub fn a_literal_under_another_name_gives_the_field(&mut self) -> Result<Vec<f32>> {

@@ -8,7 +8,7 @@ use super::{Facts, outline::Store};
 use crate::{
     ir::{Expr, ExprKind, Target},
     program::{AdtId, Function, FunctionId, Ty},
-    source::scan::{ANY_NAME, Mention},
+    source::scan::{Mention, is_type},
     syntax::Name,
 };
 
@@ -81,17 +81,20 @@ impl<'p> Facts<'p> {
     }
 
     /// Tests a function's mentions, which spares lowering the many that only pass the type on. The literal of a type in
-    /// lower case looks like other code, so there every function passes.
+    /// lower case looks like other code, and the mentions of a function that a macro makes lack its arguments: those pass.
     fn shows_literal_or_field(&self, adt: AdtId, variant: &str, key: &str) -> impl Fn(&Function) -> bool {
         let (program, names) = (self.program, [self.program[adt].name.as_str(), variant]);
-        let is_lower_case = names.iter().any(|name| !name.starts_with(|first: char| first.is_ascii_uppercase()));
-        let literals = names.into_iter().chain([ANY_NAME]).map(Mention::literal);
-        let signs = self.reach.with_aliases(literals.chain([key, ANY_NAME].map(Mention::field)).collect());
+        let is_lower_case = names.iter().any(|name| !is_type(name));
+        let literals = names.into_iter().map(Mention::literal);
+        let signs = self.reach.with_aliases(literals.chain([Mention::field(key), Mention::MACROS_DATA]).collect());
         let through_self = self.reach.with_aliases(vec![Mention::literal("Self")]);
         move |Function { syntax, scope, .. }| {
             let has_any = |signs: &[Mention]| signs.iter().any(|sign| syntax.mentions.binary_search(sign).is_ok());
             let is_own = |owner| matches!(program.self_type(owner).peeled(), Ty::Adt(own, _) if *own == adt);
-            is_lower_case || has_any(&signs) || has_any(&through_self) && scope.owner.is_some_and(is_own)
+            is_lower_case
+                || syntax.macro_arguments.is_some()
+                || has_any(&signs)
+                || has_any(&through_self) && scope.owner.is_some_and(is_own)
         }
     }
 

@@ -155,6 +155,11 @@ impl Machine<'_> {
         self.has_callers && !self.program[self.function].attributes.is_test
     }
 
+    /// Whether a wait could end any work, here or in a caller.
+    fn may_have_work_in_flight(&self) -> bool {
+        self.needs_summary() || !self.timeline.pending().is_empty()
+    }
+
     fn lose(&mut self, span: Span, loss: Loss) {
         let span = Some(span).filter(|span| *span != Span::default());
         self.observed.lose(span.unwrap_or(self.program[self.function].syntax.name_span), loss);

@@ -3,7 +3,7 @@
 use super::{CellId, Machine, place::MAX_DEREFS, value::Value};
 use crate::logic::Cond;
 
-/// The answer of a test that has more nodes than this half way would be too large to keep in the end, and is a guess.
+/// The answer of a test that has more nodes than this half way is seldom small enough to keep in the end, and is a guess.
 const MAX_UNSIMPLIFIED: usize = 128;
 
 /// For the interpreter and for the models that work on its state. Each action gets back the one that it came from.

@@ -19,9 +19,6 @@ pub const MAX_CHAIN: usize = 8192;
 /// Up to this many bytes a file is parsed whole.
 const SMALL_FILE: usize = 4 << 10;
 
-/// In the mention of a literal or a field, a name that a macro is given.
-pub const ANY_NAME: &str = "$";
-
 /// A way to name a function, a type or a field, hashed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Mention(u64);
@@ -29,6 +26,9 @@ pub struct Mention(u64);
 impl Mention {
     /// Any function of the C interfaces of CUDA, its libraries and MPI.
     pub const C_API: Self = Self(0);
+
+    /// What may be a literal or a field whose name a macro is given.
+    pub const MACROS_DATA: Self = Self(1);
 
     /// `name(..)`, `module::name`, `name!` or a type's name.
     pub fn plain(name: &str) -> Self {
@@ -40,7 +40,7 @@ impl Mention {
         Self::member(".", name)
     }
 
-    /// `Name { .. }`, `Name(..)` or `Name::Variant(..)`, in an expression or a pattern. The name is in upper case.
+    /// `Name { .. }` or `Name(..)`, in an expression or a pattern. The name is that of a [type](is_type) or a variant.
     pub fn literal(name: &str) -> Self {
         Self::member("{", name)
     }
@@ -156,7 +156,7 @@ fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }
 
-fn is_type(word: &str) -> bool {
+pub fn is_type(word: &str) -> bool {
     word.starts_with(|first: char| first.is_ascii_uppercase())
 }
 
@@ -239,9 +239,11 @@ impl<'t> Scanner<'t> {
         let first = token.bytes().next().unwrap_or_default();
         if token.ends_with(['"', '#']) && token.contains("__global__") {
             self.kernels.push(start as u32..self.at as u32);
+        } else if first == b'$' && (self.previous[0] == "." || self.rest().starts_with(b"(")) {
+            self.mentions.push((start as u32, Mention::MACROS_DATA));
         } else if is_word(first) && !(self.is_described && self.body.is_some()) {
             self.negates_test |= self.level.is_in_choice && token == "test";
-            self.mentions.extend(self.data_mention(start, token).map(|mention| (start as u32, mention)));
+            self.mentions.extend(self.data_mention(token).map(|mention| (start as u32, mention)));
             if !is_number(token) {
                 self.mention(start, token);
             }
@@ -327,20 +329,14 @@ impl<'t> Scanner<'t> {
         }
     }
 
-    /// The field or the literal that a word names.
-    fn data_mention(&self, start: usize, name: &str) -> Option<Mention> {
-        let opens = || matches!(self.rest().trim_ascii_start(), [b'(' | b'{', ..] | [b':', b':', b'<', ..]);
-        // The `0` of `1.0` is no field, and that of `pair.1.0` is.
-        let is_fraction =
-            |whole: &str| is_number(whole) && !self.text.as_bytes()[..start - 1 - whole.len()].ends_with(b".");
+    /// The field or the literal that a word may name.
+    fn data_mention(&self, name: &str) -> Option<Mention> {
+        let may_open = || matches!(self.rest().trim_ascii_start(), [b'(' | b'{' | b'/', ..] | [b':', b':', b'<', ..]);
         match self.previous {
-            [".", before] => (!self.rest().starts_with(b"(") && !is_fraction(before)).then(|| Mention::field(name)),
+            [".", _] => (!self.rest().starts_with(b"(")).then(|| Mention::field(name)),
             ["#", "r"] => Some(Mention::field(name)),
-            ["$", "."] => Some(Mention::field(ANY_NAME)),
-            ["$", _] => opens().then(|| Mention::literal(ANY_NAME)),
-            _ if !is_type(name) || !opens() => None,
-            ["::", owner] if is_type(owner) => Some(Mention::literal(owner)),
-            _ => Some(Mention::literal(name)),
+            ["$", _] => may_open().then_some(Mention::MACROS_DATA),
+            _ => (is_type(name) && may_open()).then(|| Mention::literal(name)),
         }
     }
 
@@ -469,14 +465,14 @@ mod tests {
 
     #[test]
     fn fields_and_literals_are_mentioned() {
-        let mentions = scan("a.b; a.c(); a.r#in; a.1.2; 3.4; D { e }; F::<u8>(1); G::h(); K::L(1); $i { j }", false)
-            .unwrap()
-            .mentions;
-        let has = |mention| mentions.iter().any(|found| found.1 == mention);
-        assert_eq!(
-            ["b", "c", "in", "1", "2", "4"].map(Mention::field).map(has),
-            [true, false, true, true, true, false]
-        );
-        assert_eq!(["D", "F", "G", "K", ANY_NAME].map(Mention::literal).map(has), [true, true, false, true, true]);
+        let has = |code, mention| scan(code, false).unwrap().mentions.iter().any(|found| found.1 == mention);
+        let fields = "a.b; a.c(); a.r#in; a.1.2; a.3 .4; a.5\n.d";
+        let names = ["b", "c", "in", "1", "2", "4", "d"];
+        assert_eq!(names.map(|name| has(fields, Mention::field(name))), [true, false, true, true, true, true, true]);
+        let literals = "D { e }; F::<u8>(1); G::h(); K::L(1); M // n\n { o }";
+        let names = ["D", "F", "G", "L", "M"];
+        assert_eq!(names.map(|name| has(literals, Mention::literal(name))), [true, true, false, true, true]);
+        let macros = ["$i { j }", "$a.$b", "$a.$($b).+", "$($a)::+ { b }", "$a + $b"];
+        assert_eq!(macros.map(|code| has(code, Mention::MACROS_DATA)), [true, true, true, true, false]);
     }
 }

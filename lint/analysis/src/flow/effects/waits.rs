@@ -299,7 +299,7 @@ impl Effects<'_, '_> {
             _ => {
                 self.machine.timeline.wait(self.machine.path, stream.unwrap_or(Lane::Lost), Lane::Lost);
                 self.machine.devices.may_miss_work = true;
-                if self.machine.needs_summary() || !self.machine.timeline.pending().is_empty() {
+                if self.machine.may_have_work_in_flight() {
                     self.machine.lose(span, Loss::UnknownWait);
                 }
             }

@@ -145,7 +145,7 @@ impl<'m, 'p> Application<'m, 'p> {
     /// Carries out waits with one guard and one reason together.
     fn wait(&mut self, alike: &[HostWait]) {
         let paths = self.machine.path & self.guard(alike[0].guard);
-        if self.machine.needs_summary() || !self.machine.timeline.pending().is_empty() {
+        if self.machine.may_have_work_in_flight() {
             let (mut traced, mut lost) = (Vec::new(), Vec::new());
             for wait in alike {
                 let lanes = self.awaited(wait.party);
