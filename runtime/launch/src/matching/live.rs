@@ -168,19 +168,22 @@ impl<'a> Follower<'a> {
     ///
     /// What another machine has written may show late. So such a trace is seldom looked at, and never ends its job.
     fn watch_kept(&mut self) {
-        let is_local = self.kept.iter().all(|reader| reader.host == self.host);
+        let Some(own) = self.kept.iter().find(|reader| self.is_own(&reader.path)) else { return };
+        // An earlier job of the same name may have left its traces, from any machine.
+        let is_here = |reader: &&Reader| reader.host == self.host;
+        let is_local = self.kept.iter().filter(is_here).filter(|it| it.size == own.size).count() >= own.size as usize;
+        let watched = || self.kept.iter().filter(|reader| !is_local || is_here(reader));
         if !is_local && self.kept_looked.elapsed() < LONG_QUIET / 10 {
             return;
         }
         self.kept_looked = Instant::now();
-        let bytes = self.kept.iter().filter_map(Reader::written).sum();
+        let bytes = watched().filter_map(Reader::written).sum();
         if bytes != self.kept_bytes.0 {
             (self.kept_bytes, self.kept_standstill) = ((bytes, Instant::now()), None);
         }
         let quiet = self.kept_bytes.1.elapsed();
         if quiet >= if is_local { QUIET } else { LONG_QUIET } && self.kept_standstill.is_none() {
-            let (clear, _) = jobs(self.kept.clone());
-            // An earlier job of the same name may have left its traces.
+            let (clear, _) = jobs(watched().cloned().collect());
             let own = clear.into_iter().find(|job| job.iter().any(|reader| self.is_own(&reader.path)));
             self.kept_standstill = Some(own.map(Followed::new).and_then(|mut own| {
                 while own.read(false) {}

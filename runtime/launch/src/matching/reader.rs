@@ -45,7 +45,11 @@ impl Reader {
 
     /// Gives the next events to `take`, and returns whether there were any. `frees` lets the rank overwrite them.
     pub fn read(&mut self, frees: bool, mut take: impl FnMut(Event)) -> bool {
-        let Ok(file) = &mut File::options().read(true).write(frees).open(&self.path) else { return false };
+        let opened = File::options().read(true).write(frees).open(&self.path);
+        let Ok(file) = &mut opened.or_else(|_| File::open(&self.path)) else {
+            take(Event::Lost);
+            return false;
+        };
         let counter = counter(file).unwrap_or(0);
         let written = counter & !IS_CUT_OFF;
         if written <= self.read {

@@ -69,7 +69,8 @@ impl Attributes {
         launch: impl FnOnce() -> bool,
     ) -> Option<()> {
         let triggers = kernel.triggers_dependents();
-        if self.order_nothing() && !triggers && !MAY_OVERLAP.load(Relaxed) {
+        let is_plain = self.order_nothing() && !triggers;
+        if is_plain && !MAY_OVERLAP.load(Relaxed) {
             return launch().then_some(());
         }
         let (is_captured, opening, before) = state::with(|state| {
@@ -87,6 +88,9 @@ impl Attributes {
             state::with(|state| state.start_early(origin, queue, after, &accesses));
         }
         launch().then_some(())?;
+        if is_plain {
+            return Some(());
+        }
         state::with(|state| {
             if let Some((event, at_start)) = self.triggered {
                 state.record_event(event, queue);

@@ -59,9 +59,13 @@ impl Due {
         ARE_OVER.get(site as usize).inspect(|is_over| is_over.store(false, Relaxed));
     }
 
-    /// Whether the operations of this chain get no more events. This takes no lock.
+    pub fn is_over(&self, site: Site) -> bool {
+        self.0.get(&site) == Some(&0)
+    }
+
+    /// The same without a lock, which is known only of the first [`MAX_CHAINS`].
     #[inline]
-    pub fn is_over(chain: ChainId) -> bool {
+    pub fn is_known_to_be_over(chain: ChainId) -> bool {
         ARE_OVER.get(chain as usize).is_some_and(|is_over| is_over.load(Relaxed))
     }
 }

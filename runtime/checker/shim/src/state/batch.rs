@@ -88,7 +88,7 @@ fn this_thread() -> u64 {
 pub fn admits(chain: ChainId, queue: Queue) -> bool {
     GATE.stream.load(Relaxed) == queue.stream.0
         && GATE.thread.load(Relaxed) == this_thread()
-        && Due::is_over(chain)
+        && Due::is_known_to_be_over(chain)
         && !threads::has_parted()
 }
 

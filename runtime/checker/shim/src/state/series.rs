@@ -11,7 +11,7 @@ use std::sync::{
 use inflight_order::{Access, Stream};
 
 use super::{Action, Op, Origin, Queue, State, sharing, work};
-use crate::{driver::Due, threads};
+use crate::threads;
 
 /// The number of the series that the model's last change belongs to, or else 0. Only the model's lock lets it change.
 static GOING_ON: AtomicU64 = AtomicU64::new(0);
@@ -47,7 +47,7 @@ impl State {
         GOING_ON.store(series.number, Relaxed);
         // Each race is counted, and windows and other processes are told of each launch.
         let is_plain = !self.order.has_races() && !work::is_watched() && !sharing::is_sharing();
-        let is_settled = is_plain && Due::is_over(origin.chain);
+        let is_settled = is_plain && self.due.is_over(op.site);
         Some((op, is_settled.then_some(series)))
     }
 }
