@@ -177,7 +177,7 @@ fn declared_effects(world: &SimpleCommunicator, ctx: &Arc<CudaContext>) -> Resul
 fn allowed(busy: &mut Busy) -> Result {
     busy.uploading()?[0] = 0;
     let cells = busy.downloading()?;
-    cells[0] = 0; //~ unsynced_host_access cells
+    cells[2] = 0; //~ unsynced_host_access cells
     Ok(())
 }
 
@@ -202,7 +202,9 @@ fn found(binary: &Path, root: &Path) -> Result<BTreeSet<String>> {
     let mut merged = Logs::read(logs.path())?.merge(&Sources::built_in(root));
     assert_eq!(merged.failures, [""; 0], "{}", String::from_utf8_lossy(&output.stdout));
     // The extent behind a declared address is not known.
-    assert_eq!(merged.report.unmodelled.iter().map(|(name, _)| name).collect::<Vec<_>>(), ["_output"]);
+    // Whether there are protection keys depends on the machine.
+    let names = merged.report.unmodelled.iter().map(|(name, _)| name).filter(|name| !name.contains("protection keys"));
+    assert_eq!(names.collect::<Vec<_>>(), ["_output"]);
     inflight_report::allow::apply_in_place(&mut merged.report.findings);
     let describe = |finding: &inflight_report::Finding| {
         format!("{:03} {} {}", finding.locations[0].line, finding.rule, finding.buffer.as_deref().unwrap_or("-"))
