@@ -1,6 +1,4 @@
 // requests racy|ordered [keyless]: the host's accesses to the buffers of pending requests, on two ranks.
-//
-// A mark that ends in `with keys` needs them. One that ends in `without keys` is where the race shows otherwise.
 #include "single.h"
 #include <mpi.h>
 #include <pthread.h>
@@ -27,11 +25,11 @@ static void any_word_of_any_face(void) {
     for (int face = 0; face < FACES; face++) SEND(out[face], LEN, MPI_DOUBLE);
     sum += out[2][LEN / 2];
     cure();
-    sum += in[5][0]; //~ pending_request_buffer with keys
-    sum += in[0][LEN / 2]; //~ pending_request_buffer with keys
-    sum += in[3][LEN - 1]; //~ pending_request_buffer with keys
-    out[4][7] = 1; //~ pending_request_buffer with keys
-    finish(); //~ pending_request_buffer without keys
+    sum += in[5][0]; //~ pending_request_buffer
+    sum += in[0][LEN / 2]; //~ pending_request_buffer
+    sum += in[3][LEN - 1]; //~ pending_request_buffer
+    out[4][7] = 1; //~ pending_request_buffer
+    finish();
 }
 
 static void a_column_of_a_grid(void) {
@@ -43,7 +41,7 @@ static void a_column_of_a_grid(void) {
     SEND(column, 20, MPI_DOUBLE);
     for (int row = 0; row < 20; row++) grid[row][18] = grid[row][0];
     cure();
-    sum += grid[13][19]; //~ pending_request_buffer with keys
+    sum += grid[13][19]; //~ pending_request_buffer
     finish();
 }
 
@@ -54,8 +52,8 @@ static void buffers_on_the_stack(void) {
     SEND(ones, 1, MPI_DOUBLE);
     SEND(ones, 40, MPI_DOUBLE);
     cure();
-    sum += one; //~ pending_request_buffer with keys
-    sum += several[33]; //~ pending_request_buffer with keys
+    sum += one; //~ pending_request_buffer
+    sum += several[33]; //~ pending_request_buffer
     finish();
 }
 
@@ -66,7 +64,7 @@ static void a_large_message_and_a_constant(void) {
     RECEIVE(in, 1 << 15, MPI_DOUBLE);
     SEND(constant, 1 << 15, MPI_DOUBLE);
     cure();
-    memcpy(copy, in + 20000, (1 + (sum == -1)) * 400); //~ pending_request_buffer with keys
+    memcpy(copy, in + 20000, (1 + (sum == -1)) * 400); //~ pending_request_buffer
     finish();
     CHECK(in[0] == 1);
 }

@@ -3,6 +3,7 @@
 //! - A page that holds nothing but bytes which a stream uses is *closed* with `mprotect`. Any access to it is a race.
 //! - Any other page with bytes in flight gets a protection [key](keys), which stops only the program's own instructions
 //!   on a [watched thread](threads). The handler steps over those that are innocent.
+//! - Without keys, a thread with a pending request is traced for a stretch after each hooked call.
 //! - [Watchpoints](tripwires) and a [digest] of each send see some of what neither does, and [gaps] lists the rest.
 //!
 //! Lock order: the model's lock, then the guard's. The program's memory is never touched under the guard's.
@@ -24,6 +25,8 @@ mod signals;
 mod stack;
 mod system_calls;
 mod threads;
+#[cfg(target_arch = "x86_64")]
+mod trace;
 mod tripwires;
 mod uses;
 
@@ -263,6 +266,10 @@ pub fn leave_call(is_programs_thread: bool) {
     }
     if is_programs_thread {
         threads::start();
+        #[cfg(target_arch = "x86_64")]
+        if IS_BUSY.load(Relaxed) && keys::are_missing() && !Locked::new().requests.is_empty() {
+            trace::prepare();
+        }
     }
     fault::contain(gaps::log_new);
 }

@@ -13,7 +13,7 @@ mod this {
 
     use crate::chain::Registers;
 
-    const TRAP_FLAG: i64 = 0x100;
+    pub const TRAP_FLAG: i64 = 0x100;
     const CAUSED_BY_WRITE: i64 = 2;
 
     pub fn registers(context: &ucontext_t) -> Registers {

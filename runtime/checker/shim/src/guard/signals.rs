@@ -38,8 +38,8 @@ const SEGV_PKUERR: c_int = 4;
 const SYS_USER_DISPATCH: c_int = 2;
 
 /// What the two signals of a step are taken to cost. A count, unlike a clock, gives the same verdict on a busy machine.
-const STEP: Duration = Duration::from_micros(5);
-static STEPPING: Allowance = Allowance::new();
+pub const STEP: Duration = Duration::from_micros(5);
+pub static STEPPING: Allowance = Allowance::new();
 
 /// One page's steps for one operation, so that a busy page leaves some for the others.
 const MAX_STEPS: u32 = 20_000;
@@ -113,6 +113,11 @@ fn respond(info: &siginfo_t, context: &mut ucontext_t, watch: Watch) -> Outcome 
         (SIGTRAP, libc::TRAP_TRACE) if watch == Watch::Stepping => Outcome::Become(Watch::On),
         // The step was one that saved the flags, and the program has now restored them.
         (SIGTRAP, libc::TRAP_TRACE) if threads::has_been_watched() => Outcome::Become(watch),
+        #[cfg(target_arch = "x86_64")]
+        (SIGTRAP, libc::TRAP_TRACE) if super::trace::has_run() => {
+            super::trace::step(context, traced_access);
+            Outcome::Retry
+        }
         _ => Outcome::Foreign,
     }
 }
@@ -158,12 +163,7 @@ fn keyed_fault(address: u64, context: &ucontext_t) -> Outcome {
         (false, false) => guard.lift_for_now(address),
     }
     drop(guard);
-    let event = claim.map(|claim| (processor::registers(context).pc, claim, epoch));
-    if let Some(claim) = claim.filter(|_| !REPORTED.get().contains(&event)) {
-        let mut latest = REPORTED.get();
-        latest.rotate_right(1);
-        latest[0] = event;
-        REPORTED.set(latest);
+    if let Some(claim) = claim.filter(|&claim| is_news(context, claim, epoch)) {
         on_large_stack(&mut || {
             let is_meant = writes || !is_shared || is_meant_read(context, address, claim.hull());
             if is_meant && !report_fault(context, address, writes, claim) && !is_stepped {
@@ -172,6 +172,35 @@ fn keyed_fault(address: u64, context: &ucontext_t) -> Outcome {
         });
     }
     if is_stepped { step() } else { Outcome::Retry }
+}
+
+/// Whether this instruction has not just raced with the claim.
+fn is_news(context: &ucontext_t, claim: Claim, epoch: u64) -> bool {
+    let (event, mut latest) = (Some((processor::registers(context).pc, claim, epoch)), REPORTED.get());
+    let is_news = !latest.contains(&event);
+    if is_news {
+        latest.rotate_right(1);
+        latest[0] = event;
+        REPORTED.set(latest);
+    }
+    is_news
+}
+
+/// A traced thread is about to use this address. A closed page stops it by itself.
+#[cfg(target_arch = "x86_64")]
+fn traced_access(context: &ucontext_t, address: u64, writes: bool) {
+    let byte = address..address.saturating_add(1);
+    let Some(mut guard) = super::CLAIMED.may_hold(&byte).then(Locked::try_new).flatten() else { return };
+    let is_closed = guard.runs.at(address).is_some_and(|run| run.protection.closed.is_some());
+    let (claim, epoch) = (guard.claims.conflict(byte, writes).filter(|_| !is_closed), guard.epoch);
+    drop(guard);
+    if let Some(claim) = claim.filter(|&claim| is_news(context, claim, epoch)) {
+        on_large_stack(&mut || {
+            if writes || is_meant_read(context, address, claim.hull()) {
+                report_fault(context, address, writes, claim);
+            }
+        });
+    }
 }
 
 /// Any thread has run into a closed page: in a race, or as a library or the simulated device.

@@ -72,6 +72,8 @@ fn change(watch: Watch) {
 /// A hooked call starts.
 #[inline]
 pub fn pause() {
+    #[cfg(target_arch = "x86_64")]
+    super::trace::end();
     if WATCH.get() == Watch::On {
         change(Watch::Paused);
     }
@@ -80,6 +82,8 @@ pub fn pause() {
 /// The program's own code goes on.
 #[inline]
 pub fn resume() {
+    #[cfg(target_arch = "x86_64")]
+    super::trace::begin();
     if WATCH.get() == Watch::Paused {
         change(if has_keyed() && keys::are_usable() { Watch::On } else { Watch::Off });
     }
@@ -124,8 +128,7 @@ fn prepare() -> Result<(), Gap> {
         return Err(Gap::Ring);
     }
     let exempt = actions::prepare_for_keys()?;
-    let has_stack = OWN.try_with(|own| SignalStack::provide(&own.0)).unwrap_or(false);
-    if !has_stack || actions::is_any_blocked() {
+    if !can_take_signals() {
         return Err(Gap::ChangedThread);
     }
     if !IS_ENROLLED.get() {
@@ -139,6 +142,11 @@ fn prepare() -> Result<(), Gap> {
         IS_ENROLLED.set(true);
     }
     Ok(())
+}
+
+/// Gives the thread a stack for the guard's handler. Says whether that worked, and none of the guard's signals is blocked.
+pub fn can_take_signals() -> bool {
+    OWN.try_with(|own| SignalStack::provide(&own.0)).unwrap_or(false) && !actions::is_any_blocked()
 }
 
 /// The kernel finishes a ring's work whenever it interrupts the thread, with the rights that the thread has then.

@@ -32,9 +32,9 @@ fn found(run: &Run, program: &Program) -> BTreeSet<(u32, String)> {
 }
 
 fn marked(program: &Program, has_keys: bool) -> BTreeSet<(u32, String)> {
-    let (meant, other) = if has_keys { (" with keys", " without keys") } else { (" without keys", " with keys") };
-    let marks = lines_with(&program.source, "//~ ").into_iter().filter(|(_, mark)| !mark.ends_with(other));
-    marks.map(|(line, mark)| (line, mark.trim_end_matches(meant).to_owned())).collect()
+    const KEYS: &str = " with keys";
+    let marks = lines_with(&program.source, "//~ ").into_iter().filter(|(_, mark)| has_keys || !mark.ends_with(KEYS));
+    marks.map(|(line, mark)| (line, mark.trim_end_matches(KEYS).to_owned())).collect()
 }
 
 fn assert_races_and_cures(compiler: &str, name: &str, ranks: u32) {
@@ -46,7 +46,7 @@ fn assert_races_and_cures(compiler: &str, name: &str, ranks: u32) {
     let racy = run(&program, ranks, &["racy"]);
     if reached(&racy, NO_KEYS) {
         // This machine has none, though it may have watchpoints.
-        assert!(found(&racy, &program).is_superset(&(&marked(&program, false) & &marked(&program, true))));
+        assert!(found(&racy, &program).is_superset(&marked(&program, false)));
     } else {
         assert_eq!(found(&racy, &program), marked(&program, true));
     }
@@ -86,7 +86,9 @@ fn a_correct_program_may_use_the_rest_of_a_pinned_page_in_any_way() {
 
 #[test]
 fn a_correct_program_may_use_the_memory_around_a_request_in_any_way() {
-    run(&build("mpicc.mpich", "request_neighbours"), 2, &[]).assert_clean();
+    let program = build("mpicc.mpich", "request_neighbours");
+    run(&program, 2, &["keyless"]).assert_clean();
+    run(&program, 2, &[]).assert_clean();
 }
 
 #[test]
