@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! scenarios racy|ordered GROUP...    each race is marked with its rule, and `ordered` cures them all
-//! scenarios random SEED COUNT        random programs of streams, events and messages
+//! scenarios random SEED [FIRST] END  random programs of streams, events and messages
 //! scenarios end HOW                  a race, and then a bad end
 //! scenarios load NAME STEPS SIZE     the benchmarks' workloads
 //! ```
@@ -22,7 +22,8 @@ fn main() -> Result {
     let rig = Rig::new(arguments.first() == Some(&"ordered"))?;
     match arguments[..] {
         ["racy" | "ordered", ref names @ ..] => names.iter().try_for_each(|name| groups::run(&rig, name))?,
-        ["random", seed, count] => random::run(&rig, seed.parse()?, count.parse()?)?,
+        ["random", seed, count] => random::run(&rig, seed.parse()?, 0..count.parse()?)?,
+        ["random", seed, first, end] => random::run(&rig, seed.parse()?, first.parse()?..end.parse()?)?,
         ["end", how] => endings::run(&rig, how)?,
         ["load", name, steps, size] => loads::run(&rig, name, steps.parse()?, size.parse()?)?,
         _ => return Err("the commands are listed at the top of main.rs".into()),

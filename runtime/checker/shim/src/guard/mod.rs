@@ -3,7 +3,7 @@
 //! - A page that holds nothing but bytes which a stream uses is *closed* with `mprotect`. Any access to it is a race.
 //! - Any other page with bytes in flight gets a protection [key](keys), which stops only the program's own instructions
 //!   on a [watched thread](threads). The handler steps over those that are innocent.
-//! - Without keys, a thread with a pending request is traced for a stretch after each hooked call.
+//! - Without keys, a thread is traced instead, for a stretch after each hooked call.
 //! - [Watchpoints](tripwires) and a [digest] of each send see some of what neither does, and [gaps] lists the rest.
 //!
 //! Lock order: the model's lock, then the guard's. The program's memory is never touched under the guard's.
@@ -118,6 +118,8 @@ struct Guard {
     /// The bytes whose pages must be planned anew, and whether all must.
     changed: Vec<Range<u64>>,
     has_lifted: bool,
+    /// Whether a page has had to go without a key, since nothing was last in flight.
+    lacks_keys: bool,
     /// Goes up whenever the claims change.
     epoch: u64,
     /// The bytes that must not be closed, each with the number of its [`Loan`].
@@ -140,6 +142,7 @@ impl Guard {
             runs: Runs::new(),
             changed: Vec::new(),
             has_lifted: false,
+            lacks_keys: false,
             epoch: 0,
             loans: Vec::new(),
             loans_made: 0,
@@ -180,6 +183,7 @@ impl Guard {
             let claims: Vec<_> = self.claims.near(pages.clone()).collect();
             let mut runs = if claims.is_empty() { Vec::new() } else { plan(pages.clone(), &claims, &loans, page) };
             if !keys::are_usable() {
+                self.lacks_keys |= runs.iter().any(|run| run.1.keyed.is_some());
                 remove_keys(&mut runs, &loans);
             }
             // A thread that is watched sees to the handler by itself.
@@ -197,6 +201,12 @@ impl Guard {
             self.runs.apply(pages, runs);
         }
         PROTECTING.spend(start.elapsed());
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn still_lacks_keys(&mut self) -> bool {
+        self.lacks_keys &= !self.streams.is_empty() || !self.requests.is_empty();
+        self.lacks_keys
     }
 
     fn new_loan(&mut self) -> u64 {
@@ -267,7 +277,7 @@ pub fn leave_call(is_programs_thread: bool) {
     if is_programs_thread {
         threads::start();
         #[cfg(target_arch = "x86_64")]
-        if IS_BUSY.load(Relaxed) && keys::are_missing() && !Locked::new().requests.is_empty() {
+        if IS_BUSY.load(Relaxed) && keys::are_missing() && Locked::new().still_lacks_keys() {
             trace::prepare();
         }
     }

@@ -1,7 +1,7 @@
-//! Stands in for [keys](super::keys) on an x86-64 machine without them, while a request on the host is pending.
+//! Stands in for [keys](super::keys) on an x86-64 machine without them.
 //!
 //! After a hooked call the thread traps at each instruction, and the handler works out the addresses that the next will
-//! use. No page is protected, so nothing can fail. But it is slow, and so lasts only for a stretch, or up to a system call.
+//! use. No page is protected, so nothing can fail. But it is slow, and so lasts only for a stretch.
 
 use std::{
     arch::asm,
@@ -87,8 +87,12 @@ fn next_accesses(context: &ucontext_t) -> Option<[Option<(u64, bool)>; 2]> {
         (instruction, false) => instruction,
     };
     use Mnemonic::{INVALID, Int, Int3, Pushf, Pushfq, Syscall, Sysenter};
-    if matches!(instruction.mnemonic(), INVALID | Int | Int3 | Pushf | Pushfq | Syscall | Sysenter) {
-        return None;
+    match instruction.mnemonic() {
+        INVALID | Int | Int3 | Pushf | Pushfq | Sysenter => return None,
+        Syscall if threads::ends_watch(value_of(Register::RAX, context)? as _, processor::arguments(context)[1]) => {
+            return None;
+        }
+        _ => {}
     }
     let repeats = instruction.is_string_instruction() && value_of(Register::RCX, context) != Some(0);
     READER.with(|reader| {

@@ -42,7 +42,7 @@ fn neighbours_on_one_page_are_free(rig: &Rig) -> Result {
     staging.store(32, 1);
     send(staging.part(32..64));
     rig.cure(|| stream.synchronize())?;
-    staging.load(31); //~ unsynced_host_access
+    staging.load(31); //~ unsynced_host_access with keys
     Ok(())
 }
 

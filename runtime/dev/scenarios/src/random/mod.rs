@@ -6,7 +6,7 @@ mod generate;
 mod machine;
 mod program;
 
-use std::hint::black_box;
+use std::{hint::black_box, ops::Range};
 
 use mpi::traits::Communicator;
 
@@ -16,13 +16,16 @@ use crate::rig::{Result, Rig, world};
 /// A launch holds at most two to this power programs.
 const INDEX_BITS: u32 = 8;
 
-pub fn run(rig: &Rig, seed: u64, count: u32) -> Result {
-    if count > 1 << INDEX_BITS {
+pub fn run(rig: &Rig, seed: u64, indices: Range<u32>) -> Result {
+    if indices.end > 1 << INDEX_BITS {
         return Err(format!("one launch runs at most {} programs", 1 << INDEX_BITS).into());
     }
     let (machine, world, mut random) = (Machine::new(rig)?, world(), fastrand::Rng::with_seed(seed));
-    for index in 0..count {
+    for index in 0..indices.end {
         let program = generate::program(&mut random, index % 2 == 1);
+        if index < indices.start {
+            continue;
+        }
         let found = spell(index, INDEX_BITS, &|| machine.run(&program.steps))?;
         let is_right = found == program.result(world.rank() as usize, world.size() as usize);
         let (kind, result) =

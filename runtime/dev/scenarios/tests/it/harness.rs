@@ -36,6 +36,9 @@ pub fn launch(program: impl Into<PathBuf>, arguments: &[&str]) -> Launch {
     }
 }
 
+/// Ends a mark whose race a run may miss if it has no protection keys.
+pub const WITH_KEYS: &str = " with keys";
+
 pub struct Run {
     pub outcome: Outcome,
     pub merged: Merged,
@@ -84,10 +87,16 @@ impl Run {
         let mut missed: BTreeSet<_> = files.iter().flat_map(marks_in).collect();
         let mut is_expected = |finding: &Finding| {
             let mut chain = finding.primary_chain().into_iter();
-            chain.any(|place| missed.remove(&(path("").join(&place.file), place.line, finding.rule.to_string())))
+            let marks = [finding.rule.to_string(), format!("{}{WITH_KEYS}", finding.rule)];
+            chain.any(|at| marks.iter().any(|mark| missed.remove(&(path("").join(&at.file), at.line, mark.clone()))))
         };
         let unexpected: Vec<_> = self.findings().iter().filter(|finding| !is_expected(finding)).map(brief).collect();
+        missed.retain(|(.., mark)| !(mark.ends_with(WITH_KEYS) && self.lacks_keys()));
         assert!(missed.is_empty() && unexpected.is_empty(), "missed: {missed:#?}\nunexpected: {unexpected:#?}");
+    }
+
+    pub fn lacks_keys(&self) -> bool {
+        self.merged.report.unmodelled.iter().any(|(name, _)| name == "host accesses without protection keys")
     }
 
     pub fn assert_clean(&self) {

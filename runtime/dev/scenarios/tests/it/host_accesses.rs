@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::{
     c::{Program, build},
-    harness::{Run, launch, lines_with},
+    harness::{Run, WITH_KEYS, launch, lines_with},
 };
-
-const NO_KEYS: &str = "host accesses without protection keys";
 
 fn run(program: &Program, ranks: u32, arguments: &[&str]) -> Run {
     let mut launch = launch(&program.binary, arguments);
@@ -32,19 +30,19 @@ fn found(run: &Run, program: &Program) -> BTreeSet<(u32, String)> {
 }
 
 fn marked(program: &Program, has_keys: bool) -> BTreeSet<(u32, String)> {
-    const KEYS: &str = " with keys";
-    let marks = lines_with(&program.source, "//~ ").into_iter().filter(|(_, mark)| has_keys || !mark.ends_with(KEYS));
-    marks.map(|(line, mark)| (line, mark.trim_end_matches(KEYS).to_owned())).collect()
+    let marks =
+        lines_with(&program.source, "//~ ").into_iter().filter(|(_, mark)| has_keys || !mark.ends_with(WITH_KEYS));
+    marks.map(|(line, mark)| (line, mark.trim_end_matches(WITH_KEYS).to_owned())).collect()
 }
 
 fn assert_races_and_cures(compiler: &str, name: &str, ranks: u32) {
     let program = build(compiler, name);
     let keyless = run(&program, ranks, &["racy", "keyless"]);
     assert_eq!(found(&keyless, &program), marked(&program, false));
-    assert!(reached(&keyless, NO_KEYS));
+    assert!(keyless.lacks_keys());
 
     let racy = run(&program, ranks, &["racy"]);
-    if reached(&racy, NO_KEYS) {
+    if racy.lacks_keys() {
         // This machine has none, though it may have watchpoints.
         assert!(found(&racy, &program).is_superset(&marked(&program, false)));
     } else {
@@ -74,7 +72,7 @@ fn a_busy_page_is_reported_and_leaves_the_others_guarded() {
     let run = run(&program, 1, &["busy"]);
     let lines: Vec<_> = found(&run, &program).into_iter().map(|(line, _)| line).collect();
     assert_eq!(lines, [lines_with(&program.source, "// the only race")[0].0]);
-    assert!(reached(&run, "on a busy page") || reached(&run, NO_KEYS));
+    assert!(reached(&run, "on a busy page") || run.lacks_keys());
 }
 
 #[test]
@@ -108,7 +106,7 @@ fn each_bound_of_the_watch_is_listed_when_it_is_reached() {
     ] {
         let run = run(&program, 1, &[scenario]);
         run.assert_clean();
-        let is_listed = reached(&run, bound) || reached(&run, NO_KEYS) || run.output().contains("no ring");
+        let is_listed = reached(&run, bound) || run.lacks_keys() || run.output().contains("no ring");
         assert!(is_listed && !reached(&within, bound), "{scenario}: {:?}", run.merged.report.unmodelled);
     }
 }
