@@ -123,7 +123,7 @@ impl Drop for Call {
         threads::leave_call(self.name);
         state::sharing::leave_call(self.name);
         if !self.is_interrupt {
-            guard::leave_call(self.chain.get().is_some_and(|chain| !chain.is_foreign));
+            guard::leave_call(self.chain.get().filter(|chain| !chain.is_foreign).map(|chain| chain.id));
         }
     }
 }

@@ -23,7 +23,7 @@ macro_rules! gaps {
 gaps! {
     NoKeys: "host accesses without protection keys",
         "a request's buffer, or a page that is only partly in flight, is watched at its first word at most, and on x86-64 \
-         for some thousand instructions after each call; all of it needs x86-64 with protection keys, \
+         for some thousand instructions after a call; all of it needs x86-64 with protection keys, \
          Linux 5.18, and no thread that starts before the checker";
     Unkeyable: "host accesses to special pages",
         "bytes in flight share a page with a thread's own storage, with code, or before Linux 6.12 with a stack, \

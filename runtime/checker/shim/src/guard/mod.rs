@@ -41,6 +41,7 @@ use std::{
 };
 
 use inflight_order::Site;
+use inflight_protocol::log::ChainId;
 use smallvec::SmallVec;
 
 pub use self::{
@@ -266,20 +267,24 @@ pub fn forget(range: Range<u64>) {
 
 /// Brings the protections up to date, before the program goes on.
 pub fn settle() {
-    leave_call(false);
+    leave_call(None);
 }
 
 /// The same at the end of a hooked call. A thread on which the program itself makes such calls is watched.
-pub fn leave_call(is_programs_thread: bool) {
+pub fn leave_call(own_chain: Option<ChainId>) {
     if HAS_CHANGED.load(Relaxed) {
         fault::contain(|| Locked::new().settle());
     }
-    if is_programs_thread {
+    if own_chain.is_some() {
         threads::start();
-        #[cfg(target_arch = "x86_64")]
-        if IS_BUSY.load(Relaxed) && keys::are_missing() && Locked::new().still_lacks_keys() {
-            trace::prepare();
-        }
+    }
+    #[cfg(target_arch = "x86_64")]
+    if let Some(chain) = own_chain
+        && IS_BUSY.load(Relaxed)
+        && keys::are_missing()
+        && Locked::new().still_lacks_keys()
+    {
+        trace::prepare(chain);
     }
     fault::contain(gaps::log_new);
 }

@@ -7,9 +7,11 @@ use std::{
     arch::asm,
     cell::{Cell, RefCell},
     mem::ManuallyDrop,
+    sync::atomic::{AtomicU8, Ordering::Relaxed},
 };
 
 use iced_x86::{Decoder, DecoderOptions, InstructionInfoFactory, InstructionInfoOptions, Mnemonic, OpAccess, Register};
+use inflight_protocol::log::ChainId;
 use libc::ucontext_t;
 
 use super::{
@@ -18,9 +20,14 @@ use super::{
     signals::{STEP, STEPPING},
     threads,
 };
+use crate::chain::MAX_CHAINS;
 
 /// The most instructions after one hooked call.
 const STRETCH: u32 = 5_000;
+
+/// A loop would else use up all steps, so only the first calls of each chain are followed by one. A 3-D halo has 26.
+const FIRST_CALLS: u8 = 32;
+static STRETCHES: [AtomicU8; MAX_CHAINS] = [const { AtomicU8::new(0) }; _];
 
 thread_local! {
     static LEFT: Cell<u32> = const { Cell::new(0) };
@@ -29,8 +36,10 @@ thread_local! {
 }
 
 /// Has a stretch begin as the present hooked call ends.
-pub fn prepare() {
-    if STEPPING.remains() && threads::can_take_signals() {
+pub fn prepare(chain: ChainId) {
+    let count = |count: u8| (count < FIRST_CALLS).then(|| count + 1);
+    let is_due = STRETCHES[chain as usize % MAX_CHAINS].fetch_update(Relaxed, Relaxed, count).is_ok();
+    if is_due && STEPPING.remains() && threads::can_take_signals() {
         actions::reclaim();
         READER.with_borrow_mut(|reader| {
             reader.get_or_insert_with(|| {
