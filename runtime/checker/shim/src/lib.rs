@@ -46,6 +46,12 @@ fn is_simulated() -> bool {
     options().is_some_and(|options| options.device == Device::Sim)
 }
 
+/// The calling thread's `pthread_t`, which is the address of the C library's record of it.
+fn this_thread() -> usize {
+    // SAFETY: no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}
+
 /// A panic under a lock has already stopped the checker, so poison adds nothing.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -14,6 +14,7 @@ use std::{
 };
 
 use super::{Guard, allowance::now, gaps::Gap};
+use crate::this_thread;
 
 /// How long another thread may keep the lock before it is taken to be waiting for this one.
 const PATIENCE_NANOS: u64 = 200_000_000;
@@ -27,11 +28,6 @@ static GUARD: Shared = Shared(UnsafeCell::new(Guard::new()));
 static OWNER: AtomicUsize = AtomicUsize::new(0);
 
 pub(super) struct Locked(());
-
-fn this_thread() -> usize {
-    // SAFETY: no preconditions.
-    unsafe { libc::pthread_self() as usize }
-}
 
 impl Locked {
     pub fn new() -> Self {

@@ -25,7 +25,7 @@ mod signals;
 mod stack;
 mod system_calls;
 mod threads;
-#[cfg(target_arch = "x86_64")]
+#[cfg_attr(target_arch = "aarch64", path = "no_trace.rs")]
 mod trace;
 mod tripwires;
 mod uses;
@@ -204,7 +204,6 @@ impl Guard {
         PROTECTING.spend(start.elapsed());
     }
 
-    #[cfg(target_arch = "x86_64")]
     fn still_lacks_keys(&mut self) -> bool {
         self.lacks_keys &= !self.streams.is_empty() || !self.requests.is_empty();
         self.lacks_keys
@@ -278,7 +277,6 @@ pub fn leave_call(own_chain: Option<ChainId>) {
     if own_chain.is_some() {
         threads::start();
     }
-    #[cfg(target_arch = "x86_64")]
     if let Some(chain) = own_chain
         && IS_BUSY.load(Relaxed)
         && keys::are_missing()

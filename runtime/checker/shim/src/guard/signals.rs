@@ -26,6 +26,7 @@ use super::{
     processor::{self, with_rights},
     stack::on_large_stack,
     threads::{self, Watch},
+    trace,
     tripwires::{self, TRAP_PERF},
 };
 use crate::{
@@ -113,9 +114,8 @@ fn respond(info: &siginfo_t, context: &mut ucontext_t, watch: Watch) -> Outcome 
         (SIGTRAP, libc::TRAP_TRACE) if watch == Watch::Stepping => Outcome::Become(Watch::On),
         // The step was one that saved the flags, and the program has now restored them.
         (SIGTRAP, libc::TRAP_TRACE) if threads::has_been_watched() => Outcome::Become(watch),
-        #[cfg(target_arch = "x86_64")]
-        (SIGTRAP, libc::TRAP_TRACE) if super::trace::has_run() => {
-            super::trace::step(context, traced_access);
+        (SIGTRAP, libc::TRAP_TRACE) if trace::has_run() => {
+            trace::step(context, traced_access);
             Outcome::Retry
         }
         _ => Outcome::Foreign,
@@ -187,7 +187,6 @@ fn is_news(context: &ucontext_t, claim: Claim, epoch: u64) -> bool {
 }
 
 /// A traced thread is about to use this address. A closed page stops it by itself.
-#[cfg(target_arch = "x86_64")]
 fn traced_access(context: &ucontext_t, address: u64, writes: bool) {
     let byte = address..address.saturating_add(1);
     let Some(mut guard) = super::CLAIMED.may_hold(&byte).then(Locked::try_new).flatten() else { return };

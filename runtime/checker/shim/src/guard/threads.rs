@@ -13,8 +13,8 @@ use std::{
     sync::atomic::{Ordering::SeqCst, compiler_fence},
 };
 
-use super::{actions, gaps::Gap, keys, pages::has_keyed, stack::SignalStack};
-use crate::chain;
+use super::{actions, gaps::Gap, keys, pages::has_keyed, stack::SignalStack, trace};
+use crate::{chain, this_thread};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Watch {
@@ -72,8 +72,7 @@ fn change(watch: Watch) {
 /// A hooked call starts.
 #[inline]
 pub fn pause() {
-    #[cfg(target_arch = "x86_64")]
-    super::trace::end();
+    trace::end();
     if WATCH.get() == Watch::On {
         change(Watch::Paused);
     }
@@ -82,8 +81,7 @@ pub fn pause() {
 /// The program's own code goes on.
 #[inline]
 pub fn resume() {
-    #[cfg(target_arch = "x86_64")]
-    super::trace::begin();
+    trace::begin();
     if WATCH.get() == Watch::Paused {
         change(if has_keyed() && keys::are_usable() { Watch::On } else { Watch::Off });
     }
@@ -189,15 +187,13 @@ pub fn needs_open(pages: &Range<u64>) -> bool {
     /// A coroutine's stack has no known bounds.
     const NEAR_FRAMES: u64 = 1 << 20;
     let overlaps = |start: u64, len: u64| start < pages.end && pages.start < start.saturating_add(len);
-    // SAFETY: no preconditions.
-    let descriptor = unsafe { libc::pthread_self() } as u64;
     let is_stack = || {
         let alternate = SignalStack::present();
         overlaps(alternate.ss_sp as u64, alternate.ss_size as u64)
             || overlaps((&raw const alternate as u64).saturating_sub(NEAR_FRAMES), 2 * NEAR_FRAMES)
             || is_on_stack(pages)
     };
-    overlaps(descriptor, DESCRIPTOR_BYTES)
+    overlaps(this_thread() as u64, DESCRIPTOR_BYTES)
         || overlaps(IS_DISPATCHING.with(Cell::as_ptr) as u64, 1)
         || !keys::fit_stacks() && is_stack()
 }

@@ -9,7 +9,7 @@ use std::{
     ops::Range,
     sync::{
         Arc, Mutex, MutexGuard,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
 };
 
@@ -21,7 +21,7 @@ use super::{Action, Info, Op, Origin, Queue, State, sharing, work};
 use crate::{
     driver::Due,
     kernels::{Kernel, POINTERS},
-    lock, threads,
+    lock, this_thread, threads,
 };
 
 const MOST_WORK: usize = 64;
@@ -34,13 +34,13 @@ static BATCH: Mutex<Batch> = Mutex::new(Batch {
     barred: Barred([0; _]),
 });
 
-static GATE: Gate = Gate { stream: AtomicU64::new(SHUT), thread: AtomicU64::new(0) };
+static GATE: Gate = Gate { stream: AtomicU64::new(SHUT), thread: AtomicUsize::new(0) };
 const SHUT: u64 = u64::MAX;
 
 /// Whose work the batch takes. It is read without a lock, and set under the model's.
 struct Gate {
     stream: AtomicU64,
-    thread: AtomicU64,
+    thread: AtomicUsize,
 }
 
 struct Batch {
@@ -76,11 +76,6 @@ impl Barred {
             self.0[word] |= bit;
         }
     }
-}
-
-fn this_thread() -> u64 {
-    // SAFETY: no preconditions.
-    unsafe { libc::pthread_self() as u64 }
 }
 
 /// Whether work from this chain may be queued ahead of the model. It then goes into the batch, or else to the model at once.

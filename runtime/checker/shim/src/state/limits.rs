@@ -43,8 +43,7 @@ impl State {
             return;
         }
         self.view.note_work();
-        // SAFETY: no preconditions.
-        let thread = unsafe { libc::pthread_self() };
+        let thread = crate::this_thread();
         self.threads.are_several |= *self.threads.first.get_or_insert(thread) != thread;
         if self.threads.are_several && !matches!(self.view, View::Seat(_)) && !self.threads.is_noted {
             self.threads.is_noted = true;
@@ -58,7 +57,7 @@ impl State {
 /// The threads that have worked or waited.
 #[derive(Default)]
 pub struct Workers {
-    first: Option<libc::pthread_t>,
+    first: Option<usize>,
     are_several: bool,
     is_noted: bool,
 }

@@ -69,8 +69,7 @@ unsafe extern "C-unwind" fn begin(child: *mut c_void) -> *mut c_void {
 
 /// `pthread_join` acquires the thread's handle as if that were an atomic.
 extern "C" fn end(_: *mut c_void) {
-    // SAFETY: no preconditions.
-    edges::release(unsafe { libc::pthread_self() } as usize, false);
+    edges::release(crate::this_thread(), false);
     let seat = THREAD.with(|thread| {
         thread.is_followed.set(false);
         thread.seat.take()

@@ -97,8 +97,7 @@ pub fn are_apart() -> bool {
 
 /// The calling thread uses something that orders threads unseen. That is harmless until a second one does.
 fn give_up_if_second(first: &AtomicUsize) {
-    // SAFETY: no preconditions.
-    let thread = unsafe { libc::pthread_self() } as usize;
+    let thread = crate::this_thread();
     if first.load(SeqCst) != thread && first.compare_exchange(0, thread, SeqCst, SeqCst).is_err() {
         HAS_GIVEN_UP.store(true, SeqCst);
     }

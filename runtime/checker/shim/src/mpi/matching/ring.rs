@@ -47,7 +47,7 @@ impl Ring {
 
     /// From now on, the trace says which thread each event is from.
     pub fn tell_threads_apart(&mut self) {
-        self.threads = Some((this_thread(), 0));
+        self.threads = Some((crate::this_thread() as u64, 0));
     }
 
     pub fn written(&self) -> u64 {
@@ -56,7 +56,7 @@ impl Ring {
 
     pub fn write(&mut self, event: &Event) {
         if let Some((first, last)) = self.threads.filter(|_| !matches!(event, Event::Stalled { .. })) {
-            let number = this_thread().wrapping_sub(first);
+            let number = (crate::this_thread() as u64).wrapping_sub(first);
             if number != last {
                 self.threads = Some((first, number));
                 self.append(&Event::Thread { number });
@@ -123,11 +123,6 @@ impl Ring {
         // SAFETY: the header is reserved, and its counters are aligned.
         unsafe { AtomicU64::from_ptr((self.mapping + place as usize) as *mut u64) }
     }
-}
-
-fn this_thread() -> u64 {
-    // SAFETY: no preconditions.
-    unsafe { libc::pthread_self() as u64 }
 }
 
 /// A whole trace lasts as long as its process.
