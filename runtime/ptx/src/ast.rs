@@ -133,7 +133,7 @@ impl Instruction {
 
     /// The rest of the name, without the dots.
     pub fn modifiers(&self) -> impl Iterator<Item = &str> {
-        self.name.split('.').skip(1)
+        self.name.split(['.']).skip(1)
     }
 
     pub fn has(&self, modifier: &str) -> bool {

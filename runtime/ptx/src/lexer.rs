@@ -50,10 +50,15 @@ impl<'a> Lexer<'a> {
 
     /// Goes past the brace that closes the one just read. Lines are not counted.
     pub fn skip_block(&mut self) -> Result<(), Error> {
+        const CHUNK: usize = 32;
+        let is_special = |byte: &u8| b"{}/#\"".iter().fold(false, |any, special| any | (special == byte));
         let mut depth = 1usize;
         while depth > 0 {
-            let plain = self.rest.bytes().position(|byte| matches!(byte, b'{' | b'}' | b'/' | b'#' | b'"'));
-            self.take(plain.ok_or_else(|| self.unclosed("block"))?);
+            // A test of a whole chunk compiles to vector instructions.
+            let is_plain = |chunk: &&[u8; CHUNK]| chunk.iter().fold(true, |all, byte| all & !is_special(byte));
+            let skipped = CHUNK * self.rest.as_bytes().as_chunks().0.iter().take_while(is_plain).count();
+            let plain = self.rest.as_bytes()[skipped..].iter().position(is_special);
+            self.take(skipped + plain.ok_or_else(|| self.unclosed("block"))?);
             match self.next()? {
                 Token::Punct("{") => depth += 1,
                 Token::Punct("}") => depth -= 1,

@@ -1,8 +1,8 @@
-//! The control flow of a program: where branches meet again, its loops, and which registers are live.
+//! The control flow of a program: where branches meet again, and its loops.
 
 use inflight_ptx::flow;
 
-use crate::program::{Op, Reg};
+use crate::program::Op;
 
 /// Its nodes are the operations, and the end after them.
 pub struct Graph<'a> {
@@ -13,8 +13,8 @@ pub struct Graph<'a> {
 
 impl<'a> Graph<'a> {
     pub fn of(ops: &'a [Op]) -> Self {
-        let successors = ops.iter().enumerate().map(|(pc, op)| op.successors(pc).collect());
-        let flow = flow::Graph::new(successors.chain([Vec::new()]).collect());
+        let successors = |pc| ops.get(pc).into_iter().flat_map(move |op: &Op| op.successors(pc));
+        let flow = flow::Graph::new((0..=ops.len()).map(successors));
         Self { ops, joins: flow.joins(), flow }
     }
 
@@ -37,20 +37,5 @@ impl<'a> Graph<'a> {
             inside
         };
         (0..self.ops.len()).map(|header| self.flow.loop_at(header).map(marks)).collect()
-    }
-
-    /// The registers whose values are still needed on reaching each operation.
-    pub fn live(&self, regs: usize) -> Vec<Vec<Reg>> {
-        let mut readers = vec![Vec::new(); regs];
-        for (pc, op) in self.ops.iter().enumerate() {
-            op.reads().for_each(|reg| readers[reg].push(pc));
-        }
-        let mut live = vec![Vec::new(); self.ops.len()];
-        for (reg, readers) in readers.into_iter().enumerate() {
-            for pc in self.flow.before(readers, |pc| self.ops[pc].writes() != Some(reg)) {
-                live[pc].push(reg);
-            }
-        }
-        live
     }
 }

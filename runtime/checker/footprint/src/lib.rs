@@ -10,6 +10,7 @@
 mod affine;
 mod analysis;
 mod graph;
+mod live;
 mod lower;
 mod machine;
 mod origins;

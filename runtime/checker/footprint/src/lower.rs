@@ -5,6 +5,7 @@ mod memory;
 
 use inflight_ptx::{Body, Function, Instruction, Module, Operand, Symbol, Type, flow::Demand};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::program::{Arg, Int, Op, Origin, Outcomes, Program, Reg, SPECIAL_REGS, StepKind};
 
@@ -109,7 +110,7 @@ impl<'a> Lower<'a> {
     fn set(&mut self, dst: Option<Reg>, kind: StepKind, ty: Int, args: &[Arg]) {
         if let Some(dst) = dst {
             self.param_addresses.insert(dst, None);
-            self.program.ops.push(Op::Set { dst, kind, ty, args: args.to_vec() });
+            self.program.ops.push(Op::Set { dst, kind, ty, args: SmallVec::from_slice(args) });
         }
     }
 

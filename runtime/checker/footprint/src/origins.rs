@@ -1,6 +1,6 @@
 //! Which parameter words and module variables each address may derive from, whatever path a thread takes.
 
-use crate::program::{Arg, Int, Op, Origin, OriginSet, Program, StepKind};
+use crate::program::{Arg, Int, Op, Origin, OriginSet, Places, Program, StepKind};
 
 /// Fills in the origins of every access. Returns those of every register, and whether an access may start from a loaded pointer.
 pub fn trace(program: &mut Program) -> (Vec<OriginSet>, bool) {
@@ -52,7 +52,7 @@ fn settle<T: Copy + Default + PartialEq>(
     step: impl Fn(StepKind, Int, &[Arg], &[T]) -> T,
 ) -> Vec<T> {
     let mut values = vec![T::default(); program.regs];
-    let mut readers = vec![Vec::new(); program.regs];
+    let mut readers = vec![Places::new(); program.regs];
     for (pc, op) in program.ops.iter().enumerate() {
         op.reads().for_each(|reg| readers[reg].push(pc));
     }

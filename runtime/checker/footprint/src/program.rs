@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::Direction;
 
 /// A register's number.
@@ -9,6 +11,9 @@ pub type Reg = usize;
 
 /// The first twelve registers hold `%tid`, `%ctaid`, `%ntid` and `%nctaid`, each as x, y and z.
 pub const SPECIAL_REGS: usize = 12;
+
+/// A few operations, by their places.
+pub type Places = SmallVec<[usize; 2]>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Program {
@@ -20,7 +25,7 @@ pub struct Program {
 
 #[derive(Clone, Debug)]
 pub enum Op {
-    Set { dst: Reg, kind: StepKind, ty: Int, args: Vec<Arg> },
+    Set { dst: Reg, kind: StepKind, ty: Int, args: SmallVec<[Arg; 3]> },
     Touch(Touch),
     Branch { predicate: Arg, when: bool, target: usize },
     Jump(usize),
@@ -154,12 +159,12 @@ impl OriginSet {
 
 impl Op {
     /// The operands whose values the operation needs.
-    pub fn args_mut(&mut self) -> Vec<&mut Arg> {
+    pub fn args_mut(&mut self) -> SmallVec<[&mut Arg; 3]> {
         match self {
             Self::Set { args, .. } => args.iter_mut().collect(),
-            Self::Touch(touch) => vec![&mut touch.address, &mut touch.size],
-            Self::Branch { predicate, .. } => vec![predicate],
-            Self::Jump(_) => Vec::new(),
+            Self::Touch(touch) => smallvec![&mut touch.address, &mut touch.size],
+            Self::Branch { predicate, .. } => smallvec![predicate],
+            Self::Jump(_) => SmallVec::new(),
         }
     }
 

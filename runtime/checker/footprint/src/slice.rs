@@ -2,7 +2,7 @@
 
 use crate::{
     graph::Graph,
-    program::{Arg, Op, Program, SPECIAL_REGS},
+    program::{Arg, Op, Places, Program, SPECIAL_REGS},
 };
 
 /// Removes every operation on which no access depends.
@@ -37,7 +37,7 @@ pub fn prune(program: &mut Program) {
 
 fn needed(program: &Program, graph: &Graph) -> Vec<bool> {
     let ops = &program.ops;
-    let (mut writers, mut deciders) = (vec![Vec::new(); program.regs], vec![Vec::new(); ops.len()]);
+    let (mut writers, mut deciders) = (vec![Places::new(); program.regs], vec![Places::new(); ops.len()]);
     for (pc, op) in ops.iter().enumerate() {
         if let Some(reg) = op.writes() {
             writers[reg].push(pc);
@@ -54,8 +54,8 @@ fn needed(program: &Program, graph: &Graph) -> Vec<bool> {
     let mut work: Vec<usize> = (0..ops.len()).filter(|&pc| matches!(ops[pc], Op::Touch(_))).collect();
     while let Some(pc) = work.pop() {
         if !std::mem::replace(&mut needed[pc], true) {
-            work.append(&mut deciders[pc]);
-            ops[pc].reads().for_each(|reg| work.append(&mut writers[reg]));
+            work.extend(deciders[pc].drain(..));
+            ops[pc].reads().for_each(|reg| work.extend(writers[reg].drain(..)));
         }
     }
     needed

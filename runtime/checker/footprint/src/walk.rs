@@ -6,6 +6,7 @@ use crate::{
     Direction, Launch, Span,
     affine::Split,
     graph::Graph,
+    live::Live,
     program::{Arg, Int, Op, OriginSet, Program, Reg, StepKind, Touch},
     runs,
     threads::{Spares, Threads},
@@ -32,7 +33,7 @@ pub struct Plan {
     pub program: Program,
     forks: Vec<Option<Fork>>,
     loops: Vec<Option<Vec<bool>>>,
-    live: Vec<Vec<Reg>>,
+    live: Live,
 }
 
 /// What a branch means when data decides it.
@@ -48,14 +49,13 @@ struct Fork {
 impl Plan {
     pub fn new(program: Program) -> Self {
         let graph = Graph::of(&program.ops);
-        let live = graph.live(program.regs);
+        let live = Live::of(&program.ops, program.regs);
         let fork = |(pc, op): (usize, &Op)| {
             let arms = matches!(op, Op::Branch { .. }).then(|| graph.arms(pc))?;
             let written: Vec<Reg> = arms.iter().filter_map(|&pc| program.ops[pc].writes()).collect();
             let (join, repeats) = (graph.join(pc), arms.contains(&pc));
-            let is_needed = |reg| live.get(join).is_some_and(|live: &Vec<Reg>| live.binary_search(reg).is_ok());
             let touches = || arms.iter().copied().filter(|&pc| matches!(program.ops[pc], Op::Touch(_))).collect();
-            let only_touches = (repeats && !written.iter().any(is_needed)).then(touches);
+            let only_touches = (repeats && !written.iter().any(|&reg| live.has(join, reg))).then(touches);
             Some(Fork { join, written, repeats, only_touches })
         };
         let forks = program.ops.iter().enumerate().map(fork).collect();

@@ -80,6 +80,8 @@ impl Demand {
 
     /// For an instruction that only picks or moves bits, those that it needs of each source.
     fn selected<'a>(&self, instruction: &'a Instruction) -> Option<Vec<(&'a Operand, u64)>> {
+        let opcode = instruction.opcode();
+        matches!(opcode, "st" | "mov" | "cvt" | "and" | "shl" | "shr" | "bfe" | "prmt").then_some(())?;
         let ty = instruction.types().last().filter(|ty| *ty != Type::Pred && ty.size() <= 8)?;
         let (width, all) = (8 * ty.size(), low_bits(8 * ty.size()));
         // The bits of a field that is moved down and extended, whose last may become the sign.
@@ -88,8 +90,8 @@ impl Demand {
             let sign = if ty.is_signed() && wanted & !kept != 0 { kept ^ kept >> 1 } else { 0 };
             (wanted & kept | sign) << start
         };
-        let is_plain = instruction.modifiers().all(|name| Type::from_name(name).is_some_and(|ty| !ty.is_float()));
-        let (source, bits) = match (instruction.opcode(), &instruction.operands[..]) {
+        let is_plain = || instruction.modifiers().all(|name| Type::from_name(name).is_some_and(|ty| !ty.is_float()));
+        let (source, bits) = match (opcode, &instruction.operands[..]) {
             ("st", [address, value]) => return Some(vec![(address, !0), (value, all)]),
             ("mov", [result @ Operand::Register(_), source @ Operand::Register(_)]) => (source, self.bits(result)),
             ("mov", [Operand::Vector(parts), source @ Operand::Register(_)]) => {
@@ -99,7 +101,7 @@ impl Demand {
                     (0..).zip(parts).fold(0, |bits, (at, part)| bits | (self.bits(part) & low_bits(len)) << (at * len)),
                 )
             }
-            ("cvt", [result, source]) if is_plain => {
+            ("cvt", [result, source]) if is_plain() => {
                 let len = width.min(8 * instruction.types().next()?.size());
                 (source, field(result, 0, len) | if self.bits(result) == 0 { 0 } else { 1 << (len - 1) })
             }
@@ -114,7 +116,7 @@ impl Demand {
             {
                 (source, field(result, *start as u32, *len as u32))
             }
-            ("prmt", [result, low, high, Operand::Int(selector)]) if is_plain => {
+            ("prmt", [result, low, high, Operand::Int(selector)]) if is_plain() => {
                 let wanted = (0..4).filter(|byte| self.bits(result) >> (8 * byte) & 0xff != 0);
                 let bits = wanted.fold(0u64, |bits, byte| bits | 0xff << (8 * (selector >> (4 * byte) & 7)));
                 return Some(vec![(low, bits & all), (high, bits >> 32)]);

@@ -1,9 +1,13 @@
 //! A control-flow graph. Its nodes are numbers, which may stand for instructions or for basic blocks.
 
+use smallvec::SmallVec;
+
+type Edges = SmallVec<[usize; 2]>;
+
 /// Node 0 is the entry, and the last node is the exit.
 pub struct Graph {
-    successors: Vec<Vec<usize>>,
-    predecessors: Vec<Vec<usize>>,
+    successors: Vec<Edges>,
+    predecessors: Vec<Edges>,
     order: Vec<usize>,
     ranks: Vec<Option<usize>>,
 }
@@ -12,8 +16,9 @@ impl Graph {
     /// # Panics
     ///
     /// If there is no node, or a successor is none.
-    pub fn new(successors: Vec<Vec<usize>>) -> Self {
-        let mut predecessors = vec![Vec::new(); successors.len()];
+    pub fn new(successors: impl IntoIterator<Item: IntoIterator<Item = usize>>) -> Self {
+        let successors: Vec<_> = successors.into_iter().map(Edges::from_iter).collect();
+        let mut predecessors = vec![Edges::new(); successors.len()];
         for (node, nexts) in successors.iter().enumerate() {
             nexts.iter().for_each(|&next| predecessors[next].push(node));
         }
@@ -41,19 +46,13 @@ impl Graph {
         flood(&self.successors, start, passes)
     }
 
-    /// `end`, and all that lead to it through nodes that `passes`.
-    pub fn before(&self, end: Vec<usize>, passes: impl Fn(usize) -> bool) -> Vec<usize> {
-        flood(&self.predecessors, end, passes)
-    }
-
     /// The nodes of the loop that `header` starts, if it starts one: itself, and all that lead back to it.
     pub fn loop_at(&self, header: usize) -> Option<Vec<usize>> {
         let rank = self.ranks[header]?;
-        let mut latches = self.predecessors[header].clone();
-        latches.retain(|&node| self.ranks[node].is_some_and(|own| own >= rank));
-        latches.first()?;
-        latches.retain(|&node| node != header);
-        let mut body = self.before(latches, |node| node != header);
+        let latches = self.predecessors[header].iter().copied().filter(|&node| self.ranks[node] >= Some(rank));
+        latches.clone().next()?;
+        let is_inner = |node| node != header;
+        let mut body = flood(&self.predecessors, latches.filter(|&node| is_inner(node)).collect(), is_inner);
         body.push(header);
         Some(body)
     }
@@ -84,7 +83,7 @@ impl Graph {
     }
 }
 
-fn flood(edges: &[Vec<usize>], mut pending: Vec<usize>, passes: impl Fn(usize) -> bool) -> Vec<usize> {
+fn flood(edges: &[Edges], mut pending: Vec<usize>, passes: impl Fn(usize) -> bool) -> Vec<usize> {
     let (mut seen, mut reached) = (vec![false; edges.len()], Vec::new());
     while let Some(node) = pending.pop() {
         if !std::mem::replace(&mut seen[node], true) {

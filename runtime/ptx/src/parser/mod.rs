@@ -229,6 +229,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    #[inline(always)]
     fn eat_token(&mut self, token: Token<'_>) -> Result<bool> {
         let found = self.token == token;
         if found {
@@ -237,6 +238,8 @@ impl<'a> Parser<'a> {
         Ok(found)
     }
 
+    /// Inlined, so that the comparison is with a constant.
+    #[inline(always)]
     fn eat(&mut self, punct: &str) -> Result<bool> {
         self.eat_token(Token::Punct(punct))
     }

@@ -1,6 +1,7 @@
 //! PTX's integer instructions, in terms of the few that a program has.
 
 use inflight_ptx::{Instruction, Operand, Symbol, Type};
+use smallvec::SmallVec;
 
 use super::{Frame, Lower, int, parts};
 use crate::program::{Arg, Int, Outcomes, StepKind};
@@ -18,7 +19,7 @@ impl Lower<'_> {
         if instruction.opcode() == "mov" {
             return self.mov(frame, ty, result, sources.first()?);
         }
-        let args: Vec<Arg> = sources.iter().map(|source| self.arg(frame, source)).collect();
+        let args: SmallVec<[Arg; 4]> = sources.iter().map(|source| self.arg(frame, source)).collect();
         let value = match (instruction.opcode(), &args[..]) {
             ("setp", _) => return self.setp(frame, instruction, declared, &args),
             ("selp", _) => self.op(StepKind::Select, ty, &args),

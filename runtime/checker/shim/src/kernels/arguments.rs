@@ -117,7 +117,7 @@ fn is_block(address: u64) -> bool {
 fn is_pointer(body: &Body, index: usize) -> bool {
     let param = Operand::Address(Operand::Symbol(Symbol::Param(index), 0).into(), 0);
     let with_source = |opcode, source| {
-        body.instructions.iter().filter(move |it| it.opcode() == opcode && it.operands.get(1) == Some(source))
+        body.instructions.iter().filter(move |it| it.operands.get(1) == Some(source) && it.opcode() == opcode)
     };
     with_source("ld", &param).any(|load| with_source("cvta", &load.operands[0]).any(|it| it.has("global")))
 }
@@ -145,7 +145,9 @@ impl Kernel {
                 Given::Packed(start, _) => Word(start.0 + place.start as u64),
             };
             read(address, &mut packed[place.clone()]).ok_or_else(|| failed_at(address))?;
-            words.push(word_at(address));
+            words.push(
+                packed[place.clone()].first_chunk().copied().map(u64::from_ne_bytes).or_else(|| word_at(address)),
+            );
         }
         Ok(Arguments { packed, words })
     }
