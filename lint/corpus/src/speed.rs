@@ -12,7 +12,7 @@ use crate::{crates, history};
 
 /// The command by which this program measures itself.
 pub const CHILD: &str = "measure";
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 9;
 const COPIES: usize = 10;
 
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ impl std::fmt::Display for Cost {
 
 pub fn on_corpus() -> Result<()> {
     let folders: Vec<_> = crates::first_group()?.into_iter().map(|krate| krate.folder).collect();
-    let (parse, lint) = (fastest("parse", &folders, ROUNDS)?, fastest("lint", &folders, ROUNDS)?);
+    let [parse, lint] = fastest(ROUNDS, [&|| measure("parse", &folders), &|| measure("lint", &folders)])?;
     println!("syn alone, one thread: {parse}\nthe lint: {lint}\nratio: {:.2}", lint.seconds / parse.seconds);
 
     let scratch = tempfile::tempdir()?;
@@ -39,8 +39,14 @@ pub fn on_corpus() -> Result<()> {
         copies.push(scratch.path().join(copies.len().to_string()));
         crates::copy(folder, &copies[copies.len() - 1])?;
     }
-    let large = fastest("lint", &copies, 2)?;
-    println!("{COPIES} times the code: {large}\nratio: {:.1}", large.seconds / lint.seconds);
+    // A short run can fall into a quiet moment, and a long one cannot. So both sides do the same amount of work.
+    let one_by_one = || {
+        let runs = copies.chunks(folders.len()).map(|copy| measure("lint", copy)).collect::<Result<Vec<_>>>()?;
+        Ok(Cost { seconds: runs.iter().map(|run| run.seconds).sum::<f64>() / COPIES as f64, ..lint })
+    };
+    let [small, large] = fastest(2, [&one_by_one, &|| measure("lint", &copies)])?;
+    println!("one copy, on average: {:.2} s", small.seconds);
+    println!("{COPIES} times the code: {large}\nratio: {:.1}", large.seconds / small.seconds);
     Ok(())
 }
 
@@ -48,9 +54,9 @@ pub fn on_corpus() -> Result<()> {
 pub fn on_repositories(clones: &Path) -> Result<()> {
     for head in history::heads()? {
         let tree = head.tree(clones, "")?;
-        let parse = fastest("parse", std::slice::from_ref(&tree.checked), ROUNDS)?.seconds;
-        let mut lint = f64::INFINITY;
+        let (mut parse, mut lint) = (f64::INFINITY, f64::INFINITY);
         for _ in 0..ROUNDS {
+            parse = parse.min(measure("parse", std::slice::from_ref(&tree.checked))?.seconds);
             let start = Instant::now();
             tree.check()?.output()?;
             lint = lint.min(start.elapsed().as_secs_f64());
@@ -76,7 +82,7 @@ pub fn against_clippy() -> Result<()> {
     clean.args(["clean", "--quiet", "--package", "inflight-examples"]).current_dir(&examples);
     ensure!(clean.env("CARGO_TARGET_DIR", target.path()).status()?.success(), "`cargo clean` failed");
     let warm = clippy()?;
-    let lint = fastest("lint", std::slice::from_ref(&examples), ROUNDS)?.seconds;
+    let [Cost { seconds: lint, .. }] = fastest(ROUNDS, [&|| measure("lint", std::slice::from_ref(&examples))])?;
     println!("the lint: {lint:.3} s");
     println!(
         "cold clippy: {cold:.1} s, {:.0} times as long\nwarm clippy: {warm:.2} s, {:.0} times as long",
@@ -86,9 +92,15 @@ pub fn against_clippy() -> Result<()> {
     Ok(())
 }
 
-fn fastest(task: &str, folders: &[PathBuf], rounds: usize) -> Result<Cost> {
-    let costs = (0..rounds).map(|_| measure(task, folders)).collect::<Result<Vec<_>>>()?;
-    costs.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).context("nothing was measured")
+/// The best run of each task. They take turns, which spreads any drift of the machine over all.
+fn fastest<const N: usize>(rounds: usize, tasks: [&dyn Fn() -> Result<Cost>; N]) -> Result<[Cost; N]> {
+    let mut best = [Cost { seconds: f64::INFINITY, cpu_seconds: 0.0, megabytes: 0.0 }; N];
+    for _ in 0..rounds {
+        for (best, task) in best.iter_mut().zip(tasks) {
+            *best = std::cmp::min_by(*best, task()?, |a, b| a.seconds.total_cmp(&b.seconds));
+        }
+    }
+    Ok(best)
 }
 
 fn measure(task: &str, folders: &[PathBuf]) -> Result<Cost> {
