@@ -123,7 +123,8 @@ impl Drop for Call {
         threads::leave_call(self.name);
         state::sharing::leave_call(self.name);
         if !self.is_interrupt {
-            guard::leave_call(self.chain.get().filter(|chain| !chain.is_foreign).map(|chain| chain.id));
+            let own = |chain: Chain| (!chain.is_foreign).then_some(chain.id);
+            guard::leave_call(self.chain.get().and_then(own).is_some(), || own(self.caller()));
         }
     }
 }

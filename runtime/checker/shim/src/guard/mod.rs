@@ -266,22 +266,22 @@ pub fn forget(range: Range<u64>) {
 
 /// Brings the protections up to date, before the program goes on.
 pub fn settle() {
-    leave_call(None);
+    leave_call(false, || None);
 }
 
-/// The same at the end of a hooked call. A thread on which the program itself makes such calls is watched.
-pub fn leave_call(own_chain: Option<ChainId>) {
+/// The same at the end of a hooked call. A thread on which the program itself is known to make such calls is watched.
+///
+/// `own_chain` may have to walk the stack, so it is asked only if a trace is to follow the call.
+#[inline]
+pub fn leave_call(is_known_as_own: bool, own_chain: impl FnOnce() -> Option<ChainId>) {
     if HAS_CHANGED.load(Relaxed) {
         fault::contain(|| Locked::new().settle());
     }
-    if own_chain.is_some() {
+    if is_known_as_own {
         threads::start();
     }
-    if let Some(chain) = own_chain
-        && IS_BUSY.load(Relaxed)
-        && keys::are_missing()
-        && Locked::new().still_lacks_keys()
-    {
+    let needs_trace = IS_BUSY.load(Relaxed) && keys::are_missing() && Locked::new().still_lacks_keys();
+    if needs_trace && let Some(chain) = own_chain() {
         trace::prepare(chain);
     }
     fault::contain(gaps::log_new);

@@ -24,6 +24,7 @@ const LARGE: usize = 3 << 10;
 
 pub const ALL: &[Scenario] = &[
     a_sweep_runs_into_the_part_in_flight,
+    a_recorded_event_does_not_end_the_watch,
     a_system_call_is_a_host_access,
     vectored_and_raw_system_calls_work,
     the_programs_own_handler_gets_its_signals,
@@ -45,6 +46,16 @@ fn a_sweep_runs_into_the_part_in_flight(rig: &Rig) -> Result {
     copy(&stream, staging.part(60..64), data.part(0..4))?;
     rig.cure(|| stream.synchronize())?;
     (0..LEN).for_each(|index| _ = staging.load(index)); //~ unsynced_host_access
+    Ok(())
+}
+
+fn a_recorded_event_does_not_end_the_watch(rig: &Rig) -> Result {
+    let ([data], staging, [stream]) = (rig.buffers(), rig.pinned()?, rig.streams());
+    let done = rig.context.new_event(None)?;
+    copy(&stream, staging.part(8..24), data.part(0..16))?;
+    done.record(&stream)?;
+    rig.cure(|| done.synchronize())?;
+    staging.load(20); //~ unsynced_host_access
     Ok(())
 }
 
