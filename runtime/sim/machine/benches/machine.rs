@@ -21,6 +21,8 @@ const PRODUCT_LIMIT: f64 = 25.0;
 const LEAST_GAIN: f64 = 1.7;
 
 const SAMPLE: Duration = Duration::from_millis(3);
+/// Enough to outlast a few seconds in which another virtual machine shares a core.
+const ROUNDS: usize = 400;
 
 struct Bench {
     device: Device,
@@ -74,7 +76,7 @@ impl Bench {
             mean_time(clock, || assert!(kernel.run(&launch, &self.device).faults.is_empty()))
         };
         let mut best = [Duration::MAX; 4];
-        for _ in 0..30 {
+        for _ in 0..ROUNDS {
             let native = mean_time(cpu_time, || twin(black_box(&mut to), black_box(&from), black_box(side as usize)));
             let times = [native, time(0, cpu_time), time(0, wall_time), time(1, wall_time)];
             best = std::array::from_fn(|index| best[index].min(times[index]));
