@@ -55,12 +55,6 @@ pub fn are_usable() -> bool {
     IS_USABLE.load(Relaxed)
 }
 
-/// Whether there have never been any.
-#[cfg(target_arch = "x86_64")]
-pub fn are_missing() -> bool {
-    DENIALS.load(Relaxed) == 0
-}
-
 pub fn fit_stacks() -> bool {
     FITS_STACKS.load(Relaxed)
 }

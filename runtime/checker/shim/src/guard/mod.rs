@@ -280,7 +280,7 @@ pub fn leave_call(is_known_as_own: bool, own_chain: impl FnOnce() -> Option<Chai
     if is_known_as_own {
         threads::start();
     }
-    let needs_trace = IS_BUSY.load(Relaxed) && keys::are_missing() && Locked::new().still_lacks_keys();
+    let needs_trace = IS_BUSY.load(Relaxed) && trace::stands_in() && Locked::new().still_lacks_keys();
     if needs_trace && let Some(chain) = own_chain() {
         trace::prepare(chain);
     }

@@ -3,6 +3,10 @@
 use inflight_protocol::log::ChainId;
 use libc::ucontext_t;
 
+pub fn stands_in() -> bool {
+    false
+}
+
 pub fn prepare(_: ChainId) {}
 
 pub fn begin() {}

@@ -15,7 +15,7 @@ use inflight_protocol::log::ChainId;
 use libc::ucontext_t;
 
 use super::{
-    actions,
+    actions, keys,
     processor::{self, TRAP_FLAG},
     signals::{STEP, STEPPING},
     threads,
@@ -33,6 +33,11 @@ thread_local! {
     static LEFT: Cell<u32> = const { Cell::new(0) };
     /// Made ahead of the first stretch and never dropped, since the handler must not allocate.
     static READER: RefCell<Option<ManuallyDrop<InstructionInfoFactory>>> = const { RefCell::new(None) };
+}
+
+/// Whether threads are traced, as this process has never had keys.
+pub fn stands_in() -> bool {
+    keys::DENIALS.load(Relaxed) == 0
 }
 
 /// Has a stretch begin as the present hooked call ends.
