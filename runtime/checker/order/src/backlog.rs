@@ -3,19 +3,23 @@
 //! The host waits for most work before anything unordered comes near its bytes. So an access goes into the
 //! [`Shadow`](crate::shadow::Shadow), which costs far more, only once something does.
 
-use std::{collections::VecDeque, iter::repeat_n, sync::Arc};
+use std::{collections::VecDeque, sync::Arc};
 
-use crate::{Access, Op, Span, follower::Follower, shadow::Record};
+use crate::{Access, Followers, Op, Placed, Span, shadow::Record};
 
 const MOST_ACCESSES: usize = 1 << 12;
+
+/// For the [sizes](Followers::size) of all followers, which take less room and have cost less.
+const MOST_FOLLOWING: usize = 1 << 16;
 
 /// To index an access costs about as much as to look at it this often.
 const LOOKS_PER_ACCESS: usize = 32;
 
 pub(crate) struct Backlog<T> {
     ops: VecDeque<Entry<T>>,
-    /// Each with the generation of its allocation.
-    accesses: VecDeque<(Access, u64)>,
+    accesses: VecDeque<Placed>,
+    /// The size of all followers.
+    following: usize,
     /// How many accesses searches have looked at, less what those that are gone have made up for.
     looks: usize,
 }
@@ -24,49 +28,41 @@ struct Entry<T> {
     op: Arc<Op<T>>,
     /// When it has ended, with its followers.
     time: u64,
-    /// How many of the accesses are its own or theirs.
+    /// How many of the accesses are its own.
     count: usize,
-    /// Each with its number, and how many accesses it has.
-    followers: Vec<(Follower<T>, u64, usize)>,
-}
-
-impl<T> Entry<T> {
-    fn of(op: &Arc<Op<T>>) -> Self {
-        Self { op: op.clone(), time: op.time(), count: 0, followers: Vec::new() }
-    }
-
-    /// The operation of each access.
-    fn into_ops(self) -> impl Iterator<Item = Arc<Op<T>>> {
-        let Self { op, count, followers, .. } = self;
-        let own = repeat_n(op.clone(), count - followers.iter().map(|&(.., count)| count).sum::<usize>());
-        own.chain(followers.into_iter().flat_map(move |(it, number, count)| repeat_n(it.behind(&op, number), count)))
-    }
+    followers: Option<Arc<dyn Followers<T>>>,
 }
 
 impl<T> Default for Backlog<T> {
     fn default() -> Self {
-        Self { ops: VecDeque::new(), accesses: VecDeque::new(), looks: 0 }
+        Self { ops: VecDeque::new(), accesses: VecDeque::new(), following: 0, looks: 0 }
     }
 }
 
 impl<T> Backlog<T> {
     pub fn len(&self) -> usize {
-        self.accesses.len()
+        self.accesses.len() + self.following
     }
 
     /// Forgets the first operation if it ended by `horizon`, and gives it.
     pub fn retire(&mut self, horizon: u64) -> Option<Arc<Op<T>>> {
         self.ops.front().filter(|first| first.time <= horizon)?;
-        let Entry { op, count, .. } = self.ops.pop_front()?;
+        let Entry { op, count, followers, .. } = self.ops.pop_front()?;
+        let size = followers.map_or(0, |followers| followers.size());
         self.accesses.drain(..count);
-        self.looks = self.looks.saturating_sub(LOOKS_PER_ACCESS * count);
+        self.following -= size;
+        self.looks = self.looks.saturating_sub(LOOKS_PER_ACCESS * (count + size));
         Some(op)
+    }
+
+    fn is_full(&self) -> bool {
+        self.accesses.len() >= MOST_ACCESSES || self.following >= MOST_FOLLOWING
     }
 
     /// Whether it can take another access, if need be in the place of those that ended by `horizon`.
     pub fn has_room(&mut self, horizon: u64) -> bool {
-        while self.len() >= MOST_ACCESSES && self.retire(horizon).is_some() {}
-        self.len() < MOST_ACCESSES
+        while self.is_full() && self.retire(horizon).is_some() {}
+        !self.is_full()
     }
 
     pub fn push(&mut self, op: &Arc<Op<T>>, access: Access, generation: u64) {
@@ -74,16 +70,15 @@ impl<T> Backlog<T> {
         self.accesses.push_back((access, generation));
     }
 
-    pub fn push_follower(&mut self, leader: &Arc<Op<T>>, new: Follower<T>, number: u64, accesses: &[(Access, u64)]) {
-        let entry = self.entry(leader);
-        (entry.time, entry.count) = (number, entry.count + accesses.len());
-        entry.followers.push((new, number, accesses.len()));
-        self.accesses.extend(accesses);
+    /// The last of them ends at `time`.
+    pub fn push_followers(&mut self, leader: &Arc<Op<T>>, followers: Arc<dyn Followers<T>>, time: u64) {
+        self.following += followers.size();
+        self.ops.push_back(Entry { op: leader.clone(), time, count: 0, followers: Some(followers) });
     }
 
     fn entry(&mut self, op: &Arc<Op<T>>) -> &mut Entry<T> {
         if self.ops.back().is_none_or(|last| !Arc::ptr_eq(&last.op, op)) {
-            self.ops.push_back(Entry::of(op));
+            self.ops.push_back(Entry { op: op.clone(), time: op.time(), count: 0, followers: None });
         }
         self.ops.back_mut().expect("there is an entry by now")
     }
@@ -92,14 +87,24 @@ impl<T> Backlog<T> {
     pub fn may_be_near(&mut self, span: Span, time: u64) -> bool {
         let ended: usize = self.ops.iter().take_while(|entry| entry.time <= time).map(|entry| entry.count).sum();
         self.looks += self.len();
-        let is_near = |other: Span| other.start() < span.end() && span.start() < other.end();
+        let mut followers = self.ops.iter().filter(|entry| entry.time > time).flat_map(|entry| &entry.followers);
         self.looks > LOOKS_PER_ACCESS * self.len()
-            || self.accesses.range(ended..).any(|(access, _)| is_near(access.span))
+            || self.accesses.range(ended..).any(|(access, _)| access.span.is_near(span))
+            || self.following > 0 && followers.any(|followers| followers.are_near(span))
     }
 
-    pub fn drain(&mut self) -> impl Iterator<Item = Record<T>> {
-        self.looks = 0;
-        let ops = self.ops.drain(..).flat_map(Entry::into_ops);
-        self.accesses.drain(..).zip(ops).map(|((access, generation), op)| Record { op, access, generation })
+    pub fn drain(&mut self, mut each: impl FnMut(Record<T>)) {
+        (self.following, self.looks) = (0, 0);
+        let mut record = |op: &Arc<Op<T>>, (access, generation)| each(Record { op: op.clone(), access, generation });
+        for Entry { op, time, count, followers } in self.ops.drain(..) {
+            self.accesses.drain(..count).for_each(|placed| record(&op, placed));
+            let Some(followers) = followers else { continue };
+            let mut number = time - followers.count() as u64;
+            followers.for_each(&op.data, &mut |site, data, accesses| {
+                number += 1;
+                let follower = op.follower(number, site, data);
+                accesses.iter().for_each(|&placed| record(&follower, placed));
+            });
+        }
     }
 }

@@ -1,25 +1,35 @@
 //! Followers: operations that come straight behind another on its stream, while nothing else is in flight.
 //!
-//! They can race only with later work, and seldom do. So one becomes an [`Op`] only if such work comes near its bytes.
+//! They can race only with later work, and seldom do. So they stay in whatever form the caller has noted them, and become
+//! [`Op`]s with accesses only if such work comes near their bytes.
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
+use crate::{Access, Op, Order, Site, Span};
 
-use crate::{Access, Op, Order, Site};
+/// An access, and the [generation](crate::Block::generation) of its block.
+pub type Placed = (Access, u64);
 
-pub struct Follower<T> {
-    pub site: Site,
-    pub name: &'static str,
-    /// Makes its data from its leader's, its site and its name.
-    pub data: fn(&T, Site, &'static str) -> T,
+/// Each of their accesses lies within a block that was live when they were added.
+pub trait Followers<T>: Send + Sync {
+    /// How many operations they are.
+    fn count(&self) -> usize;
+
+    /// About as much as their accesses would number, for the room that they take and the time of a search.
+    fn size(&self) -> usize;
+
+    /// Whether an access [is near](Span::is_near) `span`.
+    fn are_near(&self, span: Span) -> bool;
+
+    /// Gives the site, the data and the accesses of each, in their order.
+    fn for_each(&self, leader: &T, each: &mut dyn FnMut(Site, T, &[Placed]));
 }
 
-impl<T> Follower<T> {
-    pub(crate) fn behind(self, leader: &Op<T>, number: u64) -> Arc<Op<T>> {
-        let (mut point, data) = (leader.point.clone(), (self.data)(&leader.data, self.site, self.name));
-        point.reach(leader.lane, number, false);
-        Arc::new(Op::new(leader.actor, self.site, number, leader.lane, point, data))
+impl<T> Op<T> {
+    pub(crate) fn follower(&self, number: u64, site: Site, data: T) -> Arc<Self> {
+        let mut point = self.point.clone();
+        point.reach(self.lane, number, false);
+        Arc::new(Self::new(self.actor, site, number, self.lane, point, data))
     }
 }
 
@@ -32,20 +42,11 @@ impl<T> Order<T> {
             && self.lanes.streams_precede(&op.point)
     }
 
-    /// Adds an operation behind one that [can lead](Self::can_lead). Since that, there has only been work on its stream.
-    ///
-    /// Gives its number, or else does nothing: an access may be at fault, and must be checked with an operation of its own.
-    pub fn follow(&mut self, leader: &Arc<Op<T>>, follower: Follower<T>, accesses: &[Access]) -> Option<u64> {
-        let mut placed = SmallVec::<[_; 8]>::new();
-        for &access in accesses.iter().filter(|access| !access.span.is_empty()) {
-            let block = self.blocks.at(access.span.start())?;
-            (block.freed.is_none() && access.span.end() <= block.range.end).then_some(())?;
-            placed.push((access, block.generation()));
-        }
-        let stream = self.streams.advance(leader.actor.stream()?);
-        self.issued += 1;
+    /// Adds operations behind one that [can lead](Self::can_lead), since which nothing has changed. They get the next numbers.
+    pub fn follow(&mut self, leader: &Arc<Op<T>>, followers: Arc<dyn Followers<T>>) {
+        let stream = self.streams.advance(leader.actor.stream().expect("a leader is on a stream"));
+        self.issued += followers.count() as u64;
         stream.point.reach(leader.lane, self.issued, false);
-        self.lanes.follow(leader, follower, self.issued, &placed, &self.host);
-        Some(self.issued)
+        self.lanes.follow(leader, followers, self.issued, &self.host);
     }
 }

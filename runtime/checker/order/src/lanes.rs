@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
-    Access, Follower, Limit, Op, Point, Span,
+    Access, Followers, Limit, Op, Point, Span,
     backlog::Backlog,
     limit::Reached,
     shadow::{Record, Shadow},
@@ -31,10 +31,10 @@ impl<T> Default for Lane<T> {
 impl<T> Lane<T> {
     /// Moves the backlog into the shadow.
     fn index(&mut self) {
-        for record in self.backlog.drain() {
+        self.backlog.drain(|record| {
             let op = record.op.clone();
             self.shadow.insert(record, |earlier| op.point.covers(earlier));
-        }
+        });
     }
 }
 
@@ -176,21 +176,14 @@ impl<T> Lanes<T> {
         self.sweep(op.lane, host, lingering, judging);
     }
 
-    pub fn follow(
-        &mut self,
-        leader: &Arc<Op<T>>,
-        new: Follower<T>,
-        time: u64,
-        accesses: &[(Access, u64)],
-        host: &Point,
-    ) {
-        let lane = &mut self.lanes[leader.lane];
-        let is_full = !lane.backlog.has_room(host.clock.get(leader.lane));
+    /// The last of the followers ends at `time`.
+    pub fn follow(&mut self, leader: &Arc<Op<T>>, followers: Arc<dyn Followers<T>>, time: u64, host: &Point) {
+        let (lane, horizon) = (&mut self.lanes[leader.lane], host.clock.get(leader.lane));
+        // The memory of those that have ended serves the next while it is still cached.
+        while lane.backlog.retire(horizon).is_some() {}
         lane.time = time;
-        if !accesses.is_empty() {
-            lane.backlog.push_follower(leader, new, time, accesses);
-        }
-        if is_full {
+        lane.backlog.push_followers(leader, followers, time);
+        if !lane.backlog.has_room(horizon) {
             lane.index();
             self.sweep(leader.lane, host, 0, false);
         }

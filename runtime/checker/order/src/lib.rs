@@ -29,7 +29,7 @@ mod waits;
 use std::sync::Arc;
 
 pub use clock::Point;
-pub use follower::Follower;
+pub use follower::{Followers, Placed};
 pub use inflight_protocol::Span;
 pub use limit::Limit;
 pub use memory::{Block, Memory};

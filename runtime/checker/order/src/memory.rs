@@ -69,7 +69,7 @@ impl<T> Block<T> {
     }
 
     /// Tells the block from others that had its address. One that is not bounded has generation 0.
-    pub(crate) fn generation(&self) -> u64 {
+    pub fn generation(&self) -> u64 {
         if self.is_bounded() { self.allocated.number } else { 0 }
     }
 

@@ -254,6 +254,7 @@ fn noted(chain: Chain) -> Chain {
     chain
 }
 
+#[unsafe(link_section = ".text.often")]
 fn queue(stream: usize) -> Option<Queue> {
     contain(|| driver::queue(Word(stream as u64), false))?
 }

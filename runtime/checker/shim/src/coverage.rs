@@ -9,7 +9,9 @@ use inflight_protocol::log::{Calls, Record};
 
 use crate::log;
 
+#[unsafe(link_section = ".data.often")]
 static LAUNCHES: AtomicU64 = AtomicU64::new(0);
+#[unsafe(link_section = ".data.often")]
 static CUDA: AtomicU64 = AtomicU64::new(0);
 static MPI: AtomicU64 = AtomicU64::new(0);
 

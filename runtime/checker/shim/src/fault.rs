@@ -14,6 +14,7 @@ use inflight_protocol::log::Record;
 
 use crate::{guard, lock, log};
 
+#[unsafe(link_section = ".data.often")]
 static STOPPED: AtomicBool = AtomicBool::new(false);
 
 /// What the last panic said. The panicking thread may hold the log's lock, so the record is written after unwinding.
@@ -21,6 +22,7 @@ static MESSAGE: Mutex<String> = Mutex::new(String::new());
 
 /// Whether calls are being checked. The first call sets the checker up.
 pub fn is_checking() -> bool {
+    #[unsafe(link_section = ".data.often")]
     static START: Once = Once::new();
     if STOPPED.load(Ordering::Relaxed) || crate::options().is_none() {
         return false;

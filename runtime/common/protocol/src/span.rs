@@ -47,6 +47,12 @@ impl Span {
         self.start + (self.count.max(1) - 1) * self.stride + self.len
     }
 
+    /// Whether the two meet if the gaps between their rows are filled.
+    #[inline]
+    pub fn is_near(self, other: Self) -> bool {
+        self.start < other.end() && other.start < self.end()
+    }
+
     /// The length of a row, the distance between rows and their number. A single row has no distance.
     pub fn layout(self) -> (u64, u64, u64) {
         (self.len, if self.count > 1 { self.stride } else { 0 }, self.count)

@@ -3,8 +3,13 @@
 
 int cuModuleLoad(Handle *, const char *), cuLaunchKernel(Handle, int, int, int, int, int, int, int, Handle, void **, void **);
 
-// Far more rounds than a batch holds. `memory` is `a` in all but the last.
-#define REPEAT(last, work) for (int round = 0; round < 300; round++) { char *memory = round == 299 ? last : a; work; }
+// More rounds than a batch holds. `memory` is `a` in all but the last.
+#define LAST 2499
+#define REPEAT(last, work) for (int round = 0; round <= LAST; round++) { char *memory = round == LAST ? (last) : a; work; }
+
+// A kernel without PTX, and so a guess from its arguments.
+static Handle opaque(void) { OK(cuModuleLoad(&module, "/dev/null")); return kernel("opaque"); }
+static void guess(Handle function, char *memory) { OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&a, &memory}, NULL)); }
 
 static void later_work_meets_a_batch(void) {
     REPEAT(b, fill(memory, stream));
@@ -13,16 +18,15 @@ static void later_work_meets_a_batch(void) {
 }
 
 static void later_work_meets_a_launch_in_a_batch(void) {
-    OK(cuModuleLoad(&module, "/dev/null"));
-    Handle opaque = kernel("opaque");
-    REPEAT(b, OK(cuLaunchKernel(opaque, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&memory, &a}, NULL)));
+    Handle function = opaque();
+    REPEAT(b, guess(function, memory));
     CURE(cuStreamSynchronize(stream));
     fill(b, other); //~ cross_stream_race
 }
 
 static void a_wait_covers_no_later_part_of_a_batch(void) {
     Handle store = kernel("store");
-    REPEAT(b, fill(a, stream); if (round == 299) OK(cuEventRecord(event, stream)); fill(a, stream); launch(store, memory, stream, (Attribute){0}));
+    REPEAT(b, fill(a, stream); if (round == LAST) OK(cuEventRecord(event, stream)); fill(a, stream); launch(store, memory, stream, (Attribute){0}));
     CURE(cuEventRecord(event, stream)), OK(cuEventSynchronize(event));
     fill(b, other); //~ cross_stream_race
 }
@@ -33,11 +37,30 @@ static void work_in_flight_elsewhere_stops_batches(void) {
     REPEAT(b, fill(memory, stream)); //~ cross_stream_race
 }
 
-// Pinned and freed memory bar the addresses near them, which must not be those of `a`.
-static void move_away(void) { OK(cuMemAlloc_v2(&a, 8 << 20)), a += 4 << 20; }
+// The pointer is not within the other stream's bytes, but its allocation is.
+static void a_launch_stays_in_flight_through_later_calls(void) {
+    Handle function = opaque();
+    REPEAT(b + SIZE - 1, guess(function, memory));
+    OK(cuEventRecord(event, stream)), fill(device(), other), fill(a, stream);
+    CURE(cuStreamWaitEvent(other, event, 0));
+    OK(cuMemsetD8Async(b, 1, 1, other)); //~ cross_stream_race
+}
+
+// Far more work follows it than is kept as it was noted.
+static void a_launch_outlasts_many_batches(void) {
+    Handle function = opaque();
+    for (int turn = 0; turn < 12; turn++) REPEAT(turn == 0 ? b : a, guess(function, memory));
+    CURE(cuStreamSynchronize(stream));
+    fill(b, other); //~ cross_stream_race
+}
+
+static void a_launch_on_freed_memory_is_not_batched(void) {
+    Handle function = opaque();
+    if (!ordered) OK(cuMemFree_v2(b));
+    REPEAT(b, guess(function, memory)); //~ freed_in_flight
+}
 
 static void pinned_memory_is_guarded_at_once(void) {
-    move_away();
     char *host = pinned();
     REPEAT(host, fill(memory, stream));
     CURE(cuStreamSynchronize(stream));
@@ -45,7 +68,6 @@ static void pinned_memory_is_guarded_at_once(void) {
 }
 
 static void freed_memory_is_not_batched(void) {
-    move_away();
     if (!ordered) OK(cuMemFree_v2(b));
     REPEAT(b, fill(memory, stream)); //~ freed_in_flight
 }
@@ -58,10 +80,13 @@ static const Scenario ALL[] = {
     SCENARIO(later_work_meets_a_batch),
     SCENARIO(a_wait_covers_no_later_part_of_a_batch),
     SCENARIO(later_work_meets_a_launch_in_a_batch),
+    SCENARIO(a_launch_stays_in_flight_through_later_calls),
+    SCENARIO(a_launch_outlasts_many_batches),
     SCENARIO(work_in_flight_elsewhere_stops_batches),
     SCENARIO(a_batch_is_held_to_its_bounds),
     SCENARIO(pinned_memory_is_guarded_at_once),
     SCENARIO(freed_memory_is_not_batched),
+    SCENARIO(a_launch_on_freed_memory_is_not_batched),
 };
 
 int main(int argc, char **argv) { return run(argc, argv, ALL, sizeof ALL); }

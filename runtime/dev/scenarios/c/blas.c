@@ -37,6 +37,11 @@ int main(int argc, char **argv) {
     USES("rr.r.w.w", Strsm_v2, RIGHT, LOWER, PLAIN, STORED, 1, 2, &one, c, 2, c + 5, 2);
     USES("r.r.....ww", Sgeam, TRANSPOSED, PLAIN, 2, 1, &one, c, 2, &zero, c + 4, 2, c + 8, 2);
     USES("rr.r.r.ww", Sdgmm, LEFT, 2, 1, c, 2, c + 3, 2, c + 7, 2);
+    // A call with the same arguments uses the same cells, unless a factor behind them has changed.
+    for (int round = 0; round < 4; round++) {
+        float factor = round / 2;
+        USES(factor ? "r.r.rr..ww" : "r.r.....ww", Sgeam, TRANSPOSED, PLAIN, 2, 1, &one, c, 2, &factor, c + 4, 2, c + 8, 2);
+    }
 #define HALVES PLAIN, PLAIN, 2, 2, 2, &one, c, R_16F, 2, c + 4, R_16F, 2, &zero, c + 8, R_32F, 2, COMPUTE_32F, -1
     USES("rr..rr..wwww", GemmEx, HALVES);
 

@@ -4,13 +4,33 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use fastrand::Rng;
 use inflight_order::{
-    Access, Actor, Context, Follower, Memory, Mode, Op, Order, Point, Site, Span, Stream, StreamKind,
+    Access, Actor, Context, Followers, Memory, Mode, Op, Order, Placed, Point, Site, Span, Stream, StreamKind,
 };
 
 use crate::graph::{Graph, Node};
 
 /// A bit for each byte of memory.
 type Bytes = u128;
+
+struct Listed(Vec<(Site, Vec<Placed>)>);
+
+impl Followers<()> for Listed {
+    fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    fn size(&self) -> usize {
+        self.0.iter().map(|(_, accesses)| accesses.len()).sum()
+    }
+
+    fn are_near(&self, span: Span) -> bool {
+        self.0.iter().flat_map(|(_, accesses)| accesses).any(|(access, _)| access.span.is_near(span))
+    }
+
+    fn for_each(&self, (): &(), each: &mut dyn FnMut(Site, (), &[Placed])) {
+        self.0.iter().for_each(|(site, accesses)| each(*site, (), accesses));
+    }
+}
 
 struct Operation {
     site: Site,
@@ -46,9 +66,9 @@ impl Program {
         let mut program =
             Self { random, order, graph, sites, streams, created, events, requests, open, operations, followers };
         (0..2).for_each(|context| program.create(context, StreamKind::Legacy));
-        // Other accesses are in no block, and so cannot be those of a follower.
+        // The accesses of followers must lie in a block. Such a one has generation 0.
         let allocation = program.order.begin(Actor::Host, 0, ());
-        program.order.allocate(&allocation, 0..90, Memory::Registered);
+        program.order.allocate(&allocation, 0..Bytes::BITS.into(), Memory::Registered);
         program
     }
 
@@ -89,21 +109,18 @@ impl Program {
         if actor == Actor::Request {
             self.requests.push((op, end));
         } else if actor.stream().is_some() && self.requests.is_empty() && self.order.can_lead(&op) {
-            (0..self.random.u8(..8)).for_each(|_| self.follow(&op, index));
+            let followers = Listed((0..self.random.u8(..8)).map(|_| self.follower(index)).collect());
+            self.order.follow(&op, Arc::new(followers));
         }
     }
 
-    fn follow(&mut self, leader: &Arc<Op<()>>, index: usize) {
+    fn follower(&mut self, index: usize) -> (Site, Vec<Placed>) {
         let site = self.random.u64(..self.sites);
         let accesses = self.accesses(site);
-        if self.order.follow(leader, Follower { site, name: "", data: |_, _, _| () }, &accesses).is_some() {
-            self.followers += 1;
-        } else {
-            let op = self.order.enqueue(leader.actor.stream().unwrap(), site, ());
-            self.order.access(&op, &accesses);
-        }
+        self.followers += 1;
         let node = self.graph.on_stream(index, None);
         self.note(site, [node; 2], &accesses);
+        (site, accesses.into_iter().filter(|access| !access.span.is_empty()).map(|access| (access, 0)).collect())
     }
 
     fn note(&mut self, site: Site, [start, end]: [Node; 2], accesses: &[Access]) {

@@ -12,6 +12,7 @@ use super::{
     trails::{Trail, ValueHome},
     unwind::Registers,
 };
+use crate::prefetch;
 
 const WORD: usize = size_of::<usize>();
 
@@ -23,44 +24,57 @@ pub struct Forecast {
     last: usize,
 }
 
+/// One line of the cache.
+#[repr(align(64))]
 struct Known {
     chain: Chain,
-    /// The stack pointer, and whatever else tells chains apart. `None` for a trail that does not fit the places.
-    start: Option<(usize, u64)>,
-    frame_pointer: Option<usize>,
+    /// The stack pointer, and whatever else tells chains apart. The first is 0 for a trail that does not fit the places.
+    start: (usize, u64),
     places: Range<u32>,
+    /// Of the values at the places, and of the frame pointer if that is part of the trail.
     digest: u64,
-    /// The one that followed it last time.
-    next: u32,
+    has_frame_pointer: bool,
+    /// Those that have followed it, latest first.
+    next: [u32; 4],
 }
 
-fn digest(values: impl Iterator<Item = usize>) -> u64 {
-    let mut hasher = FxHasher::default();
+fn digest(frame_pointer: Option<usize>, values: impl Iterator<Item = usize>) -> u64 {
+    let mut hasher = FxHasher::with_seed(frame_pointer.unwrap_or(0));
     values.for_each(|value| hasher.write_usize(value));
     hasher.finish()
 }
 
 impl Forecast {
-    /// `registers` are those of a live frame of the thread that added the trails.
+    /// Gives the number of the trail. `registers` are those of a live frame of the thread that added the trails.
     #[inline(always)]
-    pub fn guess(&mut self, registers: Registers, key: u64) -> Option<Chain> {
-        let next = self.known.get(self.last)?.next as usize;
-        let known = self.known.get(next).filter(|known| known.start == Some((registers.sp, key)))?;
+    pub fn guess(&self, registers: Registers, key: u64) -> Option<usize> {
         // SAFETY: a walk from the same stack pointer found the place to be in this thread's stack.
         let read = |&place: &u16| unsafe { (registers.sp as *const usize).add(place.into()).read_unaligned() };
-        let places = &self.places[known.places.start as usize..known.places.end as usize];
-        let is_right =
-            known.frame_pointer.is_none_or(|it| it == registers.fp) && digest(places.iter().map(read)) == known.digest;
-        is_right.then(|| {
-            self.last = next;
-            known.chain
-        })
+        let is_right = |known: &Known| {
+            let values = || self.places[known.places.start as usize..known.places.end as usize].iter().map(read);
+            known.start == (registers.sp, key)
+                && digest(known.has_frame_pointer.then_some(registers.fp), values()) == known.digest
+        };
+        self.known.get(self.last)?.next.iter().map(|&next| next as usize).find(|&next| is_right(&self.known[next]))
     }
 
     /// Notes that the thread has taken the trail with this number.
+    #[inline(always)]
     pub fn take(&mut self, number: usize) -> Chain {
-        self.known[std::mem::replace(&mut self.last, number)].next = number as u32;
-        self.known[number].chain
+        let mut moved = number as u32;
+        for next in &mut self.known[std::mem::replace(&mut self.last, number)].next {
+            moved = std::mem::replace(next, moved);
+            if moved == number as u32 {
+                break;
+            }
+        }
+        // If all goes as last time, the next trail was fetched a call ago.
+        let known = &self.known[number];
+        let next = &self.known[known.next[0] as usize];
+        let places = self.places.as_ptr().wrapping_add(next.places.start as usize);
+        [places, places.wrapping_byte_add(64)].into_iter().for_each(prefetch);
+        [next.next[0], known.next[1]].iter().for_each(|&it| prefetch(self.known.as_ptr().wrapping_add(it as usize)));
+        known.chain
     }
 
     /// Gives the trail's number.
@@ -74,13 +88,14 @@ impl Forecast {
         let (first, fits) =
             (self.places.len(), |offset: usize| offset.is_multiple_of(WORD) && offset / WORD <= u16::MAX.into());
         self.places.extend(on_stack().map(|(offset, _)| (offset / WORD) as u16));
+        let has_frame_pointer = trail.iter().any(|&(home, _)| home == ValueHome::FramePointer);
         self.known.push(Known {
             chain,
-            start: on_stack().all(|(offset, _)| fits(offset)).then_some((registers.sp, key)),
-            frame_pointer: trail.iter().any(|&(home, _)| home == ValueHome::FramePointer).then_some(registers.fp),
+            start: (if on_stack().all(|(offset, _)| fits(offset)) { registers.sp } else { 0 }, key),
             places: first as u32..self.places.len() as u32,
-            digest: digest(on_stack().map(|(_, value)| value)),
-            next: 0,
+            digest: digest(has_frame_pointer.then_some(registers.fp), on_stack().map(|(_, value)| value)),
+            has_frame_pointer,
+            next: [0; _],
         });
         self.known.len() - 1
     }

@@ -42,6 +42,7 @@ const BASIC_SIZE: usize = 32;
 const FILE_NAME: usize = 112;
 const NAME: usize = 120;
 
+#[unsafe(link_section = ".data.often")]
 static PYTHON: LazyLock<Option<Python>> = LazyLock::new(Python::find);
 
 struct Python {

@@ -74,13 +74,20 @@ impl Trails {
     #[inline(always)]
     fn recall(&mut self, registers: Registers, key: u64) -> Option<Chain> {
         if self.unloads != unwind::unloads() || self.marks.len().max(self.forecast.size()) > MAX_MARKS {
-            *self = Self { unloads: unwind::unloads(), ..Self::default() };
+            self.forget();
         }
-        self.forecast.guess(registers, key).or_else(|| Some(self.forecast.take(self.follow(registers, key).ok()?)))
+        let number = self.forecast.guess(registers, key).or_else(|| self.follow(registers, key).ok())?;
+        Some(self.forecast.take(number))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn forget(&mut self) {
+        *self = Self { unloads: unwind::unloads(), ..Self::default() };
     }
 
     /// Gives the trail's number, or else the mark that had no alternative, and how many values had matched.
-    #[unsafe(link_section = ".text.often")]
+    #[inline(never)]
     fn follow(&self, registers: Registers, key: u64) -> Result<usize, Option<(usize, usize)>> {
         let (mut at, mut matched) = (*self.starts.get(&(registers.sp, key)).ok_or(None)?, 0);
         // SAFETY: a walk from the same stack pointer found the place to be in this thread's stack.

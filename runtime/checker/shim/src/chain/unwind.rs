@@ -35,6 +35,7 @@ pub type Addresses = Vec<usize>;
 
 /// By return address, with the value of [`UNLOADS`] that they are good for.
 static RULES: LazyLock<Mutex<(FxHashMap<usize, Rule>, u64)>> = LazyLock::new(Mutex::default);
+#[unsafe(link_section = ".data.often")]
 static UNLOADS: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! Kernel launches.
 
-use std::{cell::RefCell, collections::hash_map::Entry as Slot, sync::Arc};
+use std::{cell::RefCell, collections::hash_map::Entry as Slot, ops::Range, sync::Arc};
 
 use inflight_effects::{Arg, On};
 use inflight_footprint::Launch;
@@ -12,10 +12,11 @@ use smallvec::SmallVec;
 use super::{Entry, INVALID_VALUE, SUCCESS, dependent::Attributes, provoke};
 use crate::{
     kernels::{
-        self, Kernel,
+        self, Kernel, Opaque,
         arguments::{self, Given, Verdict},
         observer,
     },
+    prefetch,
     state::{self, Action, Observed, Origin, Queue, Series, State, batch},
     table::Word,
 };
@@ -68,10 +69,35 @@ struct KernelNode {
     extra: Word,
 }
 
+thread_local!(static RECENT: RefCell<Recent> = RefCell::default());
+
+#[derive(Default)]
+struct Recent {
+    /// The value of [`kernels::changes`] that the launches are good for.
+    changes: u64,
+    launches: FxHashMap<(ChainId, Word), Known>,
+}
+
+/// It is small, so that many stay cached.
+struct Known {
+    /// The kernel, if a guess from the arguments is all that there is to a launch.
+    guessed: Option<Arc<Opaque>>,
+    last: Box<Remembered>,
+}
+
+/// One call of a function that launches.
+struct Launching<'a> {
+    entry: &'a Entry<'a>,
+    function: Word,
+    config: Config,
+    attributes: Attributes,
+    given: Given,
+    origin: Origin,
+    queue: Queue,
+}
+
 /// A launch as it was last made from one call chain, with what it touched if the kernel has PTX.
 struct Remembered {
-    /// The value of [`kernels::changes`].
-    changes: u64,
     kernel: Arc<Kernel>,
     shape: [[u32; 3]; 2],
     params: Vec<u8>,
@@ -79,61 +105,79 @@ struct Remembered {
     /// Whether the same launch is sure to touch the same bytes. A guess depends on the allocations too.
     is_exact: bool,
     series: Option<Series>,
-    /// Whether a guess from its arguments is all that there is to it.
-    may_be_batched: bool,
 }
 
 #[inline(never)]
 #[unsafe(link_section = ".text.often")]
 pub fn launch(entry: &Entry, function: Word, params: Arg) -> Option<()> {
-    thread_local!(static RECENT: RefCell<FxHashMap<(ChainId, Word), Remembered>> = RefCell::default());
     if provoke::is_on() {
         provoke::before_launch(function);
     }
     let config = Config::of(entry)?;
-    let given = given(entry, entry[params], entry.arguments.get(params.0 + 1).copied().unwrap_or_default());
     let (origin, queue) = entry.on(config.stream)?;
-    let (key, changes) = ((origin.chain, function), kernels::changes());
-    let fresh = || first_launch(entry, function, origin.chain, &config, given).map(|it| Remembered::new(it, changes));
-    let remembering = |recent: &RefCell<FxHashMap<_, Remembered>>| {
-        let mut recent = recent.try_borrow_mut().ok()?;
-        if recent.len() > MOST_REMEMBERED {
-            recent.clear();
+    let given = given(entry, entry[params], entry.arguments.get(params.0 + 1).copied().unwrap_or_default());
+    let attributes = Attributes::read(entry, config.attributes, config.attribute_count);
+    let launch = Launching { entry, function, config, attributes, given, origin, queue };
+    let in_short = |recent: &RefCell<Recent>| {
+        let recent = recent.try_borrow().ok().filter(|recent| recent.changes == kernels::changes())?;
+        match recent.launches.get(&(origin.chain, function))? {
+            Known { guessed: Some(kernel), .. } => launch.in_batch(kernel),
+            Known { last, .. } => last.is_repeated(&launch).then_some(()),
         }
-        let last = match recent.entry(key) {
-            Slot::Occupied(known) if known.get().changes == changes => known.into_mut(),
-            slot => match fresh() {
-                Some(new) => slot.insert_entry(new).into_mut(),
-                None => return Some(None),
-            },
-        };
-        let is_plain = Attributes::read(entry, config.attributes, config.attribute_count).order_nothing();
-        if is_plain && (last.is_repeated(entry, &config, queue, given) || last.is_batched(entry, origin, queue, given))
-        {
-            return Some(None);
-        }
-        Some(launch_like(entry, last, config, (origin, queue), given))
     };
-    // A thread may launch as it ends, or from a host function that the simulator runs within a launch.
-    let remembered = RECENT.try_with(remembering).ok().flatten();
-    remembered.unwrap_or_else(|| launch_like(entry, &mut fresh()?, config, (origin, queue), given))
-}
-
-/// The kernel, unless the arguments make no sense for it.
-#[cold]
-#[inline(never)]
-fn first_launch(entry: &Entry, function: Word, chain: ChainId, config: &Config, given: Given) -> Option<Arc<Kernel>> {
-    let kernel = kernels::launched(function, chain)?;
-    match arguments::judge(&kernel, chain, [config.grid, config.block], given) {
-        Verdict::Fit => return Some(kernel),
-        Verdict::Senseless => {}
-        Verdict::Unreadable => _ = entry.answer(INVALID_VALUE),
+    if launch.attributes.order_nothing() && RECENT.try_with(in_short) == Ok(Some(())) {
+        return Some(());
     }
-    None
+    launch.in_full()
+}
+
+impl Launching<'_> {
+    /// Makes the launch if a [`batch`] may take it. `None` unless one has.
+    #[inline(always)]
+    fn in_batch(&self, kernel: &Arc<Opaque>) -> Option<()> {
+        let Self { entry, given, origin: Origin { chain, .. }, queue, .. } = *self;
+        // The kernel and the count of its references arrive while the driver works.
+        [-16, 48].into_iter().for_each(|offset| prefetch(Arc::as_ptr(kernel).wrapping_byte_offset(offset)));
+        (batch::admits(chain, queue) && entry.succeeds()).then_some(())?;
+        batch::add_launch(chain, queue, kernel, |packed| fill(entry, kernel.params(), given, packed))
+    }
+
+    #[inline(never)]
+    fn in_full(&self) -> Option<()> {
+        let remembering = |recent: &RefCell<Recent>| {
+            let Recent { changes, launches } = &mut *recent.try_borrow_mut().ok()?;
+            let now = kernels::changes();
+            if std::mem::replace(changes, now) != now || launches.len() > MOST_REMEMBERED {
+                launches.clear();
+            }
+            let known = match launches.entry((self.origin.chain, self.function)) {
+                Slot::Occupied(known) => Some(known.into_mut()),
+                Slot::Vacant(slot) => self.first().map(|known| slot.insert(known)),
+            };
+            Some(known.and_then(|known| launch_like(self, known)))
+        };
+        // A thread may launch as it ends, or from a host function that the simulator runs within a launch.
+        let remembered = RECENT.try_with(remembering).ok().flatten();
+        remembered.unwrap_or_else(|| launch_like(self, &mut self.first()?))
+    }
+
+    /// `None` if the arguments make no sense for the kernel.
+    #[cold]
+    #[inline(never)]
+    fn first(&self) -> Option<Known> {
+        let kernel = kernels::launched(self.function, self.origin.chain)?;
+        match arguments::judge(&kernel, self.origin.chain, [self.config.grid, self.config.block], self.given) {
+            Verdict::Fit => return Some(Known { guessed: None, last: Remembered::new(kernel).into() }),
+            Verdict::Senseless => {}
+            Verdict::Unreadable => _ = self.entry.answer(INVALID_VALUE),
+        }
+        None
+    }
 }
 
 #[inline(never)]
-fn launch_like(entry: &Entry, last: &mut Remembered, config: Config, on: (Origin, Queue), given: Given) -> Option<()> {
+fn launch_like(launch: &Launching, Known { guessed, last }: &mut Known) -> Option<()> {
+    let Launching { entry, config, given, queue, .. } = *launch;
     if state::sharing::is_sharing() && last.kernel.may_poll() {
         state::with(|state| state.stop_sharing("a kernel may wait for a flag in memory"));
     }
@@ -150,8 +194,8 @@ fn launch_like(entry: &Entry, last: &mut Remembered, config: Config, on: (Origin
         let is_foreseen = !is_observed || !crate::options()?.provoke || last.is_exact;
         add_flags(entry, &last.kernel, [config.grid, config.block], given, is_foreseen);
     }
-    let Remembered { kernel, accesses, is_exact, series, may_be_batched, .. } = last;
-    let (origin, queue) = (Origin { what: kernel.name, ..on.0 }, on.1);
+    let Remembered { kernel, accesses, is_exact, series, .. } = &mut **last;
+    let origin = Origin { what: kernel.name, ..launch.origin };
     let early = || {
         let (mut packed, mut accesses) = (SmallVec::new(), Vec::new());
         if pack(entry, kernel, given, &mut packed).is_some() {
@@ -174,19 +218,18 @@ fn launch_like(entry: &Entry, last: &mut Remembered, config: Config, on: (Origin
         {
             return SUCCESS;
         }
-        *may_be_batched = opaque.is_some() && kernel.flags().is_none() && !kernel.triggers_dependents();
+        *guessed = opaque.filter(|_| kernel.flags().is_none() && !kernel.triggers_dependents()).cloned();
         let add = |state: &mut State| {
-            let mut guessed = SmallVec::<[Access; 8]>::new();
-            opaque.inspect(|opaque| opaque.for_each_access(&state.order, &packed, |access| guessed.push(access)));
-            let (op, joined) = state.launch(origin, queue, if opaque.is_some() { &guessed } else { accesses }).unzip();
+            let (mut guesses, block_at) = (SmallVec::<[Access; 8]>::new(), |address| state.outline_at(address));
+            opaque.inspect(|opaque| opaque.for_each_access(block_at, &packed, |access| guesses.push(access)));
+            let (op, joined) = state.launch(origin, queue, if opaque.is_some() { &guesses } else { accesses }).unzip();
             *series = joined.flatten().filter(|_| *is_exact && !provoke::is_on());
-            op.iter().filter(|_| *may_be_batched).for_each(|op| state.open_batch(op, queue));
+            op.iter().filter(|_| guessed.is_some()).for_each(|op| state.open_batch(op, queue));
             op
         };
         super::submit_with(queue, add, || entry.forward())
     };
-    let attributes = Attributes::read(entry, config.attributes, config.attribute_count);
-    attributes.around((origin, queue), kernel, early, || submit() == SUCCESS)
+    launch.attributes.around((origin, queue), kernel, early, || submit() == SUCCESS)
 }
 
 /// Makes a call that gives a graph's node a kernel, after which `origin` names that kernel.
@@ -226,14 +269,15 @@ fn add_flags(
 }
 
 impl Remembered {
-    fn new(kernel: Arc<Kernel>, changes: u64) -> Self {
-        let (shape, params, accesses, is_exact, series, may_be_batched) = Default::default();
-        Self { changes, kernel, shape, params, accesses, is_exact, series, may_be_batched }
+    fn new(kernel: Arc<Kernel>) -> Self {
+        let (shape, params, accesses, is_exact, series) = Default::default();
+        Self { kernel, shape, params, accesses, is_exact, series }
     }
 
     /// Whether the launch is this one again, in the same series.
-    #[inline]
-    fn is_repeated(&self, entry: &Entry, config: &Config, queue: Queue, given: Given) -> bool {
+    #[inline(never)]
+    #[unsafe(link_section = ".text.often")]
+    fn is_repeated(&self, &Launching { entry, ref config, given, queue, .. }: &Launching) -> bool {
         let is_same = |start: Word, own: &[u8]| {
             // SAFETY: the driver is about to read these bytes too.
             unsafe { bytes(start, own.len()) }.is_some_and(|new| match (new.as_chunks::<4>(), own.as_chunks()) {
@@ -253,16 +297,6 @@ impl Remembered {
             && has_same_arguments()
     }
 
-    /// Makes the launch if a [`batch`] may take it, and says whether one has.
-    #[inline]
-    fn is_batched(&self, entry: &Entry, origin: Origin, queue: Queue, given: Given) -> bool {
-        let (kernel, origin) = (&self.kernel, Origin { what: self.kernel.name, ..origin });
-        self.may_be_batched
-            && batch::admits(origin.chain, queue)
-            && entry.succeeds()
-            && batch::add_launch(origin, queue, kernel, |packed| fill(entry, kernel, given, packed)).is_some()
-    }
-
     fn update(&mut self, shape @ [grid, block]: [[u32; 3]; 2], params: &[u8]) {
         if !self.is_exact || self.shape != shape || self.params != params {
             self.accesses.clear();
@@ -277,10 +311,14 @@ impl Remembered {
 /// The arguments come as a pointer to each, or packed already.
 #[inline]
 fn given(entry: &Entry, params: Word, extra: Word) -> Given {
+    (params == Word::NULL).then(|| given_packed(entry, extra)).flatten().unwrap_or(Given::List(params))
+}
+
+#[inline(never)]
+fn given_packed(entry: &Entry, extra: Word) -> Option<Given> {
     let keys = || (0..).map_while(|index| entry.read_at::<Word>(extra, 2 * index).filter(|&key| key != Word::NULL));
     let value = |key| entry.read_at::<Word>(extra, 2 * keys().position(|other| other == key)? + 1);
-    let packed = || Some(Given::Packed(value(BUFFER_POINTER)?, entry.read(value(BUFFER_SIZE)?)?));
-    (params == Word::NULL).then(packed).flatten().unwrap_or(Given::List(params))
+    Some(Given::Packed(value(BUFFER_POINTER)?, entry.read(value(BUFFER_SIZE)?)?))
 }
 
 /// # Safety
@@ -295,16 +333,16 @@ fn pack(entry: &Entry, kernel: &Kernel, given: Given, packed: &mut Packed) -> Op
     let size = kernel.packed_size();
     *packed =
         if size <= INLINE_BYTES { Packed::from_buf_and_len([0; INLINE_BYTES], size) } else { vec![0; size].into() };
-    fill(entry, kernel, given, packed)
+    fill(entry, kernel.params().iter().cloned(), given, packed)
 }
 
 #[inline(always)]
-fn fill(entry: &Entry, kernel: &Kernel, given: Given, packed: &mut [u8]) -> Option<()> {
+fn fill(entry: &Entry, params: impl Iterator<Item = Range<usize>>, given: Given, packed: &mut [u8]) -> Option<()> {
     // SAFETY: the driver reads these bytes too, in this call.
     let bytes = |start, len| unsafe { bytes(start, len) };
     match given {
         Given::List(list) => {
-            for (index, place) in kernel.params().iter().enumerate() {
+            for (index, place) in params.enumerate() {
                 packed[place.clone()].copy_from_slice(bytes(entry.read_at(list, index)?, place.len())?);
             }
         }

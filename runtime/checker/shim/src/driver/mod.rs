@@ -242,6 +242,7 @@ pub fn submit(origin: Origin, queue: Queue, action: Action, real: impl FnOnce() 
 }
 
 /// The same for work that may go into a [`batch`], so `real` must not count on finding it in the model.
+#[unsafe(link_section = ".text.often")]
 pub fn submit_or_batch(origin: Origin, queue: Queue, accesses: &[Access], real: impl FnOnce() -> i32) -> i32 {
     let add = |state: &mut State| {
         state.submit(origin, queue, Action::Touch(accesses.into())).inspect(|op| state.open_batch(op, queue))

@@ -17,13 +17,14 @@ unsafe fn run(function: &'static Symbol, arguments: &[Word]) -> i32 {
     unsafe { super::run(function, arguments, dispatch) }
 }
 
-/// Launches are by far the most frequent, and do not go through the large function for all others.
+/// Launches and memsets are by far the most frequent, and do not go through the large function for all others.
 #[unsafe(link_section = ".text.often")]
 fn dispatch(entry: &Entry) {
     match *entry.row() {
         Row { action: Action::Launch { function, arguments }, gap: None, .. } => {
             launches::launch(entry, entry[function], arguments);
         }
+        Row { action: Action::Memset, gap: None, .. } => _ = copies::set(entry),
         _ => carry_out(entry),
     }
 }

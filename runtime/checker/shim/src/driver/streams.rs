@@ -25,6 +25,7 @@ impl Drop for Thread {
     }
 }
 
+#[inline(never)]
 fn thread_number() -> Option<u64> {
     static THREADS: AtomicU64 = AtomicU64::new(0);
     thread_local!(static THREAD: Thread = Thread(THREADS.fetch_add(1, Ordering::Relaxed)));

@@ -15,6 +15,7 @@ use crate::state::Op;
 
 /// How many claims may be on the heap, and how many of those start in each stretch of memory, by a hash of its address.
 /// `free` reads these without a lock.
+#[unsafe(link_section = ".data.often")]
 static ON_HEAP: AtomicU32 = AtomicU32::new(0);
 static STARTS: [AtomicU32; BUCKETS] = [const { AtomicU32::new(0) }; BUCKETS];
 const BUCKETS: usize = 4096;

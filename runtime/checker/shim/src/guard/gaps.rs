@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use crate::log;
 
 /// A bit for each gap that has been met, and for each that is in the log.
+#[unsafe(link_section = ".data.often")]
 static MET: AtomicU32 = AtomicU32::new(0);
+#[unsafe(link_section = ".data.often")]
 static LOGGED: AtomicU32 = AtomicU32::new(0);
 
 macro_rules! gaps {
@@ -69,11 +71,18 @@ pub fn has_met_bound() -> bool {
 }
 
 /// Logs the gaps that are new. Not under the guard's lock.
+#[inline]
 pub fn log_new() {
     let met = MET.load(Relaxed);
     if met != LOGGED.load(Relaxed) {
-        let new = met & !LOGGED.fetch_or(met, Relaxed);
-        let texts = TEXTS.iter().enumerate().filter(|(index, _)| new >> index & 1 != 0);
-        texts.for_each(|(_, (name, reason))| log::unmodelled(name, reason));
+        log_those_of(met);
     }
+}
+
+#[cold]
+#[inline(never)]
+fn log_those_of(met: u32) {
+    let new = met & !LOGGED.fetch_or(met, Relaxed);
+    let texts = TEXTS.iter().enumerate().filter(|(index, _)| new >> index & 1 != 0);
+    texts.for_each(|(_, (name, reason))| log::unmodelled(name, reason));
 }

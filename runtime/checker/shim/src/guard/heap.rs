@@ -20,6 +20,7 @@ use crate::{
 
 type Free = unsafe extern "C" fn(*mut c_void);
 
+#[unsafe(link_section = ".data.often")]
 static REAL_FREE: OnceLock<Free> = OnceLock::new();
 
 #[unsafe(no_mangle)]

@@ -19,6 +19,7 @@ const ON_STACKS_SINCE: [u32; 2] = [6, 12];
 static KEYS: [AtomicI32; 2] = [const { AtomicI32::new(0) }; 2];
 
 /// The bits of the rights register that are set on a watched thread. None if there are no keys.
+#[unsafe(link_section = ".data.often")]
 pub static DENIALS: AtomicU32 = AtomicU32::new(0);
 
 static IS_USABLE: AtomicBool = AtomicBool::new(false);

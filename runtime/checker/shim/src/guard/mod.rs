@@ -66,7 +66,9 @@ static BLOCKS: Bounds = Bounds::new();
 static CLAIMED: Bounds = Bounds::new();
 
 /// Whether there is a claim, and whether some pages are not as planned.
+#[unsafe(link_section = ".data.often")]
 static IS_BUSY: AtomicBool = AtomicBool::new(false);
+#[unsafe(link_section = ".data.often")]
 static HAS_CHANGED: AtomicBool = AtomicBool::new(false);
 
 /// For changing protections on a GPU.
@@ -265,8 +267,12 @@ pub fn forget(range: Range<u64>) {
 }
 
 /// Brings the protections up to date, before the program goes on.
+#[inline(never)]
 pub fn settle() {
-    leave_call(false, || None);
+    if HAS_CHANGED.load(Relaxed) {
+        fault::contain(|| Locked::new().settle());
+    }
+    fault::contain(gaps::log_new);
 }
 
 /// The same at the end of a hooked call. A thread on which the program itself is known to make such calls is watched.
@@ -275,16 +281,23 @@ pub fn settle() {
 #[inline]
 pub fn leave_call(is_known_as_own: bool, own_chain: impl FnOnce() -> Option<ChainId>) {
     if HAS_CHANGED.load(Relaxed) {
-        fault::contain(|| Locked::new().settle());
+        settle();
     }
     if is_known_as_own {
         threads::start();
     }
-    let needs_trace = IS_BUSY.load(Relaxed) && trace::stands_in() && Locked::new().still_lacks_keys();
-    if needs_trace && let Some(chain) = own_chain() {
-        trace::prepare(chain);
+    if IS_BUSY.load(Relaxed) && trace::stands_in() {
+        trace_after(own_chain);
     }
     fault::contain(gaps::log_new);
+}
+
+#[inline(never)]
+fn trace_after(own_chain: impl FnOnce() -> Option<ChainId>) {
+    let lacks_keys = Locked::new().still_lacks_keys();
+    if lacks_keys && let Some(chain) = own_chain() {
+        trace::prepare(chain);
+    }
 }
 
 /// Lifts all protection for good.

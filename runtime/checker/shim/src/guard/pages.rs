@@ -15,6 +15,7 @@ use super::{claims::Forbids, gaps::Gap, keys, plan::Protection};
 const MAX_RUNS: usize = 1 << 13;
 
 /// How many runs have a key.
+#[unsafe(link_section = ".data.often")]
 static KEYED: AtomicUsize = AtomicUsize::new(0);
 
 pub fn page_size() -> u64 {

@@ -59,6 +59,7 @@ pub fn swap(watch: Watch, is_dispatching: bool) -> (Watch, bool) {
 }
 
 /// The rights are full whenever system calls are not dispatched.
+#[inline(never)]
 fn change(watch: Watch) {
     if watch != Watch::On {
         keys::enforce(false);
@@ -119,6 +120,7 @@ pub fn start() {
 }
 
 /// What this checks can only change by a system call that [ends the watch](ends_watch).
+#[inline(never)]
 fn prepare() -> Result<(), Gap> {
     const SET_SYSCALL_USER_DISPATCH: c_int = 59;
     const ON: u64 = 1;

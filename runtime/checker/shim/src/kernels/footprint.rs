@@ -7,19 +7,18 @@ use std::{
 };
 
 use inflight_footprint::{Analysis, Extent, Launch};
-use inflight_order::{Access, Block, Mode, Span};
+use inflight_order::{Access, Mode, Span};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Kernel, Module, dependent, observer, opaque::Opaque};
 use crate::{
-    lock, log,
-    state::{self, Info},
+    lock, log, state,
     table::{Symbol, Word, symbol},
 };
 
 /// The values that can be addresses of CUDA memory.
-pub const POINTERS: Range<u64> = 1 << 16..1 << 57;
+pub(super) const POINTERS: Range<u64> = 1 << 16..1 << 57;
 
 /// CUDA's limit for all arguments together.
 const MAX_PARAM_BYTES: usize = 1 << 15;
@@ -28,7 +27,7 @@ pub struct Footprint {
     /// Where each argument lies in the packed arguments.
     params: SmallVec<[Range<usize>; 4]>,
     has_ptx: bool,
-    opaque: OnceLock<Opaque>,
+    opaque: OnceLock<Arc<Opaque>>,
     /// The analysis up to where the kernel waits for one that it depends on.
     early: OnceLock<Option<Box<Mutex<Analysis>>>>,
     follows_loaded_pointers: bool,
@@ -105,14 +104,14 @@ impl Kernel {
     }
 
     /// `None` for a kernel with PTX.
-    pub fn opaque(&self) -> Option<&Opaque> {
+    pub fn opaque(&self) -> Option<&Arc<Opaque>> {
         let Footprint { opaque, .. } = self.footprint();
-        (!self.has_ptx()).then(|| opaque.get_or_init(|| Opaque::of(self)))
+        (!self.has_ptx()).then(|| opaque.get_or_init(|| Opaque::of(self).into()))
     }
 
     pub fn for_each_access(&self, launch: &Launch, each: impl FnMut(Access)) {
         if let Some(opaque) = self.opaque() {
-            state::with(|state| opaque.for_each_access(&state.order, launch.params, each));
+            state::with(|state| opaque.for_each_access(|address| state.outline_at(address), launch.params, each));
         } else if let Some(analysis) = self.analysis() {
             self.analyze(analysis, launch, each);
         }
@@ -167,20 +166,13 @@ fn reach_of(kernel: &'static str, address: u64) -> Option<Span> {
     const POOLED: &str =
         "its ranges depend on data, and in a caching allocator's memory only their first byte is checked";
     let reach = |state: &mut state::State| {
-        let block = state.order.block(address)?;
-        let (span, is_pool) = (reach_in(block, address), block.allocated.data.is_pool);
-        if is_pool && !observer::is_attached() {
+        let block = state.outline_at(address)?;
+        if block.is_pool && !observer::is_attached() {
             state.note(kernel, POOLED);
         }
-        Some(span)
+        Some(block.reach(address))
     };
     POINTERS.contains(&address).then(|| state::with(reach))??
-}
-
-/// What a kernel may touch through a pointer: its allocation. A caching allocator's holds many buffers, of which only
-/// the first byte of this one is known.
-pub fn reach_in(block: &Block<Info>, address: u64) -> Span {
-    if block.allocated.data.is_pool { Span::new(address, 1) } else { Span::new(block.range.start, block.size()) }
 }
 
 impl Module {

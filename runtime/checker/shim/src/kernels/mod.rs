@@ -23,7 +23,7 @@ use std::{
 use inflight_protocol::log::{ChainId, Record};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use self::{footprint::POINTERS, image::Code};
+pub use self::{image::Code, opaque::Opaque};
 use crate::{
     lock, log,
     table::{Symbol, Word, symbol},
@@ -31,6 +31,7 @@ use crate::{
 
 static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
 
+#[unsafe(link_section = ".data.often")]
 static CHANGES: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Default)]

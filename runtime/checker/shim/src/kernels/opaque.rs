@@ -1,15 +1,18 @@
 //! The accesses of a kernel without PTX. Its machine code tells the direction of each pointer, but not how far it reaches.
 
+use std::ops::Range;
+
 use inflight_footprint::{MachineCode, PointerUse};
-use inflight_order::{Access, Memory, Mode, Order};
+use inflight_order::{Access, Memory, Mode};
+use smallvec::SmallVec;
 
 use super::{
     Kernel,
-    footprint::{POINTERS, mode_of, reach_in},
+    footprint::{POINTERS, mode_of},
 };
 use crate::{
     log,
-    state::Info,
+    state::Outline,
     table::{Word, symbol},
 };
 
@@ -22,7 +25,12 @@ const FRAMEWORKS: [&str; 2] = ["_ZN2at", "cupy_"];
 /// `CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR` and `_MINOR`.
 const CAPABILITY: [Word; 2] = [Word(75), Word(76)];
 
+/// What each launch needs comes first.
+#[repr(C)]
 pub struct Opaque {
+    /// As in its [`Kernel`], which is seldom cached.
+    pub name: &'static str,
+    params: SmallVec<[Range<u16>; 16]>,
     code: Option<MachineCode>,
     is_frameworks: bool,
 }
@@ -34,11 +42,29 @@ impl Opaque {
         let (symbol, cubin) =
             (kernel.symbol.to_string_lossy(), kernel.module.as_ref().and_then(|it| it.code.cubin(architecture)));
         let is_frameworks = FRAMEWORKS.iter().any(|prefix| symbol.starts_with(prefix));
-        Self { code: cubin.and_then(|cubin| MachineCode::of(cubin, &symbol)), is_frameworks }
+        let params = kernel.params().iter().map(|place| place.start as u16..place.end as u16).collect();
+        let code = cubin.and_then(|cubin| MachineCode::of(cubin, &symbol));
+        Self { name: kernel.name, params, code, is_frameworks }
     }
 
-    pub fn for_each_access(&self, order: &Order<Info>, params: &[u8], mut each: impl FnMut(Access)) {
-        let block = |address| POINTERS.contains(&address).then(|| order.block(address)).flatten();
+    #[inline]
+    pub fn params(&self) -> impl Iterator<Item = Range<usize>> {
+        self.params.iter().map(|place| place.start.into()..place.end.into())
+    }
+
+    #[inline]
+    pub fn packed_size(&self) -> usize {
+        self.params.last().map_or(0, |last| last.end.into())
+    }
+
+    /// `block_at` finds the allocations of the launch's time.
+    pub fn for_each_access(
+        &self,
+        block_at: impl Fn(u64) -> Option<Outline>,
+        params: &[u8],
+        mut each: impl FnMut(Access),
+    ) {
+        let block = |address| POINTERS.contains(&address).then(|| block_at(address)).flatten();
         let unknown = |&word| PointerUse { address: u64::from_ne_bytes(word), mode: None, is_sure: false };
         let uses = match &self.code {
             Some(code) => code.uses(params, |address| block(address).is_some()),
@@ -50,10 +76,10 @@ impl Opaque {
             if self.is_frameworks && !is_sure && matches!(block.memory, Memory::Pinned | Memory::Registered) {
                 continue;
             }
-            let is_exact = is_sure && self.is_frameworks && block.allocated.data.is_pool;
+            let is_exact = is_sure && self.is_frameworks && block.is_pool;
             // Like atomics, two uses of unknown direction race with all others but not with each other.
             let (mode, guess) = mode.map_or((Mode::Atomic, ANYTHING), |mode| (mode_of(mode), ANYWHERE));
-            each(Access { span: reach_in(block, address), mode, guess: Some(guess).filter(|_| !is_exact) });
+            each(Access { span: block.reach(address), mode, guess: Some(guess).filter(|_| !is_exact) });
         }
     }
 }

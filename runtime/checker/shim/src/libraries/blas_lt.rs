@@ -45,6 +45,7 @@ const EPILOGUE_ACTIVATIONS: i32 = 1 | 2 | 32;
 
 /// # Safety
 /// These are valid arguments of a product or of a transform, which differ in their number.
+#[inline(never)]
 pub unsafe fn describe(call: &Call, arguments: &[Word]) -> Option<Operation> {
     // SAFETY: the caller's promise.
     unsafe { sum(call, arguments).or_else(|| product(call, arguments)) }

@@ -8,6 +8,7 @@ use crate::{
     table::{Arguments, Word},
 };
 
+#[inline(never)]
 pub fn copy(call: &Call, arguments: &Arguments) -> Operation {
     let row = arguments.row;
     let mut operation = Operation::on(if let On::Stream(stream) = row.on { arguments[stream] } else { Word::NULL });

@@ -56,7 +56,7 @@ impl Library for Handle {
 ///
 /// # Safety
 /// `words` are the program's for `function`, and `forward` passes them on.
-#[unsafe(link_section = ".text.often")]
+#[inline(never)]
 pub unsafe fn manage(function: &Symbol, words: &[Word], forward: &dyn Fn() -> i32) -> i32 {
     let (row, call) = (function.row(), Call::enter(function.name()));
     // The handle may come back on another thread as soon as it is gone.
@@ -84,7 +84,7 @@ pub unsafe fn manage(function: &Symbol, words: &[Word], forward: &dyn Fn() -> i3
             // SAFETY: the caller's promise.
             contain(|| fft::remember(handle.int(), plan, &unsafe { Arguments::new(row, words) }));
         }
-        Action::SetStream { handle, stream } if row.api != Api::Blas => {
+        Action::SetStream { handle, stream } => {
             lock(&STREAMS).entry(key(row.api, words[handle.0])).and_modify(|set| *set = words[stream.0]);
         }
         _ => {}

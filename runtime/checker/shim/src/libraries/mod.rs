@@ -11,9 +11,10 @@ mod fft;
 mod handles;
 mod nccl;
 mod operation;
+mod repeats;
 mod sparse;
 
-use inflight_effects::{Action, Api, Blocking, On};
+use inflight_effects::{Action, Api, Blocking, On, Row};
 
 use self::{handles::Handle, operation::Operation};
 use crate::{
@@ -66,10 +67,14 @@ unsafe fn perform(function: &'static Symbol, words: &[Word], forward: &dyn Fn() 
             (Action::Compute, On::Stream(stream)) if row.api == Api::Nccl => {
                 nccl::submit(function, words, words[stream.0])
             }
-            (Action::Compute | Action::Copy { .. }, _) => Operation::perform(function, forward, |call| {
-                let arguments = Arguments::new(row, words);
-                Some(describe(call, &arguments, words)?.with_scratch(&arguments))
-            }),
+            (Action::Compute | Action::Copy { .. }, _) => {
+                Operation::perform(function, forward, |call| describe(call, row, words))
+            }
+            // cuBLAS is asked for a handle's stream. Frameworks make these calls before each product.
+            (Action::Internal | Action::SetStream { .. }, _) if row.api == Api::Blas => {
+                let _call = Call::enter(function.name());
+                crate::call::library(forward)
+            }
             (Action::GroupStart, _) => {
                 nccl::start_group();
                 forward()
@@ -91,18 +96,20 @@ unsafe fn perform(function: &'static Symbol, words: &[Word], forward: &dyn Fn() 
 }
 
 /// # Safety
-/// `words` are those of `arguments`.
-unsafe fn describe(call: &Call, arguments: &Arguments, words: &[Word]) -> Option<Operation> {
-    let row = arguments.row;
-    match row.on {
-        _ if row.action != Action::Compute => Some(copies::copy(call, arguments)),
-        On::Handle(handle) => {
-            let handle = Handle::of(row.api, arguments[handle])?;
-            let mut operation = Operation::on(handle.stream).with_row(call, &arguments.asking(&handle));
-            operation.blocks = row.blocking == Blocking::UnlessScalarsOnDevice && !handle.has_scalars_on_device();
-            Some(operation)
+/// `words` are the program's arguments for the function of `row`.
+unsafe fn describe(call: &Call, row: &'static Row, words: &[Word]) -> Option<Operation> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let arguments = Arguments::new(row, words);
+        match row.on {
+            _ if row.action != Action::Compute => Some(copies::copy(call, &arguments)),
+            On::Handle(handle) => {
+                let handle = Handle::of(row.api, arguments[handle])?;
+                let mut operation = repeats::describe(call, row, words, &handle);
+                operation.blocks = row.blocking == Blocking::UnlessScalarsOnDevice && !handle.has_scalars_on_device();
+                Some(operation)
+            }
+            _ => Some(blas_lt::describe(call, words)?.with_scratch(&arguments)),
         }
-        // SAFETY: the caller's promise.
-        _ => unsafe { blas_lt::describe(call, words) },
     }
 }

@@ -72,6 +72,7 @@ pub fn start_group() {
 }
 
 /// The calls of the group, if it is the outermost.
+#[inline(never)]
 pub fn leave_group() -> BTreeMap<Option<Device>, Calls> {
     DEPTH.set(DEPTH.get().saturating_sub(1));
     if DEPTH.get() == 0 { GROUP.take() } else { BTreeMap::new() }
@@ -116,6 +117,7 @@ pub unsafe fn submit(function: &'static Symbol, words: &[Word], stream: Word) ->
     status.get()
 }
 
+#[inline(never)]
 pub fn end_group(function: &'static Symbol) -> i32 {
     let group = leave_group();
     let (call, status) = (Call::enter(function.name()), Cell::new(0));

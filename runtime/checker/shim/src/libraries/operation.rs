@@ -35,13 +35,22 @@ impl Operation {
 
     /// Runs the `real` function, which returns 0 if it has queued what `describe` gives.
     #[inline(never)]
+    #[unsafe(link_section = ".text.often")]
     pub fn perform(function: &Symbol, real: impl FnOnce() -> i32, describe: impl FnOnce(&Call) -> Option<Self>) -> i32 {
         let Some(call) = Call::enter(function.name()) else { return real() };
         let Some(operation) = Self::described(&call, function, describe) else { return real() };
-        let covered = || operation.blocks.then(|| call.work_on(operation.stream()))?;
-        let status = operation.queue(&call, call.origin(), || nccl_waits::blocking(&call, function, covered, real));
-        if status == 0 && operation.blocks {
-            call.wait_stream(operation.stream());
+        if operation.blocks {
+            return operation.queue_and_wait(&call, function, real);
+        }
+        operation.queue(&call, call.origin(), real)
+    }
+
+    #[inline(never)]
+    fn queue_and_wait(&self, call: &Call, function: &Symbol, real: impl FnOnce() -> i32) -> i32 {
+        let covered = || call.work_on(self.stream());
+        let status = self.queue(call, call.origin(), || nccl_waits::blocking(call, function, covered, real));
+        if status == 0 {
+            call.wait_stream(self.stream());
         }
         status
     }
@@ -74,6 +83,14 @@ impl Operation {
 
     pub fn accesses(&self) -> &[Access] {
         &self.accesses
+    }
+
+    pub fn add(&mut self, accesses: &[Access]) {
+        self.accesses.extend_from_slice(accesses);
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.gap.is_none()
     }
 
     pub fn incomplete(&mut self, reason: &'static str) {

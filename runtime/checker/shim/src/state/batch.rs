@@ -1,39 +1,28 @@
-//! A batch: work that cannot race as it is queued, which the model gets only just before its next change.
+//! A batch: work that cannot race as it is queued, which the model gets as a whole just before its next change.
 //!
-//! Between two calls a framework pushes the model's code and data out of the processor's caches. Work that is added in
-//! a batch pays for that once.
+//! Between two calls a framework pushes the model's code and data out of the processor's caches. Work in a batch needs
+//! neither, as it is only [noted](Noted).
 //!
 //! Work cannot race if its stream follows all that is in flight, and its memory is neither freed nor visible to the host.
 
-use std::{
-    ops::Range,
-    sync::{
-        Arc, Mutex, MutexGuard,
-        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
-    },
+use std::sync::{
+    Arc, Mutex, MutexGuard,
+    atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
 };
 
-use inflight_order::{Access, Follower, Memory};
+use inflight_order::{Access, Followers};
 use inflight_protocol::log::ChainId;
-use smallvec::SmallVec;
 
-use super::{Action, Info, Op, Origin, Queue, State, sharing, work};
-use crate::{
-    driver::Due,
-    kernels::{Kernel, POINTERS},
-    lock, this_thread, threads,
-};
+use super::{Op, Origin, Queue, State, atlas::Atlas, noted::Noted, sharing, work};
+use crate::{driver::Due, kernels::Opaque, lock, this_thread, threads};
 
-const MOST_WORK: usize = 64;
+/// A batch is full at this [size](Followers::size).
+const FULL: usize = 1 << 12;
 
-static BATCH: Mutex<Batch> = Mutex::new(Batch {
-    leader: None,
-    work: Vec::new(),
-    accesses: Vec::new(),
-    arguments: Vec::new(),
-    barred: Barred([0; _]),
-});
+#[unsafe(link_section = ".data.often")]
+static BATCH: Mutex<Batch> = Mutex::new(Batch { leader: None, noted: None, packed: Vec::new() });
 
+#[unsafe(link_section = ".data.often")]
 static GATE: Gate = Gate { stream: AtomicU64::new(SHUT), thread: AtomicUsize::new(0) };
 const SHUT: u64 = u64::MAX;
 
@@ -46,36 +35,9 @@ struct Gate {
 struct Batch {
     /// What its work follows. `None` while it takes none.
     leader: Option<(Arc<Op>, Queue)>,
-    /// Each with its part of the packed arguments if it has a kernel, and else of the accesses.
-    work: Vec<(Origin, Option<Arc<Kernel>>, Range<usize>)>,
-    accesses: Vec<Access>,
-    arguments: Vec<u8>,
-    barred: Barred,
-}
-
-/// A bit for each stretch of addresses, by a hash of that. It is set if memory there is freed or visible to the host.
-struct Barred([u64; 64]);
-
-impl Barred {
-    /// Drivers take addresses in multiples of this.
-    const STRETCH: u64 = 2 << 20;
-
-    fn bit(&self, address: u64) -> (usize, u64) {
-        let stretch = address / Self::STRETCH;
-        ((stretch / 64) as usize % self.0.len(), 1 << (stretch % 64))
-    }
-
-    fn holds(&self, address: u64) -> bool {
-        let (word, bit) = self.bit(address);
-        self.0[word] & bit != 0
-    }
-
-    fn add(&mut self, bytes: &Range<u64>) {
-        for address in bytes.clone().step_by(Self::STRETCH as usize).take(64 * self.0.len()).chain([bytes.end - 1]) {
-            let (word, bit) = self.bit(address);
-            self.0[word] |= bit;
-        }
-    }
+    noted: Option<Noted>,
+    /// Room for the arguments of a launch.
+    packed: Vec<u8>,
 }
 
 /// Whether work from this chain may be queued ahead of the model. It then goes into the batch, or else to the model at once.
@@ -91,43 +53,37 @@ pub fn admits(chain: ChainId, queue: Queue) -> bool {
 #[inline]
 fn with_room(queue: Queue) -> Option<MutexGuard<'static, Batch>> {
     let is_open = |batch: &Batch| batch.leader.as_ref().is_some_and(|(_, open)| open.stream == queue.stream);
-    Some(lock(&BATCH)).filter(|batch| is_open(batch) && batch.work.len() < MOST_WORK)
+    Some(lock(&BATCH)).filter(|batch| is_open(batch) && batch.noted.as_ref().is_some_and(|noted| noted.size() < FULL))
 }
 
 /// `None` if the batch does not take the work.
-pub fn add(origin: Origin, queue: Queue, new: &[Access]) -> Option<()> {
-    let Batch { work, accesses, barred, .. } = &mut *with_room(queue)?;
-    let mut ends = new.iter().flat_map(|access| [access.span.start(), access.span.end().wrapping_sub(1)]);
-    (!ends.any(|address| barred.holds(address))).then(|| {
-        work.push((origin, None, accesses.len()..accesses.len() + new.len()));
-        accesses.extend_from_slice(new);
-    })
+#[unsafe(link_section = ".text.often")]
+pub fn add(origin: Origin, queue: Queue, accesses: &[Access]) -> Option<()> {
+    with_room(queue)?.noted.as_mut()?.add(origin, accesses)
 }
 
 /// The same for a kernel without PTX, whose arguments `pack` fills in.
 #[inline]
 pub fn add_launch(
-    origin: Origin,
+    chain: ChainId,
     queue: Queue,
-    kernel: &Arc<Kernel>,
+    kernel: &Arc<Opaque>,
     pack: impl FnOnce(&mut [u8]) -> Option<()>,
 ) -> Option<()> {
-    let Batch { work, arguments, barred, .. } = &mut *with_room(queue)?;
-    let part = arguments.len()..arguments.len() + kernel.packed_size();
-    arguments.resize(part.end, 0);
-    pack(&mut arguments[part.clone()])?;
-    let mut words = arguments[part.clone()].as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word));
-    (!words.any(|word| POINTERS.contains(&word) && barred.holds(word)))
-        .then(|| work.push((origin, Some(kernel.clone()), part)))
+    let Batch { noted, packed, .. } = &mut *with_room(queue)?;
+    packed.clear();
+    packed.resize(kernel.packed_size(), 0);
+    pack(packed)?;
+    noted.as_mut()?.add_launch(Origin { chain, what: kernel.name }, kernel, packed)
 }
 
 /// How long the allocations have stayed the same.
 #[derive(Default)]
 pub struct Steadiness {
     operations: usize,
-    /// The count of their changes now, and when addresses were last barred.
+    /// The count of their changes now, and when the batch last got its atlas.
     changes: u64,
-    barred_at: u64,
+    mapped_at: Option<u64>,
 }
 
 impl State {
@@ -136,7 +92,7 @@ impl State {
         let (steady, changes) = (&mut self.steadiness, self.order.block_changes());
         let has_changed = std::mem::replace(&mut steady.changes, changes) != changes;
         steady.operations = if has_changed { 0 } else { steady.operations + 1 };
-        // To bar addresses takes a look at each allocation.
+        // An atlas takes a look at each allocation.
         let may_open = steady.operations >= self.order.blocks().len()
             && self.order.can_lead(op)
             && !self.messages.has_pending()
@@ -148,10 +104,8 @@ impl State {
             return;
         }
         let batch = &mut *lock(&BATCH);
-        if std::mem::replace(&mut steady.barred_at, changes) != changes {
-            batch.barred.0.fill(0);
-            let barred = self.order.blocks().filter(|block| block.memory != Memory::Device || block.freed.is_some());
-            barred.for_each(|block| batch.barred.add(&block.range));
+        if steady.mapped_at.replace(changes) != Some(changes) {
+            batch.noted = Some(Noted::new(Atlas::of(&self.order)));
         }
         batch.leader = Some((op.clone(), queue));
         GATE.thread.store(this_thread(), Relaxed);
@@ -163,34 +117,17 @@ impl State {
     pub(super) fn close_batch(&mut self) {
         if GATE.stream.load(Relaxed) != SHUT {
             GATE.stream.store(SHUT, Relaxed);
-            self.take_in(&mut lock(&BATCH));
+            self.take_in();
         }
     }
 
     #[inline(never)]
-    fn take_in(&mut self, Batch { leader, work, accesses, arguments, .. }: &mut Batch) {
-        let Some((leader, queue)) = leader.take() else { return };
-        let mut guessed = SmallVec::<[Access; 8]>::new();
-        for (origin, kernel, part) in work.drain(..) {
-            let touched = match kernel.as_ref().and_then(|kernel| kernel.opaque()) {
-                Some(opaque) => {
-                    guessed.clear();
-                    opaque.for_each_access(&self.order, &arguments[part], |access| guessed.push(access));
-                    &guessed[..]
-                }
-                None => &accesses[part],
-            };
-            let follower = Follower { site: origin.chain.into(), name: origin.what, data: Info::of_follower };
-            match self.order.follow(&leader, follower, touched) {
-                Some(number) => self.history.follower(number, origin, queue.lane),
-                None => drop(self.enqueue(origin, queue, &Action::Touch(touched.into()))),
-            }
-        }
-        accesses.clear();
-        arguments.clear();
-        // Work may still be out of bounds, and that is no finding of the change that comes next.
-        if self.order.has_races() {
-            self.collect_findings(|_| {});
-        }
+    fn take_in(&mut self) -> Option<()> {
+        let Batch { leader, noted, .. } = &mut *lock(&BATCH);
+        let (leader, queue) = leader.take()?;
+        let noted = Arc::new(noted.as_mut().filter(|noted| noted.count() > 0)?.take());
+        self.history.batch(self.order.now() + 1, queue.lane, noted.clone());
+        self.order.follow(&leader, noted);
+        Some(())
     }
 }

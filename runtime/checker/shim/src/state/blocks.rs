@@ -4,10 +4,14 @@ use std::{ops::Range, sync::Arc};
 
 use inflight_order::{Context, Memory};
 
-use super::{Op, State};
+use super::{Op, Outline, State};
 use crate::{bounds, guard};
 
 impl State {
+    pub fn outline_at(&self, address: u64) -> Option<Outline> {
+        self.order.block(address).map(Outline::of)
+    }
+
     /// `pages` are those of a host-visible block that may be protected.
     pub fn allocate(&mut self, op: &Arc<Op>, bytes: Range<u64>, memory: Memory, pages: Range<u64>) {
         guard::forget(bytes.clone());

@@ -1,10 +1,11 @@
 //! The latest operations and waits, from which a finding gets its timeline and its nearest wait.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, sync::Arc};
 
+use inflight_order::Followers;
 use inflight_protocol::log::{Lane, Step, StepKind};
 
-use super::{Op, Origin};
+use super::{Op, Origin, noted::Noted};
 
 const REMEMBERED: usize = 256;
 
@@ -26,8 +27,24 @@ struct Entry {
     awaited: Option<Awaited>,
 }
 
+enum Item {
+    One(Entry),
+    /// With the number of its first operation.
+    Batch(u64, Lane, Arc<Noted>),
+}
+
 #[derive(Default)]
-pub struct History(VecDeque<Entry>);
+pub struct History {
+    items: VecDeque<Item>,
+    /// How many entries they stand for.
+    len: usize,
+}
+
+impl Item {
+    fn len(&self) -> usize {
+        if let Self::Batch(.., noted) = self { noted.count() } else { 1 }
+    }
+}
 
 impl Entry {
     fn of(op: &Op) -> Self {
@@ -54,31 +71,49 @@ impl Entry {
 
 impl History {
     pub fn work(&mut self, op: &Op) {
-        self.push(Entry::of(op));
+        self.push(Item::One(Entry::of(op)));
     }
 
-    pub fn follower(&mut self, number: u64, origin: Origin, lane: Lane) {
-        self.push(Entry { number, origin, lane, awaited: None });
+    pub(super) fn batch(&mut self, first: u64, lane: Lane, noted: Arc<Noted>) {
+        self.push(Item::Batch(first, lane, noted));
     }
 
     pub fn wait(&mut self, number: u64, origin: Origin, lane: Lane, awaited: Awaited) {
         // A polling loop is one step.
-        if self.0.back().is_none_or(|last| (last.origin.chain, last.awaited) != (origin.chain, Some(awaited))) {
-            self.push(Entry { number, origin, lane, awaited: Some(awaited) });
+        let is_same = |last: &Entry| (last.origin.chain, last.awaited) == (origin.chain, Some(awaited));
+        if !matches!(self.items.back(), Some(Item::One(last)) if is_same(last)) {
+            self.push(Item::One(Entry { number, origin, lane, awaited: Some(awaited) }));
         }
     }
 
-    fn push(&mut self, entry: Entry) {
-        if self.0.len() == REMEMBERED {
-            self.0.pop_front();
+    fn push(&mut self, item: Item) {
+        self.len += item.len();
+        while let Some(oldest) = self.items.front().map(Item::len).filter(|oldest| self.len - oldest >= REMEMBERED) {
+            self.items.pop_front();
+            self.len -= oldest;
         }
-        self.0.push_back(entry);
+        self.items.push_back(item);
+    }
+
+    /// Oldest first.
+    fn entries(&self) -> impl Iterator<Item = Entry> {
+        let all = self.items.iter().flat_map(|item| {
+            let (one, batch) = match item {
+                Item::One(entry) => (Some(*entry), None),
+                Item::Batch(first, lane, noted) => {
+                    let entry = |(number, origin)| Entry { number, origin, lane: *lane, awaited: None };
+                    (None, Some((*first..).zip(noted.origins()).map(entry)))
+                }
+            };
+            one.into_iter().chain(batch.into_iter().flatten())
+        });
+        all.skip(self.len.saturating_sub(REMEMBERED))
     }
 
     pub fn timeline(&self, earlier: &Op, later: &Op) -> Vec<Step> {
-        let before: Vec<_> = self.0.iter().filter(|entry| entry.is_before(earlier)).collect();
+        let before: Vec<_> = self.entries().filter(|entry| entry.is_before(earlier)).collect();
         let mut between: Vec<_> =
-            self.0.iter().filter(|entry| entry.is_after(earlier) && entry.is_before(later)).collect();
+            self.entries().filter(|entry| entry.is_after(earlier) && entry.is_before(later)).collect();
         if between.len() > 2 * AROUND {
             between.drain(AROUND..between.len() - AROUND);
         }
@@ -86,7 +121,7 @@ impl History {
         let mut steps: Vec<_> =
             before[before.len().saturating_sub(AROUND)..].iter().map(|entry| entry.step()).collect();
         steps.push(marked(earlier, StepKind::Earlier));
-        steps.extend(between.into_iter().map(Entry::step));
+        steps.extend(between.iter().map(Entry::step));
         steps.push(marked(later, StepKind::Later));
         steps
     }
@@ -102,9 +137,9 @@ impl History {
             let passed = checks.into_iter().filter(|&passed| passed).count();
             (passed >= 2).then_some((passed, checks))
         };
-        let waits = self.0.iter().filter(|entry| entry.is_before(later));
+        let waits = self.entries().filter(|entry| entry.is_before(later));
         waits
-            .filter_map(|entry| Some((merit(entry)?, entry)))
+            .filter_map(|entry| Some((merit(&entry)?, entry)))
             .max_by_key(|(merit, _)| *merit)
             .map(|(_, entry)| entry.step())
     }

@@ -1,5 +1,6 @@
 //! The model of one process: the happens-before core, and what the driver's handles stand for in it.
 
+mod atlas;
 pub mod batch;
 mod blocks;
 mod contexts;
@@ -8,6 +9,7 @@ mod graphs;
 mod history;
 mod limits;
 mod messages;
+mod noted;
 mod overlap;
 mod queues;
 mod series;
@@ -27,6 +29,7 @@ use inflight_protocol::{
 use smallvec::SmallVec;
 
 pub use self::{
+    atlas::Outline,
     graphs::{Graph, Kept, Work},
     history::{Awaited, History},
     messages::Request,
@@ -84,11 +87,6 @@ impl Info {
         let origin = Origin { chain: launch.origin.chain, ..self.origin };
         let info = Self { captured: self.captured, context: self.context, ..Self::new(origin, self.lane) };
         (info.site(), info)
-    }
-
-    /// Other work on the same stream.
-    fn of_follower(&self, site: Site, what: &'static str) -> Self {
-        Self { context: self.context, ..Self::new(Origin { chain: site as ChainId, what }, self.lane) }
     }
 
     fn site(&self) -> Site {

@@ -15,6 +15,7 @@ use super::{Awaited, Origin, State, graphs::Frontier};
 use crate::{guard, table::Word};
 
 /// How many streams have ended. While that stays the same, so does the meaning of each [`Name`].
+#[unsafe(link_section = ".data.often")]
 static REMOVALS: AtomicU64 = AtomicU64::new(0);
 
 /// The stream of this name, if it is known. A thread's last answer is given again without the model's lock.

@@ -108,7 +108,7 @@ impl State {
         Some(self.enqueue(origin, queue, &action))
     }
 
-    pub(super) fn enqueue(&mut self, origin: Origin, queue: Queue, action: &Action) -> Arc<Op> {
+    fn enqueue(&mut self, origin: Origin, queue: Queue, action: &Action) -> Arc<Op> {
         let is_pageable = matches!(action, Action::TouchPageable(_));
         let info = Info { context: queue.context, is_pageable, ..Info::new(origin, queue.lane) };
         let op = self.order.enqueue(queue.stream, info.site(), info);

@@ -4,6 +4,7 @@ use std::ops::Index;
 
 use inflight_effects::{Arg, Batch, Condition, Constant, Element, ElementSize, Extent, Operand, Role, Row, Size};
 use inflight_order::{Access, Mode};
+use smallvec::SmallVec;
 
 use super::{Shape, Word};
 
@@ -37,6 +38,12 @@ pub trait Library {
     fn has_scalars_on_device(&self) -> bool {
         false
     }
+
+    /// The row's result depends on these bytes of the host.
+    ///
+    /// # Safety
+    /// They can be read.
+    unsafe fn note_read(&self, _start: Word, _len: usize) {}
 }
 
 /// For the rows that ask nothing.
@@ -81,8 +88,14 @@ impl<'a> Arguments<'a> {
 
     /// An element of the host array that an argument points to; zero if that is null.
     pub fn element<T: Copy + Default>(&self, array: Arg, index: usize) -> T {
+        if self[array] == Word::NULL {
+            return T::default();
+        }
         // SAFETY: by `new`, the library is about to read this element too.
-        if self[array] == Word::NULL { T::default() } else { unsafe { self[array].element(index) } }
+        unsafe {
+            self.library.note_read(Word(self[array].0 + (index * size_of::<T>()) as u64), size_of::<T>());
+            self[array].element(index)
+        }
     }
 
     pub fn count_at(&self, array: Arg, index: usize) -> i64 {
@@ -132,8 +145,12 @@ impl<'a> Arguments<'a> {
             &Condition::IsOwnRank { rank, comm } => self.library.is_own_rank(self[rank], self[comm]),
             &Condition::IsFirstRank { comm } => self.library.rank(self[comm]) == Some(0),
             Condition::ScalarsOnDevice => self.library.has_scalars_on_device(),
+            &Condition::IsZero(scalar, _) if self[scalar] == Word::NULL => true,
             // SAFETY: by `new`, the library is about to read this scalar too.
-            &Condition::IsZero(scalar, bytes) => unsafe { self[scalar].points_to_zero(bytes) },
+            &Condition::IsZero(scalar, bytes) => unsafe {
+                self.library.note_read(self[scalar], bytes as usize);
+                self[scalar].points_to_zero(bytes)
+            },
             Condition::Not(condition) => !self.holds(condition),
             Condition::Both(parts) => parts.iter().all(|part| self.holds(part)),
             Condition::Either(parts) => parts.iter().any(|part| self.holds(part)),
@@ -183,7 +200,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// The accesses of an operand whose arguments say all, as those of the driver's copies and memsets do.
-    pub fn accesses(&self, operand: &Operand) -> Vec<Access> {
+    pub fn accesses(&self, operand: &Operand) -> SmallVec<[Access; 1]> {
         let shape = self.shape(operand).unwrap_or_default();
         shape.spans(self[operand.address].0).map(|span| Access::new(mode_of(operand.role), span)).collect()
     }

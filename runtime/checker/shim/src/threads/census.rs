@@ -21,6 +21,7 @@ use crate::{call, loader::next, lock};
 
 static HAS_STARTED_ANY: AtomicBool = AtomicBool::new(false);
 static HAS_HOST_FUNCTIONS: AtomicBool = AtomicBool::new(false);
+#[unsafe(link_section = ".data.often")]
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// The threads that have made a hooked call or that a library has started, by their ids.
@@ -40,6 +41,7 @@ thread_local!(static IS_LIBRARYS: Cell<bool> = const { Cell::new(false) });
 ///
 /// The entry hangs on a key, since a `thread_local!` with a destructor takes the loader's lock. The driver waits for a
 /// new thread in `cuInit`, and UCX calls that while it is being loaded.
+#[inline(never)]
 fn with_own(work: impl FnOnce(&Marks)) {
     static KEY: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| lifetime::new_key(unlist));
     let Some(key) = *KEY else { return };

@@ -23,6 +23,7 @@ use crate::{call, fault, state::Info};
 
 /// Whether the program is built for threads, whether it has started one, and whether they share one timeline after all.
 static IS_BUILT: AtomicBool = AtomicBool::new(false);
+#[unsafe(link_section = ".data.often")]
 static HAS_PARTED: AtomicBool = AtomicBool::new(false);
 static HAS_GIVEN_UP: AtomicBool = AtomicBool::new(false);
 
@@ -113,8 +114,15 @@ extern "C" fn foreign_lock() {
 /// A hooked call of the program starts.
 #[inline]
 pub fn enter_call(name: &str) {
-    static FIRST_IN_NCCL: AtomicUsize = AtomicUsize::new(0);
     census::set_in_call(true);
+    if has_parted() {
+        enter_call_apart(name);
+    }
+}
+
+#[inline(never)]
+fn enter_call_apart(name: &str) {
+    static FIRST_IN_NCCL: AtomicUsize = AtomicUsize::new(0);
     if are_apart() {
         accesses::flush();
         if name.starts_with("MPI") {
@@ -136,6 +144,13 @@ pub fn note_library() {
 #[inline]
 pub fn leave_call(name: &str) {
     census::set_in_call(false);
+    if has_parted() {
+        leave_call_apart(name);
+    }
+}
+
+#[inline(never)]
+fn leave_call_apart(name: &str) {
     if are_apart() {
         THREAD.with(|thread| thread.is_in_library.set(false));
         if name.starts_with("MPI") {

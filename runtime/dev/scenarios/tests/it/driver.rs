@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::Command};
 
 use inflight_launch::{Launch, carried};
-use inflight_report::Device;
+use inflight_report::{Device, timeline::StepKind};
 use tempfile::TempDir;
 
 use crate::harness::{Run, launch, path};
@@ -163,6 +163,16 @@ fn work_in_batches_is_still_checked() {
     let run = |variant| Run::noting(&program.launch(&[variant]), &["PTX", "kernels without PTX"]);
     run("ordered").assert_clean();
     run("racy").assert_marked(std::slice::from_ref(&program.source));
+}
+
+#[test]
+fn a_timeline_shows_the_work_of_a_batch() {
+    let program = Program::build("batches", Driver::Stub);
+    let run = Run::complete(&program.launch(&["racy", "later_work_meets_a_batch"]));
+    let steps = &run.findings()[0].observed.as_ref().unwrap().timeline.as_ref().unwrap().steps;
+    let kinds: Vec<_> = steps.iter().map(|step| step.kind.clone()).collect();
+    assert_eq!(kinds, [vec![StepKind::Work; 5], vec![StepKind::Earlier, StepKind::Later]].concat());
+    assert!(steps[..6].iter().all(|step| (&*step.what, step.lane) == ("cuMemsetD8Async", steps[5].lane)), "{steps:?}");
 }
 
 #[test]

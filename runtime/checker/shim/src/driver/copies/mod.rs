@@ -98,8 +98,16 @@ fn copy(entry: &Entry, [to, from]: [End; 2]) -> Option<()> {
     run(entry, &to, Some(&from))
 }
 
+#[inline(never)]
+#[unsafe(link_section = ".text.often")]
 pub fn set(entry: &Entry) -> Option<()> {
-    run(entry, &End::of(entry, Role::Write, Space::Device), None)
+    // With a stream it never makes the host wait, wherever its memory is.
+    let (true, [operand]) = (entry.is_async(), &entry.row().operands[..]) else {
+        return run(entry, &End::of(entry, Role::Write, Space::Device), None);
+    };
+    let (origin, queue) = entry.queue()?;
+    super::submit_or_batch(origin, queue, &entry.evaluate().accesses(operand), || entry.forward());
+    Some(())
 }
 
 fn run(entry: &Entry, to: &End, from: Option<&End>) -> Option<()> {

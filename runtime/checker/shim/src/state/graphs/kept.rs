@@ -23,6 +23,7 @@ use crate::{
 
 /// By the address of the bytes and of the entry's [`Kept`].
 static ALL: Mutex<BTreeMap<(u64, usize), Weak<Kept>>> = Mutex::new(BTreeMap::new());
+#[unsafe(link_section = ".data.often")]
 static HAS_ANY: AtomicBool = AtomicBool::new(false);
 
 /// One copy's use of such memory. The heap soon hands its address out again, so the address alone says nothing.

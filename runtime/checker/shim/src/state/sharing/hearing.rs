@@ -63,8 +63,15 @@ pub struct Heard {
 /// A hooked call of the program starts.
 #[inline]
 pub fn enter_call(name: &str) {
+    if name.starts_with('M') || is_sharing() {
+        note_call(name);
+    }
+}
+
+#[inline(never)]
+fn note_call(name: &str) {
     let is_in = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
-    if name.starts_with('M') && is_in(&TELLING_UNSEEN) {
+    if is_in(&TELLING_UNSEEN) {
         HEARS_UNSEEN.store(true, SeqCst);
     }
     if !is_sharing() {
@@ -78,9 +85,14 @@ pub fn enter_call(name: &str) {
 #[inline]
 pub fn leave_call(name: &str) {
     if is_sharing() && name.starts_with("MPI") {
-        hear();
-        state::with(State::guard_windows);
+        leave_mpi();
     }
+}
+
+#[inline(never)]
+fn leave_mpi() {
+    hear();
+    state::with(State::guard_windows);
 }
 
 /// The present call is a meeting. One barrier may be that of several windows.

@@ -45,6 +45,7 @@ const NO_LEDGER: &str = "the list of work on shared memory cannot be kept in the
 /// A process lists no more operations, and no more accesses, than this.
 const MOST_LISTED: usize = 256;
 
+#[unsafe(link_section = ".data.often")]
 static IS_SHARING: AtomicBool = AtomicBool::new(false);
 static LISTING: Allowance = Allowance::new();
 
