@@ -46,6 +46,11 @@ impl MachineCode {
         Some(Self { accesses: flow::accesses(&instructions), is_well_known: params <= HOPPER_PARAMS })
     }
 
+    /// Whether the word at this offset of the packed arguments has any bearing on the [uses](Self::uses).
+    pub fn may_use(&self, offset: usize) -> bool {
+        self.accesses.iter().any(|(_, offsets)| offsets.is_empty() || offsets.contains(&(offset as u16)))
+    }
+
     /// The uses of those words of the packed arguments that `is_pointer` takes.
     pub fn uses(&self, params: &[u8], is_pointer: impl Fn(u64) -> bool) -> SmallVec<[PointerUse; 8]> {
         let pointer = |offset: usize| read_param(params, offset, 8).filter(|&word| is_pointer(word));

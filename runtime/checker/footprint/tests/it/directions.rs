@@ -34,7 +34,11 @@ fn each_pointer_has_the_direction_of_its_name() {
         let cubin = inflight_testkit::cubin(SOURCE, architecture);
         for (name, rest) in SOURCE.split("\nKERNEL ").skip(1).filter_map(|kernel| kernel.split_once('(')) {
             let (params, expected) = launch(rest.split_once(')').unwrap().0);
-            let uses = MachineCode::of(&cubin, name).unwrap().uses(&params, is_pointer);
+            let code = MachineCode::of(&cubin, name).unwrap();
+            let uses = code.uses(&params, is_pointer);
+            let used: Vec<_> =
+                (0..params.len()).map(|at| if code.may_use(at / 8 * 8) { params[at] } else { 0 }).collect();
+            assert_eq!(code.uses(&used, is_pointer), uses, "`{name}` for sm_{architecture}");
             let found: Vec<_> = uses.iter().map(|it| (it.address, it.mode)).collect();
             assert_eq!(found, expected, "`{name}` for sm_{architecture}");
             let are_sure = uses.iter().all(|it| it.is_sure);

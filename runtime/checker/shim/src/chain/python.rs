@@ -4,6 +4,7 @@
 //! thread's own frames do not change while it is in a hook, so they are read directly.
 
 use std::{
+    cell::Cell,
     ffi::{CStr, c_char, c_int},
     hash::Hasher,
     iter,
@@ -14,7 +15,7 @@ use inflight_protocol::log::Frame;
 use rustc_hash::FxHasher;
 
 use super::object::Place;
-use crate::loader::real_dlsym;
+use crate::{loader::real_dlsym, prefetch};
 
 const MAX_FRAMES: usize = 96;
 
@@ -79,21 +80,26 @@ impl Python {
         }
     }
 
-    /// The code object and the instruction of each of this thread's frames, innermost first. Some have another object.
-    fn stack(&self) -> impl Iterator<Item = (usize, usize)> {
-        /// The low bits of a reference may be tags.
-        const ADDRESS: usize = !7;
-        let Layout { current, code, previous, instruction, .. } = *self.layout;
-        // SAFETY: the layout is this version's, and the thread's frames keep their code alive.
+    /// This thread's frames, innermost first.
+    fn frames(&self) -> impl Iterator<Item = usize> {
+        let Layout { current, previous, .. } = *self.layout;
+        // SAFETY: the layout is this version's.
         unsafe {
             let follow = |object, offset| Some(field(object, offset)).filter(|&next| next != 0);
             let state = ((self.is_running)() != 0).then(|| (self.thread_state)()).filter(|&state| state != 0);
             let first =
                 state.and_then(|state| current.iter().try_fold(state, |object, &offset| follow(object, offset)));
-            iter::successors(first, move |&frame| follow(frame, previous))
-                .map(move |frame| (field(frame, code) & ADDRESS, field(frame, instruction)))
-                .take(MAX_FRAMES)
+            iter::successors(first, move |&frame| follow(frame, previous)).take(MAX_FRAMES)
         }
+    }
+
+    /// The code object and the instruction of each frame. Some have another object.
+    fn stack(&self) -> impl Iterator<Item = (usize, usize)> {
+        /// The low bits of a reference may be tags.
+        const ADDRESS: usize = !7;
+        let Layout { code, instruction, .. } = *self.layout;
+        // SAFETY: the layout is this version's, and the thread's frames keep their code alive.
+        self.frames().map(move |frame| unsafe { (field(frame, code) & ADDRESS, field(frame, instruction)) })
     }
 
     /// # Safety
@@ -118,8 +124,23 @@ impl Python {
 /// Tells this thread's Python stack from others.
 #[inline]
 pub fn key() -> u64 {
-    let mut hasher = FxHasher::default();
-    PYTHON.iter().flat_map(Python::stack).for_each(|(_, instruction)| hasher.write_usize(instruction));
+    thread_local!(static LAST: [Cell<usize>; MAX_FRAMES + 1] = const { [const { Cell::new(0) }; _] });
+    let (Some(python), mut hasher) = (&*PYTHON, FxHasher::default()) else { return 0 };
+    let Layout { previous, instruction, .. } = *python.layout;
+    LAST.with(|last| {
+        // Each frame leads to the next, so they would be fetched one by one. Most are where they were last time.
+        for frame in last.iter().map(Cell::get).take_while(|&frame| frame != 0) {
+            [previous, instruction].into_iter().for_each(|offset| prefetch((frame + offset) as *const u8));
+        }
+        let mut count = 0;
+        for frame in python.frames() {
+            // SAFETY: the layout is this version's.
+            hasher.write_usize(unsafe { field(frame, instruction) });
+            last[count].set(frame);
+            count += 1;
+        }
+        last[count].set(0);
+    });
     hasher.finish()
 }
 

@@ -1,6 +1,6 @@
 //! Kernel launches.
 
-use std::{cell::RefCell, collections::hash_map::Entry as Slot, ops::Range, sync::Arc};
+use std::{cell::RefCell, collections::hash_map::Entry as Slot, ptr, sync::Arc};
 
 use inflight_effects::{Arg, On};
 use inflight_footprint::Launch;
@@ -75,14 +75,10 @@ thread_local!(static RECENT: RefCell<Recent> = RefCell::default());
 struct Recent {
     /// The value of [`kernels::changes`] that the launches are good for.
     changes: u64,
-    launches: FxHashMap<(ChainId, Word), Known>,
-}
-
-/// It is small, so that many stay cached.
-struct Known {
-    /// The kernel, if a guess from the arguments is all that there is to a launch.
-    guessed: Option<Arc<Opaque>>,
-    last: Box<Remembered>,
+    launches: FxHashMap<(ChainId, Word), Remembered>,
+    /// By chain, a launch of it that is [only a guess](Remembered::guessed). Chains come again in the order of their
+    /// numbers, so this is far more often cached than the rest.
+    guessed: Vec<Option<(Word, Arc<Opaque>)>>,
 }
 
 /// One call of a function that launches.
@@ -105,6 +101,8 @@ struct Remembered {
     /// Whether the same launch is sure to touch the same bytes. A guess depends on the allocations too.
     is_exact: bool,
     series: Option<Series>,
+    /// The kernel, if a guess from the arguments is all that there is to a launch.
+    guessed: Option<Arc<Opaque>>,
 }
 
 #[inline(never)]
@@ -120,9 +118,11 @@ pub fn launch(entry: &Entry, function: Word, params: Arg) -> Option<()> {
     let launch = Launching { entry, function, config, attributes, given, origin, queue };
     let in_short = |recent: &RefCell<Recent>| {
         let recent = recent.try_borrow().ok().filter(|recent| recent.changes == kernels::changes())?;
-        match recent.launches.get(&(origin.chain, function))? {
-            Known { guessed: Some(kernel), .. } => launch.in_batch(kernel),
-            Known { last, .. } => last.is_repeated(&launch).then_some(()),
+        let slot =
+            recent.guessed.get(origin.chain as usize).inspect(|&slot| prefetch(ptr::from_ref(slot).wrapping_add(4)));
+        match slot {
+            Some(Some((last, kernel))) if *last == function => launch.in_batch(kernel),
+            _ => recent.launches.get(&(origin.chain, function))?.launch_again(&launch),
         }
     };
     if launch.attributes.order_nothing() && RECENT.try_with(in_short) == Ok(Some(())) {
@@ -137,24 +137,34 @@ impl Launching<'_> {
     fn in_batch(&self, kernel: &Arc<Opaque>) -> Option<()> {
         let Self { entry, given, origin: Origin { chain, .. }, queue, .. } = *self;
         // The kernel and the count of its references arrive while the driver works.
-        [-16, 48].into_iter().for_each(|offset| prefetch(Arc::as_ptr(kernel).wrapping_byte_offset(offset)));
+        [-16, 48, 112].into_iter().for_each(|offset| prefetch(Arc::as_ptr(kernel).wrapping_byte_offset(offset)));
         (batch::admits(chain, queue) && entry.succeeds()).then_some(())?;
-        batch::add_launch(chain, queue, kernel, |packed| fill(entry, kernel.params(), given, packed))
+        // SAFETY: the launch has succeeded.
+        unsafe { batch::add_launch(chain, queue, kernel, given) }
     }
 
     #[inline(never)]
     fn in_full(&self) -> Option<()> {
         let remembering = |recent: &RefCell<Recent>| {
-            let Recent { changes, launches } = &mut *recent.try_borrow_mut().ok()?;
+            let Recent { changes, launches, guessed } = &mut *recent.try_borrow_mut().ok()?;
             let now = kernels::changes();
             if std::mem::replace(changes, now) != now || launches.len() > MOST_REMEMBERED {
                 launches.clear();
+                guessed.clear();
             }
-            let known = match launches.entry((self.origin.chain, self.function)) {
-                Slot::Occupied(known) => Some(known.into_mut()),
-                Slot::Vacant(slot) => self.first().map(|known| slot.insert(known)),
+            let last = match launches.entry((self.origin.chain, self.function)) {
+                Slot::Occupied(known) => known.into_mut(),
+                Slot::Vacant(slot) => match self.first() {
+                    Some(new) => slot.insert(new),
+                    None => return Some(None),
+                },
             };
-            Some(known.and_then(|known| launch_like(self, known)))
+            let (launched, index) = (launch_like(self, last), self.origin.chain as usize);
+            if let Some(kernel) = &last.guessed {
+                guessed.resize(guessed.len().max(index + 1), None);
+                guessed[index] = Some((self.function, kernel.clone()));
+            }
+            Some(launched)
         };
         // A thread may launch as it ends, or from a host function that the simulator runs within a launch.
         let remembered = RECENT.try_with(remembering).ok().flatten();
@@ -164,10 +174,10 @@ impl Launching<'_> {
     /// `None` if the arguments make no sense for the kernel.
     #[cold]
     #[inline(never)]
-    fn first(&self) -> Option<Known> {
+    fn first(&self) -> Option<Remembered> {
         let kernel = kernels::launched(self.function, self.origin.chain)?;
         match arguments::judge(&kernel, self.origin.chain, [self.config.grid, self.config.block], self.given) {
-            Verdict::Fit => return Some(Known { guessed: None, last: Remembered::new(kernel).into() }),
+            Verdict::Fit => return Some(Remembered::new(kernel)),
             Verdict::Senseless => {}
             Verdict::Unreadable => _ = self.entry.answer(INVALID_VALUE),
         }
@@ -176,7 +186,7 @@ impl Launching<'_> {
 }
 
 #[inline(never)]
-fn launch_like(launch: &Launching, Known { guessed, last }: &mut Known) -> Option<()> {
+fn launch_like(launch: &Launching, last: &mut Remembered) -> Option<()> {
     let Launching { entry, config, given, queue, .. } = *launch;
     if state::sharing::is_sharing() && last.kernel.may_poll() {
         state::with(|state| state.stop_sharing("a kernel may wait for a flag in memory"));
@@ -194,7 +204,7 @@ fn launch_like(launch: &Launching, Known { guessed, last }: &mut Known) -> Optio
         let is_foreseen = !is_observed || !crate::options()?.provoke || last.is_exact;
         add_flags(entry, &last.kernel, [config.grid, config.block], given, is_foreseen);
     }
-    let Remembered { kernel, accesses, is_exact, series, .. } = &mut **last;
+    let Remembered { kernel, accesses, is_exact, series, guessed, .. } = last;
     let origin = Origin { what: kernel.name, ..launch.origin };
     let early = || {
         let (mut packed, mut accesses) = (SmallVec::new(), Vec::new());
@@ -220,8 +230,8 @@ fn launch_like(launch: &Launching, Known { guessed, last }: &mut Known) -> Optio
         }
         *guessed = opaque.filter(|_| kernel.flags().is_none() && !kernel.triggers_dependents()).cloned();
         let add = |state: &mut State| {
-            let (mut guesses, block_at) = (SmallVec::<[Access; 8]>::new(), |address| state.outline_at(address));
-            opaque.inspect(|opaque| opaque.for_each_access(block_at, &packed, |access| guesses.push(access)));
+            let (mut guesses, reach_of) = (SmallVec::<[Access; 8]>::new(), |address| state.reach_of(address));
+            opaque.inspect(|opaque| opaque.for_each_access(reach_of, &packed, |access| guesses.push(access)));
             let (op, joined) = state.launch(origin, queue, if opaque.is_some() { &guesses } else { accesses }).unzip();
             *series = joined.flatten().filter(|_| *is_exact && !provoke::is_on());
             op.iter().filter(|_| guessed.is_some()).for_each(|op| state.open_batch(op, queue));
@@ -270,13 +280,22 @@ fn add_flags(
 
 impl Remembered {
     fn new(kernel: Arc<Kernel>) -> Self {
-        let (shape, params, accesses, is_exact, series) = Default::default();
-        Self { kernel, shape, params, accesses, is_exact, series }
+        let (shape, params, accesses, is_exact, series, guessed) = Default::default();
+        Self { kernel, shape, params, accesses, is_exact, series, guessed }
+    }
+
+    /// `None` unless a batch has taken the launch, or it is left out of its series.
+    #[inline(never)]
+    #[unsafe(link_section = ".text.often")]
+    fn launch_again(&self, launch: &Launching) -> Option<()> {
+        match &self.guessed {
+            Some(kernel) => launch.in_batch(kernel),
+            None => self.is_repeated(launch).then_some(()),
+        }
     }
 
     /// Whether the launch is this one again, in the same series.
-    #[inline(never)]
-    #[unsafe(link_section = ".text.often")]
+    #[inline]
     fn is_repeated(&self, &Launching { entry, ref config, given, queue, .. }: &Launching) -> bool {
         let is_same = |start: Word, own: &[u8]| {
             // SAFETY: the driver is about to read these bytes too.
@@ -333,16 +352,11 @@ fn pack(entry: &Entry, kernel: &Kernel, given: Given, packed: &mut Packed) -> Op
     let size = kernel.packed_size();
     *packed =
         if size <= INLINE_BYTES { Packed::from_buf_and_len([0; INLINE_BYTES], size) } else { vec![0; size].into() };
-    fill(entry, kernel.params().iter().cloned(), given, packed)
-}
-
-#[inline(always)]
-fn fill(entry: &Entry, params: impl Iterator<Item = Range<usize>>, given: Given, packed: &mut [u8]) -> Option<()> {
     // SAFETY: the driver reads these bytes too, in this call.
     let bytes = |start, len| unsafe { bytes(start, len) };
     match given {
         Given::List(list) => {
-            for (index, place) in params.enumerate() {
+            for (index, place) in kernel.params().iter().enumerate() {
                 packed[place.clone()].copy_from_slice(bytes(entry.read_at(list, index)?, place.len())?);
             }
         }

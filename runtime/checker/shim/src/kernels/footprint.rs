@@ -13,7 +13,8 @@ use smallvec::SmallVec;
 
 use super::{Kernel, Module, dependent, observer, opaque::Opaque};
 use crate::{
-    lock, log, state,
+    lock, log,
+    state::{self, Reach},
     table::{Symbol, Word, symbol},
 };
 
@@ -111,7 +112,7 @@ impl Kernel {
 
     pub fn for_each_access(&self, launch: &Launch, each: impl FnMut(Access)) {
         if let Some(opaque) = self.opaque() {
-            state::with(|state| opaque.for_each_access(|address| state.outline_at(address), launch.params, each));
+            state::with(|state| opaque.for_each_access(|address| state.reach_of(address), launch.params, each));
         } else if let Some(analysis) = self.analysis() {
             self.analyze(analysis, launch, each);
         }
@@ -166,11 +167,11 @@ fn reach_of(kernel: &'static str, address: u64) -> Option<Span> {
     const POOLED: &str =
         "its ranges depend on data, and in a caching allocator's memory only their first byte is checked";
     let reach = |state: &mut state::State| {
-        let block = state.outline_at(address)?;
-        if block.is_pool && !observer::is_attached() {
+        let Reach { span, is_pool, .. } = state.reach_of(address)?;
+        if is_pool && !observer::is_attached() {
             state.note(kernel, POOLED);
         }
-        Some(block.reach(address))
+        Some(span)
     };
     POINTERS.contains(&address).then(|| state::with(reach))??
 }

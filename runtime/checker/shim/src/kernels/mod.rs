@@ -10,6 +10,7 @@ mod image;
 mod nvrtc;
 pub mod observer;
 mod opaque;
+mod words;
 
 use std::{
     collections::BTreeSet,

@@ -1,18 +1,16 @@
 //! The accesses of a kernel without PTX. Its machine code tells the direction of each pointer, but not how far it reaches.
 
-use std::ops::Range;
-
 use inflight_footprint::{MachineCode, PointerUse};
 use inflight_order::{Access, Memory, Mode};
-use smallvec::SmallVec;
 
 use super::{
     Kernel,
     footprint::{POINTERS, mode_of},
+    words::Words,
 };
 use crate::{
     log,
-    state::Outline,
+    state::Reach,
     table::{Word, symbol},
 };
 
@@ -30,7 +28,8 @@ const CAPABILITY: [Word; 2] = [Word(75), Word(76)];
 pub struct Opaque {
     /// As in its [`Kernel`], which is seldom cached.
     pub name: &'static str,
-    params: SmallVec<[Range<u16>; 16]>,
+    /// Those of the arguments that its accesses depend on.
+    pub words: Words,
     code: Option<MachineCode>,
     is_frameworks: bool,
 }
@@ -42,44 +41,34 @@ impl Opaque {
         let (symbol, cubin) =
             (kernel.symbol.to_string_lossy(), kernel.module.as_ref().and_then(|it| it.code.cubin(architecture)));
         let is_frameworks = FRAMEWORKS.iter().any(|prefix| symbol.starts_with(prefix));
-        let params = kernel.params().iter().map(|place| place.start as u16..place.end as u16).collect();
         let code = cubin.and_then(|cubin| MachineCode::of(cubin, &symbol));
-        Self { name: kernel.name, params, code, is_frameworks }
+        let words = Words::of(kernel.params(), |offset| code.as_ref().is_none_or(|code| code.may_use(offset)));
+        Self { name: kernel.name, words, code, is_frameworks }
     }
 
-    #[inline]
-    pub fn params(&self) -> impl Iterator<Item = Range<usize>> {
-        self.params.iter().map(|place| place.start.into()..place.end.into())
-    }
-
-    #[inline]
-    pub fn packed_size(&self) -> usize {
-        self.params.last().map_or(0, |last| last.end.into())
-    }
-
-    /// `block_at` finds the allocations of the launch's time.
+    /// `reach_of` knows the allocations of the launch's time.
     pub fn for_each_access(
         &self,
-        block_at: impl Fn(u64) -> Option<Outline>,
+        reach_of: impl Fn(u64) -> Option<Reach>,
         params: &[u8],
         mut each: impl FnMut(Access),
     ) {
-        let block = |address| POINTERS.contains(&address).then(|| block_at(address)).flatten();
+        let reach = |address| POINTERS.contains(&address).then(|| reach_of(address)).flatten();
         let unknown = |&word| PointerUse { address: u64::from_ne_bytes(word), mode: None, is_sure: false };
         let uses = match &self.code {
-            Some(code) => code.uses(params, |address| block(address).is_some()),
+            Some(code) => code.uses(params, |address| reach(address).is_some()),
             None => params.as_chunks().0.iter().map(unknown).collect(),
         };
         for &PointerUse { address, mode, is_sure } in &uses {
-            let Some(block) = block(address) else { continue };
+            let Some(Reach { span, memory, is_pool }) = reach(address) else { continue };
             // The unused parts of a structure hold what lay on the stack, and a framework's tensors are on the device.
-            if self.is_frameworks && !is_sure && matches!(block.memory, Memory::Pinned | Memory::Registered) {
+            if self.is_frameworks && !is_sure && matches!(memory, Memory::Pinned | Memory::Registered) {
                 continue;
             }
-            let is_exact = is_sure && self.is_frameworks && block.is_pool;
+            let is_exact = is_sure && self.is_frameworks && is_pool;
             // Like atomics, two uses of unknown direction race with all others but not with each other.
             let (mode, guess) = mode.map_or((Mode::Atomic, ANYTHING), |mode| (mode_of(mode), ANYWHERE));
-            each(Access { span: block.reach(address), mode, guess: Some(guess).filter(|_| !is_exact) });
+            each(Access { span, mode, guess: Some(guess).filter(|_| !is_exact) });
         }
     }
 }

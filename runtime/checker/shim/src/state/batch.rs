@@ -14,13 +14,17 @@ use inflight_order::{Access, Followers};
 use inflight_protocol::log::ChainId;
 
 use super::{Op, Origin, Queue, State, atlas::Atlas, noted::Noted, sharing, work};
-use crate::{driver::Due, kernels::Opaque, lock, this_thread, threads};
+use crate::{
+    driver::Due,
+    kernels::{Opaque, arguments::Given},
+    lock, this_thread, threads,
+};
 
 /// A batch is full at this [size](Followers::size).
 const FULL: usize = 1 << 12;
 
 #[unsafe(link_section = ".data.often")]
-static BATCH: Mutex<Batch> = Mutex::new(Batch { leader: None, noted: None, packed: Vec::new() });
+static BATCH: Mutex<Batch> = Mutex::new(Batch { leader: None, noted: None });
 
 #[unsafe(link_section = ".data.often")]
 static GATE: Gate = Gate { stream: AtomicU64::new(SHUT), thread: AtomicUsize::new(0) };
@@ -36,8 +40,6 @@ struct Batch {
     /// What its work follows. `None` while it takes none.
     leader: Option<(Arc<Op>, Queue)>,
     noted: Option<Noted>,
-    /// Room for the arguments of a launch.
-    packed: Vec<u8>,
 }
 
 /// Whether work from this chain may be queued ahead of the model. It then goes into the batch, or else to the model at once.
@@ -62,19 +64,15 @@ pub fn add(origin: Origin, queue: Queue, accesses: &[Access]) -> Option<()> {
     with_room(queue)?.noted.as_mut()?.add(origin, accesses)
 }
 
-/// The same for a kernel without PTX, whose arguments `pack` fills in.
-#[inline]
-pub fn add_launch(
-    chain: ChainId,
-    queue: Queue,
-    kernel: &Arc<Opaque>,
-    pack: impl FnOnce(&mut [u8]) -> Option<()>,
-) -> Option<()> {
-    let Batch { noted, packed, .. } = &mut *with_room(queue)?;
-    packed.clear();
-    packed.resize(kernel.packed_size(), 0);
-    pack(packed)?;
-    noted.as_mut()?.add_launch(Origin { chain, what: kernel.name }, kernel, packed)
+/// The same for a kernel without PTX.
+///
+/// # Safety
+/// The driver has just read `given` for this kernel.
+#[inline(never)]
+#[unsafe(link_section = ".text.often")]
+pub unsafe fn add_launch(chain: ChainId, queue: Queue, kernel: &Arc<Opaque>, given: Given) -> Option<()> {
+    // SAFETY: the caller's promise.
+    unsafe { with_room(queue)?.noted.as_mut()?.add_launch(chain, kernel, given) }
 }
 
 /// How long the allocations have stayed the same.
@@ -123,7 +121,7 @@ impl State {
 
     #[inline(never)]
     fn take_in(&mut self) -> Option<()> {
-        let Batch { leader, noted, .. } = &mut *lock(&BATCH);
+        let Batch { leader, noted } = &mut *lock(&BATCH);
         let (leader, queue) = leader.take()?;
         let noted = Arc::new(noted.as_mut().filter(|noted| noted.count() > 0)?.take());
         self.history.batch(self.order.now() + 1, queue.lane, noted.clone());

@@ -2,14 +2,33 @@
 
 use std::{ops::Range, sync::Arc};
 
-use inflight_order::{Context, Memory};
+use inflight_order::{Context, Memory, Span};
 
-use super::{Op, Outline, State};
+use super::{Op, State};
 use crate::{bounds, guard};
 
+/// What a kernel may touch through a pointer.
+pub struct Reach {
+    pub span: Span,
+    pub memory: Memory,
+    /// Whether a caching allocator made the block.
+    pub is_pool: bool,
+}
+
+impl Reach {
+    /// It is the whole block. But a caching allocator's holds many buffers, and only the first byte of this one is known.
+    #[inline]
+    pub(super) fn of(address: u64, block: &Range<u64>, memory: Memory, is_pool: bool) -> Self {
+        let span = if is_pool { Span::new(address, 1) } else { Span::new(block.start, block.end - block.start) };
+        Self { span, memory, is_pool }
+    }
+}
+
 impl State {
-    pub fn outline_at(&self, address: u64) -> Option<Outline> {
-        self.order.block(address).map(Outline::of)
+    #[inline]
+    pub fn reach_of(&self, address: u64) -> Option<Reach> {
+        let block = self.order.block(address)?;
+        Some(Reach::of(address, &block.range, block.memory, block.allocated.data.is_pool))
     }
 
     /// `pages` are those of a host-visible block that may be protected.

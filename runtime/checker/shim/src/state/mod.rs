@@ -29,7 +29,7 @@ use inflight_protocol::{
 use smallvec::SmallVec;
 
 pub use self::{
-    atlas::Outline,
+    blocks::Reach,
     graphs::{Graph, Kept, Work},
     history::{Awaited, History},
     messages::Request,

@@ -6,9 +6,13 @@
 use std::{ops::Range, sync::Arc};
 
 use inflight_order::{Access, Followers, Placed, Site, Span};
+use inflight_protocol::log::ChainId;
 
 use super::{Info, Origin, atlas::Atlas};
-use crate::{kernels::Opaque, prefetch};
+use crate::{
+    kernels::{Opaque, arguments::Given},
+    prefetch,
+};
 
 pub struct Noted {
     atlas: Arc<Atlas>,
@@ -60,20 +64,23 @@ impl Noted {
         Some(())
     }
 
-    /// `None` if a word of the arguments points to memory that is freed, or visible to the host.
-    #[inline(never)]
-    #[unsafe(link_section = ".text.often")]
-    pub fn add_launch(&mut self, origin: Origin, kernel: &Arc<Opaque>, packed: &[u8]) -> Option<()> {
-        let (atlas, first) = (&*self.atlas, self.pointers.len());
-        for (index, &word) in packed.as_chunks().0.iter().enumerate() {
-            let address = u64::from_ne_bytes(word);
-            let Some(may_be_pointer) = atlas.may_be_private(address) else {
-                self.pointers.truncate(first);
-                return None;
-            };
-            if may_be_pointer {
-                self.pointers.push(Pointer { address, index: index as u16 });
+    /// `None` if an argument points to memory that is freed, or visible to the host.
+    ///
+    /// # Safety
+    /// The driver has just read `given` for this kernel.
+    #[inline]
+    pub unsafe fn add_launch(&mut self, chain: ChainId, kernel: &Arc<Opaque>, given: Given) -> Option<()> {
+        let (atlas, first, origin) = (&*self.atlas, self.pointers.len(), Origin { chain, what: kernel.name });
+        let note = |index, address| {
+            if atlas.may_be_private(address)? {
+                self.pointers.push(Pointer { address, index });
             }
+            Some(())
+        };
+        // SAFETY: the caller's promise.
+        if unsafe { kernel.words.read(given, note) }.is_none() {
+            self.pointers.truncate(first);
+            return None;
         }
         prepare(&self.pointers);
         self.push(Work { origin, kernel: Some(kernel.clone()), part: first as u32..self.pointers.len() as u32 });
@@ -102,7 +109,7 @@ impl Noted {
         let pointers = work.part(&self.pointers);
         let mut packed = vec![[0; 8]; pointers.last().map_or(0, |last| usize::from(last.index) + 1)];
         pointers.iter().for_each(|&Pointer { address, index }| packed[usize::from(index)] = address.to_ne_bytes());
-        kernel.for_each_access(|address| self.atlas.at(address).cloned(), packed.as_flattened(), each);
+        kernel.for_each_access(|address| self.atlas.reach_of(address), packed.as_flattened(), each);
     }
 }
 
@@ -136,7 +143,7 @@ impl Followers<Info> for Noted {
     }
 
     fn for_each(&self, leader: &Info, each: &mut dyn FnMut(Site, Info, &[Placed])) {
-        let generation = |access: Access| self.atlas.at(access.span.start()).map_or(0, |block| block.generation);
+        let generation = |access: Access| self.atlas.generation_at(access.span.start());
         let mut placed = Vec::new();
         for work in &self.work {
             placed.clear();

@@ -20,8 +20,9 @@ static LOOKED_UP: Mutex<BTreeMap<CString, usize>> = Mutex::new(BTreeMap::new());
 
 /// A function of the program's libraries, found at its first use.
 pub struct Symbol {
-    /// Ends in a NUL.
     name: &'static str,
+    /// The same with a NUL.
+    c_name: &'static str,
     address: AtomicPtr<c_void>,
     row: OnceLock<&'static Row>,
 }
@@ -30,8 +31,13 @@ impl Symbol {
     /// What a call returns if its library lacks the function. It is an error code in every hooked library.
     pub const MISSING: c_int = 13;
 
-    pub const fn new(name: &'static str) -> Self {
-        Self { name, address: AtomicPtr::new(ptr::null_mut()), row: OnceLock::new() }
+    pub const fn new(c_name: &'static str) -> Self {
+        Self {
+            name: c_name.split_at(c_name.len() - 1).0,
+            c_name,
+            address: AtomicPtr::new(ptr::null_mut()),
+            row: OnceLock::new(),
+        }
     }
 
     pub const fn named(name: &'static CStr) -> Self {
@@ -42,7 +48,7 @@ impl Symbol {
     }
 
     pub fn name(&self) -> &'static str {
-        &self.name[..self.name.len() - 1]
+        self.name
     }
 
     /// The row of a hooked function.
@@ -51,14 +57,18 @@ impl Symbol {
     }
 
     pub fn address(&self) -> Option<NonNull<c_void>> {
-        NonNull::new(self.address.load(Ordering::Relaxed)).or_else(|| {
-            let name = CStr::from_bytes_with_nul(self.name.as_bytes()).ok()?;
-            let found = find(name)?;
-            // A second copy of the library must not get the hook that leads to the first.
-            remember(name, found);
-            self.address.store(found.as_ptr(), Ordering::Relaxed);
-            Some(found)
-        })
+        NonNull::new(self.address.load(Ordering::Relaxed)).or_else(|| self.search())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn search(&self) -> Option<NonNull<c_void>> {
+        let name = CStr::from_bytes_with_nul(self.c_name.as_bytes()).ok()?;
+        let found = find(name)?;
+        // A second copy of the library must not get the hook that leads to the first.
+        remember(name, found);
+        self.address.store(found.as_ptr(), Ordering::Relaxed);
+        Some(found)
     }
 
     /// The function, for arguments that are not words.
