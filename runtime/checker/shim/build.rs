@@ -41,7 +41,9 @@ fn hooks<'a>(rows: impl Iterator<Item = &'a Row>) -> Result<String, Box<dyn Erro
             let typed = parameters.iter().map(|it| format!("{}: {}", it.name, it.float.unwrap_or("Word")));
             writeln!(text, "export_typed!({name:?} ({}));", typed.collect::<Vec<_>>().join(", "))?;
         } else {
-            writeln!(text, "export!([{name:?}] ({names}) => run);")?;
+            // cuBLAS is asked for the stream of a handle.
+            let is_passed = row.api == Api::Blas && matches!(row.action, Action::SetStream { .. } | Action::Internal);
+            writeln!(text, "export!([{name:?}] ({names}) => {});", if is_passed { "pass" } else { "run" })?;
         }
     }
     if !late.is_empty() {

@@ -1,4 +1,6 @@
 // Work that cannot race as it is queued, which reaches the model in batches. These run on `stub.c`.
+#include <pthread.h>
+
 #include "driver.h"
 
 int cuModuleLoad(Handle *, const char *), cuLaunchKernel(Handle, int, int, int, int, int, int, int, Handle, void **, void **);
@@ -60,6 +62,22 @@ static void a_launch_on_freed_memory_is_not_batched(void) {
     REPEAT(b, guess(function, memory)); //~ freed_in_flight
 }
 
+static void *fill_many(void *last) {
+    REPEAT(last, fill(memory, stream));
+    return NULL;
+}
+
+// The second thread adds to a batch of the first.
+static void threads_share_a_batch(void) {
+    for (int turn = 0; turn < 2; turn++) {
+        pthread_t thread;
+        fill_many(a);
+        OK(pthread_create(&thread, NULL, fill_many, turn ? b : a)), OK(pthread_join(thread, NULL));
+    }
+    CURE(cuStreamSynchronize(stream));
+    fill(b, other); //~ cross_stream_race
+}
+
 static void pinned_memory_is_guarded_at_once(void) {
     char *host = pinned();
     REPEAT(host, fill(memory, stream));
@@ -87,6 +105,7 @@ static const Scenario ALL[] = {
     SCENARIO(pinned_memory_is_guarded_at_once),
     SCENARIO(freed_memory_is_not_batched),
     SCENARIO(a_launch_on_freed_memory_is_not_batched),
+    SCENARIO(threads_share_a_batch),
 };
 
 int main(int argc, char **argv) { return run(argc, argv, ALL, sizeof ALL); }

@@ -41,7 +41,7 @@ use crate::{
     fault::{self, contain},
     mpi::nccl_waits,
     state::{self, Action, Op, Origin, Queue, Snapshot, State, batch},
-    table::{Arguments, Symbol, Word, symbol},
+    table::{Arguments, Repeatable, Symbol, Word, symbol},
 };
 
 const SUCCESS: i32 = 0;
@@ -116,6 +116,11 @@ impl Entry<'_> {
     pub fn evaluate(&self) -> Arguments<'_> {
         // SAFETY: see the type.
         unsafe { Arguments::new(self.row(), self.arguments) }
+    }
+
+    pub fn repeatable(&self) -> Repeatable<'_> {
+        // SAFETY: see the type.
+        unsafe { Repeatable::new(self.row(), self.arguments, false) }
     }
 
     /// The stream argument; null for a call without one.

@@ -9,7 +9,7 @@ use crate::{
     call::{self, Call},
     fault::contain,
     lock,
-    table::{Arguments, Library, Symbol, Word, symbol},
+    table::{Arguments, Symbol, Word, symbol},
 };
 
 /// The same in cuBLAS and cuSPARSE.
@@ -44,10 +44,8 @@ impl Handle {
             Some(Self { stream: stream.ask(handle)?, pointer_mode: pointer_mode.map_or(Some(0), |it| it.ask(handle))? })
         }
     }
-}
 
-impl Library for Handle {
-    fn has_scalars_on_device(&self) -> bool {
+    pub fn has_scalars_on_device(&self) -> bool {
         self.pointer_mode == POINTER_MODE_DEVICE
     }
 }

@@ -11,7 +11,6 @@ mod fft;
 mod handles;
 mod nccl;
 mod operation;
-mod repeats;
 mod sparse;
 
 use inflight_effects::{Action, Api, Blocking, On, Row};
@@ -20,7 +19,7 @@ use self::{handles::Handle, operation::Operation};
 use crate::{
     call::Call,
     log,
-    table::{Arguments, Library, Symbol, Word, export, symbol},
+    table::{Arguments, Repeatable, Symbol, Word, export, symbol},
 };
 
 /// Exports the hook of a function that takes floating-point numbers, or gives more than an `int`.
@@ -56,6 +55,18 @@ unsafe fn run(function: &'static Symbol, words: &[Word]) -> i32 {
     unsafe { perform(function, words, &|| function.call(words)) }
 }
 
+/// For a call that changes nothing which the shim keeps. Frameworks make some before each product.
+///
+/// # Safety
+/// `words` are the program's for `function`.
+#[inline(never)]
+#[unsafe(link_section = ".text.often")]
+unsafe fn pass(function: &'static Symbol, words: &[Word]) -> i32 {
+    let _call = Call::enter(function.name());
+    // SAFETY: the caller's promise.
+    crate::call::library(|| unsafe { function.call(words) })
+}
+
 /// # Safety
 /// `words` are the program's for `function`, and `forward` passes them on.
 #[unsafe(link_section = ".text.often")]
@@ -69,11 +80,6 @@ unsafe fn perform(function: &'static Symbol, words: &[Word], forward: &dyn Fn() 
             }
             (Action::Compute | Action::Copy { .. }, _) => {
                 Operation::perform(function, forward, |call| describe(call, row, words))
-            }
-            // cuBLAS is asked for a handle's stream. Frameworks make these calls before each product.
-            (Action::Internal | Action::SetStream { .. }, _) if row.api == Api::Blas => {
-                let _call = Call::enter(function.name());
-                crate::call::library(forward)
             }
             (Action::GroupStart, _) => {
                 nccl::start_group();
@@ -105,7 +111,12 @@ unsafe fn describe(call: &Call, row: &'static Row, words: &[Word]) -> Option<Ope
             _ if row.action != Action::Compute => Some(copies::copy(call, &arguments)),
             On::Handle(handle) => {
                 let handle = Handle::of(row.api, arguments[handle])?;
-                let mut operation = repeats::describe(call, row, words, &handle);
+                let repeatable = Repeatable::new(row, words, handle.has_scalars_on_device());
+                let evaluate = |it: &Arguments| Operation::on(handle.stream).with_row(call, it).with_scratch(it);
+                let mut operation = match repeatable.recall() {
+                    Some(accesses) => Operation::with(handle.stream, accesses),
+                    None => repeatable.evaluate(evaluate, Operation::all_accesses),
+                };
                 operation.blocks = row.blocking == Blocking::UnlessScalarsOnDevice && !handle.has_scalars_on_device();
                 Some(operation)
             }

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use inflight_effects::{Action, Batch, Descriptor, Extent, Operand};
 use inflight_order::{Access, Mode, Span};
-use smallvec::SmallVec;
 
 use super::{dnn, fft, sparse};
 use crate::{
@@ -13,13 +12,13 @@ use crate::{
     fault::contain,
     log,
     mpi::nccl_waits::{self, Exchange},
-    table::{Arguments, Shape, Symbol, Word, copy_if_readable, mode_of},
+    table::{Accesses, Arguments, Shape, Symbol, Word, copy_if_readable, mode_of},
 };
 
 /// What a call queues.
 pub struct Operation {
     stream: Word,
-    accesses: SmallVec<[Access; 4]>,
+    accesses: Accesses,
     /// Whether the call returns only once its stream has caught up.
     pub blocks: bool,
     /// For a call of NCCL.
@@ -30,7 +29,11 @@ pub struct Operation {
 
 impl Operation {
     pub fn on(stream: Word) -> Self {
-        Self { stream, accesses: SmallVec::new(), blocks: false, exchange: None, gap: None }
+        Self::with(stream, Accesses::new())
+    }
+
+    pub fn with(stream: Word, accesses: Accesses) -> Self {
+        Self { stream, accesses, blocks: false, exchange: None, gap: None }
     }
 
     /// Runs the `real` function, which returns 0 if it has queued what `describe` gives.
@@ -85,12 +88,9 @@ impl Operation {
         &self.accesses
     }
 
-    pub fn add(&mut self, accesses: &[Access]) {
-        self.accesses.extend_from_slice(accesses);
-    }
-
-    pub fn is_complete(&self) -> bool {
-        self.gap.is_none()
+    /// `None` if they leave something out.
+    pub fn all_accesses(&self) -> Option<&[Access]> {
+        self.gap.is_none().then_some(&self.accesses)
     }
 
     pub fn incomplete(&mut self, reason: &'static str) {

@@ -29,6 +29,7 @@ static BATCH: Mutex<Batch> = Mutex::new(Batch { leader: None, noted: None });
 #[unsafe(link_section = ".data.often")]
 static GATE: Gate = Gate { stream: AtomicU64::new(SHUT), thread: AtomicUsize::new(0) };
 const SHUT: u64 = u64::MAX;
+const ANY_THREAD: usize = 0;
 
 /// Whose work the batch takes. It is read without a lock, and set under the model's.
 struct Gate {
@@ -45,8 +46,9 @@ struct Batch {
 /// Whether work from this chain may be queued ahead of the model. It then goes into the batch, or else to the model at once.
 #[inline]
 pub fn admits(chain: ChainId, queue: Queue) -> bool {
+    let thread = GATE.thread.load(Relaxed);
     GATE.stream.load(Relaxed) == queue.stream.0
-        && GATE.thread.load(Relaxed) == this_thread()
+        && (thread == ANY_THREAD || thread == this_thread())
         && Due::is_known_to_be_over(chain)
         && !threads::has_parted()
 }
@@ -106,7 +108,8 @@ impl State {
             batch.noted = Some(Noted::new(Atlas::of(&self.order)));
         }
         batch.leader = Some((op.clone(), queue));
-        GATE.thread.store(this_thread(), Relaxed);
+        // The model must see a second thread once, to say that they share a timeline.
+        GATE.thread.store(if self.threads.is_noted { ANY_THREAD } else { this_thread() }, Relaxed);
         GATE.stream.store(queue.stream.0, Relaxed);
     }
 

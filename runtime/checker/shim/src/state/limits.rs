@@ -59,5 +59,6 @@ impl State {
 pub struct Workers {
     first: Option<usize>,
     are_several: bool,
-    is_noted: bool,
+    /// Whether the run says that they share one timeline.
+    pub(super) is_noted: bool,
 }

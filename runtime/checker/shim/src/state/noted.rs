@@ -3,7 +3,7 @@
 //! Of a kernel without PTX only the arguments that may be pointers are kept. Its bytes are worked out if other work comes
 //! near one of them, and mostly the host has waited for it before any does.
 
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
 use inflight_order::{Access, Followers, Placed, Site, Span};
 use inflight_protocol::log::ChainId;
@@ -22,10 +22,22 @@ pub struct Noted {
 }
 
 struct Work {
-    origin: Origin,
-    kernel: Option<Arc<Opaque>>,
-    /// Its part of the pointers if it has a kernel, and else of the accesses.
-    part: Range<u32>,
+    kind: Kind,
+    chain: ChainId,
+    /// Where its part of the pointers ends if it has a kernel, and else of the accesses.
+    end: u32,
+}
+
+enum Kind {
+    Launch(Arc<Opaque>),
+    /// With the kernel's or the C function's name.
+    Known(&'static str),
+}
+
+/// What is noted of one operation.
+enum Part<'a> {
+    Launch(&'a Opaque, &'a [Pointer]),
+    Known(&'a [Access]),
 }
 
 /// A word of the packed arguments.
@@ -37,14 +49,26 @@ struct Pointer {
 }
 
 impl Work {
-    fn part<'a, T>(&self, all: &'a [T]) -> &'a [T] {
-        &all[self.part.start as usize..self.part.end as usize]
+    fn origin(&self) -> Origin {
+        let what = match &self.kind {
+            Kind::Launch(kernel) => kernel.name,
+            Kind::Known(name) => name,
+        };
+        Origin { chain: self.chain, what }
     }
 }
 
 /// Fetches the room for the next few items while the program goes on.
+#[inline(always)]
 fn prepare<T>(list: &[T]) {
-    prefetch(list.as_ptr_range().end.wrapping_byte_add(64));
+    (1..=size_of::<T>().div_ceil(16)).for_each(|line| prefetch(list.as_ptr_range().end.wrapping_byte_add(64 * line)));
+}
+
+/// Leaves room for as many again, and for more.
+fn take<T>(list: &mut Vec<T>) -> Vec<T> {
+    let mut taken = std::mem::replace(list, Vec::with_capacity(2 * list.len()));
+    taken.shrink_to(4 * taken.len());
+    taken
 }
 
 impl Noted {
@@ -56,11 +80,11 @@ impl Noted {
     /// `None` unless each access lies within one block of the device that is not freed.
     #[inline]
     pub fn add(&mut self, origin: Origin, accesses: &[Access]) -> Option<()> {
-        let (new, first) = (accesses.iter().filter(|access| !access.span.is_empty()), self.accesses.len() as u32);
+        let new = accesses.iter().filter(|access| !access.span.is_empty());
         new.clone().all(|access| self.atlas.is_private(access.span)).then_some(())?;
         self.accesses.extend(new);
         prepare(&self.accesses);
-        self.push(Work { origin, kernel: None, part: first..self.accesses.len() as u32 });
+        self.push(Work { kind: Kind::Known(origin.what), chain: origin.chain, end: self.accesses.len() as u32 });
         Some(())
     }
 
@@ -70,7 +94,7 @@ impl Noted {
     /// The driver has just read `given` for this kernel.
     #[inline]
     pub unsafe fn add_launch(&mut self, chain: ChainId, kernel: &Arc<Opaque>, given: Given) -> Option<()> {
-        let (atlas, first, origin) = (&*self.atlas, self.pointers.len(), Origin { chain, what: kernel.name });
+        let (atlas, first) = (&*self.atlas, self.pointers.len());
         let note = |index, address| {
             if atlas.may_be_private(address)? {
                 self.pointers.push(Pointer { address, index });
@@ -83,7 +107,7 @@ impl Noted {
             return None;
         }
         prepare(&self.pointers);
-        self.push(Work { origin, kernel: Some(kernel.clone()), part: first as u32..self.pointers.len() as u32 });
+        self.push(Work { kind: Kind::Launch(kernel.clone()), chain, end: self.pointers.len() as u32 });
         Some(())
     }
 
@@ -93,20 +117,32 @@ impl Noted {
         prepare(&self.work);
     }
 
-    /// Takes the work out, and keeps the room for more.
+    /// Takes the work out.
     pub fn take(&mut self) -> Self {
-        let (work, accesses, pointers) =
-            (self.work.drain(..).collect(), self.accesses.drain(..).collect(), self.pointers.drain(..).collect());
+        let (work, accesses, pointers) = (take(&mut self.work), take(&mut self.accesses), take(&mut self.pointers));
         Self { atlas: self.atlas.clone(), work, accesses, pointers }
     }
 
     pub fn origins(&self) -> impl Iterator<Item = Origin> {
-        self.work.iter().map(|work| work.origin)
+        self.work.iter().map(Work::origin)
     }
 
-    fn for_each_access(&self, work: &Work, each: impl FnMut(Access)) {
-        let Some(kernel) = &work.kernel else { return work.part(&self.accesses).iter().copied().for_each(each) };
-        let pointers = work.part(&self.pointers);
+    fn parts(&self) -> impl Iterator<Item = Part<'_>> {
+        let (mut pointers, mut accesses) = (0, 0);
+        self.work.iter().map(move |Work { kind, end, .. }| {
+            let after = |start: &mut usize| std::mem::replace(start, *end as usize)..*end as usize;
+            match kind {
+                Kind::Launch(kernel) => Part::Launch(kernel, &self.pointers[after(&mut pointers)]),
+                Kind::Known(_) => Part::Known(&self.accesses[after(&mut accesses)]),
+            }
+        })
+    }
+
+    fn for_each_access(&self, part: &Part, each: impl FnMut(Access)) {
+        let (kernel, pointers) = match *part {
+            Part::Launch(kernel, pointers) => (kernel, pointers),
+            Part::Known(accesses) => return accesses.iter().copied().for_each(each),
+        };
         let mut packed = vec![[0; 8]; pointers.last().map_or(0, |last| usize::from(last.index) + 1)];
         pointers.iter().for_each(|&Pointer { address, index }| packed[usize::from(index)] = address.to_ne_bytes());
         kernel.for_each_access(|address| self.atlas.reach_of(address), packed.as_flattened(), each);
@@ -131,13 +167,12 @@ impl Followers<Info> for Noted {
         let reaching = self.atlas.reaching(span);
         let may_reach =
             |pointers: &[Pointer]| pointers.iter().any(|&Pointer { address, .. }| reaching.contains(&address));
-        let is_near = |work: &Work| {
+        let is_near = |part: Part| {
             let mut is_near = false;
-            self.for_each_access(work, |access| is_near |= access.span.is_near(span));
+            self.for_each_access(&part, |access| is_near |= access.span.is_near(span));
             is_near
         };
-        let mut launches =
-            self.work.iter().filter(|work| work.kernel.is_some() && may_reach(work.part(&self.pointers)));
+        let mut launches = self.parts().filter(|part| matches!(part, Part::Launch(_, pointers) if may_reach(pointers)));
         self.accesses.iter().any(|access| access.span.is_near(span))
             || may_reach(&self.pointers) && launches.any(is_near)
     }
@@ -145,10 +180,10 @@ impl Followers<Info> for Noted {
     fn for_each(&self, leader: &Info, each: &mut dyn FnMut(Site, Info, &[Placed])) {
         let generation = |access: Access| self.atlas.generation_at(access.span.start());
         let mut placed = Vec::new();
-        for work in &self.work {
+        for (origin, part) in self.origins().zip(self.parts()) {
             placed.clear();
-            self.for_each_access(work, |access| placed.push((access, generation(access))));
-            let info = Info { context: leader.context, ..Info::new(work.origin, leader.lane) };
+            self.for_each_access(&part, |access| placed.push((access, generation(access))));
+            let info = Info { context: leader.context, ..Info::new(origin, leader.lane) };
             each(info.site(), info, &placed);
         }
     }

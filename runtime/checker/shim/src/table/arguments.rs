@@ -4,9 +4,8 @@ use std::ops::Index;
 
 use inflight_effects::{Arg, Batch, Condition, Constant, Element, ElementSize, Extent, Operand, Role, Row, Size};
 use inflight_order::{Access, Mode};
-use smallvec::SmallVec;
 
-use super::{Shape, Word};
+use super::{Accesses, Shape, Word};
 
 const FILL_MODE_LOWER: i32 = 0;
 const FILL_MODE_UPPER: i32 = 1;
@@ -200,7 +199,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// The accesses of an operand whose arguments say all, as those of the driver's copies and memsets do.
-    pub fn accesses(&self, operand: &Operand) -> SmallVec<[Access; 1]> {
+    pub fn accesses(&self, operand: &Operand) -> Accesses {
         let shape = self.shape(operand).unwrap_or_default();
         shape.spans(self[operand.address].0).map(|span| Access::new(mode_of(operand.role), span)).collect()
     }

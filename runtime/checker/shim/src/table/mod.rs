@@ -7,11 +7,13 @@
 mod arguments;
 mod lookup;
 mod rebind;
+mod repeats;
 mod shape;
 
 pub use arguments::{Arguments, Library, mode_of};
 pub use lookup::{Symbol, find, remember};
 pub use rebind::{Object, for_each_object, loads_and_unloads, rebind_imports};
+pub use repeats::{Accesses, Repeatable};
 pub use shape::Shape;
 
 /// One argument of a C function. The bits above the argument's own width are garbage.

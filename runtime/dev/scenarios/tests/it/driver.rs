@@ -160,7 +160,7 @@ fn a_launch_that_repeats_is_still_checked() {
 #[test]
 fn work_in_batches_is_still_checked() {
     let program = Program::build("batches", Driver::Stub);
-    let run = |variant| Run::noting(&program.launch(&[variant]), &["PTX", "kernels without PTX"]);
+    let run = |variant| Run::noting(&program.launch(&[variant]), &["PTX", "kernels without PTX", "several threads"]);
     run("ordered").assert_clean();
     run("racy").assert_marked(std::slice::from_ref(&program.source));
 }

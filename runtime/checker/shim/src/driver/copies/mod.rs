@@ -102,12 +102,18 @@ fn copy(entry: &Entry, [to, from]: [End; 2]) -> Option<()> {
 #[unsafe(link_section = ".text.often")]
 pub fn set(entry: &Entry) -> Option<()> {
     // With a stream it never makes the host wait, wherever its memory is.
-    let (true, [operand]) = (entry.is_async(), &entry.row().operands[..]) else {
-        return run(entry, &End::of(entry, Role::Write, Space::Device), None);
-    };
+    let (true, [operand]) = (entry.is_async(), &entry.row().operands[..]) else { return set_in_full(entry) };
     let (origin, queue) = entry.queue()?;
-    super::submit_or_batch(origin, queue, &entry.evaluate().accesses(operand), || entry.forward());
+    let repeatable = entry.repeatable();
+    let accesses =
+        repeatable.recall().unwrap_or_else(|| repeatable.evaluate(|it| it.accesses(operand), |all| Some(all)));
+    super::submit_or_batch(origin, queue, &accesses, || entry.forward());
     Some(())
+}
+
+#[inline(never)]
+fn set_in_full(entry: &Entry) -> Option<()> {
+    run(entry, &End::of(entry, Role::Write, Space::Device), None)
 }
 
 fn run(entry: &Entry, to: &End, from: Option<&End>) -> Option<()> {
