@@ -82,7 +82,7 @@ pub fn run(session: &mut Session, inputs: &[Input]) -> Stats {
         if !input.summaries_of.is_empty() {
             print_summaries(session, &output.summaries);
         }
-        output.files.iter().for_each(|file| _ = session.policy.allows.read(file));
+        output.annotated.iter().for_each(|file| _ = session.policy.allows.read(file));
         for scope in output.allows {
             session.policy.allows.add(Allow::new(scope.place, scope.lines, scope.rules));
         }

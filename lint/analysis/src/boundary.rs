@@ -135,7 +135,7 @@ fn in_turn(
     has_waiting_method: bool,
 ) -> impl Iterator<Item = PredictedRace> {
     let races = flow::races_in_turn(world, first, second, sharing).into_iter();
-    let [first, second] = [first, second].map(|id| world.program[id].name.clone());
+    let [first, second] = [first, second].map(|id| *world.program[id].name);
     let assumption = Assumption::MethodsInTurn { first, second, has_waiting_method };
     races.map(move |race| PredictedRace { assumption: Some(assumption.clone()), ..race })
 }
@@ -211,8 +211,7 @@ fn waiters<'p>(world: World<'p>, adt: AdtId, path: &[Name], is_request: bool) ->
 /// Whether a caller may have the stream at `path` itself: it has supplied it, or can ask for it.
 fn is_within_reach(world: World, adt: AdtId, path: &[Name]) -> bool {
     let (program, Some((first, rest))) = (world.program, path.split_first()) else { return true };
-    let held =
-        world.facts.held((Holder::Field(adt, first.clone()), rest.iter().filter(|it| *it != "[]").cloned().collect()));
+    let held = world.facts.held((Holder::Field(adt, *first), rest.iter().filter(|it| *it != "[]").cloned().collect()));
     let field = program.keyed_field_type(adt, &[], first).unwrap_or_default();
     let hands_out = |id: &FunctionId| {
         let output = program.signature(*id).output.innermost();

@@ -39,7 +39,7 @@ pub fn measure(outcome: &Outcome, program: &Program, reach: &Reach, unmodelled: 
 
     let mut macros = FxHashSet::default();
     for invocation in program.unexpanded.iter().filter(|it| reach.may_be_reached_from(it) && macros.insert(it.name)) {
-        let loss = Loss::Items(invocation.name.clone());
+        let loss = Loss::Items(*invocation.name);
         unmodelled.add_at(&program.sources.locate(invocation.span, Role::Primary, ""), loss.to_string());
     }
     let mut by_file: FxHashMap<_, Vec<_>> = FxHashMap::default();

@@ -13,6 +13,8 @@ pub struct Output {
     pub allows: Vec<AllowScope>,
     /// Every Rust and CUDA file that was read, sorted.
     pub files: Vec<PathBuf>,
+    /// Those that name this tool, and so may have an allow.
+    pub annotated: Vec<PathBuf>,
     pub stats: Stats,
     /// The summaries that were asked for: each function's path, and one line for each thing that its summary says.
     pub summaries: Vec<(String, Vec<String>)>,

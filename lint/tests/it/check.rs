@@ -39,6 +39,26 @@ fn machine_formats_have_stdout_to_themselves() {
 }
 
 #[test]
+fn the_number_of_threads_changes_nothing() {
+    // Many callers of a few functions, too large in all to be followed, so that threads need the same summaries at once.
+    let padding = "    let cells = 1usize;\n".repeat(400);
+    let mut text = RACY.replace("pub fn main", "fn race");
+    for at in 0..8 {
+        let next = (at + 1) % 8;
+        text +=
+            &format!("fn step{at}(n: usize) {{\n{padding}    race().ok();\n    if n > 0 {{ step{next}(n - 1) }}\n}}\n");
+    }
+    text.extend((0..64).map(|at| format!("pub fn entry{at}(n: usize) {{ step{}(n) }}\n", at % 8)));
+    let folder = Folder::with(&[("Cargo.toml", &manifest("a", "")), ("src/lib.rs", &text)]);
+    let report = |threads| {
+        Call::of(folder.command("--format json").env("RAYON_NUM_THREADS", threads)).ends(1, "").stdout.clone()
+    };
+    let alone = report("1");
+    assert!(alone.contains(RULE));
+    ["2", "8", "8"].into_iter().for_each(|threads| assert_eq!(report(threads), alone));
+}
+
+#[test]
 fn paths_for_ci_start_at_the_repository() {
     let folder = Folder::with(&[(".git/HEAD", ""), ("gpu/Cargo.toml", &manifest("a", "")), ("gpu/src/main.rs", RACY)]);
     folder.call("--manifest-path gpu/Cargo.toml --format github").prints("::error file=gpu/src/main.rs,line=12,");

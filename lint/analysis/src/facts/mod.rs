@@ -22,6 +22,7 @@ use crate::{
     ir::Bodies,
     program::{AdtId, ConstantId, FunctionId, Program, Reach, Ty},
     source::{Piece, Span, scan::Mention},
+    stored::Names,
     syntax::Name,
 };
 
@@ -29,7 +30,7 @@ use crate::{
 pub const HOME: &str = "stream";
 
 /// Somewhere that a value is kept.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Holder {
     /// A field of any value of the type. That of a variant is called `Variant.field`.
     Field(AdtId, Name),
@@ -40,7 +41,7 @@ pub enum Holder {
 }
 
 /// A holder, and the fields that lead on from it. Options, locks, pointers and collections stand for what they hold.
-pub type Place = (Holder, Vec<Name>);
+pub type Place = (Holder, Names);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
@@ -172,13 +173,12 @@ impl<'p> Facts<'p> {
     }
 
     pub fn held(&self, place: Place) -> Arc<Held> {
-        self.answers
-            .get(place.clone(), || self.close(Inflow { held: Held::default(), places: vec![place] }, &|_| false).into())
+        self.answers.get(place, || self.close(Inflow { held: Held::default(), places: vec![place] }, &|_| false).into())
     }
 
     /// The same, unless a value cannot be traced. That is soon clear for a plain number, which may come from all over.
     pub fn held_if_traced(&self, place: Place) -> Option<Arc<Held>> {
-        self.traced.get(place.clone(), || {
+        self.traced.get(place, || {
             let held = self.close(Inflow { held: Held::default(), places: vec![place] }, &|held| held.is_open);
             (!held.is_open).then(|| held.into())
         })
@@ -192,10 +192,10 @@ impl<'p> Facts<'p> {
                 held.absorb(&known);
                 continue;
             }
-            let inflow = self.inflows.get(place.clone(), || Tracer::new(self).inflow(&place).into());
+            let inflow = self.inflows.get(place, || Tracer::new(self).inflow(&place).into());
             held.absorb(&inflow.held);
             held.is_shared |= matches!(place.0, Holder::Parameter(..) | Holder::Static(_));
-            places.extend(inflow.places.iter().filter(|&next| seen.insert(next.clone())).cloned());
+            places.extend(inflow.places.iter().filter(|&next| seen.insert(*next)).cloned());
         }
         held
     }
@@ -212,7 +212,7 @@ impl<'p> Facts<'p> {
                 return true;
             }
             // A setter that nothing calls stores nothing.
-            let held = self.held((Holder::Static(id), Vec::new()));
+            let held = self.held((Holder::Static(id), Names::default()));
             held.is_open || held.sources.iter().any(|source| *source != Source::Legacy)
         })
     }
@@ -264,7 +264,7 @@ impl<'p> Facts<'p> {
             let mut methods: FxHashMap<_, Vec<_>> = FxHashMap::default();
             for id in self.program.functions() {
                 if let Some(owner) = self.program[id].scope.owner {
-                    methods.entry(self.program[owner].name.clone()).or_default().push(id);
+                    methods.entry(self.program[owner].name).or_default().push(id);
                 }
             }
             methods

@@ -163,7 +163,7 @@ impl<'p> Outline<'p> {
                             _,
                             "",
                             Definition::Value(_, path) | Definition::Parameter(_, path) | Definition::Field(.., path),
-                        ) => path.push(name.clone()),
+                        ) => path.push(*name),
                         _ => part = Definition::Unknown,
                     }
                     self.bind(field, part);

@@ -50,7 +50,7 @@ impl<'p> Facts<'p> {
     }
 
     pub(super) fn field_sites(&self, adt: AdtId, key: &Name, code: Code) -> Found<FieldSite<'p>> {
-        self.sites.fields.get((adt, key.clone(), code), || {
+        self.sites.fields.get((adt, *key, code), || {
             let mut sites = Vec::new();
             for function in self.users_of(adt, key, code) {
                 let Some(outline) = self.outline(function) else { continue };
@@ -104,8 +104,7 @@ impl<'p> Facts<'p> {
             ty => ty == Ty::Unknown,
         };
         let own = store.fields.iter().enumerate().filter(|(_, (base, name))| *name == key && may_be_own(base));
-        own.map(|(at, _)| FieldSite::Store(store.fields[at..].iter().map(|it| it.1.clone()).collect(), store.value))
-            .collect()
+        own.map(|(at, _)| FieldSite::Store(store.fields[at..].iter().map(|it| *it.1).collect(), store.value)).collect()
     }
 
     /// `None` if there are too many.

@@ -1,6 +1,7 @@
 //! Follows values backwards, from where they are stored to where they are made.
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::{
     Facts, HOME, Held, Holder, Inflow, Place, Source,
@@ -11,6 +12,7 @@ use super::{
 use crate::{
     api::Kind,
     ir::{Expr, ExprKind, RecordTag, Slot, Target},
+    logic::fingerprint,
     program::{ConstantId, FunctionId, Ty},
     source::{Piece, scan::Mention},
     syntax::{Name, position},
@@ -43,7 +45,7 @@ pub(super) struct Tracer<'f, 'p> {
     facts: &'f Facts<'p>,
     found: Inflow,
     /// The variables that were followed, by the address of the call that leads to them.
-    seen: FxHashSet<(usize, Slot, Vec<Name>)>,
+    seen: FxHashSet<u64>,
     visits: usize,
 }
 
@@ -55,8 +57,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
     pub fn inflow(mut self, (holder, path): &Place) -> Inflow {
         match holder {
             Holder::Field(adt, key) | Holder::Assigned(adt, key) => {
-                let (is_built, whole) =
-                    (matches!(holder, Holder::Field(..)), [std::slice::from_ref(key), path].concat());
+                let (is_built, whole) = (matches!(holder, Holder::Field(..)), joined(&[*key], path));
                 self.tests_last(&mut |this, code| {
                     for (function, site) in this.facts.field_sites(*adt, key, code).iter() {
                         match site {
@@ -79,6 +80,10 @@ impl<'f, 'p> Tracer<'f, 'p> {
             }
             Holder::Parameter(id, at) => self.arguments_of(*id, *at, path),
         }
+        // Many stored values come from the same place.
+        let mut seen = FxHashSet::default();
+        self.found.places.retain(|place| seen.insert(*place));
+        self.found.places.shrink_to_fit();
         self.found
     }
 
@@ -166,7 +171,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
         }
         match &expr.kind {
             ExprKind::Local(slot) => self.variable(context, *slot, path),
-            ExprKind::Field(base, name) => self.field(context, base, &[std::slice::from_ref(name), path].concat()),
+            ExprKind::Field(base, name) => self.field(context, base, &joined(&[*name], path)),
             ExprKind::Deref(inner)
             | ExprKind::Borrow(inner, _)
             | ExprKind::Cast(inner, _)
@@ -183,7 +188,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
             ExprKind::Int(2) => self.found.held.add(Source::PerThread),
             ExprKind::Text(text) => self.found.held.add(Source::Text(text.clone())),
             ExprKind::Record(literal) => {
-                let fields = literal.fields.iter().map(|(name, value)| (name.clone(), value));
+                let fields = literal.fields.iter().map(|(name, value)| (*name, value));
                 if !self.record(context, &literal.shape, fields, path) {
                     literal.rest.iter().for_each(|rest| self.trace(context, rest, path));
                 }
@@ -217,7 +222,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
     }
 
     fn copy(&mut self, holder: Holder, path: &[Name]) {
-        self.found.places.push((holder, path.to_vec()));
+        self.found.places.push((holder, path.iter().copied().collect()));
     }
 
     /// Where this very value cannot be traced, its field holds what it does in any value of the type.
@@ -228,7 +233,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
             && let Some(Ty::Adt(adt, _)) = context.function.map(|function| self.facts.type_of(function, base))
         {
             self.found.held.is_open = false;
-            self.copy(Holder::Field(adt, path[0].clone()), &path[1..]);
+            self.copy(Holder::Field(adt, path[0]), &path[1..]);
         }
         self.found.held.is_open |= was_open;
     }
@@ -244,14 +249,14 @@ impl<'f, 'p> Tracer<'f, 'p> {
         let (found, rest) = match (shape.adt, shape.name.as_str(), path) {
             (None, "Some" | "Ok", _) => (fields.next(), path),
             (None, "Err", _) => return true,
-            (_, _, [first, rest @ ..]) => (fields.find(|field| shape.field_key(&field.0) == *first), rest),
+            (_, _, [first, rest @ ..]) => (fields.find(|field| shape.is_field(&field.0, first)), rest),
             (adt, ..) => {
                 self.found.held.is_open |= adt.is_some();
                 return true;
             }
         };
         if let Some(adt) = shape.adt {
-            self.copy(Holder::Assigned(adt, path[0].clone()), rest);
+            self.copy(Holder::Assigned(adt, path[0]), rest);
         }
         found.inspect(|field| self.trace(context, field.1, rest)).is_some()
     }
@@ -262,7 +267,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
             return;
         };
         let route = context.calls().fold(0usize, |key, call| key.rotate_left(7) ^ std::ptr::from_ref(call).addr());
-        if !self.seen.insert((route, slot, path.to_vec())) {
+        if !self.seen.insert(fingerprint((route, slot, path))) {
             return;
         }
         let definitions = &outline.definitions[slot];
@@ -275,11 +280,9 @@ impl<'f, 'p> Tracer<'f, 'p> {
         // The value before the call that fills a variable is only a placeholder.
         for definition in definitions.iter().find(is_creation).map_or(&definitions[..], std::slice::from_ref) {
             match definition {
-                Definition::Value(value, taken) => self.trace(context, value, &[taken, path].concat()),
-                Definition::Parameter(at, taken) => self.parameter(context, function, *at, &[taken, path].concat()),
-                Definition::Field(adt, key, taken) => {
-                    self.copy(Holder::Field(*adt, key.clone()), &[taken, path].concat())
-                }
+                Definition::Value(value, taken) => self.trace(context, value, &joined(taken, path)),
+                Definition::Parameter(at, taken) => self.parameter(context, function, *at, &joined(taken, path)),
+                Definition::Field(adt, key, taken) => self.copy(Holder::Field(*adt, *key), &joined(taken, path)),
                 // What the program's own functions do to a field counts as assigned to it.
                 Definition::Output(call) if !path.is_empty() && !self.facts.callees(function, call).is_empty() => {}
                 Definition::Output(call) => match self.product(context, call) {
@@ -296,7 +299,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
         let declared = self.facts.program.signature(function).parameters.get(at).map(Ty::innermost);
         let (was_open, by_type) = match (declared, path) {
             (Some(Ty::Adt(adt, _)), [first, ..]) => {
-                (std::mem::take(&mut self.found.held.is_open), Some(Holder::Field(*adt, first.clone())))
+                (std::mem::take(&mut self.found.held.is_open), Some(Holder::Field(*adt, *first)))
             }
             _ => (false, None),
         };
@@ -437,6 +440,10 @@ fn arguments(call: &Expr) -> impl Iterator<Item = &Expr> {
         _ => (None, &[][..]),
     };
     receiver.into_iter().chain(rest)
+}
+
+fn joined(first: &[Name], rest: &[Name]) -> SmallVec<[Name; MAX_FIELDS]> {
+    first.iter().chain(rest).copied().collect()
 }
 
 /// What is left of `path` behind `fields`, if it starts with them.

@@ -37,7 +37,7 @@ impl Facts<'_> {
         };
         match ty.innermost() {
             Ty::Adt(adt, arguments) => {
-                self.types.handles.get(*adt, || self.any_part(&Ty::Adt(*adt, [].into()), true, &is_handle))
+                self.types.handles.get(*adt, || self.any_part(&Ty::Adt(*adt, Default::default()), true, &is_handle))
                     || arguments.iter().any(|argument| self.may_hold_handles(argument))
             }
             ty => self.any_part(ty, true, &is_handle),
@@ -91,7 +91,7 @@ impl Facts<'_> {
 
     /// The type of an expression in a function, without the options, pointers and collections around it.
     pub(super) fn type_of(&self, function: FunctionId, expr: &Expr) -> Ty {
-        self.typed(function, expr, MAX_DEPTH).innermost().clone()
+        *self.typed(function, expr, MAX_DEPTH).innermost()
     }
 
     fn typed(&self, function: FunctionId, expr: &Expr, depth: usize) -> Ty {
@@ -105,12 +105,14 @@ impl Facts<'_> {
             ExprKind::Local(slot) => {
                 let Some(outline) = self.outline(function) else { return Ty::Unknown };
                 let (whole, path) = match (outline.declared[*slot], outline.definitions[*slot].first()) {
-                    (Some(declared), _) => return declared.clone(),
+                    (Some(declared), _) => return *declared,
                     (_, Some(Definition::Value(value, path))) => (self.typed(function, value, depth), path),
                     (_, Some(Definition::Parameter(at, path))) => {
                         (program.signature(function).parameters.get(*at).cloned().unwrap_or_default(), path)
                     }
-                    (_, Some(Definition::Field(adt, key, path))) => (field(Ty::Adt(*adt, [].into()), key), path),
+                    (_, Some(Definition::Field(adt, key, path))) => {
+                        (field(Ty::Adt(*adt, Default::default()), key), path)
+                    }
                     _ => return Ty::Unknown,
                 };
                 path.iter().fold(whole, |ty, name| field(ty, name))
@@ -121,8 +123,10 @@ impl Facts<'_> {
             }
             ExprKind::Index(operands) => self.typed(function, &operands[0], depth),
             ExprKind::Block(block) => block.tail.as_ref().map(|it| self.typed(function, it, depth)).unwrap_or_default(),
-            ExprKind::Cast(_, ty) => ty.clone(),
-            ExprKind::Record(literal) => literal.shape.adt.map(|adt| Ty::Adt(adt, [].into())).unwrap_or_default(),
+            ExprKind::Cast(_, ty) => *ty,
+            ExprKind::Record(literal) => {
+                literal.shape.adt.map(|adt| Ty::Adt(adt, Default::default())).unwrap_or_default()
+            }
             ExprKind::Item(target) => match **target {
                 Target::Constant(id) => program.ty(program[id].scope, &program[id].syntax.ty),
                 _ => Ty::Unknown,
@@ -130,14 +134,14 @@ impl Facts<'_> {
             ExprKind::Method(call) => {
                 let receiver = self.typed(function, &call.receiver, depth);
                 match (&self.methods_on(function, &receiver, &call.name)[..], calls::of_method(&call.name)) {
-                    ([only], _) => program.signature(*only).output.clone(),
+                    ([only], _) => program.signature(*only).output,
                     ([], Product::Stream | Product::Legacy | Product::Home) => Ty::api(Kind::Stream),
                     ([], Product::Argument(0) | Product::Any) => receiver,
                     _ => Ty::Unknown,
                 }
             }
             ExprKind::Call(..) => match self.callees(function, expr)[..] {
-                [only] => program.signature(only).output.clone(),
+                [only] => program.signature(only).output,
                 _ => Ty::Unknown,
             },
             _ => Ty::Unknown,

@@ -210,8 +210,8 @@ impl Machine<'_> {
                     return value;
                 }
                 None => {
-                    self.lose(function.syntax.name_span, Loss::Syntax(function.name.clone()));
-                    Loss::Syntax(function.name.clone())
+                    self.lose(function.syntax.name_span, Loss::Syntax(*function.name));
+                    Loss::Syntax(*function.name)
                 }
             },
             Treatment::Summarize(analysis) => {
@@ -233,7 +233,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn frame_for(&self, krate: usize, body: &Body, bindings: Bindings, call: Span) -> Frame {
-        let (slots, names, bindings) = (vec![None; body.locals.len()], body.locals.clone(), Rc::new(bindings));
+        let (slots, names, bindings) = (vec![None; body.locals.len()], body.locals, Rc::new(bindings));
         Frame { krate, slots, names, bindings, first_local: self.locals.len(), call, ..Frame::default() }
     }
 
@@ -253,7 +253,7 @@ impl Machine<'_> {
         }
         let mut slots = vec![None; closure.locals.len()];
         closure.captures.iter().for_each(|&(slot, cell)| slots[slot] = Some(cell));
-        let (names, bindings) = (closure.locals.clone(), closure.bindings.clone());
+        let (names, bindings) = (closure.locals, closure.bindings.clone());
         let first_local = self.locals.len();
         let frame = Frame { krate: closure.krate, slots, names, bindings, first_local, call, ..Frame::default() };
         let errors = self.devices.doubts.errors;

@@ -1,7 +1,5 @@
 //! Finds out what a method call or a path means for the values at hand.
 
-use std::sync::Arc;
-
 use smallvec::SmallVec;
 
 use super::{
@@ -17,6 +15,7 @@ use crate::{
     observed::Loss,
     program::{FunctionId, Methods, OwnerId, Ty},
     source::Span,
+    syntax::Name,
 };
 
 /// A call on a value that is only known by its traits is followed into at most this many implementations.
@@ -66,16 +65,16 @@ impl Machine<'_> {
         match value {
             Value::Int(_) => Ty::Number(8),
             Value::Bool(_) => Ty::Bool,
-            Value::Object(object) => self.heap[*object].ty.clone(),
+            Value::Object(object) => self.heap[*object].ty,
             Value::Record(record) => match (record.shape.adt, record.shape.name.as_str()) {
-                (Some(adt), _) => Ty::Adt(adt, record.shape.arguments.clone().unwrap_or_default()),
-                (None, "Some" | "None") => Ty::Option(Arc::default()),
-                (None, "Ok" | "Err") => Ty::Result(Arc::default()),
-                (None, "") => Ty::Tuple(Arc::default()),
-                (None, _) => Ty::Foreign(record.shape.name.clone()),
+                (Some(adt), _) => Ty::Adt(adt, record.shape.arguments.unwrap_or_default()),
+                (None, "Some" | "None") => Ty::Option(Ty::UNKNOWN),
+                (None, "Ok" | "Err") => Ty::Result(Ty::UNKNOWN),
+                (None, "") => Ty::Tuple(Default::default()),
+                (None, _) => Ty::Foreign(record.shape.name),
             },
             Value::Memory(region) => {
-                let element = Arc::new(region.element.as_constant().map(Ty::Number).unwrap_or_default());
+                let element = region.element.as_constant().map_or(Ty::UNKNOWN, |size| Ty::Number(size).into());
                 match (region.form, self.devices.memory(region.buffer)) {
                     (Form::Slice, _) => Ty::Sequence(element),
                     (Form::Pointer, _) => Ty::Pointer(region.is_mutable, element),
@@ -208,7 +207,7 @@ impl Machine<'_> {
             return None;
         };
         let owner = self.program[id].scope.owner.filter(|_| self.program[id].syntax.has_receiver)?;
-        Some(self.program.self_type(owner).clone())
+        Some(*self.program.self_type(owner))
             .filter(|ty| matches!(ty, Ty::Adt(..)) && self.world.reach.distance(id).is_some())
     }
 
@@ -297,10 +296,10 @@ impl Machine<'_> {
         }
     }
 
-    fn type_name(&self, ty: &Ty) -> crate::syntax::Name {
+    fn type_name(&self, ty: &Ty) -> Name {
         match ty {
-            Ty::Adt(adt, _) => self.program[*adt].name.clone(),
-            Ty::Foreign(name) => name.clone(),
+            Ty::Adt(adt, _) => *self.program[*adt].name,
+            Ty::Foreign(name) => *name,
             _ => "_".into(),
         }
     }
@@ -378,7 +377,7 @@ impl Machine<'_> {
         };
         let mut bindings = program.bind_generics(program[id].scope, call.types);
         program.self_type(owner).infer(&ty, &mut bindings);
-        bindings.push(("Self".into(), ty));
+        bindings.push((Name::new_static("Self"), ty));
         self.call_function(
             id,
             bindings,
@@ -446,7 +445,7 @@ impl Machine<'_> {
         if let Some((owner, id)) = chosen {
             let mut bindings = program.bind_generics(program[id].scope, types);
             program.self_type(owner).infer(ty, &mut bindings);
-            bindings.push(("Self".into(), if is_exact { ty } else { program.self_type(owner) }.clone()));
+            bindings.push((Name::new_static("Self"), *if is_exact { ty } else { program.self_type(owner) }));
             return self.call_function(id, bindings, arguments, span);
         }
         if methods.is_empty()

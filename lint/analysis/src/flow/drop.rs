@@ -80,7 +80,7 @@ impl Machine<'_> {
 
     /// Makes the fields of an unknown struct whose destructors may wait, so that they are dropped with it.
     fn reveal_guards(&mut self, object: ObjectId) {
-        let ty = self.heap[object].ty.clone();
+        let ty = self.heap[object].ty;
         let Ty::Adt(adt, _) = ty else { return };
         if self.timeline.pending().is_empty() || !self.world.facts.may_wait_when_dropped(&ty) {
             return;
@@ -96,7 +96,7 @@ impl Machine<'_> {
                 .filter(|it| self.world.facts.may_wait_when_dropped(it.1))
                 .collect::<Vec<_>>()
             {
-                let field = self.part(object, super::heap::Key::Field(name.clone()), ty);
+                let field = self.part(object, super::heap::Key::Field(*name), ty);
                 if let Value::Object(inner) = self.get(field) {
                     self.open_option_of(inner);
                 }
@@ -106,7 +106,7 @@ impl Machine<'_> {
 
     /// An unknown `Option` drops what it may hold.
     fn open_option_of(&mut self, object: ObjectId) {
-        if let Ty::Option(inner) = self.heap[object].ty.clone() {
+        if let Ty::Option(inner) = self.heap[object].ty {
             self.part(object, "0".into(), &inner);
         }
     }
@@ -158,9 +158,9 @@ impl Machine<'_> {
         let copy = self.split(value, &mut |this, value| match value {
             Value::Shared(inner) => this.retain(inner),
             Value::Record(record) => {
-                let fields = record.fields.iter().map(|(name, field)| (name.clone(), this.clone_cell(*field, span)));
+                let fields = record.fields.iter().map(|(name, field)| (*name, this.clone_cell(*field, span)));
                 let fields: Vec<_> = fields.collect();
-                this.record(record.shape.clone(), fields)
+                this.record(record.shape, fields)
             }
             Value::Object(object) => this.duplicate_object(object, span),
             Value::Iter(iterator) => Value::Iter(this.builtins().fork_iterator(&iterator).into()),
@@ -181,7 +181,7 @@ impl Machine<'_> {
     }
 
     fn duplicate_object(&mut self, object: ObjectId, span: Span) -> Value {
-        let (ty, symbol) = (self.heap[object].ty.clone(), self.heap[object].symbol);
+        let (ty, symbol) = (self.heap[object].ty, self.heap[object].symbol);
         if let Ty::Api(Kind::Stream | Kind::Device, _) = ty {
             // It is the `Arc` around it that was cloned.
             return self.leaked(object.into());

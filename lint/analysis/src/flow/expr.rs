@@ -215,31 +215,32 @@ impl Machine<'_> {
     pub(super) fn concrete_shape(&mut self, shape: &RecordTag) -> RecordTag {
         let arguments = shape.arguments.as_ref().filter(|arguments| !arguments.is_empty());
         let arguments = arguments.map(|arguments| arguments.iter().map(|ty| self.concrete(ty)).collect());
-        RecordTag { arguments, adt: shape.adt, name: shape.name.clone() }
+        RecordTag { arguments, adt: shape.adt, name: shape.name }
     }
 
     fn literal(&mut self, literal: &RecordLiteral) -> Value {
         if literal.fields.is_empty() && literal.shape.adt.is_none() && literal.shape.name.is_empty() {
             return Value::Unit;
         }
-        let mut fields: Vec<_> = literal.fields.iter().map(|(name, value)| (name.clone(), self.eval(value))).collect();
+        let mut fields: Vec<_> = literal.fields.iter().map(|(name, value)| (*name, self.eval(value))).collect();
         let declared = literal.shape.adt.and_then(|adt| self.program[adt].syntax.variant(&literal.shape.name));
         if let Some(rest) = &literal.rest {
             let base = match literal.shape.adt.filter(|_| rest.is_default_call()) {
                 Some(adt) => {
-                    let defaults = self.call_member(&Ty::Adt(adt, [].into()), "default", &[], Vec::new(), rest.span);
+                    let defaults =
+                        self.call_member(&Ty::Adt(adt, Default::default()), "default", &[], Vec::new(), rest.span);
                     self.temporary(defaults)
                 }
                 None => self.place(rest, Purpose::Read),
             };
             let names: Vec<_> = match (declared, self.peeled(&base)) {
-                (None, Value::Record(foreign)) => foreign.fields.iter().map(|field| field.0.clone()).collect(),
-                _ => declared.iter().flat_map(|variant| &variant.fields).map(|field| field.0.clone()).collect(),
+                (None, Value::Record(foreign)) => foreign.fields.iter().map(|field| field.0).collect(),
+                _ => declared.iter().flat_map(|variant| &variant.fields).map(|field| field.0).collect(),
             };
             for name in &names {
                 if fields.iter().all(|field| field.0 != *name) {
                     let field = self.field(base.clone(), name, rest.span);
-                    fields.push((name.clone(), self.read(field)));
+                    fields.push((*name, self.read(field)));
                 }
             }
         }
@@ -267,7 +268,7 @@ impl Machine<'_> {
             captures.push((slot, cell));
         }
         let frame = self.frame();
-        let (locals, bindings, krate) = (frame.names.clone(), frame.bindings.clone(), frame.krate);
+        let (locals, bindings, krate) = (frame.names, frame.bindings.clone(), frame.krate);
         Value::Closure(Closure { code: code.clone(), captures, locals, bindings, krate }.into())
     }
 
@@ -276,9 +277,10 @@ impl Machine<'_> {
         for (name, argument) in arguments {
             let place = self.inspect(argument);
             match self.peeled(&place) {
-                Value::Text(text) => known.push((name.clone(), text)),
-                value => known
-                    .extend(value.as_constant().map(|it| (name.clone(), [Piece::Plain(it.to_string().into())].into()))),
+                Value::Text(text) => known.push((*name, text)),
+                value => {
+                    known.extend(value.as_constant().map(|it| (*name, [Piece::Plain(it.to_string().into())].into())))
+                }
             }
         }
         Value::Text([Piece::Format(template, known)].into())
@@ -293,12 +295,15 @@ impl Machine<'_> {
                 Ty::Parameter(name, _) => Value::Int(self.symbols.named(name, false).into()),
                 _ => self.lost(),
             },
-            Target::Constructor(shape) if self.is_unit(shape) => self.record(shape.clone(), []),
+            Target::Constructor(shape) if self.is_unit(shape) => self.record(*shape, []),
             Target::Member(ty, name, _) if name.starts_with(char::is_uppercase) => {
                 let ty = self.concrete(ty);
                 self.associated_constant(&ty, name)
             }
-            Target::External(external, _) if external.is_constant() => self.variant(external.name(), []),
+            Target::External(external, _) if external.is_constant() => self.record(
+                RecordTag { name: external.path.last().copied().unwrap_or_default(), ..RecordTag::default() },
+                [],
+            ),
             _ => Value::Function(target.clone()),
         }
     }

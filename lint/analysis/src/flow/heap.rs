@@ -190,8 +190,8 @@ impl Machine<'_> {
         }
         match value {
             Value::Record(record) if self.may_be_copied(&record) => {
-                let fields = record.fields.iter().map(|(name, field)| (name.clone(), self.get(*field)));
-                self.record(record.shape.clone(), fields.collect::<Vec<_>>())
+                let fields = record.fields.iter().map(|(name, field)| (*name, self.get(*field)));
+                self.record(record.shape, fields.collect::<Vec<_>>())
             }
             value => value,
         }
@@ -258,9 +258,9 @@ impl Machine<'_> {
     }
 
     /// A variant or constant that is not the program's.
-    pub(super) fn variant(&mut self, name: &str, fields: impl IntoIterator<Item = Value>) -> Value {
+    pub(super) fn variant(&mut self, name: &'static str, fields: impl IntoIterator<Item = Value>) -> Value {
         let fields = fields.into_iter().enumerate().map(|(at, value)| (position(at), value));
-        self.record(RecordTag { name: name.into(), ..RecordTag::default() }, fields)
+        self.record(RecordTag { name: Name::new_static(name), ..RecordTag::default() }, fields)
     }
 
     pub(super) fn pair(&mut self, first: Value, second: Value) -> Value {

@@ -59,15 +59,15 @@ impl Inputs {
     }
 
     pub fn add_root(&mut self, symbol: Symbol, root: Root, ty: &Ty) {
-        self.add(symbol, || AccessPath { root, step: PathStep::Start, ty: ty.clone() });
+        self.add(symbol, || AccessPath { root, step: PathStep::Start, ty: *ty });
     }
 
     /// The path of a value whose type has become known. One that had none counts as made.
     pub fn typed(&mut self, symbol: Symbol, ty: &Ty) -> PathId {
-        let id = self.add(symbol, || AccessPath { root: Root::Made, step: PathStep::Start, ty: ty.clone() });
+        let id = self.add(symbol, || AccessPath { root: Root::Made, step: PathStep::Start, ty: *ty });
         let path = &mut self.paths[id.0 as usize];
         if path.ty == Ty::Unknown {
-            path.ty = ty.clone();
+            path.ty = *ty;
         }
         id
     }
@@ -75,7 +75,7 @@ impl Inputs {
     /// Notes that `symbol` lies one step beyond a value, if that has a path.
     pub fn add_step(&mut self, symbol: Symbol, base: Option<PathId>, step: impl FnOnce(PathId) -> PathStep, ty: &Ty) {
         if let Some((base, root)) = base.map(|base| (base, self[base].root)) {
-            self.add(symbol, || AccessPath { root, step: step(base), ty: ty.clone() });
+            self.add(symbol, || AccessPath { root, step: step(base), ty: *ty });
         }
     }
 
@@ -116,7 +116,7 @@ impl Inputs {
     pub fn variants(&self, path: PathId) -> Vec<(PathId, Name)> {
         let steps = self.ancestors(path);
         let variants = steps.filter_map(|path| match &self[path].step {
-            PathStep::Part(base, Key::Field(name)) if name.starts_with(Key::DOWNCAST) => Some((*base, name.clone())),
+            PathStep::Part(base, Key::Field(name)) if name.starts_with(Key::DOWNCAST) => Some((*base, *name)),
             PathStep::Part(base, Key::Field(name)) => Some((*base, name.split_once('.')?.0.into())),
             _ => None,
         });
@@ -170,7 +170,7 @@ impl Inputs {
         ask: &dyn Fn(Place) -> Option<Arc<Held>>,
     ) -> Option<Arc<Held>> {
         let fields = self.fields(path);
-        let names = |from: usize| fields[from..].iter().map(|field| field.1.clone()).collect::<Vec<_>>();
+        let names = |from: usize| fields[from..].iter().map(|field| *field.1).collect();
         let start = self.start(path, function, &fields);
         let by_type = fields
             .iter()

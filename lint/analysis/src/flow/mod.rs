@@ -32,7 +32,7 @@ mod treatment;
 mod unknown;
 mod value;
 
-use std::{cell::RefCell, rc::Rc, sync::Arc};
+use std::{cell::RefCell, rc::Rc};
 
 use rustc_hash::FxHashMap;
 
@@ -61,7 +61,7 @@ use crate::{
     order::{Lane, ObjectId, Timeline, TracedSpan},
     program::{Bindings, ConstantId, FunctionId, Program, Reach},
     source::Span,
-    syntax::Name,
+    stored::Names,
 };
 
 /// What all analyses share.
@@ -82,7 +82,7 @@ struct Frame {
     function: Option<FunctionId>,
     krate: usize,
     slots: Vec<Option<CellId>>,
-    names: Arc<[Name]>,
+    names: Names,
     bindings: Rc<Bindings>,
     /// Where its variables start in [`Machine::locals`].
     first_local: usize,
@@ -181,7 +181,7 @@ impl Machine<'_> {
     }
 
     /// Turns `Ok(a)` or `Ok(b)` into `Ok(a or b)`, so that many returns do not make as many alternatives.
-    fn merge_variants(&mut self, ends: &mut Vec<(Cond, Value)>, name: &str) {
+    fn merge_variants(&mut self, ends: &mut Vec<(Cond, Value)>, name: &'static str) {
         let mut payloads = Vec::new();
         ends.retain(|(paths, value)| match value {
             Value::Record(record) if record.is(name) && record.fields.len() == 1 => {

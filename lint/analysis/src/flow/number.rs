@@ -202,7 +202,7 @@ impl Machine<'_> {
             }
             (Value::Record(record), Value::Object(object)) | (Value::Object(object), Value::Record(record)) => {
                 record.fields.iter().fold(self.is_variant(object, &record.shape), |all, (name, field)| {
-                    let part = self.part(object, Key::Field(name.clone()), &Ty::Unknown);
+                    let part = self.part(object, Key::Field(*name), &Ty::Unknown);
                     all & self.equal_within(
                         &Value::Ref(*field, false),
                         &Value::Ref(part, false),

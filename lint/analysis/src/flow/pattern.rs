@@ -129,17 +129,17 @@ impl Machine<'_> {
     }
 
     fn object_field(&mut self, object: ObjectId, shape: &RecordTag, name: &Name) -> Option<CellId> {
-        let own = self.heap[object].ty.clone();
+        let own = self.heap[object].ty;
         let (key, ty) = match (shape.adt, &own) {
             (Some(adt), _) => {
                 let arguments = if let Ty::Adt(_, arguments) = &own { &arguments[..] } else { &[] };
-                let key = if shape.name.is_empty() { name.clone() } else { format!("{}.{name}", shape.name).into() };
+                let key = if shape.name.is_empty() { *name } else { format!("{}.{name}", shape.name).into() };
                 (key, self.program.field_type(adt, arguments, &shape.name, name).unwrap_or_default())
             }
             (None, _) if shape.name == "Err" => (Name::new_static("Err"), Ty::Unknown),
-            (None, Ty::Option(inner) | Ty::Result(inner)) => (name.clone(), Ty::clone(inner)),
+            (None, Ty::Option(inner) | Ty::Result(inner)) => (*name, Ty::clone(inner)),
             (None, Ty::Api(..) | Ty::Sequence(_) | Ty::Adt(..)) if is_success(shape) => return None,
-            (None, _) => (name.clone(), Ty::Unknown),
+            (None, _) => (*name, Ty::Unknown),
         };
         Some(self.part(object, Key::Field(key), &ty))
     }

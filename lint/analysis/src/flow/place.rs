@@ -151,7 +151,7 @@ impl Machine<'_> {
                         let raw = this.effects().raw_handle(*object);
                         Some(this.cell(raw))
                     }
-                    _ => Some(this.part(*object, Key::Field(name.clone()), &Ty::Unknown)),
+                    _ => Some(this.part(*object, Key::Field(*name), &Ty::Unknown)),
                 },
                 _ => None,
             };

@@ -59,8 +59,7 @@ impl<'p> Machine<'p> {
             && !arguments.iter().any(|argument| self.holds_resources(argument));
         let (light, heavy) =
             (Treatment::Follow { is_heavy: false, is_plain }, Treatment::Follow { is_heavy: true, is_plain });
-        let unfollowed =
-            || if is_plain { Treatment::Skip } else { Treatment::Lose(Loss::Recursion(function.name.clone())) };
+        let unfollowed = || if is_plain { Treatment::Skip } else { Treatment::Lose(Loss::Recursion(*function.name)) };
         let has_room = self.frames.len() < MAX_FRAMES;
         if self.frames.len() == 1 {
             return light;

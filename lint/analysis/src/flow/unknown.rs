@@ -72,7 +72,7 @@ impl Machine<'_> {
             Ty::Bool => Value::Bool(self.symbols.is_set(symbol)),
             Ty::Number(size) if *size != 8 => Value::Int(symbol.into()),
             _ => {
-                let object = self.heap.add_object(ty.clone(), symbol);
+                let object = self.heap.add_object(*ty, symbol);
                 (self.heap[object].family, self.heap[object].path) = (family, self.inputs.of(symbol));
                 match ty {
                     Ty::Pointer(mutable, _) => {
@@ -99,7 +99,7 @@ impl Machine<'_> {
 
     /// The same for a field of one of the program's types, which is called `name` or `Variant.name`.
     pub(super) fn declared_part(&mut self, object: ObjectId, name: &Name) -> Option<CellId> {
-        let key = Key::Field(name.clone());
+        let key = Key::Field(*name);
         self.known_part(object, &key).or_else(|| {
             let Ty::Adt(adt, arguments) = &self.heap[object].ty else { return None };
             let ty = self.program.keyed_field_type(*adt, arguments, name)?;
@@ -160,9 +160,9 @@ impl Machine<'_> {
                 self.effects().learn_element(&region, element)
             }
             (Value::Object(object), _) => match (&self.heap[object].ty, declared) {
-                (Ty::Unknown, _) | (Ty::Sequence(_), Ty::Map(_)) => self.heap[object].ty = declared.clone(),
+                (Ty::Unknown, _) | (Ty::Sequence(_), Ty::Map(_)) => self.heap[object].ty = *declared,
                 (Ty::Sequence(own), Ty::Sequence(_)) if **own == Ty::Unknown && !self.devices.is_buffer(object) => {
-                    self.heap[object].ty = declared.clone();
+                    self.heap[object].ty = *declared;
                 }
                 _ => {}
             },
@@ -247,7 +247,7 @@ impl Machine<'_> {
             Value::Text(text) => fingerprint(text),
             Value::Memory(region) => fingerprint((region.buffer, &region.start)),
             Value::Record(record) if depth > 0 => {
-                record.fields.iter().fold(fingerprint(&record.shape.name), |hash, field| {
+                record.fields.iter().fold(fingerprint(record.shape.name), |hash, field| {
                     *is_guess |= record.shape.adt.is_some();
                     fingerprint((hash, self.digest(&Value::Ref(field.1, false), depth - 1, is_guess)))
                 })

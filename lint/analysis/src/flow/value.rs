@@ -11,6 +11,7 @@ use crate::{
     order::{AccessLength, ObjectId},
     program::Bindings,
     source::Piece,
+    stored::Names,
     syntax::Name,
 };
 
@@ -76,7 +77,7 @@ pub struct Record {
 pub struct Closure {
     pub code: Arc<ir::Closure>,
     pub captures: Vec<(Slot, CellId)>,
-    pub locals: Arc<[Name]>,
+    pub locals: Names,
     pub bindings: Rc<Bindings>,
     pub krate: usize,
 }

@@ -153,7 +153,8 @@ impl Lowering<'_, '_> {
     }
 
     pub fn statements(&mut self, source: &[syn::Stmt]) -> Block {
-        let (mut statements, mut tail) = (Vec::new(), None);
+        let has_tail = matches!(source.last(), Some(syn::Stmt::Expr(_, None)));
+        let (mut statements, mut tail) = (Vec::with_capacity(source.len() - usize::from(has_tail)), None);
         // The statements from this one on may each be the block's value.
         let last = source.iter().rposition(|statement| attributes(statement).is_empty()).unwrap_or(0);
         for (at, statement) in source.iter().enumerate() {

@@ -91,7 +91,7 @@ impl Lowering<'_, '_> {
             Lit::Char(character) => ExprKind::Int(u32::from(character.value()).into()),
             Lit::Byte(byte) => ExprKind::Int(byte.value().into()),
             Lit::Str(text) => ExprKind::Text([Piece::literal(span, || text.value())].into()),
-            Lit::CStr(text) => ExprKind::Text([Piece::Plain(text.value().to_string_lossy().into())].into()),
+            Lit::CStr(text) => ExprKind::Text([Piece::Plain(text.value().to_string_lossy().as_ref().into())].into()),
             _ => ExprKind::Unknown,
         };
         Expr { kind, span }

@@ -123,7 +123,7 @@ fn lower<'a, T: Parse>(
         })
         .ok()??,
     };
-    Some(Body { parameters, value, locals: this.locals.into(), numbers: this.numbers })
+    Some(Body { parameters, value, locals: this.locals.into_iter().collect(), numbers: this.numbers })
 }
 
 impl Lowering<'_, '_> {
@@ -159,7 +159,7 @@ impl Lowering<'_, '_> {
     }
 
     pub fn declare(&mut self, name: Name, origin: usize) -> Slot {
-        self.visible.push((name.clone(), origin, self.locals.len()));
+        self.visible.push((name, origin, self.locals.len()));
         self.locals.push(name);
         self.locals.len() - 1
     }

@@ -18,6 +18,7 @@ use crate::{
     logic::Operator,
     program::{AdtId, ConstantId, FunctionId, Ty},
     source::{Piece, Span, scan::Mention},
+    stored::{Names, Stored},
     syntax::Name,
 };
 
@@ -30,7 +31,7 @@ pub struct Body {
     pub parameters: Vec<Pattern>,
     pub value: Expr,
     /// The names of the slots.
-    pub locals: Arc<[Name]>,
+    pub locals: Names,
     pub numbers: numbers::NumberTypes,
 }
 
@@ -128,22 +129,24 @@ pub enum Target {
 }
 
 /// Which struct or variant a record is. A tuple has neither type nor name.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct RecordTag {
     pub adt: Option<AdtId>,
-    pub arguments: Option<Arc<[Ty]>>,
+    pub arguments: Option<Stored<[Ty]>>,
     /// Empty for a struct of the program.
     pub name: Name,
 }
 
 impl RecordTag {
+    /// Whether `key` is the [`Self::field_key`] of `field`.
+    pub fn is_field(&self, field: &str, key: &str) -> bool {
+        let in_variant = || key.strip_prefix(self.name.as_str())?.strip_prefix('.');
+        if self.adt.is_none() || self.name.is_empty() { key == field } else { in_variant() == Some(field) }
+    }
+
     /// What a field is called among those of all variants: `name` or `Variant.name`.
     pub fn field_key(&self, field: &Name) -> Name {
-        if self.adt.is_none() || self.name.is_empty() {
-            field.clone()
-        } else {
-            Name::from_iter([&self.name, ".", field])
-        }
+        if self.adt.is_none() || self.name.is_empty() { *field } else { [&self.name, ".", field].concat().into() }
     }
 }
 

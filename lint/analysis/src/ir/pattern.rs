@@ -65,7 +65,7 @@ impl Lowering<'_, '_> {
         if let ExprKind::Item(target) = &value.kind
             && let Target::Constructor(shape) = &**target
         {
-            return PatternKind::Record(shape.clone(), Vec::new());
+            return PatternKind::Record(*shape, Vec::new());
         }
         PatternKind::Equal(value.into())
     }

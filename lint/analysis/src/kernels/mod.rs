@@ -176,7 +176,7 @@ impl<'a> Kernels<'a> {
             self.module(text, Some(krate))
         };
         text.map(module).or_else(|| {
-            self.by_name.get((krate, kernel.clone()), || {
+            self.by_name.get((krate, *kernel), || {
                 let files = self
                     .package(krate)
                     .files(&["cu"])
@@ -190,7 +190,7 @@ impl<'a> Kernels<'a> {
 
     pub fn parameters(&self, module: &Arc<Module>, kernel: &Name) -> Option<Arc<[PointerUse]>> {
         let read = || Some(module.parameters(kernel)?.into_iter().map(|parameter| parameter.access).collect());
-        self.parameters.get((Arc::as_ptr(module).addr(), kernel.clone()), read)
+        self.parameters.get((Arc::as_ptr(module).addr(), *kernel), read)
     }
 
     /// The races between the threads of one launch, and the launches whose arguments do not fit. Also how many

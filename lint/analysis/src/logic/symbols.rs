@@ -3,9 +3,9 @@
 use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smol_str::SmolStr;
 
 use super::{Cond, Poly, Symbol, fingerprint};
+use crate::stored::Name;
 
 /// A polynomial with more symbols than this in its terms is replaced by a guess.
 const MAX_SYMBOLS: usize = 48;
@@ -63,7 +63,7 @@ pub(super) struct Facts {
 pub enum Question {
     AtMost(Poly, i64),
     /// Whether the symbol is the case of this name, out of so many.
-    Case(Symbol, SmolStr, usize),
+    Case(Symbol, Name, usize),
 }
 
 /// Every symbol is taken to be zero or more, as sizes, ranks and counters are.
@@ -76,7 +76,7 @@ pub struct Symbols {
     pub(super) comparisons: Vec<(Cond, Poly)>,
     pub(super) distrusted: FxHashSet<Poly>,
     /// For each symbol, the names that it was compared with, and when it has each.
-    cases: FxHashMap<Symbol, Vec<(SmolStr, Cond)>>,
+    cases: FxHashMap<Symbol, Vec<(Name, Cond)>>,
     /// For the variables that are no guesses.
     questions: FxHashMap<Cond, Question>,
 }

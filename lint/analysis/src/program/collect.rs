@@ -82,7 +82,7 @@ impl<'a> Program<'a> {
         let needs_tests = || !item.attributes.hold(&Crate { test: false, ..target.clone() });
         let is_test =
             self[parent].is_test || item.attributes.is_test || !item.attributes.cfg.is_empty() && needs_tests();
-        let name = item.name.clone();
+        let name = item.name;
         self.add_module(Module { name, krate, parent: Some(parent), is_block, is_test, ..Module::default() })
     }
 
@@ -106,7 +106,7 @@ impl<'a> Program<'a> {
     fn define(&mut self, scope: Scope, name: &Name, def: Def) {
         if let Some(owner) = scope.owner {
             if !self.is_library(scope.module) {
-                self.members.entry(name.clone()).or_default().push((owner, def));
+                self.members.entry(*name).or_default().push((owner, def));
             }
             return;
         }
@@ -114,23 +114,23 @@ impl<'a> Program<'a> {
         let is_value = matches!(def, Def::Function(_) | Def::Constant(_));
         let module = &mut self.modules[scope.module.0];
         if is_value || is_constructor {
-            module.values.insert(name.clone(), def.clone());
+            module.values.insert(*name, def.clone());
         }
         if !is_value {
-            module.types.insert(name.clone(), def);
+            module.types.insert(*name, def);
         }
     }
 
     fn add_item(&mut self, scope: Scope<'a>, item: &'a Item, tree: &'a Tree) -> Option<Def> {
         let (name, module) = (&item.name, &mut self.modules[scope.module.0]);
         match &item.kind {
-            ItemKind::Use(path) => module.imports.entry(name.clone()).or_default().push(path),
+            ItemKind::Use(path) => module.imports.entry(*name).or_default().push(path),
             ItemKind::Glob(path) => module.globs.push(path),
-            ItemKind::ExternCrate(real) => drop(module.extern_crates.insert(name.clone(), real.clone())),
+            ItemKind::ExternCrate(real) => drop(module.extern_crates.insert(*name, *real)),
             ItemKind::Include(_) => self.add_file(scope.module, tree.child(item)),
             ItemKind::Macro(rules, mentions) => {
                 let krate = module.krate;
-                self.macros.entry(name.clone()).or_default().push(Macro { rules: *rules, krate, mentions });
+                self.macros.entry(*name).or_default().push(Macro { rules: *rules, krate, mentions });
             }
             ItemKind::Unexpanded(span, mentions) => {
                 let is_checked = self.crates[module.krate].target.selected && !self.is_library(scope.module);
@@ -141,7 +141,7 @@ impl<'a> Program<'a> {
                 self.add_owner(scope, block.self_type.last_word(), Some(block), &block.items, tree);
             }
             ItemKind::Trait(supertraits, items) => {
-                let id = self.add_owner(scope, name.clone(), None, items, tree);
+                let id = self.add_owner(scope, *name, None, items, tree);
                 self.owners[id.0].supertraits = supertraits;
                 return Some(Def::Trait(id));
             }
@@ -184,7 +184,7 @@ impl<'a> Program<'a> {
         }
         if let Some(export) = &item.attributes.export_name {
             let name = if export.is_empty() { &item.name } else { export };
-            self.exports.entry(name.clone()).or_default().push(FunctionId(self.functions.len()));
+            self.exports.entry(*name).or_default().push(FunctionId(self.functions.len()));
         }
         self.functions.push(Function {
             name: &item.name,
@@ -216,7 +216,7 @@ impl<'a> Program<'a> {
         });
         if let Some(implemented) = block.and_then(|block| block.trait_path.as_ref()?.segments.last()) {
             // An empty block still brings the trait's provided methods.
-            self.members.entry(implemented.clone()).or_default().push((id, Def::Trait(id)));
+            self.members.entry(*implemented).or_default().push((id, Def::Trait(id)));
         }
         self.add_items(Scope { owner: Some(id), ..scope }, items, tree);
         id

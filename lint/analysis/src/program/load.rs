@@ -63,7 +63,7 @@ impl Forest {
             let own = options.entry(target.package_dir.clone()).or_insert_with(|| cfg_options(&target.package_dir));
             target.options.extend_from_slice(own);
         }
-        let mut trees: Vec<_> = crates.par_iter().map(|target| loader.root(target)).collect();
+        let mut trees = loader.roots(&crates);
 
         merge_test_builds(&mut crates, &mut trees);
 
@@ -108,6 +108,16 @@ struct Loader<'s> {
 type Child = (PathBuf, PathBuf);
 
 impl Loader<'_> {
+    /// The builds of one target take turns. Side by side, one thread would wait for each file that the other parses.
+    fn roots(&self, crates: &[Crate]) -> Vec<Option<Tree>> {
+        let mut order: Vec<_> = (0..crates.len()).collect();
+        order.sort_by_key(|&at| &crates[at].root);
+        let builds = order.par_chunk_by(|&a, &b| crates[a].root == crates[b].root);
+        let mut trees: Vec<_> = builds.flatten_iter().map(|&at| (at, self.root(&crates[at]))).collect();
+        trees.sort_by_key(|tree| tree.0);
+        trees.into_iter().map(|tree| tree.1).collect()
+    }
+
     fn root(&self, target: &Crate) -> Option<Tree> {
         if !target.selected && Library::of_package(&target.name).is_some() {
             return None;

@@ -1,15 +1,20 @@
 //! Finds the methods and associated items of a type.
 
-use std::{borrow::Cow, mem::discriminant, sync::Arc};
+use std::{borrow::Cow, mem::discriminant};
 
 use super::{Def, FunctionId, Namespace, OwnerId, Program, Ty};
-use crate::logic::fingerprint;
+use crate::{
+    logic::fingerprint,
+    stored::{Stored, storable},
+};
 
 /// A name that a trait declares, or that more types than this have, is looked up once for each type.
 const COMMON: usize = 24;
 
 /// Each with the block that has it.
-pub type Methods = Arc<[(OwnerId, FunctionId)]>;
+pub type Methods = Stored<[(OwnerId, FunctionId)]>;
+
+storable!([(OwnerId, FunctionId)]);
 
 impl Program<'_> {
     /// The items called `name` that `ty` may have, as seen from the crates `viewers`. A type that is only known by
@@ -48,8 +53,7 @@ impl Program<'_> {
                 Def::Function(id) => Some((owner, *id)),
                 _ => None,
             });
-            let found: Vec<_> = functions.collect();
-            if found.is_empty() { Methods::default() } else { found.into() }
+            functions.collect()
         };
         match self.members.get(name) {
             Some(all) if all.len() > COMMON || all.iter().any(|(owner, _)| self[*owner].block.is_none()) => {

@@ -218,7 +218,7 @@ impl<'a> Program<'a> {
         let Function { syntax, scope, signature, .. } = &self[id];
         signature.get_or_init(|| Signature {
             parameters: syntax.parameters.iter().map(|(_, ty)| self.ty(*scope, ty)).collect(),
-            output: syntax.output.as_ref().map_or(Ty::Tuple([].into()), |ty| self.ty(*scope, ty)),
+            output: syntax.output.as_ref().map_or(Ty::Tuple(Default::default()), |ty| self.ty(*scope, ty)),
         })
     }
 
@@ -235,10 +235,10 @@ impl<'a> Program<'a> {
     pub fn path_of(&self, id: FunctionId) -> Vec<Name> {
         let scope = self[id].scope;
         let modules = std::iter::successors(Some(&self[scope.module]), |module| Some(&self[module.parent?]));
-        let mut path: Vec<_> = modules.filter(|module| !module.is_block).map(|module| module.name.clone()).collect();
+        let mut path: Vec<_> = modules.filter(|module| !module.is_block).map(|module| module.name).collect();
         path.reverse();
-        path.extend(scope.owner.map(|owner| self[owner].name.clone()));
-        path.push(self[id].name.clone());
+        path.extend(scope.owner.map(|owner| self[owner].name));
+        path.push(*self[id].name);
         path
     }
 }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::{AdtId, AliasId, ConstantId, FunctionId, ModuleId, OwnerId, Program};
 use crate::{
     api::{External, Library},
+    stored::Names,
     syntax::Name,
 };
 
@@ -64,7 +65,7 @@ impl Program<'_> {
                 Def::Module(module) => self
                     .in_module(module, name, namespace(after), search)
                     .unwrap_or_else(|| self.unexplained(module, name, search)),
-                Def::Adt(adt) if self.has_variant(adt, name) => Def::Variant(adt, name.clone()),
+                Def::Adt(adt) if self.has_variant(adt, name) => Def::Variant(adt, *name),
                 _ => return (def, rest),
             };
             rest = after;
@@ -92,12 +93,12 @@ impl Program<'_> {
             return Some(Def::Module(self.crates[self[from].krate].root));
         }
         let dependencies = &self.crates[self[from].krate].target.dependencies;
-        let dependency = dependencies.iter().find(|dependency| dependency.name == *name);
+        let dependency = dependencies.iter().find(|dependency| *name == *dependency.name);
         let library = Library::of_package(dependency.map_or(name, |dependency| &dependency.package));
         if let Some(krate) = dependency.and_then(|it| self.crates.get(it.index?)).filter(|_| library.is_none()) {
             return Some(Def::Module(krate.root));
         }
-        let external = External { libraries: library.into_iter().collect(), path: vec![name.clone()] };
+        let external = External { libraries: library.into_iter().collect(), path: Names::from_iter([*name]) };
         let is_standard = matches!(name.as_str(), "std" | "core" | "alloc");
         (library.is_some() || dependency.is_some() || is_standard).then_some(Def::External(external))
     }
@@ -114,7 +115,7 @@ impl Program<'_> {
         }
         libraries.sort();
         libraries.dedup();
-        Def::External(External { libraries, path: vec![name.clone()] })
+        Def::External(External { libraries, path: Names::from_iter([*name]) })
     }
 
     /// Where cudarc or rsmpi is itself being checked, its tests mean the described API and not its source.
@@ -126,7 +127,7 @@ impl Program<'_> {
             _ => return def,
         };
         let Some(library) = self.library_of(module) else { return def };
-        let path = vec![self[self.named_module(module)].name.clone(), name.clone()];
+        let path = Names::from_iter([self[self.named_module(module)].name, *name]);
         Def::External(External { libraries: [library].into_iter().collect(), path })
     }
 
@@ -154,7 +155,7 @@ impl Program<'_> {
         self.declared(module, name, namespace, search).or_else(|| {
             self.globs(module, search).iter().find_map(|glob| match *glob {
                 Def::Module(other) => self.declared(other, name, namespace, search),
-                Def::Adt(adt) => self.has_variant(adt, name).then(|| Def::Variant(adt, name.clone())),
+                Def::Adt(adt) => self.has_variant(adt, name).then(|| Def::Variant(adt, *name)),
                 _ => None,
             })
         })
@@ -170,10 +171,10 @@ impl Program<'_> {
             return self.extern_crate(id, real);
         }
         let paths = module.imports.get(name)?;
-        if search.open.len() > MAX_IMPORTS || search.open.contains(&(id, name.clone())) {
+        if search.open.len() > MAX_IMPORTS || search.open.contains(&(id, *name)) {
             return None;
         }
-        search.open.push((id, name.clone()));
+        search.open.push((id, *name));
         let found = paths.iter().map(|path| self.follow(id, path, namespace, search).0);
         // An import of a function leaves no more than its bare name among the types.
         let is_found = |def: &Def| !matches!(def, Def::External(it) if it.path.len() == 1 && it.libraries.is_empty());

@@ -1,10 +1,9 @@
 //! Types with their names resolved, cut down to what the flow analysis asks about them.
 
-use std::sync::Arc;
-
 use super::{AdtId, ConstantId, Def, Namespace, OwnerId, Program, Scope};
 use crate::{
     api::{self, External, Kind},
+    stored::{Stored, storable},
     syntax::{Generics, Name, Path, Type, Variant},
 };
 
@@ -13,7 +12,7 @@ const MAX_DEPTH: usize = 24;
 const MAX_PARTS: usize = 400;
 
 /// `Box`, `Mutex` and other wrappers with one owner are left out: they stand for what they hold.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Ty {
     #[default]
     Unknown,
@@ -23,42 +22,48 @@ pub enum Ty {
     /// A type of an unread crate that holds nothing of interest, by its last word.
     Foreign(Name),
     /// A type that the API tables describe, with its element type.
-    Api(Kind, Arc<Ty>),
-    Adt(AdtId, Arc<[Ty]>),
-    Reference(bool, Arc<Ty>),
-    Pointer(bool, Arc<Ty>),
+    Api(Kind, Stored<Ty>),
+    Adt(AdtId, Stored<[Ty]>),
+    Reference(bool, Stored<Ty>),
+    Pointer(bool, Stored<Ty>),
     /// `Arc` or `Rc`.
-    Shared(Arc<Ty>),
-    Sequence(Arc<Ty>),
+    Shared(Stored<Ty>),
+    Sequence(Stored<Ty>),
     /// With the type of its values.
-    Map(Arc<Ty>),
-    Tuple(Arc<[Ty]>),
-    Option(Arc<Ty>),
-    Result(Arc<Ty>),
+    Map(Stored<Ty>),
+    Tuple(Stored<[Ty]>),
+    Option(Stored<Ty>),
+    Result(Stored<Ty>),
     /// Any type with these traits of the program.
-    Bounded(Arc<[OwnerId]>),
+    Bounded(Stored<[OwnerId]>),
     /// A generic parameter or one of its associated types, and what its bounds say.
-    Parameter(Name, Arc<Ty>),
+    Parameter(Name, Stored<Ty>),
     /// The argument of a const parameter.
     Literal(i64),
     Constant(ConstantId),
     /// A pointer to a C function, such as one from a library that is opened at run time.
-    CFunction(Arc<CFunction>),
+    CFunction(Stored<CFunction>),
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CFunction {
     pub names: Vec<Name>,
     pub parameters: Vec<Ty>,
     pub output: Ty,
 }
 
+storable!([Ty]);
+storable!([OwnerId]);
+storable!([CFunction]);
+
 /// What generic parameters stand for.
 pub type Bindings = Vec<(Name, Ty)>;
 
 impl Ty {
+    pub const UNKNOWN: Stored<Self> = Stored(&Self::Unknown);
+
     pub fn api(kind: Kind) -> Self {
-        Self::Api(kind, Arc::default())
+        Self::Api(kind, Ty::UNKNOWN)
     }
 
     /// The type that this one holds or points to.
@@ -156,12 +161,12 @@ impl Ty {
 
     pub fn substitute(&self, bindings: &Bindings) -> Self {
         if bindings.is_empty() || !self.has_parameter_of(bindings) {
-            return self.clone();
+            return *self;
         }
-        let one = |ty: &Self| Arc::new(ty.substitute(bindings));
+        let one = |ty: &Self| Stored::from(ty.substitute(bindings));
         let all = |types: &[Self]| types.iter().map(|ty| ty.substitute(bindings)).collect();
         match self {
-            Self::Parameter(name, _) => bindings.iter().find(|it| it.0 == *name).map_or(self, |it| &it.1).clone(),
+            Self::Parameter(name, _) => *bindings.iter().find(|it| it.0 == *name).map_or(self, |it| &it.1),
             Self::Api(kind, inner) => Self::Api(*kind, one(inner)),
             Self::Adt(adt, arguments) => Self::Adt(*adt, all(arguments)),
             Self::Reference(mutable, inner) => Self::Reference(*mutable, one(inner)),
@@ -172,7 +177,7 @@ impl Ty {
             Self::Tuple(parts) => Self::Tuple(all(parts)),
             Self::Option(inner) => Self::Option(one(inner)),
             Self::Result(inner) => Self::Result(one(inner)),
-            _ => self.clone(),
+            _ => *self,
         }
     }
 
@@ -189,7 +194,7 @@ impl Ty {
         match (self.peeled(), actual.peeled()) {
             (_, Self::Unknown) => {}
             (Self::Parameter(name, _), actual) if bindings.iter().all(|it| it.0 != *name) => {
-                bindings.push((name.clone(), actual.clone()));
+                bindings.push((*name, *actual));
             }
             (Self::Adt(_, own), Self::Adt(_, given)) => {
                 // An argument that nests further could grow without end in a recursive function.
@@ -216,7 +221,7 @@ impl Ty {
 /// Pairs parameters with the arguments that are known.
 pub fn bind(generics: &Generics, arguments: &[Ty]) -> Bindings {
     let pairs = generics.0.iter().zip(arguments).filter(|(_, ty)| **ty != Ty::Unknown);
-    pairs.map(|((name, _), ty)| (name.clone(), ty.clone())).collect()
+    pairs.map(|((name, _), ty)| (*name, *ty)).collect()
 }
 
 struct Reader<'p, 'a> {
@@ -242,7 +247,7 @@ impl<'a> Program<'a> {
             Some(block) => {
                 self.ty(Scope { module: owner.module, owner: None, generics: Some(&block.generics) }, &block.self_type)
             }
-            None => Ty::Parameter(Name::new_static("Self"), Ty::Bounded([id].into()).into()),
+            None => Ty::Parameter(Name::new_static("Self"), Ty::Bounded([id].into_iter().collect()).into()),
         })
     }
 
@@ -261,7 +266,7 @@ impl<'a> Program<'a> {
         let at = syntax.variants.iter().position(|it| it.name == variant || it.name.is_empty())?;
         let index = syntax.variants[at].fields.iter().position(|(name, _)| name == field)?;
         let ty = &self.field_types(id)[at][index];
-        Some(if arguments.is_empty() { ty.clone() } else { self.instantiate(ty, &bind(&syntax.generics, arguments)) })
+        Some(if arguments.is_empty() { *ty } else { self.instantiate(ty, &bind(&syntax.generics, arguments)) })
     }
 
     /// Like [`Ty::substitute`], and a type that holds `P::Name` gets what that is for the argument of `P`.
@@ -272,7 +277,7 @@ impl<'a> Program<'a> {
             let [(_, Def::Alias(id))] = self.members_of(owner, name, &[self.crate_of_adt(*adt)])[..] else {
                 return None;
             };
-            Some(vec![(full.clone(), self.ty(self[*id].scope, self[*id].ty))])
+            Some(vec![(*full, self.ty(self[*id].scope, self[*id].ty))])
         };
         ty.substitute(projected().as_ref().unwrap_or(bindings))
     }
@@ -305,7 +310,7 @@ impl<'a> Reader<'_, 'a> {
             Type::Bounded(bounds) => self.bounded(scope, bounds),
             Type::Literal(number) => Ty::Literal(*number),
             Type::CFunction(parameters, output) => {
-                let (names, parameters) = parameters.iter().map(|it| (it.0.clone(), self.ty(scope, &it.1))).unzip();
+                let (names, parameters) = parameters.iter().map(|it| (it.0, self.ty(scope, &it.1))).unzip();
                 Ty::CFunction(CFunction { names, parameters, output: self.ty(scope, output) }.into())
             }
             Type::Other => Ty::Unknown,
@@ -327,17 +332,17 @@ impl<'a> Reader<'_, 'a> {
                 _ => {}
             }
         }
-        if traits.is_empty() { Ty::Unknown } else { Ty::Bounded(traits.into()) }
+        if traits.is_empty() { Ty::Unknown } else { Ty::Bounded(traits.into_iter().collect()) }
     }
 
     fn parameter(&mut self, scope: Scope<'a>, name: &Name) -> Option<Ty> {
         if name == "Self" {
-            return Some(scope.owner.map(|owner| self.program.self_type(owner).clone()).unwrap_or_default());
+            return Some(scope.owner.map(|owner| *self.program.self_type(owner)).unwrap_or_default());
         }
         let outer = scope.owner.and_then(|owner| Some(&self.program[owner].block?.generics));
         let mut parameters = scope.generics.into_iter().chain(outer).flat_map(|generics| &generics.0);
         let (_, bounds) = parameters.find(|parameter| parameter.0 == *name)?;
-        Some(Ty::Parameter(name.clone(), self.bounded(scope, bounds).into()))
+        Some(Ty::Parameter(*name, self.bounded(scope, bounds).into()))
     }
 
     fn path(&mut self, scope: Scope<'a>, path: &Path) -> Ty {
@@ -351,8 +356,8 @@ impl<'a> Reader<'_, 'a> {
         }
         let arguments: Vec<_> = path.arguments.iter().map(|argument| self.ty(scope, argument)).collect();
         match program.resolve(scope.module, &path.segments, Namespace::Types) {
-            (Def::Adt(adt), []) => Ty::Adt(adt, arguments.into()),
-            (Def::Trait(id), []) => Ty::Bounded([id].into()),
+            (Def::Adt(adt), []) => Ty::Adt(adt, arguments.into_iter().collect()),
+            (Def::Trait(id), []) => Ty::Bounded([id].into_iter().collect()),
             (Def::Alias(id), []) => {
                 let alias = &program[id];
                 self.ty(alias.scope, alias.ty).substitute(&program.bind_generics(alias.scope, &arguments))
@@ -368,7 +373,7 @@ impl<'a> Reader<'_, 'a> {
     /// `Self::Name` or `T::Name`.
     fn associated(&mut self, scope: Scope<'a>, owner: &Ty, name: &Name) -> Ty {
         if let Ty::Parameter(parameter, _) = owner {
-            return Ty::Parameter(format!("{parameter}::{name}").into(), Arc::default());
+            return Ty::Parameter(format!("{parameter}::{name}").into(), Ty::UNKNOWN);
         }
         let program = self.program;
         match program.members_of(owner, name, &[program.crate_of(scope)])[..] {

@@ -157,11 +157,11 @@ fn is_word(byte: u8) -> bool {
 }
 
 pub fn is_type(word: &str) -> bool {
-    word.starts_with(|first: char| first.is_ascii_uppercase())
+    word.as_bytes().first().is_some_and(u8::is_ascii_uppercase)
 }
 
 fn is_number(word: &str) -> bool {
-    word.starts_with(|first: char| first.is_ascii_digit())
+    word.as_bytes().first().is_some_and(u8::is_ascii_digit)
 }
 
 impl<'t> Scanner<'t> {
@@ -237,7 +237,7 @@ impl<'t> Scanner<'t> {
 
     fn token(&mut self, start: usize, token: &'t str) -> Result<(), String> {
         let first = token.bytes().next().unwrap_or_default();
-        if token.ends_with(['"', '#']) && token.contains("__global__") {
+        if matches!(token.as_bytes(), [_, .., b'"' | b'#']) && token.contains("__global__") {
             self.kernels.push(start as u32..self.at as u32);
         } else if first == b'$' && (self.previous[0] == "." || self.rest().starts_with(b"(")) {
             self.mentions.push((start as u32, Mention::MACROS_DATA));

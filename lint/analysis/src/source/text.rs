@@ -2,9 +2,8 @@
 
 use std::{path::Path, sync::Arc};
 
-use smol_str::SmolStr;
-
 use super::Span;
+use crate::stored::Name;
 
 /// A literal up to this long, without a kernel in it, is kept by its value.
 const MAX_PLAIN: usize = 120;
@@ -12,11 +11,11 @@ const MAX_PLAIN: usize = 120;
 /// A part of a string whose origin is known.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Piece {
-    Plain(SmolStr),
+    Plain(Name),
     Literal(Span),
     File(Arc<Path>),
     /// The template of a `format!`, and those of its arguments that are known.
-    Format(Span, Vec<(SmolStr, Text)>),
+    Format(Span, Vec<(Name, Text)>),
 }
 
 pub type Text = Arc<[Piece]>;

@@ -24,6 +24,8 @@ use crate::{
 pub struct Summary {
     /// Each term only refers to those before it.
     pub terms: Vec<Term>,
+    /// Whether [`Term::ElementSize`] is among them.
+    pub counts_elements: bool,
     pub tests: Vec<Test>,
     pub launches: Vec<KernelCall>,
     /// The terms that it uses as streams and events. To a caller they may be mere numbers or pointers.
@@ -248,7 +250,7 @@ impl Summary {
     pub fn receiver_path(&self, term: TermId) -> Option<Vec<Name>> {
         let (base, step) = match &self.terms[term] {
             Term::Parameter(0) => return Some(Vec::new()),
-            Term::Field(base, name, _) => (base, name.clone()),
+            Term::Field(base, name, _) => (base, *name),
             Term::Element(base, ..) => (base, Name::new_static("[]")),
             _ => return None,
         };

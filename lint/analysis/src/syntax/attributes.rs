@@ -88,7 +88,7 @@ impl Cfg {
                 _ if key.starts_with("target_") => {
                     matches!(value.as_str(), "linux" | "unix" | "x86_64" | "gnu" | "64" | "little" | "unknown" | "ptr")
                 }
-                _ => target.options.iter().any(|option| option == key),
+                _ => target.options.iter().any(|option| option == key.as_str()),
             },
         }
     }

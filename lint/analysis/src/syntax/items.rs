@@ -24,6 +24,7 @@ impl Reader<'_> {
     pub fn items<'i>(&self, items: impl IntoIterator<Item = &'i syn::Item>) -> Vec<Item> {
         let mut read = Vec::new();
         items.into_iter().for_each(|item| self.item(item, &mut read));
+        read.shrink_to_fit();
         read
     }
 
@@ -53,7 +54,7 @@ impl Reader<'_> {
                 (&it.attrs, &it.ident, self.constant(&it.ty, Some((it.eq_token, it.semi_token)), true))
             }
             syn::Item::Trait(it) => {
-                let supertraits = bounds(&it.supertraits).into_iter().filter_map(|mut path| path.segments.pop());
+                let supertraits = bounds(&it.supertraits).into_iter().filter_map(|path| path.segments.last().copied());
                 let items = it.items.iter().filter_map(|it| self.trait_item(it));
                 (&it.attrs, &it.ident, ItemKind::Trait(supertraits.collect(), items.collect()))
             }
@@ -127,7 +128,7 @@ impl Reader<'_> {
         };
         let arguments = expansion.arguments.iter().filter(|(_, tokens)| !tokens.is_empty());
         let macro_arguments =
-            Some(arguments.map(|(name, tokens)| (name.into(), self.origin.span(tokens.span()))).collect());
+            Some(arguments.map(|(name, tokens)| (name.as_str().into(), self.origin.span(tokens.span()))).collect());
         let mut items =
             Reader { macro_arguments, ..*self }.items(&syn::parse2::<syn::File>(expansion.tokens).ok()?.items);
         let conditions = Attributes::read(&item.attrs, self.origin, Span::default).cfg;
@@ -173,7 +174,7 @@ impl Reader<'_> {
             generics: Generics::read(&block.generics),
             trait_path: block.trait_.as_ref().map(|(path, _)| Path::read(path)),
             self_type: Type::read(&block.self_ty),
-            items: items.collect(),
+            items: Box::from_iter(items),
         }))
     }
 
@@ -237,6 +238,7 @@ impl Reader<'_> {
         let mut mentions: Vec<_> = inside.map(|(_, mention)| *mention).collect();
         mentions.sort_unstable();
         mentions.dedup();
+        mentions.shrink_to_fit();
         mentions
     }
 }
@@ -310,12 +312,12 @@ fn imports(tree: &syn::UseTree, mut path: Vec<Name>, add: &mut dyn FnMut(Name, I
             return imports(&it.tree, path, add);
         }
         syn::UseTree::Group(it) => return it.items.iter().for_each(|tree| imports(tree, path.clone(), add)),
-        syn::UseTree::Glob(_) => return add(Name::default(), ItemKind::Glob(path)),
+        syn::UseTree::Glob(_) => return add(Name::default(), ItemKind::Glob(path.into_iter().collect())),
         syn::UseTree::Name(it) => (&it.ident, None),
         syn::UseTree::Rename(it) => (&it.ident, Some(name(&it.rename))),
     };
     if ident != "self" {
         path.push(name(ident));
     }
-    add(alias.or(path.last().cloned()).unwrap_or_default(), ItemKind::Use(path));
+    add(alias.or(path.last().cloned()).unwrap_or_default(), ItemKind::Use(path.into_iter().collect()));
 }

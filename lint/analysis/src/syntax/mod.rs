@@ -8,19 +8,21 @@ mod items;
 pub mod macro_rules;
 mod types;
 
-use smol_str::{SmolStr, ToSmolStr};
+use std::{cell::RefCell, fmt::Write};
 
 pub use self::{
     attributes::{Allow, Attributes, Cfg},
     excerpt::{Excerpt, Origin},
     types::{Generics, Path, Type},
 };
-use crate::source::{
-    SourceFile, Span,
-    scan::{Mention, scan},
+pub use crate::stored::Name;
+use crate::{
+    source::{
+        SourceFile, Span,
+        scan::{Mention, scan},
+    },
+    stored::Names,
 };
-
-pub type Name = SmolStr;
 
 /// How many tokens of items the macros of one file may make.
 const MAX_ITEM_TOKENS: usize = 6000;
@@ -52,8 +54,8 @@ pub enum ItemKind {
     /// `include!("path")`.
     Include(String),
     /// Imports a path under the item's name.
-    Use(Vec<Name>),
-    Glob(Vec<Name>),
+    Use(Names),
+    Glob(Names),
     ExternCrate(Name),
     Function(Box<Function>),
     Adt(Box<Adt>),
@@ -127,7 +129,7 @@ pub struct Impl {
     pub generics: Generics,
     pub trait_path: Option<Path>,
     pub self_type: Type,
-    pub items: Vec<Item>,
+    pub items: Box<[Item]>,
 }
 
 /// Parses a file, or says why it cannot be checked. The functions and types of a file that `is_described` by the tables
@@ -189,12 +191,16 @@ fn rename_new_keywords(code: &str) -> String {
 
 /// An identifier without its `r#`.
 pub fn name(ident: &syn::Ident) -> Name {
-    let name = ident.to_smolstr();
-    name.strip_prefix("r#").map(Name::new).unwrap_or(name)
+    thread_local!(static TEXT: RefCell<String> = const { RefCell::new(String::new()) });
+    TEXT.with_borrow_mut(|text| {
+        text.clear();
+        _ = write!(text, "{ident}");
+        text.strip_prefix("r#").unwrap_or(text).into()
+    })
 }
 
 /// The name of a positional field.
 pub fn position(index: usize) -> Name {
     const FIRST: [&str; 4] = ["0", "1", "2", "3"];
-    FIRST.get(index).map_or_else(|| smol_str::format_smolstr!("{index}"), |name| Name::new_static(name))
+    FIRST.get(index).map_or_else(|| index.to_string().into(), |name| Name::new_static(name))
 }

@@ -3,6 +3,7 @@
 use syn::{GenericArgument, GenericParam, PathArguments, TypeParamBound, WherePredicate, punctuated::Punctuated};
 
 use super::{Name, name};
+use crate::stored::Names;
 
 #[derive(Clone, Debug)]
 pub enum Type {
@@ -29,7 +30,7 @@ pub enum Type {
 
 #[derive(Clone, Debug, Default)]
 pub struct Path {
-    pub segments: Vec<Name>,
+    pub segments: Names,
     /// The type arguments of the last segment.
     pub arguments: Vec<Type>,
 }
@@ -74,7 +75,7 @@ impl Type {
     }
 
     pub fn named(name: &'static str) -> Self {
-        Self::Path(Path { segments: vec![Name::new_static(name)], arguments: Vec::new() })
+        Self::Path(Path { segments: Names::from_iter([Name::new_static(name)]), arguments: Vec::new() })
     }
 
     /// The end of its path, behind any references. It is empty for other types.

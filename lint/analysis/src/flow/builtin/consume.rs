@@ -267,7 +267,7 @@ impl<'p> Builtins<'_, 'p> {
                 Value::Unit
             });
         });
-        self.machine.ascribe(&list.into(), &if is_fallible { target.inner() } else { target.clone() });
+        self.machine.ascribe(&list.into(), &if is_fallible { target.inner() } else { *target });
         failed.push((self.machine.path, if is_fallible { self.machine.ok(list.into()) } else { list.into() }));
         self.machine.join(failed)
     }

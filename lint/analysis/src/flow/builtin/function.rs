@@ -256,7 +256,7 @@ impl Builtins<'_, '_> {
                     let is_array =
                         matches!(&ty, Ty::Sequence(element) if matches!(**element, Ty::Option(_) | Ty::Bool));
                     fields.push((
-                        name.clone(),
+                        *name,
                         if is_array { self.machine.lost() } else { self.default_of(&ty, depth - 1, span) },
                     ));
                 }

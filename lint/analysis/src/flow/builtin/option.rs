@@ -32,7 +32,7 @@ impl Builtins<'_, '_> {
     }
 
     fn payload_cell(&mut self, value: &Value) -> CellId {
-        let name = if let Value::Record(record) = value { record.shape.name.clone() } else { Name::new_static("Some") };
+        let name = if let Value::Record(record) = value { record.shape.name } else { Name::new_static("Some") };
         self.machine.variant_field(None, value, &RecordTag { name, ..RecordTag::default() }, &position(0))
     }
 

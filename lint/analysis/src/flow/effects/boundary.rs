@@ -93,7 +93,7 @@ impl Effects<'_, '_> {
             !held.is_shared && self.machine.world.facts.is_side_stream(held)
         };
         (is_private && (outsider.class == Class::Fork || outsider.held.as_ref().is_some_and(is_own)))
-            .then(|| Some((adt?, name.clone())))?
+            .then(|| Some((adt?, *name)))?
     }
 
     /// Whether an access goes to memory that is neither the receiver's nor new, and cudarc does not order it.

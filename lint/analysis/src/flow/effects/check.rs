@@ -361,7 +361,7 @@ impl Effects<'_, '_> {
         let is_assumed = [stream, pending.operation.lane].iter().flatten().any(is_blocking)
             && streams.iter().flatten().any(|it| it.is_assumed_created);
         let is_pageable = race.memory == Memory::Host && pending.operation.work == Work::Copy;
-        let shared = race.declaration.as_ref().map(|variable| fingerprint(&variable.name));
+        let shared = race.declaration.as_ref().map(|variable| fingerprint(variable.name));
         PredictedRace {
             nearest: self.nearest_wait(pending, stream, conflict.paths),
             causes: redirects
@@ -382,7 +382,7 @@ impl Effects<'_, '_> {
         if let Value::Memory(region) = value
             && region.form == Form::Owner
         {
-            let name = self.machine.frame().names[slot].clone();
+            let name = self.machine.frame().names[slot];
             self.machine.devices.names.insert(region.buffer, name);
         }
     }

@@ -67,7 +67,7 @@ impl Effects<'_, '_> {
 
     /// Calls a pointer to a C function. Its type is its prototype.
     pub(in crate::flow) fn call_pointer(&mut self, pointer: ObjectId, arguments: Vec<Value>, span: Span) -> Value {
-        let Ty::CFunction(declared) = self.machine.heap[pointer].ty.clone() else { return self.machine.lost() };
+        let Ty::CFunction(declared) = self.machine.heap[pointer].ty else { return self.machine.lost() };
         let arguments =
             arguments.into_iter().zip(&declared.parameters).map(|(it, ty)| self.machine.coerce(it, ty)).collect();
         let (names, krate) = (declared.names.iter().collect(), self.machine.krate);
@@ -99,7 +99,7 @@ impl Effects<'_, '_> {
                     }
                     (value, _) => value,
                 });
-                names.push(name.clone());
+                names.push(*name);
                 parameters.push(declared);
             }
         }

@@ -190,7 +190,7 @@ impl Effects<'_, '_> {
             self.machine.world.facts,
         )?;
         match &held.sources[..] {
-            [crate::facts::Source::Kernel(name, text)] if held.is_known() => Some((name.clone(), text.clone())),
+            [crate::facts::Source::Kernel(name, text)] if held.is_known() => Some((*name, text.clone())),
             _ => None,
         }
     }
@@ -322,12 +322,7 @@ impl Effects<'_, '_> {
     /// The type of the variable that a value refers to, or of what is written in the call at `site`.
     fn number_type(&self, value: &Value, site: Option<Span>) -> Option<Passed> {
         self.machine.frames.iter().rev().find_map(|frame| {
-            let body = self
-                .machine
-                .world
-                .bodies
-                .function(frame.function?)
-                .filter(|body| Arc::ptr_eq(&body.locals, &frame.names))?;
+            let body = self.machine.world.bodies.function(frame.function?)?;
             let holds = |slot: &Option<_>| matches!(value, Value::Ref(cell, _) if *slot == Some(*cell));
             let of_variable = frame.slots.iter().position(holds).and_then(|slot| body.numbers.of_variable(slot));
             of_variable.or_else(|| body.numbers.of_argument(site?))
@@ -343,13 +338,8 @@ impl Effects<'_, '_> {
         };
         let arguments = launch.arguments.iter().map(|argument| argument.as_ref()?.as_constant()).collect();
         let facts = inflight_kernels::Launch { block: sizes(&launch.block), grid: sizes(&launch.grid), arguments };
-        let site = LaunchSite {
-            module: module.clone(),
-            kernel: name.clone(),
-            facts,
-            passed,
-            chain: self.machine.site(span).chain(),
-        };
+        let site =
+            LaunchSite { module: module.clone(), kernel: *name, facts, passed, chain: self.machine.site(span).chain() };
         self.machine.observed.note_launch(site);
     }
 }

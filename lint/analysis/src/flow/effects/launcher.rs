@@ -53,7 +53,9 @@ impl Effects<'_, '_> {
                 Value::Record(record) => self.machine.get(record.field(field)?),
                 _ => return None,
             },
-            Origin::Static { name, place } => self.c_static(&CStatic { name: name.into(), place: place.clone() }),
+            Origin::Static { name, place } => {
+                self.c_static(&CStatic { name: name.as_str().into(), place: place.clone() })
+            }
             Origin::New { id, resource } => {
                 call.made.iter().find(|made| made.0 == *id).map(|made| made.1.clone()).unwrap_or_else(|| {
                     let value = self.new_resource(*resource, call.span);
@@ -149,7 +151,7 @@ impl Effects<'_, '_> {
             Action::SetDevice(_) => {}
             Action::Unseen { name, given } => {
                 let given: Vec<_> = given.iter().map(|origin| value(self, origin)).collect();
-                self.hand_over(&given, span, Loss::UnseenCall(name.into()));
+                self.hand_over(&given, span, Loss::UnseenCall(name.as_str().into()));
             }
         }
     }

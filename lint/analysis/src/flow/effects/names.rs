@@ -32,7 +32,7 @@ impl Names {
         let end = machine.frames.get(frame + 1).map_or(machine.locals.len(), |next| next.first_local);
         let mut queue = std::collections::VecDeque::<(Part, CellId, usize)>::new();
         for &(slot, cell) in machine.locals[own.first_local.min(end)..end].iter().rev() {
-            let variable = slot.map(|slot| Part::Variable(own.names[slot].clone()));
+            let variable = slot.map(|slot| Part::Variable(own.names[slot]));
             let unshadowed = variable.filter(|variable| queue.iter().all(|known| known.0 != *variable));
             queue.extend(unshadowed.map(|variable| (variable, cell, 0)));
         }
@@ -70,7 +70,7 @@ impl Names {
 }
 
 fn parts(machine: &Machine, value: &Value, whole: usize) -> Vec<(Part, CellId)> {
-    let field = |name: &Name, cell: &CellId| (Part::Field(whole, name.clone()), *cell);
+    let field = |name: &Name, cell: &CellId| (Part::Field(whole, *name), *cell);
     match value {
         Value::Record(record) if record.shape.name.is_empty() => {
             record.fields.iter().map(|(name, cell)| field(name, cell)).collect()

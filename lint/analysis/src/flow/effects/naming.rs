@@ -80,7 +80,7 @@ impl<'m, 'p> Namer<'m, 'p> {
             stream,
             name: match operation.work {
                 Work::Library | Work::Mpi => self.callee_at(operation.site.span),
-                _ => access.kernel.as_ref().and_then(|kernel| kernel.launch.name.clone()),
+                _ => access.kernel.as_ref().and_then(|kernel| kernel.launch.name),
             },
             argument: access.argument,
             tracking: access.tracking,

@@ -210,7 +210,7 @@ impl Effects<'_, '_> {
     }
 
     pub(in crate::flow) fn raw_handle(&mut self, object: ObjectId) -> Value {
-        let (ty, symbol) = (self.machine.heap[object].ty.clone(), self.machine.heap[object].symbol);
+        let (ty, symbol) = (self.machine.heap[object].ty, self.machine.heap[object].symbol);
         match ty {
             Ty::Api(Kind::Stream | Kind::Device, _) => drop(self.stream(&object.into())),
             Ty::Api(Kind::Event, _) => drop(self.event(&object.into())),

@@ -97,7 +97,7 @@ impl Effects<'_, '_> {
         let kernel = access.kernel.as_ref()?;
         let (module, name) = kernel.launch.module.as_ref().zip(kernel.launch.name.as_ref())?;
         let parameters = self.machine.world.kernels.parameters(module, name)?;
-        Some((name.clone(), *parameters.get(kernel.parameter?)?))
+        Some((*name, *parameters.get(kernel.parameter?)?))
     }
 
     fn report_unwritten(&mut self, buffer: ObjectId) {

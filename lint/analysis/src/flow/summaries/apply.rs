@@ -51,8 +51,6 @@ pub(in crate::flow) struct Application<'m, 'p> {
     requests: Vec<(u32, Lane)>,
     /// The size of an element of the buffer at hand.
     element: Poly,
-    /// Whether any term is that size.
-    counts_elements: bool,
     call: Span,
     /// Those that reach the call.
     paths: Cond,
@@ -90,7 +88,6 @@ impl<'m, 'p> Application<'m, 'p> {
             trusts_numbers: false,
             requests,
             element,
-            counts_elements: summary.terms.iter().any(|term| matches!(term, Term::ElementSize)),
             call,
             paths,
         };
@@ -372,7 +369,7 @@ impl<'m, 'p> Application<'m, 'p> {
     }
 
     fn operation(&mut self, access: &Use, region: &Region, lane: Option<Lane>) -> Operation {
-        if self.element != region.element && self.counts_elements {
+        if self.element != region.element && self.summary.counts_elements {
             self.numbers.fill(None);
         }
         self.element = region.element.clone();
@@ -414,7 +411,7 @@ impl<'m, 'p> Application<'m, 'p> {
         });
         let arguments = call.arguments.iter().map(|it| known(it.as_ref()?)).collect();
         let launch = QueuedKernel {
-            name: call.name.clone(),
+            name: call.name,
             module: call.module.clone(),
             grid,
             block,
@@ -576,10 +573,10 @@ impl Machine<'_> {
                 };
             }
             (Value::Record(record), _) if !record.is("Err") => {
-                record.fields.iter().find(|field| record.shape.field_key(&field.0) == *key).map(|field| field.1)
+                record.fields.iter().find(|field| record.shape.is_field(&field.0, key)).map(|field| field.1)
             }
             (Value::Object(object), Ty::Option(inner) | Ty::Result(inner)) if key == "0" => {
-                Some(self.part(*object, Key::Field(key.clone()), inner))
+                Some(self.part(*object, Key::Field(*key), inner))
             }
             (Value::Object(object), Ty::Unknown)
                 if self.heap[*object].path.is_none() && self.symbols.is_guess(self.heap[*object].symbol) =>
@@ -587,7 +584,7 @@ impl Machine<'_> {
                 None
             }
             (Value::Object(object), Ty::Unknown | Ty::Bounded(_) | Ty::Foreign(_)) => {
-                Some(self.part(*object, Key::Field(key.clone()), ty))
+                Some(self.part(*object, Key::Field(*key), ty))
             }
             _ => None,
         };

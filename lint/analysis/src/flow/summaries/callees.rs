@@ -4,9 +4,12 @@
 //! not depend on the order of the threads. Such cycles are found on the way, by Tarjan's algorithm.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     rc::Rc,
-    sync::{Mutex, OnceLock, PoisonError},
+    sync::{
+        Mutex, OnceLock, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use inflight_kernels::Memo;
@@ -20,8 +23,17 @@ use crate::{
 /// How many analyses may wait for each other on one thread's stack.
 const MAX_NESTING: usize = 400;
 
+/// How many may be waiting there when the thread turns to other work.
+const MAX_SET_ASIDE: usize = 16;
+
+thread_local! {
+    /// How many analyses this thread has set aside.
+    static SET_ASIDE: Cell<usize> = const { Cell::new(0) };
+}
+
 pub struct Analyses {
     done: Vec<OnceLock<Box<Analysis>>>,
+    is_begun: Vec<AtomicBool>,
     /// Held while the functions of one cycle are entered, so that they all come from one thread.
     entering: Mutex<()>,
     /// What the facts have said of the memory behind each chain of fields, by the chain's hash.
@@ -42,6 +54,7 @@ impl Analyses {
     pub fn new(program: &Program) -> Self {
         Self {
             done: program.functions().map(|_| OnceLock::new()).collect(),
+            is_begun: program.functions().map(|_| AtomicBool::new(false)).collect(),
             entering: Mutex::default(),
             host_memory: Memo::default(),
         }
@@ -49,6 +62,18 @@ impl Analyses {
 
     pub fn of<'p>(world: World<'p>, id: FunctionId) -> &'p Analysis {
         Self::of_callee(world, &Rc::default(), id).expect("nothing is open that it could lead back to")
+    }
+
+    /// If another thread has begun with a function, this one does other work meanwhile. It never waits: with no such work
+    /// left, it analyses the function too.
+    fn left_to_others(&self, id: FunctionId, nesting: usize) -> Option<&Analysis> {
+        let (done, before) = (&self.done[usize::from(id)], SET_ASIDE.get());
+        if self.is_begun[usize::from(id)].swap(true, Ordering::Relaxed) && before + nesting < MAX_SET_ASIDE {
+            SET_ASIDE.set(before + nesting + 1);
+            while done.get().is_none() && rayon::yield_now() == Some(rayon::Yield::Executed) {}
+            SET_ASIDE.set(before);
+        }
+        done.get().map(|analysis| &**analysis)
     }
 
     /// `None` if the callee leads back to a function that is being analysed.
@@ -68,6 +93,8 @@ impl Analyses {
                 return None;
             } else if search.nesting == MAX_NESTING {
                 return None;
+            } else if let Some(known) = analyses.left_to_others(id, search.nesting) {
+                return Some(known);
             }
             search.open.push((id, None));
             search.nesting += 1;

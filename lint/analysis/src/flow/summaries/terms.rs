@@ -93,8 +93,8 @@ impl<'m, 'p> Terms<'m, 'p> {
             (PathStep::Start, Root::Made) => None,
             (PathStep::Length(base), _) => self.path(*base).map(Term::Length),
             (PathStep::Part(base, key), _) => self.path(*base).map(|base| match key {
-                Key::Field(name) => Term::Field(base, name.clone(), it.ty.clone()),
-                Key::Index(index) => Term::Element(base, self.number(index), it.ty.clone()),
+                Key::Field(name) => Term::Field(base, *name, it.ty),
+                Key::Index(index) => Term::Element(base, self.number(index), it.ty),
             }),
         };
         let id = term.map(|term| self.add(term));
@@ -197,7 +197,7 @@ impl<'m, 'p> Terms<'m, 'p> {
         }
         let query = match self.machine.symbols.question(variable) {
             Some(Question::AtMost(number, bound)) => Query::AtMost(self.number(number), *bound),
-            Some(Question::Case(symbol, name, count)) => Query::Case(self.factor(*symbol), name.clone(), *count),
+            Some(Question::Case(symbol, name, count)) => Query::Case(self.factor(*symbol), *name, *count),
             None => return Guard::Always,
         };
         let test = Test { query, then: self.spell(high), otherwise: self.spell(low) };

@@ -73,6 +73,7 @@ pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns:
     let leaves_request = machine.timeline.pending().iter().any(is_open);
     let (devices, stops_tracking) = (&machine.devices, machine.devices.has_stopped_tracking(returns));
     Summary {
+        counts_elements: summary.terms.contains(&Term::ElementSize),
         is_unbalanced: devices.is_unbalanced() || leaves_request,
         is_untracked: devices.is_untracked(),
         stops_tracking,
@@ -87,8 +88,8 @@ impl Writer<'_, '_> {
         let root = self.terms.add(root.clone());
         steps.iter().fold(root, |base, (key, ty)| {
             let term = match key {
-                Key::Field(name) => Term::Field(base, name.clone(), ty.clone()),
-                Key::Index(index) => Term::Element(base, self.terms.number(index), ty.clone()),
+                Key::Field(name) => Term::Field(base, *name, *ty),
+                Key::Index(index) => Term::Element(base, self.terms.number(index), *ty),
             };
             self.terms.add(term)
         })
@@ -145,7 +146,7 @@ impl Writer<'_, '_> {
                     descend(
                         self,
                         key.clone(),
-                        machine.heap[*cell].path.map(|it| machine.inputs[it.0].ty.clone()).unwrap_or_default(),
+                        machine.heap[*cell].path.map(|it| machine.inputs[it.0].ty).unwrap_or_default(),
                         *cell,
                     );
                 }
@@ -440,7 +441,7 @@ impl Writer<'_, '_> {
                 Some([x?, y?, z?])
             });
             let arguments = launch.arguments.iter().map(|argument| known(argument.as_ref()?)).collect();
-            let (name, module, numbers) = (launch.name.clone(), launch.module.clone(), launch.numbers);
+            let (name, module, numbers) = (launch.name, launch.module.clone(), launch.numbers);
             terms.summary.launches.push(KernelCall { name, module, grid, block, arguments, numbers });
             terms.summary.launches.len() - 1
         })
