@@ -18,13 +18,14 @@ const COPIES: usize = 10;
 #[derive(Clone, Copy)]
 struct Cost {
     seconds: f64,
-    cpu_seconds: f64,
-    megabytes: f64,
+    /// The CPU seconds and the peak megabytes, if it is one process that has measured itself.
+    usage: Option<(f64, f64)>,
 }
 
 impl std::fmt::Display for Cost {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:.2} s, {:.2} s of CPU, {:.0} MB", self.seconds, self.cpu_seconds, self.megabytes)
+        write!(f, "{:.2} s", self.seconds)?;
+        self.usage.iter().try_for_each(|(cpu, megabytes)| write!(f, ", {cpu:.2} s of CPU, {megabytes:.0} MB"))
     }
 }
 
@@ -42,10 +43,10 @@ pub fn on_corpus() -> Result<()> {
     // A short run can fall into a quiet moment, and a long one cannot. So both sides do the same amount of work.
     let one_by_one = || {
         let runs = copies.chunks(folders.len()).map(|copy| measure("lint", copy)).collect::<Result<Vec<_>>>()?;
-        Ok(Cost { seconds: runs.iter().map(|run| run.seconds).sum::<f64>() / COPIES as f64, ..lint })
+        Ok(Cost { seconds: runs.iter().map(|run| run.seconds).sum::<f64>() / COPIES as f64, usage: None })
     };
     let [small, large] = fastest(2, [&one_by_one, &|| measure("lint", &copies)])?;
-    println!("one copy, on average: {:.2} s", small.seconds);
+    println!("one copy, on average: {small}");
     println!("{COPIES} times the code: {large}\nratio: {:.1}", large.seconds / small.seconds);
     Ok(())
 }
@@ -54,13 +55,13 @@ pub fn on_corpus() -> Result<()> {
 pub fn on_repositories(clones: &Path) -> Result<()> {
     for head in history::heads()? {
         let tree = head.tree(clones, "")?;
-        let (mut parse, mut lint) = (f64::INFINITY, f64::INFINITY);
-        for _ in 0..ROUNDS {
-            parse = parse.min(measure("parse", std::slice::from_ref(&tree.checked))?.seconds);
+        let command = || {
             let start = Instant::now();
             tree.check()?.output()?;
-            lint = lint.min(start.elapsed().as_secs_f64());
-        }
+            Ok(Cost { seconds: start.elapsed().as_secs_f64(), usage: None })
+        };
+        let parse = || measure("parse", std::slice::from_ref(&tree.checked));
+        let [parse, lint] = fastest(ROUNDS, [&parse, &command])?.map(|cost| cost.seconds);
         println!("{}: syn alone {parse:.2} s, the lint {lint:.2} s, ratio {:.1}", head.repository, lint / parse);
     }
     Ok(())
@@ -94,7 +95,7 @@ pub fn against_clippy() -> Result<()> {
 
 /// The best run of each task. They take turns, which spreads any drift of the machine over all.
 fn fastest<const N: usize>(rounds: usize, tasks: [&dyn Fn() -> Result<Cost>; N]) -> Result<[Cost; N]> {
-    let mut best = [Cost { seconds: f64::INFINITY, cpu_seconds: 0.0, megabytes: 0.0 }; N];
+    let mut best = [Cost { seconds: f64::INFINITY, usage: None }; N];
     for _ in 0..rounds {
         for (best, task) in best.iter_mut().zip(tasks) {
             *best = std::cmp::min_by(*best, task()?, |a, b| a.seconds.total_cmp(&b.seconds));
@@ -110,7 +111,7 @@ fn measure(task: &str, folders: &[PathBuf]) -> Result<Cost> {
     let seconds = start.elapsed().as_secs_f64();
     let report = String::from_utf8(output.stdout)?;
     let (ticks, kilobytes) = report.trim().split_once(' ').with_context(|| format!("`{task}` failed"))?;
-    Ok(Cost { seconds, cpu_seconds: ticks.parse::<f64>()? / 100.0, megabytes: kilobytes.parse::<f64>()? / 1000.0 })
+    Ok(Cost { seconds, usage: Some((ticks.parse::<f64>()? / 100.0, kilobytes.parse::<f64>()? / 1000.0)) })
 }
 
 /// Does a task, then prints the CPU time in ticks and the peak memory in kB, as Linux counts them.
