@@ -12,7 +12,7 @@ use crate::{crates, history};
 
 /// The command by which this program measures itself.
 pub const CHILD: &str = "measure";
-const ROUNDS: usize = 9;
+const ROUNDS: usize = 15;
 const COPIES: usize = 10;
 
 #[derive(Clone, Copy)]
@@ -29,10 +29,24 @@ impl std::fmt::Display for Cost {
     }
 }
 
+struct Runs {
+    median: Cost,
+    fastest: f64,
+}
+
+impl Runs {
+    /// The medians count. On a shared machine, a task that needs one quiet core has its best case far more often than one
+    /// that needs two.
+    fn against(&self, other: &Self) -> String {
+        let ratios = [self.median.seconds / other.median.seconds, self.fastest / other.fastest];
+        format!("{:.2} ({:.2} for the fastest runs)", ratios[0], ratios[1])
+    }
+}
+
 pub fn on_corpus() -> Result<()> {
     let folders: Vec<_> = crates::first_group()?.into_iter().map(|krate| krate.folder).collect();
-    let [parse, lint] = fastest(ROUNDS, [&|| measure("parse", &folders), &|| measure("lint", &folders)])?;
-    println!("syn alone, one thread: {parse}\nthe lint: {lint}\nratio: {:.2}", lint.seconds / parse.seconds);
+    let [parse, lint] = in_turns(ROUNDS, [&|| measure("parse", &folders), &|| measure("lint", &folders)])?;
+    println!("syn alone, one thread: {}\nthe lint: {}\nratio: {}", parse.median, lint.median, lint.against(&parse));
 
     let scratch = tempfile::tempdir()?;
     let mut copies = Vec::new();
@@ -45,9 +59,9 @@ pub fn on_corpus() -> Result<()> {
         let runs = copies.chunks(folders.len()).map(|copy| measure("lint", copy)).collect::<Result<Vec<_>>>()?;
         Ok(Cost { seconds: runs.iter().map(|run| run.seconds).sum::<f64>() / COPIES as f64, usage: None })
     };
-    let [small, large] = fastest(2, [&one_by_one, &|| measure("lint", &copies)])?;
-    println!("one copy, on average: {small}");
-    println!("{COPIES} times the code: {large}\nratio: {:.1}", large.seconds / small.seconds);
+    let [small, large] = in_turns(3, [&one_by_one, &|| measure("lint", &copies)])?;
+    println!("one copy, on average: {}", small.median);
+    println!("{COPIES} times the code: {}\nratio: {}", large.median, large.against(&small));
     Ok(())
 }
 
@@ -61,8 +75,12 @@ pub fn on_repositories(clones: &Path) -> Result<()> {
             Ok(Cost { seconds: start.elapsed().as_secs_f64(), usage: None })
         };
         let parse = || measure("parse", std::slice::from_ref(&tree.checked));
-        let [parse, lint] = fastest(ROUNDS, [&parse, &command])?.map(|cost| cost.seconds);
-        println!("{}: syn alone {parse:.2} s, the lint {lint:.2} s, ratio {:.1}", head.repository, lint / parse);
+        let [parse, lint] = in_turns(ROUNDS, [&parse, &command])?;
+        let ratio = lint.against(&parse);
+        println!(
+            "{}: syn alone {:.2} s, the lint {}, ratio {ratio}",
+            head.repository, parse.median.seconds, lint.median
+        );
     }
     Ok(())
 }
@@ -83,7 +101,7 @@ pub fn against_clippy() -> Result<()> {
     clean.args(["clean", "--quiet", "--package", "inflight-examples"]).current_dir(&examples);
     ensure!(clean.env("CARGO_TARGET_DIR", target.path()).status()?.success(), "`cargo clean` failed");
     let warm = clippy()?;
-    let [Cost { seconds: lint, .. }] = fastest(ROUNDS, [&|| measure("lint", std::slice::from_ref(&examples))])?;
+    let [lint] = in_turns(ROUNDS, [&|| measure("lint", std::slice::from_ref(&examples))])?.map(|it| it.median.seconds);
     println!("the lint: {lint:.3} s");
     println!(
         "cold clippy: {cold:.1} s, {:.0} times as long\nwarm clippy: {warm:.2} s, {:.0} times as long",
@@ -93,15 +111,18 @@ pub fn against_clippy() -> Result<()> {
     Ok(())
 }
 
-/// The best run of each task. They take turns, which spreads any drift of the machine over all.
-fn fastest<const N: usize>(rounds: usize, tasks: [&dyn Fn() -> Result<Cost>; N]) -> Result<[Cost; N]> {
-    let mut best = [Cost { seconds: f64::INFINITY, usage: None }; N];
+/// The tasks take turns, which spreads any drift of the machine over all.
+fn in_turns<const N: usize>(rounds: usize, tasks: [&dyn Fn() -> Result<Cost>; N]) -> Result<[Runs; N]> {
+    let mut costs = [const { Vec::new() }; N];
     for _ in 0..rounds {
-        for (best, task) in best.iter_mut().zip(tasks) {
-            *best = std::cmp::min_by(*best, task()?, |a, b| a.seconds.total_cmp(&b.seconds));
+        for (costs, task) in costs.iter_mut().zip(tasks) {
+            costs.push(task()?);
         }
     }
-    Ok(best)
+    Ok(costs.map(|mut costs| {
+        costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        Runs { median: costs[rounds / 2], fastest: costs[0].seconds }
+    }))
 }
 
 fn measure(task: &str, folders: &[PathBuf]) -> Result<Cost> {
