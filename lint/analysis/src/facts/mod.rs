@@ -203,7 +203,7 @@ impl<'p> Facts<'p> {
     /// Whether a static may hold anything but its first value.
     pub fn changes(&self, id: ConstantId) -> bool {
         self.changing.get(id, || {
-            let ty = self.program.ty(self.program[id].scope, &self.program[id].syntax.ty);
+            let ty = self.program.constant_type(id);
             let is_collection = [&ty, &ty.inner()].iter().any(|ty| matches!(ty, Ty::Map(_) | Ty::Sequence(_)));
             let lends = |user| matches!(self.program.signature(user).output, Ty::Reference(..));
             if !self.may_hold_handles(&ty) {

@@ -128,7 +128,7 @@ impl Facts<'_> {
                 literal.shape.adt.map(|adt| Ty::Adt(adt, Default::default())).unwrap_or_default()
             }
             ExprKind::Item(target) => match **target {
-                Target::Constant(id) => program.ty(program[id].scope, &program[id].syntax.ty),
+                Target::Constant(id) => program.constant_type(id),
                 _ => Ty::Unknown,
             },
             ExprKind::Method(call) => {

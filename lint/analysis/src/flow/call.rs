@@ -233,7 +233,8 @@ impl Machine<'_> {
     }
 
     pub(super) fn frame_for(&self, krate: usize, body: &Body, bindings: Bindings, call: Span) -> Frame {
-        let (slots, names, bindings) = (vec![None; body.locals.len()], body.locals, Rc::new(bindings));
+        let (slots, names) = (vec![None; body.locals.len()], body.locals);
+        let bindings = (!bindings.is_empty()).then(|| Rc::new(bindings));
         Frame { krate, slots, names, bindings, first_local: self.locals.len(), call, ..Frame::default() }
     }
 

@@ -209,7 +209,7 @@ impl Machine<'_> {
 
     /// A type as the present call has it.
     pub(super) fn concrete(&mut self, ty: &Ty) -> Ty {
-        ty.substitute(&self.frame().bindings)
+        self.frame().bindings.as_ref().map_or(*ty, |bindings| ty.substitute(bindings))
     }
 
     pub(super) fn concrete_shape(&mut self, shape: &RecordTag) -> RecordTag {
@@ -332,7 +332,7 @@ impl Machine<'_> {
             return known;
         }
         let (program, outer) = (self.program, std::mem::replace(&mut self.path, Cond::ALWAYS));
-        let (ty, symbol) = (program.ty(program[id].scope, &program[id].syntax.ty), self.symbols.fresh(false));
+        let (ty, symbol) = (program.constant_type(id), self.symbols.fresh(false));
         let is_input = self.has_callers && program[id].syntax.is_static && self.world.facts.changes(id);
         if is_input {
             self.inputs.add_root(symbol, Root::Static(id), &ty);

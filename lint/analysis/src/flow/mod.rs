@@ -83,7 +83,8 @@ struct Frame {
     krate: usize,
     slots: Vec<Option<CellId>>,
     names: Names,
-    bindings: Rc<Bindings>,
+    /// `None` where there are none, as in most calls.
+    bindings: Option<Rc<Bindings>>,
     /// Where its variables start in [`Machine::locals`].
     first_local: usize,
     /// The call that made it, as a place in the frame before.

@@ -78,7 +78,7 @@ pub struct Closure {
     pub code: Arc<ir::Closure>,
     pub captures: Vec<(Slot, CellId)>,
     pub locals: Names,
-    pub bindings: Rc<Bindings>,
+    pub bindings: Option<Rc<Bindings>>,
     pub krate: usize,
 }
 

@@ -164,7 +164,7 @@ impl<'a> Program<'a> {
                 return Some(Def::Alias(AliasId(self.aliases.len() - 1)));
             }
             ItemKind::Constant(syntax) => {
-                self.constants.push(Constant { name, syntax, scope });
+                self.constants.push(Constant { name, syntax, scope, ty: OnceLock::new() });
                 return Some(Def::Constant(ConstantId(self.constants.len() - 1)));
             }
         }

@@ -147,6 +147,7 @@ pub struct Constant<'a> {
     pub name: &'a Name,
     pub syntax: &'a syntax::Constant,
     pub scope: Scope<'a>,
+    ty: OnceLock<Ty>,
 }
 
 pub struct Alias<'a> {
@@ -220,6 +221,11 @@ impl<'a> Program<'a> {
             parameters: syntax.parameters.iter().map(|(_, ty)| self.ty(*scope, ty)).collect(),
             output: syntax.output.as_ref().map_or(Ty::Tuple(Default::default()), |ty| self.ty(*scope, ty)),
         })
+    }
+
+    pub fn constant_type(&self, id: ConstantId) -> Ty {
+        let Constant { syntax, scope, ty, .. } = &self[id];
+        *ty.get_or_init(|| self.ty(*scope, &syntax.ty))
     }
 
     /// The macro that `name!` at `place` means: the nearest one above it in its file, else its crate's, else another's.

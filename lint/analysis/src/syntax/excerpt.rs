@@ -26,15 +26,17 @@ impl Excerpt {
         for cut in cuts.iter().chain([&(span.range().end..span.range().end)]) {
             let kept = file.text.get(start..cut.start)?;
             marks.push((place, start as u32));
-            for (at, character) in kept.char_indices() {
-                place.column += 1;
-                if character == '\n' {
-                    place = LineColumn { line: place.line + 1, column: 0 };
-                }
-                if character == '\n' || !character.is_ascii() {
-                    marks.push((place, (start + at + character.len_utf8()) as u32));
-                }
+            let mut rest = kept;
+            while let Some(at) = rest.bytes().position(|byte| byte == b'\n' || !byte.is_ascii()) {
+                let mut characters = rest[at..].chars();
+                place = match characters.next() {
+                    Some('\n') => LineColumn { line: place.line + 1, column: 0 },
+                    _ => LineColumn { column: place.column + at + 1, ..place },
+                };
+                rest = characters.as_str();
+                marks.push((place, (cut.start - rest.len()) as u32));
             }
+            place.column += rest.len();
             code.extend([kept, " "]);
             (place.column, start) = (place.column + 1, cut.end);
         }
@@ -44,10 +46,17 @@ impl Excerpt {
 
 impl Origin {
     pub fn span(&self, span: proc_macro2::Span) -> Span {
-        let offset = |place: LineColumn| {
-            let (mark, offset) = self.marks[self.marks.partition_point(|mark| mark.0 <= place).saturating_sub(1)];
+        let (start, end) = (span.start(), span.end());
+        // Each line has a mark, so that of a place comes no sooner than its line's number says.
+        let mark_of = |place: LineColumn, first: usize| match self.marks.get(first + 1) {
+            Some(next) if next.0 <= place => first + self.marks[first + 1..].partition_point(|mark| mark.0 <= place),
+            _ => first,
+        };
+        let offset = |place: LineColumn, at: usize| {
+            let (mark, offset) = self.marks[at];
             offset + place.column.saturating_sub(mark.column) as u32
         };
-        Span { file: self.file, start: offset(span.start()), end: offset(span.end()) }
+        let first = mark_of(start, start.line.clamp(1, self.marks.len()) - 1);
+        Span { file: self.file, start: offset(start, first), end: offset(end, mark_of(end, first)) }
     }
 }
