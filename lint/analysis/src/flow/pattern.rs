@@ -133,8 +133,7 @@ impl Machine<'_> {
         let (key, ty) = match (shape.adt, &own) {
             (Some(adt), _) => {
                 let arguments = if let Ty::Adt(_, arguments) = &own { &arguments[..] } else { &[] };
-                let key = if shape.name.is_empty() { *name } else { format!("{}.{name}", shape.name).into() };
-                (key, self.program.field_type(adt, arguments, &shape.name, name).unwrap_or_default())
+                (shape.field_key(name), self.program.field_type(adt, arguments, &shape.name, name).unwrap_or_default())
             }
             (None, _) if shape.name == "Err" => (Name::new_static("Err"), Ty::Unknown),
             (None, Ty::Option(inner) | Ty::Result(inner)) => (*name, Ty::clone(inner)),
