@@ -12,6 +12,9 @@ use crate::graph::{Graph, Node};
 /// A bit for each byte of memory.
 type Bytes = u128;
 
+/// Where the one block ends. Accesses beyond it are in no block, and so cannot be those of a follower.
+const BLOCK_END: u64 = 90;
+
 struct Listed(Vec<(Site, Vec<Placed>)>);
 
 impl Followers<()> for Listed {
@@ -68,7 +71,7 @@ impl Program {
         (0..2).for_each(|context| program.create(context, StreamKind::Legacy));
         // The accesses of followers must lie in a block. Such a one has generation 0.
         let allocation = program.order.begin(Actor::Host, 0, ());
-        program.order.allocate(&allocation, 0..Bytes::BITS.into(), Memory::Registered);
+        program.order.allocate(&allocation, 0..BLOCK_END, Memory::Registered);
         program
     }
 
@@ -116,7 +119,8 @@ impl Program {
 
     fn follower(&mut self, index: usize) -> (Site, Vec<Placed>) {
         let site = self.random.u64(..self.sites);
-        let accesses = self.accesses(site);
+        let mut accesses = self.accesses(site);
+        accesses.retain(|access| access.span.end() <= BLOCK_END);
         self.followers += 1;
         let node = self.graph.on_stream(index, None);
         self.note(site, [node; 2], &accesses);
