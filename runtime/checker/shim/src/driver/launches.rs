@@ -299,7 +299,7 @@ impl Remembered {
     fn is_repeated(&self, &Launching { entry, ref config, given, queue, .. }: &Launching) -> bool {
         let is_same = |start: Word, own: &[u8]| {
             // SAFETY: the driver is about to read these bytes too.
-            unsafe { bytes(start, own.len()) }.is_some_and(|new| match (new.as_chunks::<4>(), own.as_chunks()) {
+            unsafe { start.bytes(own.len()) }.is_some_and(|new| match (new.as_chunks::<4>(), own.as_chunks()) {
                 // A call of `memcmp` would cost more than most arguments do.
                 ((new, []), (own, _)) => new.iter().zip(own).all(|(new, own)| new == own),
                 _ => new == own,
@@ -340,20 +340,12 @@ fn given_packed(entry: &Entry, extra: Word) -> Option<Given> {
     Some(Given::Packed(value(BUFFER_POINTER)?, entry.read(value(BUFFER_SIZE)?)?))
 }
 
-/// # Safety
-/// `start` is null, or points to so many bytes.
-#[inline]
-unsafe fn bytes<'a>(start: Word, len: usize) -> Option<&'a [u8]> {
-    // SAFETY: the caller's promise.
-    (start != Word::NULL).then(|| unsafe { std::slice::from_raw_parts(start.0 as *const u8, len) })
-}
-
 fn pack(entry: &Entry, kernel: &Kernel, given: Given, packed: &mut Packed) -> Option<()> {
     let size = kernel.packed_size();
     *packed =
         if size <= INLINE_BYTES { Packed::from_buf_and_len([0; INLINE_BYTES], size) } else { vec![0; size].into() };
     // SAFETY: the driver reads these bytes too, in this call.
-    let bytes = |start, len| unsafe { bytes(start, len) };
+    let bytes = |start: Word, len| unsafe { start.bytes(len) };
     match given {
         Given::List(list) => {
             for (index, place) in kernel.params().iter().enumerate() {

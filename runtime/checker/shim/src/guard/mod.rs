@@ -270,9 +270,14 @@ pub fn forget(range: Range<u64>) {
 #[inline(never)]
 pub fn settle() {
     if HAS_CHANGED.load(Relaxed) {
-        fault::contain(|| Locked::new().settle());
+        protect_anew();
     }
     fault::contain(gaps::log_new);
+}
+
+#[inline(never)]
+fn protect_anew() {
+    fault::contain(|| Locked::new().settle());
 }
 
 /// The same at the end of a hooked call. A thread on which the program itself is known to make such calls is watched.
@@ -281,7 +286,7 @@ pub fn settle() {
 #[inline]
 pub fn leave_call(is_known_as_own: bool, own_chain: impl FnOnce() -> Option<ChainId>) {
     if HAS_CHANGED.load(Relaxed) {
-        settle();
+        protect_anew();
     }
     if is_known_as_own {
         threads::start();

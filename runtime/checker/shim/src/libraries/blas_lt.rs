@@ -196,7 +196,6 @@ impl Matrix {
         let one = Shape::block(bytes(len)).repeat(count, bytes(long(layout::LEADING_DIMENSION)));
         let batch: i64 = int(layout::BATCH_COUNT).unwrap_or(1).into();
         match int(layout::BATCH_MODE).unwrap_or(0) {
-            0 if batch == 1 => operation.touch(mode, address, one),
             0 => operation.touch(mode, address, one.repeat(batch, bytes(long(layout::BATCH_STRIDE)))),
             1 => operation.touch_listed(call, mode, address, 0..batch, &one),
             _ => operation.incomplete("grouped matrices are not modelled"),

@@ -48,6 +48,16 @@ impl Word {
         unsafe { (self.0 as *const T).add(index).read_unaligned() }
     }
 
+    /// The bytes of host memory that the argument points to, unless it is null.
+    ///
+    /// # Safety
+    /// The argument is null or points to so many bytes.
+    #[inline]
+    pub unsafe fn bytes<'a>(self, len: usize) -> Option<&'a [u8]> {
+        // SAFETY: the caller's promise.
+        (self != Self::NULL).then(|| unsafe { std::slice::from_raw_parts(self.0 as *const u8, len) })
+    }
+
     /// Whether a scalar of this size in host memory has no bit set.
     ///
     /// # Safety

@@ -1,6 +1,6 @@
 //! Recognises a call that this thread has made before, as to look its accesses up costs far less than to evaluate its row.
 
-use std::{cell::RefCell, hash::BuildHasher, ptr, slice};
+use std::{cell::RefCell, hash::BuildHasher, ptr};
 
 use inflight_effects::{Batch, Extent, Operand, Row};
 use inflight_order::Access;
@@ -43,13 +43,6 @@ struct Reader {
     reads: RefCell<Reads>,
 }
 
-/// # Safety
-/// There are so many bytes at `start`.
-unsafe fn bytes<'a>(start: Word, len: usize) -> &'a [u8] {
-    // SAFETY: the caller's promise.
-    unsafe { slice::from_raw_parts(start.0 as *const u8, len) }
-}
-
 impl Library for Reader {
     fn has_scalars_on_device(&self) -> bool {
         self.has_scalars_on_device
@@ -57,7 +50,7 @@ impl Library for Reader {
 
     unsafe fn note_read(&self, start: Word, len: usize) {
         // SAFETY: the caller's promise.
-        self.reads.borrow_mut().push((start, unsafe { bytes(start, len) }.into()));
+        self.reads.borrow_mut().extend(unsafe { start.bytes(len) }.map(|held| (start, held.into())));
     }
 }
 
@@ -79,7 +72,7 @@ impl<'a> Repeatable<'a> {
                 && known.has_scalars_on_device == self.has_scalars_on_device
                 && *known.words == *self.words
                 // SAFETY: as all before it is the same, the row would read this next.
-                && known.reads.iter().all(|(start, held)| unsafe { bytes(*start, held.len()) } == &held[..])
+                && known.reads.iter().all(|(start, held)| unsafe { start.bytes(held.len()) } == Some(held))
         };
         let find = |all: &FxHashMap<_, _>| Some(Accesses::from_slice(&all.get(&self.key).filter(is_same)?.accesses));
         KNOWN.try_with(|all| find(&*all.try_borrow().ok()?)).ok()?

@@ -48,8 +48,10 @@ impl Shape {
     /// `count` copies of the shape, `step` bytes apart.
     pub fn repeat(&self, count: i64, step: i64) -> Self {
         let mut all = Self::default();
-        if count <= 0 {
-            return all;
+        match count {
+            ..=0 => return all,
+            1 => return self.clone(),
+            _ => {}
         }
         all.too_large = self.too_large;
         for &run in &self.runs {
