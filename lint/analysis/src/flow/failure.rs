@@ -66,8 +66,15 @@ pub(super) struct RuledOut {
     all: Vec<Exclusion>,
     /// The places in that list of those that depend on each test.
     by_test: FxHashMap<Cond, SmallVec<[usize; 2]>>,
-    /// What [`Machine::without_failures`] has said of some paths, and how many exclusions bore on that.
-    answers: RefCell<FxHashMap<Cond, (usize, Cond)>>,
+    /// What [`Machine::without_failures`] has said of some paths.
+    answers: RefCell<FxHashMap<Cond, Answer>>,
+}
+
+struct Answer {
+    paths: Cond,
+    /// How many exclusions there were when it was last given, and how many of them bore on it.
+    exclusions: usize,
+    related: usize,
 }
 
 impl RuledOut {
@@ -157,10 +164,14 @@ impl Machine<'_> {
         if self.ruled_out.is_empty() || paths == Cond::ALWAYS {
             return paths;
         }
-        let (related, mut answers) = (self.ruled_out.related(paths), self.ruled_out.answers.borrow_mut());
-        let count = related.len();
-        if let Some(known) = answers.get(&paths).filter(|known| known.0 == count) {
-            return known.1;
+        let (exclusions, mut answers) = (self.ruled_out.all.len(), self.ruled_out.answers.borrow_mut());
+        let answer = answers.entry(paths).or_insert(Answer { paths, exclusions: 0, related: 0 });
+        if std::mem::replace(&mut answer.exclusions, exclusions) == exclusions {
+            return answer.paths;
+        }
+        let related = self.ruled_out.related(paths);
+        if std::mem::replace(&mut answer.related, related.len()) == related.len() {
+            return answer.paths;
         }
         let (loops, checks): (Vec<_>, Vec<_>) = related.into_iter().partition(|it| it.is_of_loop);
         let without = |paths: Cond, it: &Exclusion| paths & !it.paths;
@@ -169,7 +180,7 @@ impl Machine<'_> {
         let possible = loops.into_iter().fold(checks.into_iter().fold(start, without), |possible, it| {
             Some(without(possible, it)).filter(|left| left.meets(it.at)).unwrap_or(possible)
         });
-        answers.insert(paths, (count, paths & possible));
-        paths & possible
+        answer.paths = paths & possible;
+        answer.paths
     }
 }

@@ -100,8 +100,7 @@ impl Cond {
         }
         let fails = paths & !self;
         DIAGRAM.with_borrow_mut(|diagram| {
-            let done = &mut FxHashMap::default();
-            let (holds, fails) = (diagram.without_guesses(holds, done), diagram.without_guesses(fails, done));
+            let (holds, fails) = (diagram.without_guesses(holds), diagram.without_guesses(fails));
             diagram.meet(holds, !fails)
         })
     }
@@ -143,14 +142,14 @@ impl Cond {
             if diagram.tree_size(self) <= SMALL {
                 return Some(self);
             }
-            let simple = diagram.restrict(self, care, &mut FxHashMap::default());
+            let simple = diagram.restrict(self, care);
             diagram.has_at_most(simple, MAX_NODES).then_some(simple)
         })
     }
 
     /// A simple condition that agrees with this one on the paths of `care` (Coudert and Madre's restriction).
     pub fn simplified_within(self, care: Self) -> Self {
-        DIAGRAM.with_borrow_mut(|diagram| diagram.restrict(self, care, &mut FxHashMap::default()))
+        DIAGRAM.with_borrow_mut(|diagram| diagram.restrict(self, care))
     }
 }
 

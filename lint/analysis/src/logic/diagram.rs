@@ -1,6 +1,6 @@
 //! A binary decision diagram with complement edges (Brace, Rudell and Bryant).
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::Cond;
@@ -9,7 +9,8 @@ use super::Cond;
 const MAX_STEPS: usize = 1 << 18;
 /// The first size of the two hash tables. Most functions need no more.
 const FIRST_SLOTS: usize = 1 << 8;
-/// In the table of conjunctions, one that is known to be possible and has not been built.
+const KEPT_SLOTS: usize = 1 << 14;
+/// A result that has not been built. In the table of conjunctions, it is known to be possible.
 const UNBUILT: Cond = Cond(u32::MAX);
 
 /// Later variables stand nearer the root, so that adding a new branch to a long path costs one node.
@@ -27,6 +28,8 @@ struct Entry {
     has_guess: bool,
     /// The last walk that has come by.
     walk: u32,
+    /// What [`Diagram::without_guesses`] has said of it and of its negation, or [`UNBUILT`].
+    without_guesses: [Cond; 2],
 }
 
 pub(super) struct Diagram {
@@ -35,6 +38,8 @@ pub(super) struct Diagram {
     unique: Vec<Cond>,
     /// Two operands and their conjunction, at the operands' hash. A later one takes the place of an earlier one.
     conjunctions: Vec<[Cond; 3]>,
+    /// What [`Self::restrict`] has said.
+    restrictions: FxHashMap<[Cond; 2], Cond>,
     /// Each variable's condition, and whether it is a guess.
     variables: Vec<(Cond, bool)>,
     walks: u32,
@@ -58,6 +63,7 @@ impl Diagram {
             entries: Vec::new(),
             unique: Vec::new(),
             conjunctions: Vec::new(),
+            restrictions: FxHashMap::with_hasher(FxBuildHasher),
             variables: Vec::new(),
             walks: 0,
             steps: 0,
@@ -65,11 +71,15 @@ impl Diagram {
         }
     }
 
-    /// As new, but with its memory.
+    /// As new, but with its memory, unless that is more than most functions need.
     pub fn emptied(mut self) -> Self {
+        if self.unique.len() > KEPT_SLOTS {
+            return Self::new();
+        }
         self.entries.clear();
         self.unique.clear();
         self.conjunctions.clear();
+        self.restrictions.clear();
         self.variables.clear();
         Self { walks: 0, steps: 0, most_steps: MAX_STEPS, ..self }
     }
@@ -114,7 +124,7 @@ impl Diagram {
         if self.unique[slot] == Cond::ALWAYS {
             let tree_size = u8::try_from(self.tree_size(low) + self.tree_size(high) + 1).unwrap_or(u8::MAX);
             let has_guess = self.variables[variable as usize].1 || self.has_guess(low) || self.has_guess(high);
-            self.entries.push(Entry { node, tree_size, has_guess, walk: 0 });
+            self.entries.push(Entry { node, tree_size, has_guess, walk: 0, without_guesses: [UNBUILT; 2] });
             self.unique[slot] = Cond(2 * self.entries.len() as u32);
         }
         Cond(self.unique[slot].0 ^ sign)
@@ -232,12 +242,12 @@ impl Diagram {
         numbers.into_iter().map(|variable| self.variable(variable)).collect()
     }
 
-    pub fn restrict(&mut self, cond: Cond, care: Cond, done: &mut FxHashMap<[Cond; 2], Cond>) -> Cond {
+    pub fn restrict(&mut self, cond: Cond, care: Cond) -> Cond {
         if cond.0 < 2 || care.0 < 2 || self.is_spent() {
             return cond;
         } else if cond.0 / 2 == care.0 / 2 {
             return (cond == care).into();
-        } else if let Some(&known) = done.get(&[cond, care]) {
+        } else if let Some(&known) = self.restrictions.get(&[cond, care]) {
             return known;
         }
         self.steps += 1;
@@ -245,31 +255,31 @@ impl Diagram {
         let (low, high) = if other.variable == own.variable { (other.low, other.high) } else { (care, care) };
         let result = if other.variable > own.variable {
             let either = !self.and(!other.low, !other.high);
-            self.restrict(cond, either, done)
+            self.restrict(cond, either)
         } else if low == Cond::NEVER {
-            self.restrict(own.high, high, done)
+            self.restrict(own.high, high)
         } else if high == Cond::NEVER {
-            self.restrict(own.low, low, done)
+            self.restrict(own.low, low)
         } else {
-            let (low, high) = (self.restrict(own.low, low, done), self.restrict(own.high, high, done));
+            let (low, high) = (self.restrict(own.low, low), self.restrict(own.high, high));
             self.node(own.variable, low, high)
         };
-        done.insert([cond, care], result);
+        self.restrictions.insert([cond, care], result);
         result
     }
 
     /// Where `cond` holds for some value of the guesses.
-    pub fn without_guesses(&mut self, cond: Cond, done: &mut FxHashMap<Cond, Cond>) -> Cond {
-        if !self.has_guess(cond) {
-            return cond;
-        } else if let Some(&known) = done.get(&cond) {
-            return known;
+    pub fn without_guesses(&mut self, cond: Cond) -> Cond {
+        let Some(at) = index(cond).filter(|&at| self.entries[at].has_guess) else { return cond };
+        let sign = cond.0 as usize & 1;
+        if self.entries[at].without_guesses[sign] != UNBUILT {
+            return self.entries[at].without_guesses[sign];
         }
         let node = self.open(cond);
-        let (low, high) = (self.without_guesses(node.low, done), self.without_guesses(node.high, done));
+        let (low, high) = (self.without_guesses(node.low), self.without_guesses(node.high));
         let is_guess = self.variables[node.variable as usize].1;
         let result = if is_guess { !self.and(!low, !high) } else { self.node(node.variable, low, high) };
-        done.insert(cond, result);
+        self.entries[at].without_guesses[sign] = result;
         result
     }
 }
