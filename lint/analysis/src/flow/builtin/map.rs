@@ -32,6 +32,7 @@ impl Builtins<'_, '_> {
     }
 
     fn matching_pairs(&mut self, map: ObjectId, key: &Value) -> Vec<(Cond, [CellId; 3])> {
+        self.limit_uncertain_entries(map);
         let mut missing = self.machine.path;
         let pairs = self.pairs(map).into_iter().rev().map(|(paths, cells)| {
             let is_key = paths & self.machine.equal(&Value::Ref(cells[1], false), key);
@@ -44,9 +45,12 @@ impl Builtins<'_, '_> {
 
     /// The paths on which a map has the key, and the place of its value.
     pub(in crate::flow) fn map_entry(&mut self, map: ObjectId, key: &Value) -> (Cond, Value) {
-        self.limit_uncertain_entries(map);
-        let matching = self.matching_pairs(map, key).into_iter();
-        let mut places: Vec<_> = matching.map(|(hit, cells)| (hit, Value::Ref(cells[2], true))).collect();
+        let matching = self.matching_pairs(map, key);
+        self.entry_among(map, key, &matching)
+    }
+
+    fn entry_among(&mut self, map: ObjectId, key: &Value, matching: &[(Cond, [CellId; 3])]) -> (Cond, Value) {
+        let mut places: Vec<_> = matching.iter().map(|(hit, cells)| (*hit, Value::Ref(cells[2], true))).collect();
         let mut has = places.iter().fold(Cond::NEVER, |any, place| any | place.0);
         let missing = self.machine.path & !has;
         if self.machine.heap[map].entries.is_none() || self.machine.heap[map].is_vague {
@@ -62,8 +66,9 @@ impl Builtins<'_, '_> {
     }
 
     fn remove_key(&mut self, map: ObjectId, key: &Value) -> Value {
-        let (has, place) = self.map_entry(map, key);
-        let (value, matching) = (self.only_on(has, |this| this.machine.read(place)), self.matching_pairs(map, key));
+        let matching = self.matching_pairs(map, key);
+        let (has, place) = self.entry_among(map, key, &matching);
+        let value = self.only_on(has, |this| this.machine.read(place));
         self.remove_entries(map, |cell| matching.iter().find(|it| it.1[0] == cell).map_or(Cond::NEVER, |it| it.0));
         // What was taken out of an unknown map is not there to be found again.
         if self.machine.heap[map].parts.iter().any(|part| matches!(part.0, Key::Index(_))) {
