@@ -328,11 +328,15 @@ impl Timeline {
             (operation, self.count) = (last.operation, last.number);
         }
         // What an older operation on the same lane would show, its repetition shows too.
-        let buffer_bits = operation.buffer_bits();
-        self.pending.retain(|old| {
-            old.buffer_bits & !buffer_bits != 0
-                || !(old.operation.is_repeated_by(&operation) && old.live.implies(paths))
-        });
+        let (buffer_bits, mut next) = (operation.buffer_bits(), 0);
+        while let Some(skipped) = self.pending[next..].iter().position(|old| old.buffer_bits & !buffer_bits == 0) {
+            next += skipped;
+            let old = &self.pending[next];
+            match old.operation.is_repeated_by(&operation) && old.live.implies(paths) {
+                true => drop(self.pending.remove(next)),
+                false => next += 1,
+            }
+        }
         let forgotten = (self.pending.len() >= MAX_LIVE).then(|| self.pending.remove(0).operation);
         self.pending.push(Pending { number: self.count, operation, buffer_bits, issued: paths, live: paths });
         self.count += 1;

@@ -29,7 +29,7 @@ impl<'a> Program<'a> {
             aliases: Vec::new(),
             owners: Vec::new(),
             members: FxHashMap::default(),
-            common_methods: Default::default(),
+            methods: Default::default(),
             macros: FxHashMap::default(),
             exports: FxHashMap::default(),
         };

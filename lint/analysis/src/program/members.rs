@@ -8,9 +8,6 @@ use crate::{
     stored::{Stored, storable},
 };
 
-/// A name that a trait declares, or that more types than this have, is looked up once for each type.
-const COMMON: usize = 24;
-
 /// Each with the block that has it.
 pub type Methods = Stored<[(OwnerId, FunctionId)]>;
 
@@ -55,13 +52,10 @@ impl Program<'_> {
             });
             functions.collect()
         };
-        match self.members.get(name) {
-            Some(all) if all.len() > COMMON || all.iter().any(|(owner, _)| self[*owner].block.is_none()) => {
-                self.common_methods.get(fingerprint((outline(ty), name, viewers)), find)
-            }
-            Some(_) => find(),
-            None => Methods::default(),
+        if !self.has_member(name) {
+            return Methods::default();
         }
+        self.methods.get(fingerprint((outline(ty), name, viewers)), find)
     }
 
     /// The methods called `name` of all the types that a crate can see.

@@ -71,8 +71,8 @@ pub struct Program<'a> {
     owners: Vec<Owner<'a>>,
     /// The items of `impl` blocks and traits, in the order of their crates.
     members: FxHashMap<Name, Vec<(OwnerId, Def)>>,
-    /// The answers of [`Self::methods_of`] for names that many types have.
-    common_methods: Memo<u64, Methods>,
+    /// The answers of [`Self::methods_of`].
+    methods: Memo<u64, Methods>,
     macros: FxHashMap<Name, Vec<Macro<'a>>>,
     /// The functions that C code can call, by the names that it uses.
     exports: FxHashMap<Name, Vec<FunctionId>>,

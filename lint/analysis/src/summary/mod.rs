@@ -24,19 +24,17 @@ use crate::{
 pub struct Summary {
     /// Each term only refers to those before it.
     pub terms: Vec<Term>,
-    /// Whether [`Term::ElementSize`] is among them.
-    pub counts_elements: bool,
     pub tests: Vec<Test>,
     pub launches: Vec<KernelCall>,
     /// The terms that it uses as streams and events. To a caller they may be mere numbers or pointers.
     pub handles: FxHashMap<TermId, Handle>,
     /// The accesses that work of the caller's may still race with.
-    pub exposed: Vec<Use>,
+    pub exposed: Box<[Use]>,
     /// What the host has waited for when the function returns.
     pub waits: Vec<HostWait>,
     /// Each stream or event, with one that it follows when the function returns.
     pub edges: Vec<(Party, Party)>,
-    pub in_flight: Vec<Use>,
+    pub in_flight: Box<[Use]>,
     /// The places that it overwrites.
     pub stores: Vec<Store>,
     /// The parts of its result and of its stores that are inputs under a new name.

@@ -37,6 +37,8 @@ pub(in crate::flow) struct Application<'m, 'p> {
     /// The same as numbers, for the present `element`, and as memory.
     numbers: Vec<Option<Poly>>,
     regions: Vec<Option<Regions>>,
+    /// The terms among those numbers that may change with `element`.
+    computed: Vec<TermId>,
     /// The lanes that each term leads to.
     reached: Vec<Option<Vec<Lane>>>,
     /// The last place that an access stood at, which those of one call share.
@@ -79,6 +81,7 @@ impl<'m, 'p> Application<'m, 'p> {
             places,
             numbers: vec![None; summary.terms.len()],
             regions: vec![None; summary.terms.len()],
+            computed: Vec::new(),
             reached: vec![None; summary.terms.len()],
             site: None,
             streams: Vec::new(),
@@ -114,9 +117,7 @@ impl<'m, 'p> Application<'m, 'p> {
         }
         self.machine.budget.spend(summary.terms.len() + summary.exposed.len() + summary.in_flight.len());
         for alike in summary.exposed.chunk_by(|a, b| Arc::ptr_eq(&a.after, &b.after)) {
-            let mut after: Vec<_> = alike[0].after.iter().flat_map(|party| self.awaited(*party)).collect();
-            after.sort_unstable();
-            after.dedup();
+            let after = self.awaited(alike[0].after.iter().copied());
             alike.iter().for_each(|access| self.check(access, &after));
         }
         self.report_latent_races();
@@ -145,9 +146,11 @@ impl<'m, 'p> Application<'m, 'p> {
         if self.machine.may_have_work_in_flight() {
             let (mut traced, mut lost) = (Vec::new(), Vec::new());
             for wait in alike {
-                let lanes = self.awaited(wait.party);
-                (if wait.assumed.is_none() && lanes.contains(&Lane::Lost) { &mut lost } else { &mut traced })
-                    .extend(lanes);
+                let first = traced.len();
+                self.add_awaited(wait.party, &mut traced);
+                if wait.assumed.is_none() && traced[first..].contains(&Lane::Lost) {
+                    lost.extend(traced.drain(first..));
+                }
             }
             traced.sort_unstable();
             traced.dedup();
@@ -175,8 +178,8 @@ impl<'m, 'p> Application<'m, 'p> {
     }
 
     fn lanes_in_edges(&mut self, parties: impl Iterator<Item = Party>) -> Vec<Lane> {
-        let lanes = parties.flat_map(|party| self.awaited(party));
-        let mut lanes: Vec<_> = lanes.map(|lane| if lane == Lane::Device { Lane::Lost } else { lane }).collect();
+        let mut lanes = self.awaited(parties);
+        lanes.iter_mut().filter(|lane| **lane == Lane::Device).for_each(|lane| *lane = Lane::Lost);
         lanes.sort_unstable();
         lanes.dedup();
         lanes
@@ -231,6 +234,8 @@ impl<'m, 'p> Application<'m, 'p> {
         }
         let place = self.place(term);
         let number = self.machine.number(&place);
+        self.computed
+            .extend(matches!(self.summary.terms[term], Term::Computed(..) | Term::ElementSize).then_some(term));
         // What is not known may differ at each use.
         self.numbers[term] = Some(number.clone()).filter(|_| !matches!(place, Value::Unit));
         number
@@ -327,8 +332,17 @@ impl<'m, 'p> Application<'m, 'p> {
         }
     }
 
-    fn awaited(&mut self, party: Party) -> Vec<Lane> {
-        let Party::Term(term) = party else { return self.lanes(party).into_iter().map(|lane| lane.1).collect() };
+    /// All the lanes that these parties lead to, in order.
+    fn awaited(&mut self, parties: impl Iterator<Item = Party>) -> Vec<Lane> {
+        let mut lanes = Vec::new();
+        parties.for_each(|party| self.add_awaited(party, &mut lanes));
+        lanes.sort_unstable();
+        lanes.dedup();
+        lanes
+    }
+
+    fn add_awaited(&mut self, party: Party, all: &mut Vec<Lane>) {
+        let Party::Term(term) = party else { return all.extend(self.lanes(party).into_iter().map(|lane| lane.1)) };
         if self.reached[term].is_none() {
             let place = self.place(term);
             let mut lanes = self.machine.effects().reached_by(std::slice::from_ref(&place));
@@ -342,7 +356,7 @@ impl<'m, 'p> Application<'m, 'p> {
             }
             self.reached[term] = Some(lanes);
         }
-        self.reached[term].clone().unwrap_or_default()
+        all.extend_from_slice(self.reached[term].as_deref().unwrap_or_default());
     }
 
     /// Runs `action` with each region and lane that an access may have in the caller, on their paths.
@@ -369,8 +383,8 @@ impl<'m, 'p> Application<'m, 'p> {
     }
 
     fn operation(&mut self, access: &Use, region: &Region, lane: Option<Lane>) -> Operation {
-        if self.element != region.element && self.summary.counts_elements {
-            self.numbers.fill(None);
+        if self.element != region.element {
+            self.computed.drain(..).for_each(|term| self.numbers[term] = None);
         }
         self.element = region.element.clone();
         // The numbers are kept for other accesses, which have other paths.

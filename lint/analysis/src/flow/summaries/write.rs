@@ -44,6 +44,8 @@ struct Writer<'m, 'p> {
     /// What was written for each operation, which its accesses share.
     chains: FxHashMap<*const TracedSpan, Arc<[Span]>>,
     launches: FxHashMap<*const QueuedKernel, usize>,
+    /// What [`Self::awaited`] has said.
+    awaited: FxHashMap<Lane, Option<Party>>,
     /// The first access that there was no room for.
     left_out: Option<Span>,
 }
@@ -55,9 +57,8 @@ type Output = (Term, Vec<(Key, Ty)>);
 pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns: Cond) -> Summary {
     machine.effects().assume_missing_waits();
     machine.path = returns;
-    let (buffers, streams, chains, launches) = Default::default();
-    let mut writer =
-        Writer { terms: Terms::new(machine, returns), buffers, streams, chains, launches, outputs: 0, left_out: None };
+    let (terms, (buffers, streams, chains, launches, awaited)) = (Terms::new(machine, returns), Default::default());
+    let mut writer = Writer { terms, buffers, streams, chains, launches, awaited, outputs: 0, left_out: None };
     writer.output(result, &mut (Term::Result, Vec::new()), true);
     writer.stores();
     writer.exposed();
@@ -65,7 +66,8 @@ pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns:
     writer.in_flight();
     writer.unwritten();
     let needs = writer.latent();
-    let (left_out, summary) = (writer.left_out, writer.terms.summary);
+    let (left_out, mut summary) = (writer.left_out, writer.terms.summary);
+    summary.terms.shrink_to_fit();
     machine.observed.races.iter_mut().zip(needs).for_each(|(race, needs)| race.needs = needs);
     left_out.into_iter().for_each(|span| machine.observed.lose(span, Loss::LongSummary));
     let is_open =
@@ -73,7 +75,6 @@ pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns:
     let leaves_request = machine.timeline.pending().iter().any(is_open);
     let (devices, stops_tracking) = (&machine.devices, machine.devices.has_stopped_tracking(returns));
     Summary {
-        counts_elements: summary.terms.contains(&Term::ElementSize),
         is_unbalanced: devices.is_unbalanced() || leaves_request,
         is_untracked: devices.is_untracked(),
         stops_tracking,
@@ -237,8 +238,11 @@ impl Writer<'_, '_> {
 
     /// A lane that is waited for, unless the caller can have no work on it.
     fn awaited(&mut self, lane: Lane) -> Option<Party> {
+        if let Some(&known) = self.awaited.get(&lane) {
+            return known;
+        }
         let machine = self.terms.machine;
-        match lane {
+        let party = match lane {
             Lane::Of(symbol) if machine.own_per_thread_lane() != Some(lane) => {
                 let path = machine.inputs.of(symbol).filter(|&path| machine.inputs.is_input(Some(path)));
                 let named = path.and_then(|path| {
@@ -252,7 +256,9 @@ impl Writer<'_, '_> {
                 named.or(machine.timeline.is_outside(lane).then_some(Party::AllStreams))
             }
             _ => self.party(lane),
-        }
+        };
+        self.awaited.insert(lane, party);
+        party
     }
 
     /// The party of a term that is this lane itself.
@@ -286,7 +292,7 @@ impl Writer<'_, '_> {
                 uses.extend(self.access(operation, access, on, guard).map(|made| Use { after, ..made }));
             }
         }
-        self.terms.summary.exposed = uses;
+        self.terms.summary.exposed = uses.into();
     }
 
     /// The paths that fail take the values of others, so an access on those is not one that the function makes.
@@ -378,7 +384,7 @@ impl Writer<'_, '_> {
             }
         }
         uses.reverse();
-        self.terms.summary.in_flight = uses;
+        self.terms.summary.in_flight = uses.into();
     }
 
     fn unwritten(&mut self) {
