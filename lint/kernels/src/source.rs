@@ -141,7 +141,7 @@ fn line_and_column(text: &str, offset: usize) -> (u32, u32) {
     let boundary = (0..=offset.min(text.len())).rev().find(|&at| text.is_char_boundary(at)).unwrap_or(0);
     let before = text[..boundary].trim_start_matches('\u{feff}');
     let line_start = before.rfind('\n').map_or(0, |at| at + 1);
-    (before.matches('\n').count() as u32 + 1, before[line_start..].chars().count() as u32 + 1)
+    (memchr::memchr_iter(b'\n', before.as_bytes()).count() as u32 + 1, before[line_start..].chars().count() as u32 + 1)
 }
 
 /// The characters of a Rust string literal's value, each with its offset in the file.

@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use rustc_hash::FxHashSet;
 use toml::{Table, Value};
 
 /// How far above a package its scripts may reach with a bare folder name, as after `.parent()`.
@@ -27,14 +28,18 @@ impl Settings {
         let lines: Vec<_> = code.collect();
         let says = |word: &str| lines.iter().any(|line| line.contains(word));
         self.per_thread_stream |= says("per-thread") && says("default-stream") || says("API_PER_THREAD_DEFAULT_STREAM");
-        let mut conditions = Conditions::default();
+        let is_top = |folder: &PathBuf| folder.join("Cargo.lock").is_file() || folder.join(".git").exists();
+        let bases = std::iter::successors(Some(folder.to_owned()), |base| (!is_top(base)).then(|| base.join("..")));
+        let bases: Vec<_> = bases.take(1 + MOST_LEVELS_UP).collect();
+        let (mut conditions, mut seen) = (Conditions::default(), FxHashSet::default());
         for line in &lines {
             let is_conditional = conditions.enter(line, is_rust);
             let parts: Vec<_> = if is_rust { line.split('"').skip(1).step_by(2).collect() } else { vec![line] };
             for word in parts.iter().flat_map(|part| part.split([' ', '\t', '"', '(', ')'])) {
                 match word.strip_prefix("-D") {
                     Some(define) => self.define(define, is_conditional),
-                    None => self.add_folder(word, folder),
+                    None if seen.insert(word) => self.add_folder(word, &bases),
+                    None => {}
                 }
             }
             match parts[..] {
@@ -57,7 +62,7 @@ impl Settings {
         }
     }
 
-    fn add_folder(&mut self, word: &str, base: &Path) {
+    fn add_folder(&mut self, word: &str, bases: &[PathBuf]) {
         let word = word.rsplit('=').next().unwrap_or(word);
         let word = word.strip_prefix("-I").unwrap_or(word);
         // A placeholder in front stands for the script's folder, and a file or a pattern at the end for its own.
@@ -67,9 +72,7 @@ impl Settings {
         if path.as_os_str().is_empty() || !word.chars().all(|c| c.is_alphanumeric() || "/._-*".contains(c)) {
             return;
         }
-        let is_top = |folder: &PathBuf| folder.join("Cargo.lock").is_file() || folder.join(".git").exists();
-        let bases = std::iter::successors(Some(base.to_owned()), |base| (!is_top(base)).then(|| base.join("..")));
-        let found = bases.take(1 + MOST_LEVELS_UP).map(|base| base.join(&path)).find(|folder| folder.is_dir());
+        let found = bases.iter().map(|base| base.join(&path)).find(|folder| folder.is_dir());
         self.folders.extend(found.filter(|folder| !self.folders.contains(folder)));
     }
 }

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::{
-    Kernels,
+    Kernels, file_text,
     package::{HEADERS, Strays},
 };
 use crate::{
@@ -24,6 +25,12 @@ fn origin(piece: &Piece) -> Piece {
 }
 
 impl Kernels<'_> {
+    /// Reads the `.cu` files of the packages ahead, which needs nothing of the Rust code's meaning.
+    pub fn read_files(&self, input: &Input) {
+        let texts = self.files(input, "cu").into_par_iter().map(|path| file_text(&path));
+        texts.filter(|text| self.home_of(text).is_some()).for_each(|text| _ = self.module(&text, None).headers());
+    }
+
     /// Those that the program was seen to compile, then the other literals and `.cu` files.
     pub(super) fn texts(&self, input: &Input, strays: Vec<PathBuf>) -> Vec<Text> {
         let mut texts: Vec<_> = self.launched.entries().into_iter().map(|(text, ())| text).collect();
@@ -49,7 +56,7 @@ impl Kernels<'_> {
             headers.retain(|path| !seen.contains(&Piece::File(real_path(path).into())));
             headers.retain(|path| self.sources.load(path).is_some_and(|file| file.text.contains("__global__")));
         }
-        headers.into_iter().map(|path| [Piece::File(path.into())].into()).collect()
+        headers.iter().map(|path| file_text(path)).collect()
     }
 
     /// An order that is the same in each run.

@@ -60,6 +60,11 @@ pub struct SourceFile {
 }
 
 impl SourceFile {
+    pub fn line_count(&self) -> usize {
+        let bytes = self.text.as_bytes();
+        memchr::memchr_iter(b'\n', bytes).count() + usize::from(bytes.last().is_some_and(|last| *last != b'\n'))
+    }
+
     /// The line and the column, both from 1, of a byte offset. Columns count characters, and a BOM is none.
     pub fn position(&self, offset: u32) -> (u32, u32) {
         let starts = self

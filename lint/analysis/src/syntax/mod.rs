@@ -149,14 +149,13 @@ pub fn parse(file: &SourceFile, is_described: bool) -> Result<File, String> {
     });
     let (items, attributes) =
         parsed.map_err(|(offset, error)| format!("does not parse: {error} at {}", place(offset)))?;
-    let cudarc = Mention::plain("cudarc");
+    let (cudarc, has_any) = (Mention::plain("cudarc"), |words: &[&str]| words.iter().any(|it| file.text.contains(it)));
+    let names_api_type = has_any(&["Cuda", "cuda_", "mpi::", "Communicator", "_at_rank"]);
     Ok(File {
         items,
         attributes,
-        names_api_type: ["Cuda", "cuda_", "mpi::", "Communicator", "_at_rank"].iter().any(|it| file.text.contains(it)),
-        is_near_api: ["cuda", "Cuda", "stream", "mpi::", "Communicator", "_at_rank"]
-            .iter()
-            .any(|word| file.text.contains(word)),
+        names_api_type,
+        is_near_api: names_api_type || has_any(&["cuda", "stream"]),
         shrinks_in_tests: scan.negates_test,
         names_cudarc: scan.mentions.iter().any(|(_, mention)| *mention == cudarc),
         kernels: scan.kernels.iter().map(|range| Span { file: file.id, start: range.start, end: range.end }).collect(),
