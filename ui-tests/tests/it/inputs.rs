@@ -76,6 +76,21 @@ fn a_large_library_is_checked_where_only_the_caller_knows_that_tracking_is_off()
 }
 
 #[test]
+fn only_related_crates_tell_which_streams_buffers_come_from() {
+    let library = "use cudarc::driver::*;
+        pub struct Wiper(Arc<CudaStream>);
+        impl Wiper {
+            pub fn new(ctx: &Arc<CudaContext>) -> Self { ctx.disable_event_tracking(); Self(ctx.new_stream().unwrap()) }
+            pub fn wipe(&self, a: &mut CudaSlice<u8>) { self.0.memset_zeros(a); }
+        }\n";
+    let allocation =
+        "pub fn make(ctx: &Arc<cudarc::driver::CudaContext>) { ctx.new_stream().unwrap().alloc_zeros::<u8>(8); }";
+    assert!(!check(&[("a.rs", &[library, allocation].concat())]).findings.is_empty());
+    assert_eq!(places(&check(&[("a.rs", library)])), []);
+    assert_eq!(places(&check(&[("a.rs", library), ("b.rs", allocation)])), []);
+}
+
+#[test]
 fn places_are_right_however_the_file_is_saved() {
     let savings = [
         (RACY.to_owned(), (6, 30)),

@@ -143,9 +143,9 @@ pub struct Facts<'p> {
     tracking: OnceLock<tracking::Setup>,
     /// The functions of each `impl` block, by the name of its type.
     methods: OnceLock<FxHashMap<Name, Vec<FunctionId>>>,
-    homes: OnceLock<Option<Held>>,
     raw_allocations: Memo<usize, Vec<Memory>>,
-    /// For each crate.
+    /// These two are for each crate.
+    homes: Vec<OnceLock<Option<Held>>>,
     raw_host_memory: Vec<OnceLock<Vec<Memory>>>,
     rebinds_handles: OnceLock<bool>,
 }
@@ -165,7 +165,7 @@ impl<'p> Facts<'p> {
             types: Default::default(),
             tracking: OnceLock::new(),
             methods: OnceLock::new(),
-            homes: OnceLock::new(),
+            homes: program.crates.iter().map(|_| OnceLock::new()).collect(),
             raw_host_memory: program.crates.iter().map(|_| OnceLock::new()).collect(),
             raw_allocations: Memo::default(),
             rebinds_handles: OnceLock::new(),
@@ -217,10 +217,11 @@ impl<'p> Facts<'p> {
         })
     }
 
-    /// Whether the program allocates in the order of streams, but never on this one. Buffers then come from elsewhere.
-    pub fn is_side_stream(&self, stream: &Held) -> bool {
-        let homes =
-            || without_waiting(&self.homes, || Some(self.close(Tracer::new(self).allocation_streams()?, &|_| false)));
+    /// Whether the code around a crate allocates in the order of streams, but never on this one. Buffers then come from
+    /// elsewhere.
+    pub fn is_side_stream(&self, stream: &Held, krate: usize) -> bool {
+        let find = || Some(self.close(Tracer::new(self).allocation_streams(krate)?, &|_| false));
+        let homes = || without_waiting(&self.homes[krate], find);
         stream.is_known()
             && stream.sources.iter().all(|source| matches!(source, Source::Created { is_blocking: false, .. }))
             && homes().as_ref().is_some_and(|homes| !homes.shares_a_source_with(stream))

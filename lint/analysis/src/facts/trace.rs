@@ -92,10 +92,12 @@ impl<'f, 'p> Tracer<'f, 'p> {
         outlines.any(|outline| outline.stores.iter().any(|store| store.roots.contains(&Root::Static(id))))
     }
 
-    /// The streams that memory is allocated on, unless none is.
-    pub fn allocation_streams(mut self) -> Option<Inflow> {
+    /// The streams that a crate, or one that shares code with it, allocates memory on, unless there are none.
+    pub fn allocation_streams(mut self, krate: usize) -> Option<Inflow> {
+        let (program, related) = (self.facts.program, FxHashSet::from_iter(self.facts.related(krate)));
         let names = calls::ALLOCATIONS.iter().flat_map(|call| [Mention::plain(call.0), Mention::method(call.0)]);
-        let users = names.chain([Mention::C_API]).flat_map(|name| self.facts.reach.mentioning(name)).collect();
+        let users = names.chain([Mention::C_API]).flat_map(|name| self.facts.reach.mentioning(name));
+        let users = users.filter(|&id| related.contains(&program.crate_of(program[id].scope))).collect();
         let mut has_any = false;
         self.in_each(users, &mut |this, function, outline| {
             for call in &outline.calls {

@@ -90,7 +90,7 @@ impl Effects<'_, '_> {
         let is_private =
             self.machine.program[adt?].syntax.variants.iter().all(|variant| !variant.public.contains(name));
         let is_own = |held: &std::sync::Arc<crate::facts::Held>| {
-            !held.is_shared && self.machine.world.facts.is_side_stream(held)
+            !held.is_shared && self.machine.world.facts.is_side_stream(held, self.machine.krate)
         };
         (is_private && (outsider.class == Class::Fork || outsider.held.as_ref().is_some_and(is_own)))
             .then(|| Some((adt?, *name)))?
