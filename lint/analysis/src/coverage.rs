@@ -38,7 +38,9 @@ pub fn measure(outcome: &Outcome, program: &Program, reach: &Reach, unmodelled: 
     }
 
     let mut macros = FxHashSet::default();
-    for invocation in program.unexpanded.iter().filter(|it| reach.may_be_reached_from(it) && macros.insert(it.name)) {
+    for invocation in
+        program.unexpanded.iter().filter(|it| reach.may_be_reached_from(program, it) && macros.insert(it.name))
+    {
         let loss = Loss::Items(*invocation.name);
         unmodelled.add_at(&program.sources.locate(invocation.span, Role::Primary, ""), loss.to_string());
     }

@@ -76,7 +76,7 @@ fn a_large_library_is_checked_where_only_the_caller_knows_that_tracking_is_off()
 }
 
 #[test]
-fn only_related_crates_tell_which_streams_buffers_come_from() {
+fn only_crates_of_one_program_tell_which_streams_buffers_come_from() {
     let library = "use cudarc::driver::*;
         pub struct Wiper(Arc<CudaStream>);
         impl Wiper {
@@ -88,6 +88,16 @@ fn only_related_crates_tell_which_streams_buffers_come_from() {
     assert!(!check(&[("a.rs", &[library, allocation].concat())]).findings.is_empty());
     assert_eq!(places(&check(&[("a.rs", library)])), []);
     assert_eq!(places(&check(&[("a.rs", library), ("b.rs", allocation)])), []);
+    let app = "[package]\nname = 'app'\n[dependencies]\na.path = '../a'\nb.path = '../b'";
+    let workspace = [
+        ("a/Cargo.toml", "[package]\nname = 'a'"),
+        ("a/src/lib.rs", library),
+        ("b/Cargo.toml", "[package]\nname = 'b'"),
+        ("b/src/lib.rs", allocation),
+        ("app/Cargo.toml", app),
+        ("app/src/main.rs", "fn main() {}"),
+    ];
+    assert_eq!((check(&workspace).findings.len(), check(&workspace[..4]).findings.len()), (2, 0));
 }
 
 #[test]

@@ -16,7 +16,10 @@ use std::sync::{Arc, OnceLock};
 use inflight_kernels::Memo;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::{outline::Outline, trace::Tracer};
+use self::{
+    outline::{Outline, Root},
+    trace::Tracer,
+};
 use crate::{
     api::{self, Memory},
     ir::Bodies,
@@ -144,10 +147,10 @@ pub struct Facts<'p> {
     /// The functions of each `impl` block, by the name of its type.
     methods: OnceLock<FxHashMap<Name, Vec<FunctionId>>>,
     raw_allocations: Memo<usize, Vec<Memory>>,
-    /// These two are for each crate.
+    /// These three are for each crate.
     homes: Vec<OnceLock<Option<Held>>>,
     raw_host_memory: Vec<OnceLock<Vec<Memory>>>,
-    rebinds_handles: OnceLock<bool>,
+    rebinds_handles: Vec<OnceLock<bool>>,
 }
 
 impl<'p> Facts<'p> {
@@ -168,7 +171,7 @@ impl<'p> Facts<'p> {
             homes: program.crates.iter().map(|_| OnceLock::new()).collect(),
             raw_host_memory: program.crates.iter().map(|_| OnceLock::new()).collect(),
             raw_allocations: Memo::default(),
-            rebinds_handles: OnceLock::new(),
+            rebinds_handles: program.crates.iter().map(|_| OnceLock::new()).collect(),
         }
     }
 
@@ -192,7 +195,7 @@ impl<'p> Facts<'p> {
                 held.absorb(&known);
                 continue;
             }
-            let inflow = self.inflows.get(place, || Tracer::new(self).inflow(&place).into());
+            let inflow = self.inflows.get(place, || Tracer::new(self, self.crate_of(place.0)).inflow(&place).into());
             held.absorb(&inflow.held);
             held.is_shared |= matches!(place.0, Holder::Parameter(..) | Holder::Static(_));
             places.extend(inflow.places.iter().filter(|&next| seen.insert(*next)).cloned());
@@ -207,8 +210,10 @@ impl<'p> Facts<'p> {
             let is_collection = [&ty, &ty.inner()].iter().any(|ty| matches!(ty, Ty::Map(_) | Ty::Sequence(_)));
             let lends = |user| matches!(self.program.signature(user).output, Ty::Reference(..));
             if !self.may_hold_handles(&ty) {
-                return Tracer::new(self).is_stored_to(id);
-            } else if is_collection && self.reach.mentioning(Mention::plain(self.program[id].name)).any(lends) {
+                let mut stores =
+                    self.users_of_static(id).filter_map(|user| self.outline(user)).flat_map(|it| &it.stores);
+                return stores.any(|store| store.roots.contains(&Root::Static(id)));
+            } else if is_collection && self.users_of_static(id).any(lends) {
                 return true;
             }
             // A setter that nothing calls stores nothing.
@@ -217,21 +222,34 @@ impl<'p> Facts<'p> {
         })
     }
 
+    fn users_of_static(&self, id: ConstantId) -> impl Iterator<Item = FunctionId> {
+        self.users_around(self.crate_of(Holder::Static(id)), Mention::plain(self.program[id].name))
+    }
+
+    fn crate_of(&self, holder: Holder) -> usize {
+        match holder {
+            Holder::Field(adt, _) | Holder::Assigned(adt, _) => self.program.crate_of_adt(adt),
+            Holder::Static(id) => self.program.crate_of(self.program[id].scope),
+            Holder::Parameter(id, _) => self.program.crate_of(self.program[id].scope),
+        }
+    }
+
     /// Whether the code around a crate allocates in the order of streams, but never on this one. Buffers then come from
     /// elsewhere.
     pub fn is_side_stream(&self, stream: &Held, krate: usize) -> bool {
-        let find = || Some(self.close(Tracer::new(self).allocation_streams(krate)?, &|_| false));
+        let find = || Some(self.close(Tracer::new(self, krate).allocation_streams()?, &|_| false));
         let homes = || without_waiting(&self.homes[krate], find);
         stream.is_known()
             && stream.sources.iter().all(|source| matches!(source, Source::Created { is_blocking: false, .. }))
             && homes().as_ref().is_some_and(|homes| !homes.shares_a_source_with(stream))
     }
 
-    /// The kinds of memory for the host that a crate, or one that shares code with it, allocates or registers by their
+    /// The kinds of memory for the host that a crate, or one that is linked with it, allocates or registers by their
     /// bare addresses.
     pub fn raw_host_memory(&self, krate: usize) -> &[Memory] {
         without_waiting::<Vec<_>>(&self.raw_host_memory[krate], || {
-            let kinds: Vec<_> = self.related(krate).flat_map(|other| self.raw_allocations(other)).collect();
+            let kinds: Vec<_> =
+                self.program.crates[krate].linked.iter().flat_map(|&other| self.raw_allocations(other)).collect();
             [Memory::Pinned, Memory::Unified, Memory::Registered].into_iter().filter(|it| kinds.contains(it)).collect()
         })
     }
@@ -245,18 +263,19 @@ impl<'p> Facts<'p> {
         })
     }
 
-    /// The crates that `krate` uses, itself, and those that use it.
-    fn related(&self, krate: usize) -> impl Iterator<Item = usize> {
-        let krate = &self.program.crates[krate];
-        krate.visible.iter().chain(&krate.dependents).copied()
+    /// The functions that mention a name, among the crates that are linked with `krate`.
+    fn users_around(&self, krate: usize, name: Mention) -> impl Iterator<Item = FunctionId> {
+        let program = self.program;
+        self.reach.mentioning(name).filter(move |&id| program.are_linked(krate, program.crate_of(program[id].scope)))
     }
 
     /// Whether a library's handle may get another stream than it was made with.
-    fn rebinds_handles(&self) -> bool {
+    fn rebinds_handles(&self, krate: usize) -> bool {
         let setters = [Mention::method("set_stream"), Mention::plain("set_stream"), Mention::C_API];
-        let mut users = setters.into_iter().flat_map(|name| self.reach.mentioning(name));
+        let mut users = setters.into_iter().flat_map(|name| self.users_around(krate, name));
         let names_setter = |body| ["set_stream", "SetStream"].iter().any(|it| self.program.sources.contains(body, it));
-        *self.rebinds_handles.get_or_init(|| users.any(|id| self.program[id].syntax.body.is_some_and(names_setter)))
+        *self.rebinds_handles[krate]
+            .get_or_init(|| users.any(|id| self.program[id].syntax.body.is_some_and(names_setter)))
     }
 
     /// The functions in the `impl` blocks of the types called `name`.

@@ -13,7 +13,7 @@ use crate::{
     api::Kind,
     ir::{Expr, ExprKind, RecordTag, Slot, Target},
     logic::fingerprint,
-    program::{ConstantId, FunctionId, Ty},
+    program::{FunctionId, Ty},
     source::{Piece, scan::Mention},
     syntax::{Name, position},
 };
@@ -43,6 +43,8 @@ impl<'c, 'p> Context<'c, 'p> {
 
 pub(super) struct Tracer<'f, 'p> {
     facts: &'f Facts<'p>,
+    /// The crate that is asked about.
+    krate: usize,
     found: Inflow,
     /// The variables that were followed, by the address of the call that leads to them.
     seen: FxHashSet<u64>,
@@ -50,8 +52,8 @@ pub(super) struct Tracer<'f, 'p> {
 }
 
 impl<'f, 'p> Tracer<'f, 'p> {
-    pub fn new(facts: &'f Facts<'p>) -> Self {
-        Self { facts, found: Inflow::default(), seen: FxHashSet::default(), visits: 0 }
+    pub fn new(facts: &'f Facts<'p>, krate: usize) -> Self {
+        Self { facts, krate, found: Inflow::default(), seen: FxHashSet::default(), visits: 0 }
     }
 
     pub fn inflow(mut self, (holder, path): &Place) -> Inflow {
@@ -74,7 +76,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
             Holder::Static(id) => {
                 let first = self.facts.bodies.initializer(*id).map(|body| &body.value);
                 first.into_iter().for_each(|value| self.start(Context { function: None, call: None }, value, path));
-                self.in_each(self.users_of_static(*id), &mut |this, function, outline| {
+                self.in_each(self.facts.users_of_static(*id).collect(), &mut |this, function, outline| {
                     this.stores(Context::of(function), outline, &Root::Static(*id), path);
                 });
             }
@@ -87,17 +89,10 @@ impl<'f, 'p> Tracer<'f, 'p> {
         self.found
     }
 
-    pub fn is_stored_to(&self, id: ConstantId) -> bool {
-        let mut outlines = self.users_of_static(id).into_iter().filter_map(|user| self.facts.outline(user));
-        outlines.any(|outline| outline.stores.iter().any(|store| store.roots.contains(&Root::Static(id))))
-    }
-
-    /// The streams that a crate, or one that shares code with it, allocates memory on, unless there are none.
-    pub fn allocation_streams(mut self, krate: usize) -> Option<Inflow> {
-        let (program, related) = (self.facts.program, FxHashSet::from_iter(self.facts.related(krate)));
+    /// The streams that the crate, or one that is linked with it, allocates memory on, unless there are none.
+    pub fn allocation_streams(mut self) -> Option<Inflow> {
         let names = calls::ALLOCATIONS.iter().flat_map(|call| [Mention::plain(call.0), Mention::method(call.0)]);
-        let users = names.chain([Mention::C_API]).flat_map(|name| self.facts.reach.mentioning(name));
-        let users = users.filter(|&id| related.contains(&program.crate_of(program[id].scope))).collect();
+        let users = names.chain([Mention::C_API]).flat_map(|name| self.facts.users_around(self.krate, name)).collect();
         let mut has_any = false;
         self.in_each(users, &mut |this, function, outline| {
             for call in &outline.calls {
@@ -130,10 +125,6 @@ impl<'f, 'p> Tracer<'f, 'p> {
             }
             this.visits = visits;
         });
-    }
-
-    fn users_of_static(&self, id: ConstantId) -> Vec<FunctionId> {
-        self.facts.reach.mentioning(Mention::plain(self.facts.program[id].name)).collect()
     }
 
     fn arguments_of(&mut self, id: FunctionId, at: usize, path: &[Name]) {
@@ -342,7 +333,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
                 (!is_own).then(|| calls::of_method(&method.name))
             }
             ExprKind::Call(callee, values) => match callee.target()? {
-                Target::Member(Ty::Api(Kind::Handle, _), name, _) if !self.facts.rebinds_handles() => {
+                Target::Member(Ty::Api(Kind::Handle, _), name, _) if !self.facts.rebinds_handles(self.krate) => {
                     calls::of_handle(name, values.len())
                 }
                 Target::External(external, _) => calls::of_function(external.owner(), external.name()),
@@ -414,7 +405,7 @@ impl<'f, 'p> Tracer<'f, 'p> {
 
     fn kernel(&mut self, context: Context<'_, 'p>, module: &'p Expr, name: &'p Expr) {
         let [text, name] = [module, name].map(|expr| {
-            let mut tracer = Tracer::new(self.facts);
+            let mut tracer = Tracer::new(self.facts, self.krate);
             tracer.trace(context, expr, &[]);
             match &tracer.found {
                 Inflow { held: held @ Held { sources, .. }, places } if held.is_known() && places.is_empty() => {

@@ -37,7 +37,7 @@ impl Facts<'_> {
     /// Whether a crate's program makes its own context and memory for the host, but never a stream. Tracking is then never
     /// at work, which matters for that memory.
     pub fn makes_no_stream(&self, krate: usize) -> bool {
-        let is_in = |crates: &FxHashSet<usize>| self.related(krate).any(|other| crates.contains(&other));
+        let is_in = |crates: &FxHashSet<usize>| crates.iter().any(|&other| self.program.are_linked(krate, other));
         let Setup { with_host_memory, with_streams, .. } = self.setup();
         self.makers_seen_by(krate).next().is_some() && !is_in(with_streams) && is_in(with_host_memory)
     }

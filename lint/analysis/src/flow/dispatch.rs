@@ -61,6 +61,10 @@ impl Machine<'_> {
         [self.frames.last().map_or(self.krate, |frame| frame.krate), self.krate]
     }
 
+    fn sees_member(&self, name: &str) -> bool {
+        self.program.sees_member(name, &self.viewers())
+    }
+
     pub(super) fn type_of(&self, value: &Value) -> Ty {
         match value {
             Value::Int(_) => Ty::Number(8),
@@ -138,9 +142,7 @@ impl Machine<'_> {
             _ if route.derefs > MAX_DEREFS => {
                 this.unknown_call(call.name, call.arguments.to_vec(), &Ty::Unknown, call.span)
             }
-            Value::Ref(..) if super::builtin::is_pointer_cast(call.name) && !this.program.has_member(call.name) => {
-                value
-            }
+            Value::Ref(..) if super::builtin::is_pointer_cast(call.name) && !this.sees_member(call.name) => value,
             Value::Ref(inner, is_mutable) => {
                 this.dispatch(Value::Ref(inner, true), Route { reference: Some(cell), is_mutable, ..deeper }, call)
             }
@@ -202,7 +204,7 @@ impl Machine<'_> {
 
     /// The type of the program's that has a method of this name, if only one has and that reaches the API.
     fn only_type_with(&self, method: &str) -> Option<Ty> {
-        let is_telling = method.contains('_') && self.program.has_member(method) && !super::builtin::is_common(method);
+        let is_telling = method.contains('_') && !super::builtin::is_common(method);
         let [id] = is_telling.then(|| self.program.functions_named(method, self.viewers()[0]))?[..] else {
             return None;
         };
@@ -219,7 +221,7 @@ impl Machine<'_> {
                 && self.world.reach.distance(id).is_none()
                 && !self.program.signature(id).parameters.iter().any(is_opaque)
         };
-        let is_telling = name.contains('_') && self.program.has_member(name) && !super::builtin::is_common(name);
+        let is_telling = name.contains('_') && !super::builtin::is_common(name);
         let namesakes = if is_telling { self.program.functions_named(name, self.viewers()[0]) } else { Vec::new() };
         !namesakes.is_empty() && namesakes.iter().all(is_plain)
     }
@@ -231,9 +233,8 @@ impl Machine<'_> {
         if !is_input && !self.symbols.is_guess(self.heap[object].symbol) {
             return;
         }
-        let namesakes =
-            self.program.has_member(call.name).then(|| self.program.functions_named(call.name, self.viewers()[0]));
-        let is_own = namesakes.into_iter().flatten().any(|id| self.world.reach.distance(id).is_some());
+        let namesakes = self.program.functions_named(call.name, self.viewers()[0]);
+        let is_own = namesakes.into_iter().any(|id| self.world.reach.distance(id).is_some());
         if api::has_waiting_method(call.name) || is_own && !crate::program::is_ubiquitous(call.name) {
             match is_input {
                 true => self.effects().assume_outside_wait(call.span),
@@ -258,9 +259,7 @@ impl Machine<'_> {
             return self.fresh(&Ty::Unknown);
         }
         match ty {
-            Ty::Api(kind, _)
-                if *kind != Kind::Raw && !self.program.has_member(call.name) && api::is_getter(call.name) =>
-            {
+            Ty::Api(kind, _) if *kind != Kind::Raw && api::is_getter(call.name) && !self.sees_member(call.name) => {
                 self.unknown_result(call.name, &arguments, &Ty::Unknown, false)
             }
             Ty::Api(Kind::Mpi, _) => {

@@ -19,7 +19,7 @@ use crate::{
     ir::{Calls, ExprKind, Head, Loop},
     logic::{Cond, Poly},
     observed::{Bound, Loss},
-    source::Span,
+    source::{Span, scan::Mention},
 };
 
 /// The longest loop that runs in full, and the largest ring of buffers that is run round.
@@ -122,7 +122,8 @@ type Strides = FxHashMap<CellId, Option<Poly>>;
 
 impl Machine<'_> {
     pub(super) fn may_reach_api(&self, calls: &Calls) -> bool {
-        calls.has_indirect && !self.is_in_plain_code || calls.names.iter().any(|name| self.world.reach.is_active(*name))
+        let is_active = |name: &Mention| self.world.reach.is_active(self.program, *name, self.krate);
+        calls.has_indirect && !self.is_in_plain_code || calls.names.iter().any(is_active)
     }
 
     pub(super) fn loop_expr(&mut self, repeated: &Loop, span: Span) -> Value {

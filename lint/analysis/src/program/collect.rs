@@ -51,22 +51,18 @@ impl<'a> Program<'a> {
                 target.root.parent().is_some_and(|folder| folder.ends_with("tests") || folder.ends_with("benches"));
             let mut in_order = visible.clone();
             in_order.sort_unstable();
-            let dependents = Vec::new();
-            program.crates.push(CrateInfo {
-                target,
-                root,
-                visible,
-                in_order,
-                dependents,
-                uses_cudarc,
-                uses_api,
-                is_test,
-            });
+            let linked = Vec::new();
+            program.crates.push(CrateInfo { target, root, visible, in_order, linked, uses_cudarc, uses_api, is_test });
             program.add_file(root, tree.as_ref());
         }
-        for krate in 0..program.crates.len() {
-            let used = program.crates[krate].visible[1..].to_vec();
-            used.into_iter().for_each(|other| program.crates[other].dependents.push(krate));
+        let mut linked = vec![Vec::new(); program.crates.len()];
+        for CrateInfo { visible, .. } in &program.crates {
+            visible.iter().for_each(|&used| linked[used].extend_from_slice(visible));
+        }
+        for (krate, mut linked) in program.crates.iter_mut().zip(linked) {
+            linked.sort_unstable();
+            linked.dedup();
+            krate.linked = linked;
         }
         program
     }
@@ -133,8 +129,9 @@ impl<'a> Program<'a> {
                 self.macros.entry(*name).or_default().push(Macro { rules: *rules, krate, mentions });
             }
             ItemKind::Unexpanded(span, mentions) => {
-                let is_checked = self.crates[module.krate].target.selected && !self.is_library(scope.module);
-                let invocation = Unexpanded { name, span: *span, mentions };
+                let krate = module.krate;
+                let is_checked = self.crates[krate].target.selected && !self.is_library(scope.module);
+                let invocation = Unexpanded { name, span: *span, krate, mentions };
                 self.unexpanded.extend((is_checked && tree.file.is_near_api).then_some(invocation));
             }
             ItemKind::Impl(block) => {

@@ -86,7 +86,12 @@ impl Program<'_> {
         near.iter().filter(move |member| crates.binary_search(&crate_of(member)).is_ok())
     }
 
-    /// Whether any type has an item of this name.
+    /// Whether any type that `viewers` can see has an item of this name.
+    pub fn sees_member(&self, name: &str, viewers: &[usize]) -> bool {
+        self.members_in(&self.seen_by(viewers), name).next().is_some()
+    }
+
+    /// The same for any crate at all. It only serves to rule a name out quickly.
     pub fn has_member(&self, name: &str) -> bool {
         self.members.contains_key(name)
     }

@@ -84,8 +84,8 @@ pub struct CrateInfo<'a> {
     /// The crate itself and those that it depends on, directly or not: the nearest first, and sorted.
     pub visible: Vec<usize>,
     in_order: Vec<usize>,
-    /// The other crates to which it is visible.
-    pub dependents: Vec<usize>,
+    /// The crates that can be in one program with it, sorted. No other may bear on its findings.
+    pub linked: Vec<usize>,
     /// Whether any of the visible crates uses cudarc.
     pub uses_cudarc: bool,
     /// Whether any of them may use cudarc or rsmpi, so that a name of theirs can mean them.
@@ -178,6 +178,7 @@ pub struct Macro<'a> {
 pub struct Unexpanded<'a> {
     pub name: &'a Name,
     pub span: Span,
+    krate: usize,
     mentions: &'a [Mention],
 }
 
@@ -192,6 +193,10 @@ impl<'a> Program<'a> {
 
     pub fn crate_of(&self, scope: Scope) -> usize {
         self[scope.module].krate
+    }
+
+    pub fn are_linked(&self, krate: usize, other: usize) -> bool {
+        self.crates[krate].linked.binary_search(&other).is_ok()
     }
 
     pub fn crate_of_adt(&self, id: AdtId) -> usize {

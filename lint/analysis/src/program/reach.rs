@@ -58,8 +58,8 @@ pub struct Reach {
     described: FxHashSet<FunctionId>,
     /// For each crate, those and the ones that call the API for more than a wait.
     sources: Vec<Vec<FunctionId>>,
-    /// The names of the API, and of the functions and macros that reach it.
-    active: FxHashSet<Mention>,
+    /// The names of the functions and macros that reach the API, each with their crates. `None` stands for the API itself.
+    active: FxHashMap<Mention, Vec<Option<usize>>>,
     callers: FxHashMap<Mention, Vec<Caller>>,
     /// For each crate, itself and its nearest dependencies, as far as they make a small program together.
     small_programs: Vec<Vec<usize>>,
@@ -106,12 +106,13 @@ impl Reach {
                 queue.extend(names(program, function).map(|mention| (mention, Some(id), 0)));
             }
         }
-        let mut passed = FxHashSet::default();
         while let Some((mention, callee, distance)) = queue.pop_front() {
-            reach.active.insert(mention);
-            if !passed.insert((mention, callee.map(|id| program.crate_of(program[id].scope)))) {
+            let (homes, home) =
+                (reach.active.entry(mention).or_default(), callee.map(|id| program.crate_of(program[id].scope)));
+            if homes.contains(&home) {
                 continue;
             }
+            homes.push(home);
             for &caller in reach.callers.get(&mention).into_iter().flatten() {
                 if let (Caller::Function(id), None) = (caller, callee)
                     && may_mean_api(id, mention)
@@ -204,7 +205,9 @@ impl Reach {
 
     /// Whether any other function names this one, as a library does that calls its users through a trait.
     pub fn is_named_elsewhere(&self, program: &Program, id: FunctionId) -> bool {
-        names(program, &program[id]).flat_map(|mention| self.mentioning(mention)).any(|other| other != id)
+        let crate_of = |id: FunctionId| program.crate_of(program[id].scope);
+        let mut users = names(program, &program[id]).flat_map(|mention| self.mentioning(mention));
+        users.any(|other| other != id && program.are_linked(crate_of(id), crate_of(other)))
     }
 
     /// Whether a crate, or one that it sees, may drop a future before its end.
@@ -220,12 +223,15 @@ impl Reach {
     }
 
     /// Whether the items that a macro makes may call the API.
-    pub fn may_be_reached_from(&self, invocation: &Unexpanded) -> bool {
-        invocation.mentions.iter().chain([&Mention::plain(invocation.name)]).any(|mention| self.is_active(*mention))
+    pub fn may_be_reached_from(&self, program: &Program, invocation: &Unexpanded) -> bool {
+        let mut mentions = invocation.mentions.iter().copied().chain([Mention::plain(invocation.name)]);
+        mentions.any(|mention| self.is_active(program, mention, invocation.krate))
     }
 
-    pub fn is_active(&self, mention: Mention) -> bool {
-        self.active.contains(&mention)
+    /// Whether a name may lead to the API in a program that has this crate.
+    pub fn is_active(&self, program: &Program, mention: Mention, krate: usize) -> bool {
+        let mut homes = self.active.get(&mention).into_iter().flatten();
+        homes.any(|home| home.is_none_or(|home| program.are_linked(krate, home)))
     }
 }
 

@@ -226,7 +226,7 @@ impl Builtins<'_, '_> {
     /// `value.into()`. The target type is not known, so the value stays, unless the program converts its type.
     pub(super) fn convert(&mut self, value: Value, span: Span) -> Value {
         let (program, ty) = (self.machine.program, self.machine.type_of(&self.machine.peeled(&value)));
-        if !matches!(ty, Ty::Adt(..) | Ty::Api(..)) || !program.has_member("from") {
+        if !matches!(ty, Ty::Adt(..) | Ty::Api(..)) {
             return value;
         }
         let mut conversions = program.functions_named("from", self.machine.viewers()[0]);
