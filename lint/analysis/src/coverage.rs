@@ -38,9 +38,8 @@ pub fn measure(outcome: &Outcome, program: &Program, reach: &Reach, unmodelled: 
     }
 
     let mut macros = FxHashSet::default();
-    for invocation in
-        program.unexpanded.iter().filter(|it| reach.may_be_reached_from(program, it) && macros.insert(it.name))
-    {
+    let telling = program.unexpanded.iter().filter(|it| reach.may_be_reached_from(program, it));
+    for invocation in telling.filter(|it| macros.insert((it.name, &program.crates[it.krate].target.package_dir))) {
         let loss = Loss::Items(*invocation.name);
         unmodelled.add_at(&program.sources.locate(invocation.span, Role::Primary, ""), loss.to_string());
     }

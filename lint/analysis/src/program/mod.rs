@@ -178,7 +178,7 @@ pub struct Macro<'a> {
 pub struct Unexpanded<'a> {
     pub name: &'a Name,
     pub span: Span,
-    krate: usize,
+    pub krate: usize,
     mentions: &'a [Mention],
 }
 
