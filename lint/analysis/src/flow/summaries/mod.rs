@@ -2,6 +2,7 @@
 
 mod apply;
 mod callees;
+mod steps;
 mod terms;
 mod write;
 
