@@ -1,12 +1,11 @@
 //! Learns nvcc's and NVRTC's options from the text of build scripts, CMake lists and makefiles. None of them is run.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
-use toml::{Table, Value};
+use toml::Value;
+
+use crate::source::read_table;
 
 /// How far above a package its scripts may reach with a bare folder name, as after `.parent()`.
 const MOST_LEVELS_UP: usize = 3;
@@ -105,7 +104,7 @@ impl Conditions {
 
 /// A package's build script, and the roots of the build dependencies that lie beside it.
 pub fn build_scripts(package: &Path) -> Vec<PathBuf> {
-    let manifest = |folder: &Path| fs::read_to_string(folder.join("Cargo.toml")).ok()?.parse::<Table>().ok();
+    let manifest = |folder: &Path| read_table(&folder.join("Cargo.toml"));
     let Some(own) = manifest(package) else { return Vec::new() };
     let named = own.get("package").and_then(|package| package.get("build")?.as_str());
     let script = package.join(named.unwrap_or("build.rs"));

@@ -13,7 +13,7 @@ use toml::{Table, Value};
 
 use super::{
     downloads::{Download, Downloads},
-    real_path, walk_all,
+    read_table, real_path, walk_all,
 };
 use crate::input::{Crate, Dependency, Version};
 
@@ -114,10 +114,6 @@ fn folders_above(path: &Path) -> Vec<PathBuf> {
 
 fn package_of(file: &Path) -> Option<PathBuf> {
     folders_above(file).into_iter().find(|folder| folder.join("Cargo.toml").is_file())
-}
-
-pub(super) fn read_table(path: &Path) -> Option<Table> {
-    path.is_file().then(|| fs::read_to_string(path).ok()?.parse().ok())?
 }
 
 fn parse_version(text: &str) -> Option<Version> {

@@ -8,7 +8,7 @@ use std::{
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::{discover::read_table, walk};
+use super::{read_table, walk};
 use crate::api::Library;
 
 #[derive(Default, Deserialize)]

@@ -184,6 +184,11 @@ fn read(path: &Path) -> Result<String, String> {
     String::from_utf8(bytes).map_err(|error| format!("is not UTF-8 at byte {}", error.utf8_error().valid_up_to()))
 }
 
+/// A manifest or a lock file, if it is there and parses.
+pub fn read_table(path: &Path) -> Option<toml::Table> {
+    path.is_file().then(|| fs::read_to_string(path).ok()?.parse().ok())?
+}
+
 /// The path with links resolved, by which two spellings of one file are told to be the same.
 pub fn real_path(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use super::discover::read_table;
+use super::read_table;
 
 /// The words of the build script, and of each `--cfg` in cargo's configuration and in `RUSTFLAGS`.
 ///
