@@ -55,14 +55,11 @@ impl<'a> Program<'a> {
             program.crates.push(CrateInfo { target, root, visible, in_order, linked, uses_cudarc, uses_api, is_test });
             program.add_file(root, tree.as_ref());
         }
-        let mut linked = vec![Vec::new(); program.crates.len()];
-        for CrateInfo { visible, .. } in &program.crates {
-            visible.iter().for_each(|&used| linked[used].extend_from_slice(visible));
-        }
-        for (krate, mut linked) in program.crates.iter_mut().zip(linked) {
-            linked.sort_unstable();
-            linked.dedup();
-            krate.linked = linked;
+        for krate in 0..program.crates.len() {
+            let mut is_linked = vec![false; program.crates.len()];
+            let users = program.crates.iter().filter(|user| user.in_order.binary_search(&krate).is_ok());
+            users.flat_map(|user| &user.visible).for_each(|&other| is_linked[other] = true);
+            program.crates[krate].linked = (0..is_linked.len()).filter(|&other| is_linked[other]).collect();
         }
         program
     }
