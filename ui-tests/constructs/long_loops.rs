@@ -159,3 +159,95 @@ mod a_counter_that_is_reset {
         Ok(())
     }
 }
+
+mod a_wait_in_one_late_pass {
+    use support::*;
+
+    fn main() -> Result {
+        let gpu = Gpu::untracked()?;
+        let (stream, side) = (gpu.ctx.new_stream()?, gpu.ctx.new_stream()?);
+        let (mut a, mut b, mut c) = (field(&stream)?, field(&stream)?, field(&stream)?);
+        gpu.fill(&stream, &mut a)?;
+        for step in 0..100 {
+            if step == 50 {
+                stream.synchronize()?; //~ needed
+            }
+        }
+        send(&a);
+        gpu.fill(&stream, &mut b)?;
+        for step in 0..100 {
+            if step == 51 {
+                side.join(&stream)?; //~ needed
+            }
+        }
+        gpu.add(&side, &mut c, &b)?;
+        side.synchronize()?;
+        Ok(())
+    }
+}
+
+mod a_late_wait_for_other_work {
+    use support::*;
+
+    fn main() -> Result {
+        let gpu = Gpu::new()?;
+        let (stream, side) = (gpu.ctx.new_stream()?, gpu.ctx.new_stream()?);
+        let (mut a, mut b, is_timed) = (field(&stream)?, field(&stream)?, input("TIMED") > 0);
+        gpu.fill(&side, &mut b)?;
+        for step in 0..100 {
+            gpu.fill(&stream, &mut a)?;
+            if step == 50 {
+                stream.synchronize()?;
+                if is_timed {
+                    side.synchronize()?;
+                }
+            }
+        }
+        send(&a); //~ unsynced_mpi_buffer
+        send(&b); //~ unsynced_mpi_buffer
+        Ok(())
+    }
+}
+
+mod a_use_after_a_late_wait {
+    use support::*;
+
+    fn main() -> Result {
+        let gpu = Gpu::new()?;
+        let stream = gpu.ctx.new_stream()?;
+        let mut a = field(&stream)?;
+        gpu.fill(&stream, &mut a)?;
+        for step in 0..100 { //~ lost
+            if step > 50 {
+                send(&a);
+            }
+            if step == 50 {
+                stream.synchronize()?; //~ needed
+            }
+        }
+        Ok(())
+    }
+}
+
+mod a_late_wait_in_a_callee {
+    use support::*;
+
+    fn warm_up(stream: &CudaStream) -> Result {
+        for step in 0..100 {
+            if step == 50 {
+                stream.synchronize()?; //~ needed
+            }
+        }
+        Ok(())
+    }
+
+    fn main() -> Result {
+        let gpu = Gpu::new()?;
+        let stream = gpu.ctx.new_stream()?;
+        let mut a = field(&stream)?;
+        gpu.fill(&stream, &mut a)?;
+        warm_up(&stream)?;
+        send(&a);
+        Ok(())
+    }
+}

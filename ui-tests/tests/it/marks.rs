@@ -143,6 +143,34 @@ fn summaries_keep_handles_and_conditions() {
 }
 
 #[test]
+fn one_later_pass_of_a_costly_loop_stands_for_the_others() {
+    let path = root().join("constructs/long_loops.rs");
+    let outcome = |body: &str, after: &str| {
+        let text = format!(
+            "use support::*;
+            fn main() -> Result {{
+                let gpu = Gpu::new()?;
+                let stream = gpu.ctx.new_stream()?;
+                let mut a = field(&stream)?;
+                for step in 0..8 {{ {} {body} }}
+                {after}
+            }}",
+            "let sum = step + 1;".repeat(200)
+        );
+        let output = check(&path, &text, true);
+        (output.findings.len(), output.stats.bounds.sampled_loops)
+    };
+    let (fill, wait) = ("gpu.fill(&stream, &mut a)?;", "stream.synchronize()?;");
+    for pass in [0, 1, 4, 7] {
+        assert_eq!(outcome(&format!("{fill} if step == {pass} {{ send(&a); }}"), ""), (1, 1));
+        assert_eq!(outcome(&format!("{fill} if step == {pass} {{ {wait} send(&a); }}"), ""), (0, 1));
+        assert_eq!(outcome(&format!("if step == 0 {{ {fill} }} if step == {pass} {{ {wait} }}"), "send(&a);"), (0, 1));
+        assert_eq!(outcome(&format!("{fill} if step == {pass} {{ {wait} }}"), "send(&a);").0, usize::from(pass < 7));
+    }
+    assert_eq!(outcome(&format!("send(&a); {fill}"), ""), (1, 1));
+}
+
+#[test]
 fn tracking_is_off_in_a_program_that_never_creates_a_stream() {
     let path = root().join("constructs/summaries.rs");
     let text = "use support::*;

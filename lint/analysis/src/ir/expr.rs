@@ -174,7 +174,9 @@ impl Lowering<'_, '_> {
         let types =
             call.turbofish.iter().flat_map(Type::arguments).map(|ty| self.program.ty(self.scope, &ty)).collect();
         let site = self.span(call.method.span()).to(self.span(call.paren_token.span.close()));
-        self.called.push(Some(Mention::method(&name)));
+        // A stream's `join` has too common a name to tell anything, but threads take no argument and paths mostly a literal.
+        let may_join_stream = name == "join" && call.args.iter().any(|it| !matches!(it, syn::Expr::Lit(_)));
+        self.called.push((!may_join_stream).then(|| Mention::method(&name)));
         self.note_argument(call, site);
         let span = receiver.span.to(site);
         (span, ExprKind::Method(MethodCall { receiver, name, types, arguments: self.list(&call.args), site }.into()))

@@ -114,6 +114,21 @@ impl Symbols {
         symbol
     }
 
+    /// Whether a variable of a condition compares a number that `symbol` is a part of.
+    pub fn asks_about(&self, variable: Cond, symbol: Symbol) -> bool {
+        let Some(Question::AtMost(number, _)) = self.question(variable) else { return false };
+        let (mut open, mut seen) = (Vec::from_iter(number.symbols()), FxHashSet::default());
+        while let Some(part) = open.pop() {
+            // A definition only has symbols from before it.
+            if let Some((_, a, b)) = self.definition(part).filter(|_| part > symbol && seen.insert(part)) {
+                open.extend(a.symbols().chain(b.symbols()));
+            } else if part == symbol {
+                return true;
+            }
+        }
+        false
+    }
+
     /// The same symbol for the same key.
     pub fn named(&mut self, key: impl Hash, is_guess: bool) -> Symbol {
         let key = fingerprint(key);

@@ -404,6 +404,25 @@ impl Timeline {
         *self.grounds.get(&lane)?
     }
 
+    /// Lets each wait count on the `wider` paths too, for the operations before `end`. Gives the lanes that gain by it.
+    pub fn widen_waits(&mut self, end: u32, wider: &mut dyn FnMut(Cond) -> Cond) -> Vec<Lane> {
+        let mut awaited = Vec::new();
+        for waiter in self.waiters.clone().into_iter().chain([Lane::Host]) {
+            let ticks = self.lanes.get(&waiter).map(|state| state.clock.clone()).unwrap_or_default();
+            for tick in ticks.ticks().iter().filter(|tick| !matches!(tick.lane, Lane::Missing(_))) {
+                let paths = wider(tick.paths);
+                if !paths.implies(tick.paths) {
+                    self.add(waiter, Tick { lane: tick.lane, end: tick.end.min(end), paths });
+                    awaited.push(tick.lane);
+                }
+            }
+        }
+        self.settle(|it| if it.number < end { wider(it.issued & !it.live) } else { Cond::NEVER });
+        awaited.sort_unstable();
+        awaited.dedup();
+        awaited
+    }
+
     /// Takes nothing to have been issued on `paths`, so that they speak neither for a race nor against one.
     pub fn forget(&mut self, paths: Cond) {
         self.settle(|_| paths);

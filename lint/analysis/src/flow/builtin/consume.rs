@@ -32,11 +32,13 @@ impl<'p> Builtins<'_, 'p> {
         written: Option<Span>,
         body: &mut dyn FnMut(&mut Machine<'p>, Value),
     ) {
-        let is_busy = is_busy || self.yields_resources(iterator);
+        let has_resources = self.yields_resources(iterator);
         let span = written.or(self.machine.chain.as_ref().map(|call| call.span)).unwrap_or_default();
         let count = self.remaining(iterator);
         self.touch_whole(iterator);
-        self.machine.repeat(Plan { is_busy, is_written: written.is_some(), count, span }, &mut |machine| {
+        let plan =
+            Plan { is_busy: is_busy || has_resources, is_written: written.is_some(), has_resources, count, span };
+        self.machine.repeat(plan, &mut |machine| {
             let this = &mut machine.builtins();
             let step = this.step(iterator);
             this.machine.loops.assume_nothing();

@@ -29,6 +29,8 @@ struct Conflict<'c> {
 pub(in crate::flow) struct RaceState {
     pub paths: Cond,
     pub streams: Option<[Lane; 2]>,
+    /// The number of the operation in flight, if there is one.
+    pub earlier: Option<u32>,
 }
 
 /// The wait that a race lacks.
@@ -102,6 +104,7 @@ impl Effects<'_, '_> {
         let state = RaceState {
             paths: first.paths & self.where_redirected([stream, earlier.lane]),
             streams: stream.zip(earlier.lane.filter(|_| !earlier.is_request())).map(Into::into),
+            earlier: Some(first.earlier.0.number),
         };
         let race = (!self.machine.devices.reported.contains_key(&key)).then(|| self.describe(operation, first, stream));
         let mut awaited: Vec<_> =
@@ -187,7 +190,11 @@ impl Effects<'_, '_> {
         [&mut race.later, &mut race.earlier].into_iter().for_each(|side| side.chain.extend(&calls));
         let paths = paths & self.where_redirected(streams.map_or([None; 2], |lanes| lanes.map(Some)));
         if self.is_feasible(paths) {
-            self.report(fingerprint((&race.later.chain, &race.earlier.chain)), race, RaceState { paths, streams });
+            self.report(
+                fingerprint((&race.later.chain, &race.earlier.chain)),
+                race,
+                RaceState { paths, streams, earlier: None },
+            );
         }
     }
 
@@ -202,7 +209,7 @@ impl Effects<'_, '_> {
         let first = self.namer().side(earlier, &earlier.accesses[0], &[]);
         let race = self.namer().race(Rule::CrossStreamRace, later, &later.accesses[0], first, None);
         let race = PredictedRace { assumption: Some(assumption), ..race };
-        self.report(identity(&later.site, &earlier.site), race, RaceState { paths, streams: None });
+        self.report(identity(&later.site, &earlier.site), race, RaceState { paths, streams: None, earlier: None });
     }
 
     /// The latest first. What is only a conflict on some assumption goes to `bounds`.
@@ -336,7 +343,7 @@ impl Effects<'_, '_> {
         self.report(
             identity(&operation.site, &freed.site),
             race,
-            RaceState { paths: self.machine.path, streams: None },
+            RaceState { paths: self.machine.path, streams: None, earlier: None },
         );
         self.buffer(access.buffer, Memory::Device).frees.clear();
         true

@@ -22,6 +22,7 @@ mod outsiders;
 mod overlap;
 mod queue;
 mod scalars;
+mod skipped;
 mod streams;
 mod tracking;
 mod unseen;
@@ -46,7 +47,7 @@ use self::{
     unwritten::Unwritten,
     waits::WaitMark,
 };
-pub(super) use self::{doubts::Touch, foreign::Prototype, unseen::EVERYTHING};
+pub(super) use self::{doubts::Touch, foreign::Prototype, skipped::Gap, unseen::EVERYTHING};
 use super::{Machine, ObjectId, paths::Paths, value::Value};
 use crate::{
     api::{Argument, Effect, Kind, Memory, Owner, Release, Returns, Row, Work},

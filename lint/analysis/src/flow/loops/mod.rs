@@ -4,10 +4,14 @@
 //! loop, its counters jump ahead by an unknown amount and a few more passes follow, which reaches rare steps and the
 //! last one. A loop that has nothing to do with devices runs once, and what it changes is forgotten.
 //!
-//! Outside small programs, a loop whose count is not known is assumed to run two passes, or one round of its ring.
+//! Outside small programs, a loop whose count is not known is assumed to run two passes, or one round of its ring. One with
+//! a known count and a costly body jumps after its first pass, so that the second stands for any of the others.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+mod jump;
 
+use rustc_hash::FxHashSet;
+
+use self::jump::{Jump, Strides};
 use super::{
     CellId, Machine, ObjectId,
     budget::Precision,
@@ -93,6 +97,8 @@ pub(super) struct Plan {
     pub is_busy: bool,
     /// Whether it has a body of its own, and is not a method of iterators.
     pub is_written: bool,
+    /// Whether its items may be buffers, streams or events.
+    pub has_resources: bool,
     pub count: Option<usize>,
     pub span: Span,
 }
@@ -106,19 +112,15 @@ struct Run {
     first_change: usize,
     first_own: (CellId, ObjectId),
     activity: u32,
+    weight: usize,
     breaks: usize,
     limit: usize,
     done: usize,
-    /// After how many passes it jumped, and on which paths.
-    jumped_at: Option<usize>,
-    jumped_on: Option<Cond>,
+    jump: Option<Jump>,
     /// The paths on which it has come to its end.
     ended: Cond,
     strides: Strides,
 }
-
-/// By how much each counter rises in a pass, or `None` for a cell that changes otherwise.
-type Strides = FxHashMap<CellId, Option<Poly>>;
 
 impl Machine<'_> {
     pub(super) fn may_reach_api(&self, calls: &Calls) -> bool {
@@ -148,7 +150,7 @@ impl Machine<'_> {
             });
         }
         self.leavable(Some(repeated.label), |this| {
-            this.repeat(Plan { is_busy, is_written: true, count: None, span }, &mut |this| {
+            this.repeat(Plan { is_busy, is_written: true, has_resources: false, count: None, span }, &mut |this| {
                 let mut ended = Cond::NEVER;
                 body(this, &mut |this| {
                     if let Head::While(condition) = &repeated.head {
@@ -209,11 +211,11 @@ impl Machine<'_> {
             first_change: self.heap.journal.len(),
             first_own: self.heap.next(),
             activity: self.devices.activity,
+            weight: self.budget.weight(),
             breaks: self.breaks() + self.loops.hits,
             limit,
             done: 0,
-            jumped_at: None,
-            jumped_on: None,
+            jump: None,
             ended: Cond::NEVER,
             strides: Strides::default(),
         };
@@ -223,7 +225,7 @@ impl Machine<'_> {
             self.one_pass(&mut run, pass);
             if !self.path.is_possible() {
                 // A jump has led nowhere, and the code after the loop must not be lost with it.
-                if let Some(paths) = run.jumped_on.filter(|_| !self.can_end(&run)) {
+                if let Some(paths) = run.jump.as_ref().map(|jump| jump.paths).filter(|_| !self.can_end(&run)) {
                     self.path = paths;
                     self.give_up(&mut run);
                 }
@@ -238,7 +240,7 @@ impl Machine<'_> {
             }
         }
         let was_ended = self.loops.open.last().is_some_and(|open| !open.longer_runs.is_empty());
-        if self.devices.activity != run.activity && (self.path.is_possible() || was_ended || run.jumped_at.is_some()) {
+        if self.devices.activity != run.activity && (self.path.is_possible() || was_ended || run.jump.is_some()) {
             self.observed.bounds.insert((Bound::SampledLoop, run.plan.span));
         }
         // How often it has run only bears on later code through its lists and the work that is in flight.
@@ -271,7 +273,11 @@ impl Machine<'_> {
     /// Decides whether another pass follows, and what becomes of the paths that would need one.
     fn goes_on(&mut self, run: &mut Run) -> bool {
         let (ring, modulus) = self.loops.open.last().map_or((0, 0), |open| (open.ring, open.modulus));
-        let may_extend = run.jumped_at.is_none() && !self.budget.is_spent();
+        let may_extend = run.jump.is_none() && !self.budget.is_spent();
+        if run.done == 1 && ring == 0 && modulus == 0 && self.is_heavy_and_even(run) {
+            self.jump(run, 1, 2);
+            return true;
+        }
         if run.done < run.limit || may_extend && run.outer <= MAX_FULL && run.done < ring + 2 {
             return true;
         }
@@ -284,10 +290,9 @@ impl Machine<'_> {
             && !was_idle
             && !self.has_changed_lists(run);
         if may_extend && (!can_end || modulus > run.done || is_central) {
-            self.jump(run, ring);
-            run.jumped_on = Some(self.path);
-            (run.jumped_at, run.limit) =
-                (Some(run.done), run.done + if run.outer > MAX_WEIGHT { 2 } else { run.limit.clamp(2, 3) });
+            // Swaps need an even number.
+            let period = if ring.is_multiple_of(2) { ring.max(2) } else { 2 * ring };
+            self.jump(run, period, if run.outer > MAX_WEIGHT { 2 } else { run.limit.clamp(2, 3) });
             return true;
         }
         if !can_end {
@@ -332,13 +337,13 @@ impl Machine<'_> {
         self.loops.passes += 1;
         if let Some(open) = self.loops.open.last_mut() {
             (open.pass, open.is_first_pass) = (self.loops.passes, run.done == 0);
-            let is_last = run.done + 1 >= run.limit
-                && (run.jumped_at.is_some() || run.done > open.ring && open.modulus <= run.done);
+            let is_last =
+                run.done + 1 >= run.limit && (run.jump.is_some() || run.done > open.ring && open.modulus <= run.done);
             open.is_assumed_to_end = (self.budget.precision != Precision::Exact).then_some(is_last);
         }
         self.budget.spend(1);
         let (breaks, ending) = (self.breaks(), pass(self));
-        if run.jumped_at == Some(run.done) {
+        if run.jump.as_ref().is_some_and(|jump| jump.passes == run.done) {
             // Paths that end right after a jump have jumped past the end, which no run does.
             self.exits.last_mut().into_iter().for_each(|exit| exit.left.truncate(breaks));
         } else {
@@ -352,6 +357,7 @@ impl Machine<'_> {
                 self.loops.skipped = Some(self.loops.skipped.map_or(ending, |known| known | ending));
             }
         }
+        run.jump.iter().for_each(|jump| self.effects().allow_for_skipped_waits(&jump.gap, run.plan.span));
         run.done += 1;
     }
 
@@ -380,44 +386,6 @@ impl Machine<'_> {
             Change::Cell(cell, _) => *cell < first_own && self.holds_resources(&self.heap[*cell].value),
             Change::List(list) => self.holds_resources(&Value::Object(*list)),
         })
-    }
-
-    fn measure_strides(&mut self, strides: &mut Strides, first_change: usize, first_own: CellId) {
-        let mut before = FxHashMap::default();
-        for change in &self.heap.journal[first_change..] {
-            if let Change::Cell(cell, old) = change
-                && *cell < first_own
-            {
-                before.entry(*cell).or_insert(old);
-            }
-        }
-        for (cell, old) in before {
-            let stride = match (self.narrowed(old), self.get(cell)) {
-                (Value::Int(old), Value::Int(new)) => Some(&new - &old),
-                _ => None,
-            };
-            let known = strides.entry(cell).or_insert_with(|| stride.clone());
-            known.take_if(|known| Some(&*known) != stride.as_ref());
-        }
-    }
-
-    /// Skips an unknown number of passes, but whole rounds of any ring and an even number, as swaps need.
-    fn jump(&mut self, run: &Run, ring: usize) {
-        let period = if ring.is_multiple_of(2) { ring.max(2) } else { 2 * ring };
-        let skipped = &Poly::from(self.symbols.skip()) * &Poly::from(period as i64);
-        let mut counters: Vec<_> =
-            run.strides.iter().filter_map(|(cell, stride)| Some((*cell, stride.as_ref()?))).collect();
-        counters.sort_by_key(|counter| counter.0);
-        // Beside an iterator, the body's own counters may have been reset in the passes between.
-        let has_iterator = counters.iter().any(|counter| self.loops.positions.contains(&counter.0));
-        let guessed = &Poly::from(self.symbols.fresh(true)) * &Poly::from(period as i64);
-        for (cell, stride) in counters {
-            let skipped = if has_iterator && !self.loops.positions.contains(&cell) { &guessed } else { &skipped };
-            if let Value::Int(now) = self.get(cell) {
-                self.set(cell, Value::Int(&now + &(stride * skipped)));
-            }
-        }
-        self.blur_lists(run.first_change);
     }
 
     /// Makes guesses of the plain data that the loop has changed.
