@@ -88,8 +88,8 @@ pub fn run(session: &mut Session, inputs: &[Input]) -> Stats {
         }
         for gap in output.unmodelled.entries() {
             // A dependency's file is not selected. Calls into it are not understood, and no more.
-            let is_selected = input.crates.is_empty() || gap.file().is_relative() || is_selected(input, gap.file());
-            unmodelled.insert(Gap { is_unchecked: gap.is_unchecked && is_selected, ..gap });
+            let is_selected = || input.crates.is_empty() || gap.file().is_relative() || is_selected(input, gap.file());
+            unmodelled.insert(Gap { is_unchecked: gap.is_unchecked && is_selected(), ..gap });
         }
         let known: Vec<_> = findings.iter().cloned().flat_map(Finding::unfold).map(|known| known.identity()).collect();
         let mut found = output.findings;

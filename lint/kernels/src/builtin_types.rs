@@ -31,6 +31,9 @@ impl Scalar {
 
     /// The type in which C computes with operands of these two.
     pub fn common(self, other: Self) -> Self {
+        if self == other && self.bytes() >= 4 {
+            return self;
+        }
         let rank = |ty: &Self| (ty.is_float(), ty.bytes(), !ty.is_signed());
         [self, other, Self::INT].into_iter().max_by_key(rank).unwrap_or(self)
     }

@@ -73,7 +73,7 @@ impl<'a> Kernels<'a> {
     /// What the C function `name` does, if the CUDA sources of the crate's package or of its dependencies define it.
     pub fn launcher(&self, name: &str, krate: usize) -> Option<Arc<Launcher>> {
         self.launchers.get((self.package(krate).folder, name.into()), || {
-            self.seen_by(krate).into_iter().find_map(|krate| self.host_code(krate).launcher(name)).map(Arc::new)
+            self.seen_by(krate).iter().find_map(|&krate| self.host_code(krate).launcher(name)).map(Arc::new)
         })
     }
 
@@ -93,7 +93,11 @@ impl<'a> Kernels<'a> {
     }
 
     /// A crate of each package that a crate's package depends on, nearest first, beginning with itself.
-    fn seen_by(&self, krate: usize) -> Vec<usize> {
+    fn seen_by(&self, krate: usize) -> &[usize] {
+        self.package(krate).seen.get_or_init(|| self.dependencies_of(krate))
+    }
+
+    fn dependencies_of(&self, krate: usize) -> Vec<usize> {
         let crates = &self.forest.crates;
         let (mut seen, mut next) = (vec![krate], 0);
         while let Some(&user) = seen.get(next) {
@@ -117,7 +121,7 @@ impl<'a> Kernels<'a> {
             files.sort_by(|a, b| a.path.cmp(&b.path));
             files.iter().map(|file| file.text.clone()).collect()
         };
-        package.compiler(|| self.seen_by(krate).into_iter().map(|krate| self.package(krate)).collect(), rust)
+        package.compiler(|| self.seen_by(krate).iter().map(|&krate| self.package(krate)).collect(), rust)
     }
 
     /// The crate whose package is nearest around the place where a text was written.

@@ -22,6 +22,7 @@ pub struct Package<'a> {
     survey: OnceLock<Survey>,
     compiler: OnceLock<Arc<Compiler>>,
     pub host: OnceLock<HostCode>,
+    pub seen: OnceLock<Vec<usize>>,
 }
 
 #[derive(Default)]
@@ -37,8 +38,8 @@ fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 
 impl<'a> Package<'a> {
     pub fn new(folder: &'a Path) -> Self {
-        let (real_folder, survey, compiler, host) = Default::default();
-        Self { folder, real_folder, survey, compiler, host }
+        let (real_folder, survey, compiler, host, seen) = Default::default();
+        Self { folder, real_folder, survey, compiler, host, seen }
     }
 
     pub fn real_folder(&self) -> &Path {

@@ -111,6 +111,7 @@ impl Diagram {
         index(cond).is_some_and(|at| self.entries[at].has_guess)
     }
 
+    #[inline(always)]
     fn node(&mut self, variable: u32, low: Cond, high: Cond) -> Cond {
         if low == high {
             return low;
@@ -175,9 +176,15 @@ impl Diagram {
         self.conjunctions[slot] = [a, b, both];
     }
 
+    #[inline]
     pub fn and(&mut self, a: Cond, b: Cond) -> Cond {
+        trivial_and(a, b).unwrap_or_else(|| self.and_of_nodes(a, b))
+    }
+
+    #[inline(never)]
+    fn and_of_nodes(&mut self, a: Cond, b: Cond) -> Cond {
         let (a, b) = if a.0 < b.0 { (a, b) } else { (b, a) };
-        if let Some(known) = trivial_and(a, b).or_else(|| self.recall(a, b)).filter(|known| *known != UNBUILT) {
+        if let Some(known) = self.recall(a, b).filter(|known| *known != UNBUILT) {
             return known;
         } else if self.is_spent() {
             return Cond::NEVER;

@@ -196,8 +196,12 @@ impl<'t> Scanner<'t> {
     }
 
     fn step(&mut self) -> Result<(), String> {
+        if self.is_described && self.body.is_some() {
+            self.pass_plain_text();
+        }
         let start = self.at;
         match self.rest() {
+            [] => {}
             [byte, rest @ ..] if byte.is_ascii_whitespace() => {
                 self.at = self.text.len() - rest.trim_ascii_start().len()
             }
@@ -209,6 +213,13 @@ impl<'t> Scanner<'t> {
             }
         }
         Ok(())
+    }
+
+    /// Moves on to what may open or close anything, with the word before it, which may begin a raw string.
+    fn pass_plain_text(&mut self) {
+        let matters = |byte: &u8| matches!(byte, b'(' | b')' | b'[' | b']' | b'{' | b'}' | b'"' | b'\'' | b'/' | b'#');
+        let plain = self.rest().split(matters).next().unwrap_or_default();
+        self.at += plain.iter().rposition(|&byte| !is_word(byte)).map_or(0, |last| last + 1);
     }
 
     fn block_comment(&mut self) {

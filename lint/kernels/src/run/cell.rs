@@ -128,7 +128,7 @@ impl Cell {
     }
 
     /// Notes an access, and returns one that it races with.
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, stamp: Stamp, content: Content) -> Option<Stamp> {
         match stamp.operation {
             Operation::Read => self.read(stamp),
@@ -142,7 +142,7 @@ impl Cell {
     }
 
     /// A thread that stored the value itself gets it back in any order.
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, stamp: Stamp) -> Option<Stamp> {
         self.reads.add(stamp);
         let wrote_too =

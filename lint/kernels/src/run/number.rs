@@ -95,6 +95,14 @@ impl Lanes {
         self.zip(&Self::Same(0), |word, _| apply(word))
     }
 
+    /// The results are cut down to `ty`.
+    fn zip_in(&self, ty: Scalar, other: &Self, apply: impl Fn(i64, i64) -> i64) -> Self {
+        match ty {
+            Scalar::INT => self.zip(other, |a, b| Scalar::INT.wrap(apply(a, b))),
+            _ => self.zip(other, |a, b| ty.wrap(apply(a, b))),
+        }
+    }
+
     #[inline]
     fn zip(&self, other: &Self, apply: impl Fn(i64, i64) -> i64) -> Self {
         let apply = |a, b| if a == UNKNOWN || b == UNKNOWN { UNKNOWN } else { apply(a, b) };
@@ -228,12 +236,12 @@ impl Number {
         let (a, b, signed) = (&self.lanes, &other.lanes, ty.is_signed());
         // The commonest operators get loops of their own.
         let lanes = match operator {
-            Add => a.zip(b, |a, b| ty.wrap(a.wrapping_add(b))),
-            Subtract => a.zip(b, |a, b| ty.wrap(a.wrapping_sub(b))),
-            Multiply => a.zip(b, |a, b| ty.wrap(a.wrapping_mul(b))),
+            Add => a.zip_in(ty, b, i64::wrapping_add),
+            Subtract => a.zip_in(ty, b, i64::wrapping_sub),
+            Multiply => a.zip_in(ty, b, i64::wrapping_mul),
             Operator::Less if signed => a.zip(b, |a, b| (a < b).into()),
             Operator::Equal => a.zip(b, |a, b| (ty.wrap(a) == ty.wrap(b)).into()),
-            Operator::And => a.zip(b, |a, b| ty.wrap(a & b)),
+            Operator::And => a.zip_in(ty, b, |a, b| a & b),
             Operator::Divide | Operator::Remainder
                 if other.known().is_some_and(|it| it > 0 && it.count_ones() == 1) && a.all(|a| a >= 0) =>
             {
@@ -248,8 +256,12 @@ impl Number {
     /// Applies a function of two integers, such as `min`.
     pub fn zip(&self, other: &Self, apply: impl Fn(i64, i64) -> i64) -> Self {
         let ty = self.ty.common(other.ty);
-        let integers = || self.lanes.zip(&other.lanes, |a, b| apply(ty.wrap(a), ty.wrap(b)));
-        self.derive(other, if ty.is_float() { Lanes::Same(UNKNOWN) } else { integers() }, ty)
+        let lanes = match ty.bytes() {
+            _ if ty.is_float() => Lanes::Same(UNKNOWN),
+            8 => self.lanes.zip(&other.lanes, apply),
+            _ => self.lanes.zip(&other.lanes, |a, b| apply(ty.wrap(a), ty.wrap(b))),
+        };
+        self.derive(other, lanes, ty)
     }
 
     /// A result computed from two values. Input that is combined with the thread's index may be anything no longer:

@@ -173,20 +173,32 @@ impl Shared {
         let last = array.end_of(touch.part) - touch.bytes;
         let cells = (touch.bytes >> array.cell_shift) as usize;
         self.sign(sum);
-        // When all read one cell, the first and the last thread stand for the rest.
-        if !writes && !touch.offset.varies() {
-            let ends = touch.threads.threads().next().into_iter().chain(touch.threads.last());
-            ends.for_each(|thread| self.touch_as(touch, thread, cells, last));
-            return cells;
+        if writes {
+            touch.threads.threads().for_each(|thread| self.touch_as(touch, touch.operation, thread, cells, last));
+            return cells * touch.threads.count();
         }
-        touch.threads.threads().for_each(|thread| self.touch_as(touch, thread, cells, last));
+        // Of the threads in a row that read one cell, the first and the last stand for the rest.
+        let mut read = |thread| self.touch_as(touch, Operation::Read, thread, cells, last);
+        let Lanes::Each(offsets) = &touch.offset.lanes else {
+            touch.threads.threads().next().into_iter().chain(touch.threads.last()).for_each(read);
+            return cells;
+        };
+        let is_whole = touch.unsure.is_empty() && touch.threads == Mask::first(offsets.len());
+        for thread in touch.threads.threads() {
+            let is_inner = is_whole
+                && matches!(offsets.get(thread.wrapping_sub(1)..thread + 2), Some([a, b, c]) if a == b && b == c);
+            if !is_inner {
+                read(thread);
+            }
+        }
         cells * touch.threads.count()
     }
 
-    #[inline]
-    fn touch_as(&mut self, touch: &Touch, thread: usize, cells: usize, last: i64) {
-        let (stamp, offset) = (self.stamp(touch, thread), touch.offset.lanes.at(thread));
-        let (array, writes) = (&mut self.arrays[touch.array], touch.operation != Operation::Read);
+    /// It is inlined so that reads, which are most accesses, get code of their own.
+    #[inline(always)]
+    fn touch_as(&mut self, touch: &Touch, operation: Operation, thread: usize, cells: usize, last: i64) {
+        let (stamp, offset) = (Stamp { operation, ..self.stamp(touch, thread) }, touch.offset.lanes.at(thread));
+        let (array, writes) = (&mut self.arrays[touch.array], operation != Operation::Read);
         if !(0..=last).contains(&offset) {
             array.blurred |= offset == UNKNOWN && writes;
             self.out_of_bounds |= offset != UNKNOWN && !stamp.unsure;
@@ -196,12 +208,12 @@ impl Shared {
         if array.cells.len() < first + cells {
             array.cells.resize(first + cells, Cell::default());
         }
-        let content = match touch.value.map(|value| (value.lanes.at(thread), &value.origin)) {
+        let content = match touch.value.filter(|_| writes).map(|value| (value.lanes.at(thread), &value.origin)) {
             Some((UNKNOWN, Some(origin))) if origin.at(thread) != UNKNOWN => Content::From(origin.at(thread)),
             Some((UNKNOWN, _)) | None => Content::Unknown,
             Some((word, _)) => Content::Known(word, touch.bytes as u8),
         };
-        if touch.operation != Operation::Write && !stamp.unsure && !array.cells[first].is_written() {
+        if operation != Operation::Write && !stamp.unsure && !array.cells[first].is_written() {
             array.early_reads.push(offset);
         }
         let mut earlier = None;

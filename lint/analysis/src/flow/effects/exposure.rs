@@ -50,8 +50,12 @@ impl Effects<'_, '_> {
         last.take_if(|last| last.asked != asked || last.given != given);
         let answer = last.get_or_insert_with(|| {
             let awaited = [Lane::Host].into_iter().chain(stream).flat_map(|lane| timeline.awaited_by(lane));
-            let awaited = awaited.filter(|it| !matches!(it.0, Lane::Missing(_)) && it.1.meets(paths));
-            let mut lanes: Vec<_> = awaited.map(|it| it.0).chain(given.iter().copied()).collect();
+            // Lanes in a row were mostly waited for on the same paths.
+            let (mut lanes, mut last) = (given.to_vec(), (Cond::NEVER, false));
+            awaited.filter(|it| !matches!(it.0, Lane::Missing(_))).for_each(|(lane, on)| {
+                last = if on == last.0 { last } else { (on, on.meets(paths)) };
+                lanes.extend((last.1 && lanes.last() != Some(&lane)).then_some(lane));
+            });
             // These are a few runs that are each sorted.
             lanes.sort();
             lanes.dedup();

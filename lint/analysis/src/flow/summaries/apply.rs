@@ -2,6 +2,7 @@
 
 use std::{rc::Rc, sync::Arc};
 
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::{
@@ -32,7 +33,9 @@ pub(in crate::flow) struct Application<'m, 'p> {
     /// The same as numbers, for the present `element`, and as memory.
     numbers: Vec<Option<Poly>>,
     regions: Vec<Option<Regions>>,
-    /// The terms among those numbers that may change with `element`.
+    /// What the numbers have come to that are the same for any `element`.
+    sums: FxHashMap<&'p Number, Poly>,
+    /// The terms that may change with `element`.
     computed: Vec<TermId>,
     /// The lanes that each term leads to.
     reached: Vec<Option<Vec<Lane>>>,
@@ -76,6 +79,7 @@ impl<'m, 'p> Application<'m, 'p> {
             places,
             numbers: vec![None; summary.terms.len()],
             regions: vec![None; summary.terms.len()],
+            sums: FxHashMap::default(),
             computed: Vec::new(),
             reached: vec![None; summary.terms.len()],
             site: None,
@@ -173,7 +177,8 @@ impl<'m, 'p> Application<'m, 'p> {
     }
 
     fn lanes_in_edges(&mut self, parties: impl Iterator<Item = Party>) -> Vec<Lane> {
-        let mut lanes = self.awaited(parties);
+        let mut lanes = Vec::new();
+        parties.for_each(|party| self.add_awaited(party, &mut lanes));
         lanes.iter_mut().filter(|lane| **lane == Lane::Device).for_each(|lane| *lane = Lane::Lost);
         lanes.sort_unstable();
         lanes.dedup();
@@ -217,10 +222,20 @@ impl<'m, 'p> Application<'m, 'p> {
         place
     }
 
-    fn number(&mut self, Number(constant, products): &Number) -> Poly {
-        products.iter().fold(Poly::from(*constant), |sum, (factors, coefficient)| {
+    fn number(&mut self, number @ Number(constant, products): &'p Number) -> Poly {
+        if products.is_empty() {
+            return (*constant).into();
+        } else if let Some(known) = self.sums.get(number) {
+            return known.clone();
+        }
+        let sum = products.iter().fold(Poly::from(*constant), |sum, (factors, coefficient)| {
             &sum + &factors.iter().fold(Poly::from(*coefficient), |product, factor| &product * &self.factor(*factor))
-        })
+        });
+        let mut factors = products.iter().flat_map(|product| &product.0);
+        if factors.all(|&term| self.numbers[term].is_some() && !self.computed.contains(&term)) {
+            self.sums.insert(number, sum.clone());
+        }
+        sum
     }
 
     fn factor(&mut self, term: TermId) -> Poly {
@@ -377,7 +392,7 @@ impl<'m, 'p> Application<'m, 'p> {
         }
     }
 
-    fn operation(&mut self, access: &Use, region: &Region, lane: Option<Lane>) -> Operation {
+    fn operation(&mut self, access: &'p Use, region: &Region, lane: Option<Lane>) -> Operation {
         if self.element != region.element {
             self.computed.drain(..).for_each(|term| self.numbers[term] = None);
         }
@@ -389,7 +404,7 @@ impl<'m, 'p> Application<'m, 'p> {
         Operation { site: self.site(access), work: access.work, lane, accesses }
     }
 
-    fn access(&mut self, access: &Use, region: &Region) -> SymbolicAccess {
+    fn access(&mut self, access: &'p Use, region: &Region) -> SymbolicAccess {
         let (extent, is_open_ended) = match &access.size {
             Size::Whole => (region.extent.clone(), region.is_open_ended),
             Size::Bytes(bytes) => (AccessLength::Bytes(self.number(bytes)), access.is_open_ended),
@@ -430,7 +445,7 @@ impl<'m, 'p> Application<'m, 'p> {
         self.launches[at].insert(launch.into()).clone()
     }
 
-    fn check(&mut self, access: &Use, after: &[Lane]) {
+    fn check(&mut self, access: &'p Use, after: &[Lane]) {
         self.each_case(access, &mut |this, region, lane| {
             let stream = lane.filter(|_| access.work != Work::Mpi);
             let is_harmless = stream.is_some_and(|stream| this.machine.effects().needs_no_check(region.buffer, stream));
@@ -459,7 +474,7 @@ impl<'m, 'p> Application<'m, 'p> {
         });
     }
 
-    fn leave_in_flight(&mut self, access: &Use) {
+    fn leave_in_flight(&mut self, access: &'p Use) {
         self.each_case(access, &mut |this, region, lane| {
             let operation = this.operation(access, region, lane);
             let (paths, machine, Some(lane)) = (this.machine.path, &mut *this.machine, lane) else { return };
@@ -520,6 +535,7 @@ impl<'m, 'p> Application<'m, 'p> {
         if !summary.stores.is_empty() || !summary.links.is_empty() {
             self.regions.fill(None);
             self.numbers.fill(None);
+            self.sums.clear();
         }
         let places: Vec<_> = summary.stores.iter().map(|store| self.place(store.place)).collect();
         for store in summary.stores.iter().filter(|store| store.kind != StoreKind::Elements) {
