@@ -60,7 +60,7 @@ pub fn input_of_units(session: &mut Session, project: &Project, units: &[Unit<'_
 
 /// What the settings in these folders tell the lint.
 fn settings<'a>(session: &mut Session, dirs: impl Iterator<Item = &'a Path>) -> Result<Input> {
-    let mut input = Input { cargo_home: crate::cargo::home(), ..Input::default() };
+    let mut input = Input { cargo_home: crate::cargo::home(), parsed: session.parsed.clone(), ..Input::default() };
     for dir in dirs {
         input.redundant_sync |= session.policy.reports(Rule::RedundantSync, dir)?;
         for row in &session.policy.configs.at(dir)?.api {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use inflight_analysis::Parsed;
 use inflight_launch::{Logs, Merged, Sources};
 use inflight_report::{Device, Level, Report, Verdict, text::counted};
 
@@ -25,6 +26,7 @@ pub struct Session {
     /// The settings of the package that the command is about.
     pub config: Config,
     pub report: Report,
+    pub parsed: Parsed,
     /// Whether this process wraps one rank of a job, and so shares the terminal and `--report` with the others.
     pub is_wrapper: bool,
     /// Where a wrapper has kept its rank's logs.
@@ -49,6 +51,7 @@ impl Session {
             root,
             config: Config::default(),
             report: Report::default(),
+            parsed: Parsed::default(),
             is_wrapper: false,
             kept_logs: None,
             spares_unconfirmed: false,

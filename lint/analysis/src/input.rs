@@ -4,6 +4,8 @@ use std::{collections::HashMap, path::PathBuf};
 
 use serde::Deserialize;
 
+use crate::parsed::Parsed;
+
 /// Everything that one run of the lint is told.
 #[derive(Clone, Debug, Default)]
 pub struct Input {
@@ -31,6 +33,8 @@ pub struct Input {
     pub prefers_summaries: bool,
     /// Text to use in place of what these files hold on disk.
     pub overlay: HashMap<PathBuf, String>,
+    /// Inputs that share this parse each file once.
+    pub parsed: Parsed,
 }
 
 /// One cargo target.

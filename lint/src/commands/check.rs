@@ -45,10 +45,11 @@ fn scope(session: &mut Session, flags: &Check) -> Result<(Option<Project>, Vec<I
         session.configure(&paths[0])?;
         return Ok((None, vec![lint::input_of_paths(session, &flags.selection, paths)?]));
     }
+    let dir = project::manifest(&flags.selection)?.unwrap_or_default().with_file_name("");
+    session.parsed.read_ahead(dir.clone());
     let project = match Project::load(&flags.selection) {
         Err(error) if error.is::<cargo::Missing>() => {
             session.shell.note("`cargo` is not on PATH, so every target of this folder is checked");
-            let dir = project::manifest(&flags.selection)?.unwrap_or_default().with_file_name("");
             session.configure(&dir)?;
             return Ok((None, vec![lint::input_of_paths(session, &flags.selection, vec![dir])?]));
         }

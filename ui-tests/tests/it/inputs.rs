@@ -43,6 +43,21 @@ fn reasons(output: &Output) -> String {
 }
 
 #[test]
+fn runs_that_share_parsed_files_see_edits_and_only_their_own_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let [path, other] = ["a.rs", "other.rs"].map(|name| folder.path().join(name));
+    fs::write(&path, RACY).unwrap();
+    fs::write(other, "fn broken(").unwrap();
+    let input = Input { paths: vec![path.clone()], ..Input::default() };
+    input.parsed.read_ahead(folder.path().to_owned());
+    for (text, line) in [(RACY.to_owned(), 6), (format!("\n{RACY}"), 7), (RACY.to_owned(), 6)] {
+        fs::write(&path, text).unwrap();
+        let output = inflight_analysis::check(&input);
+        assert_eq!((places(&output), reasons(&output), output.files.len()), (vec![(line, 30)], String::new(), 1));
+    }
+}
+
+#[test]
 fn the_workers_of_rayon_have_per_thread_streams_of_their_own() {
     let program = |iterator: &str| {
         format!(

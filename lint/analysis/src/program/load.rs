@@ -3,7 +3,7 @@
 use std::{
     path::{Path, PathBuf},
     sync::{
-        Arc, Mutex, OnceLock, PoisonError,
+        Arc,
         atomic::{AtomicUsize, Ordering},
     },
 };
@@ -14,8 +14,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::{
     api::Library,
     input::{Crate, Input},
+    parsed::Parsed,
     source::{FileId, Sources, discover, options::cfg_options, real_path},
-    syntax::{self, File, Item, ItemKind},
+    syntax::{File, Item, ItemKind},
 };
 
 /// The most modules in one crate. Only `#[path]` attributes that name the same files over and over get near it.
@@ -50,7 +51,7 @@ pub struct Forest {
 
 impl Forest {
     pub fn load(input: &Input, sources: &Sources) -> Self {
-        let loader = Loader { sources, parsed: Mutex::default() };
+        let loader = Loader { sources, parsed: &input.parsed };
         let files = discover::rust_files(&input.paths);
         let mut crates = input.crates.clone();
         discover::packages(&files, &mut crates);
@@ -97,11 +98,9 @@ fn merge_test_builds(crates: &mut [Crate], trees: &mut [Option<Tree>]) {
     trees.iter_mut().zip(twins).filter(|it| it.1.is_some()).for_each(|it| *it.0 = None);
 }
 
-type Parsed = Arc<OnceLock<Option<Arc<File>>>>;
-
 struct Loader<'s> {
     sources: &'s Sources,
-    parsed: Mutex<FxHashMap<FileId, Parsed>>,
+    parsed: &'s Parsed,
 }
 
 /// A file to load, and the folder of the modules that it declares.
@@ -131,13 +130,10 @@ impl Loader<'_> {
             self.sources.refuse(&source.path, "is a module of itself, or of too many others");
             return None;
         }
-        let slot = self.parsed.lock().unwrap_or_else(PoisonError::into_inner).entry(source.id).or_default().clone();
-        let parse = || {
-            let is_library = Library::of_package(&target.name).is_some() && target.root.ends_with("lib.rs");
-            let is_described = is_library && !speaks_of_tests(&source.text);
-            syntax::parse(&source, is_described).map_err(|reason| self.sources.refuse(&source.path, reason)).ok()
-        };
-        let file = slot.get_or_init(|| parse().map(Arc::new)).clone()?;
+        let is_library = Library::of_package(&target.name).is_some() && target.root.ends_with("lib.rs");
+        let is_described = is_library && !speaks_of_tests(&source.text);
+        let file =
+            self.parsed.get(&source, is_described).map_err(|reason| self.sources.refuse(&source.path, reason)).ok()?;
 
         let mut wanted = Vec::new();
         if file.attributes.hold(target) {

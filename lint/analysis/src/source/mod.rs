@@ -10,7 +10,7 @@ use std::{
     collections::HashMap,
     fs,
     path::{Component, Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
 use inflight_report::{Location, Role, Unmodelled};
@@ -21,8 +21,18 @@ pub use self::text::{Piece, Text};
 /// The largest file that is read.
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
 
+/// A file has the same one in all runs of a process, so that they can share what is parsed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FileId(u32);
+
+impl FileId {
+    fn of(real_path: &Path) -> Self {
+        static IDS: LazyLock<Mutex<FxHashMap<PathBuf, FileId>>> = LazyLock::new(Mutex::default);
+        let mut ids = IDS.lock().unwrap_or_else(PoisonError::into_inner);
+        let next = Self(ids.len() as u32 + 1);
+        *ids.entry(real_path.to_owned()).or_insert(next)
+    }
+}
 
 /// Bytes of a file as it is on disk.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -52,6 +62,7 @@ impl Span {
     }
 }
 
+#[derive(Default)]
 pub struct SourceFile {
     pub id: FileId,
     pub path: PathBuf,
@@ -85,7 +96,7 @@ pub struct Sources {
 
 #[derive(Default)]
 struct Store {
-    files: Vec<Arc<SourceFile>>,
+    files: FxHashMap<FileId, Arc<SourceFile>>,
     /// By each file's real path, and by the other paths that it was asked for under.
     by_path: FxHashMap<PathBuf, FileId>,
     unmodelled: Unmodelled,
@@ -113,9 +124,9 @@ impl Sources {
         let text = self.overlay.get(&real).cloned().map_or_else(|| read(&real), Ok);
         let text = text.map_err(|reason| self.refuse(&path, reason)).ok()?;
         let store = &mut *self.store();
-        Some(*store.by_path.entry(real).or_insert_with(|| {
-            let id = FileId(store.files.len() as u32);
-            store.files.push(Arc::new(SourceFile { id, path, text: text.into(), line_starts: OnceLock::new() }));
+        Some(*store.by_path.entry(real).or_insert_with_key(|real| {
+            let id = FileId::of(real);
+            store.files.insert(id, Arc::new(SourceFile { id, path, text: text.into(), line_starts: OnceLock::new() }));
             id
         }))
     }
@@ -125,8 +136,9 @@ impl Sources {
         is_known(path) || is_known(&real_path(path))
     }
 
+    /// The default span lies in an empty one.
     pub fn file(&self, id: FileId) -> Arc<SourceFile> {
-        self.store().files[id.0 as usize].clone()
+        self.store().files.get(&id).cloned().unwrap_or_default()
     }
 
     /// Whether the text at `span` holds `word`.
@@ -135,7 +147,7 @@ impl Sources {
     }
 
     pub fn files(&self) -> Vec<Arc<SourceFile>> {
-        self.store().files.clone()
+        self.store().files.values().cloned().collect()
     }
 
     /// Records that a file is not checked.
