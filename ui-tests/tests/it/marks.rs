@@ -171,6 +171,24 @@ fn one_later_pass_of_a_costly_loop_stands_for_the_others() {
 }
 
 #[test]
+fn a_race_stays_when_the_code_after_it_outgrows_the_analysis() {
+    let path = root().join("constructs/long_loops.rs");
+    for padding in [0, 1500] {
+        let text = format!(
+            "use support::*;
+            fn work(gpu: &Gpu, stream: &Arc<CudaStream>, n: usize) -> Result {{
+                let mut a = field(stream)?;
+                for _ in 0..n {{ send(&a); gpu.fill(stream, &mut a)?; }}
+                for _ in 0..3 {{ for _ in 0..3 {{ for _ in 0..3 {{ stream.synchronize()?; {} }} }} }}
+            }}
+            fn main() -> Result {{ let gpu = Gpu::new()?; work(&gpu, &gpu.ctx.new_stream()?, input(\"N\")) }}",
+            "let sum = n + 1;\n".repeat(padding)
+        );
+        assert_eq!(check(&path, &text, true).findings.len(), 1, "{padding}");
+    }
+}
+
+#[test]
 fn tracking_is_off_in_a_program_that_never_creates_a_stream() {
     let path = root().join("constructs/summaries.rs");
     let text = "use support::*;

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     api::Release,
     logic::{Cond, Symbols},
-    observed::{Loss, Observed, PredictedRace},
+    observed::{Loss, Needs, Observed, PredictedRace},
     program::{FunctionId, Ty},
     source::Span,
     summary::Summary,
@@ -34,25 +34,30 @@ pub struct Analysis {
     pub is_too_large: bool,
 }
 
-/// A function that is too large for one precision is analysed again at the next.
+/// A function that is too large for one precision is analysed again at the next. The races that were found until then stay.
 pub(super) fn analyse(world: World, search: &Rc<RefCell<Search>>, function: FunctionId) -> Analysis {
     let name = world.program[function].syntax.name_span;
     let attempt = |precision| Cond::scope(|| Machine::new(world, search, function, precision).analyse());
     let attempts = AssertUnwindSafe(|| {
         let first = Precision::first(world, function);
-        let mut precision = first;
-        loop {
+        let (mut precision, mut earlier_races) = (first, Vec::new());
+        let mut analysis = loop {
             match (attempt(precision), precision.coarser()) {
                 ((analysis, true), _) => {
                     break Analysis { is_too_large: first == Precision::Exact && precision != first, ..analysis };
                 }
-                (_, Some(coarser)) => precision = coarser,
+                ((mut analysis, false), Some(coarser)) => {
+                    earlier_races.append(&mut analysis.observed.races);
+                    precision = coarser;
+                }
                 ((mut analysis, false), None) => {
                     analysis.observed.lose(name, Loss::Size);
                     break analysis;
                 }
             }
-        }
+        };
+        analysis.observed.races.append(&mut earlier_races);
+        analysis
     });
     catch_unwind(attempts).unwrap_or_else(|_| {
         let mut analysis = Analysis { summary: Summary::waiting_for_all(), weight: usize::MAX, ..Analysis::default() };
@@ -150,6 +155,8 @@ impl<'p> Machine<'p> {
         }
         self.builtins().run_waiting();
         if self.budget.is_spent() || Cond::overflowed() {
+            let races = self.observed.races.iter_mut().zip(&self.devices.race_states);
+            races.filter(|(_, state)| state.paths == Cond::ALWAYS).for_each(|(race, _)| race.needs = Needs::Nothing);
             return (
                 Analysis {
                     summary: Summary::waiting_for_all(),
