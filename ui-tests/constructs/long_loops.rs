@@ -251,3 +251,32 @@ mod a_late_wait_in_a_callee {
         Ok(())
     }
 }
+
+mod an_event_and_a_flag_from_one_late_pass {
+    use support::*;
+
+    fn main() -> Result {
+        let gpu = Gpu::new()?;
+        let stream = gpu.ctx.new_stream()?;
+        let (mut a, mut b) = (field(&stream)?, field(&stream)?);
+        let (mut filled, mut is_warm) = (None, false);
+        gpu.fill(&stream, &mut a)?;
+        for step in 0..100 {
+            gpu.fill(&stream, &mut b)?;
+            if step == 50 {
+                filled = Some(stream.record_event(None)?);
+                is_warm = true;
+            }
+        }
+        if let Some(filled) = filled {
+            filled.synchronize()?; //~ needed
+        }
+        send(&a);
+        gpu.fill(&stream, &mut b)?;
+        if is_warm {
+            stream.synchronize()?; //~ needed
+        }
+        send(&b);
+        Ok(())
+    }
+}

@@ -152,7 +152,7 @@ fn one_later_pass_of_a_costly_loop_stands_for_the_others() {
                 let gpu = Gpu::new()?;
                 let stream = gpu.ctx.new_stream()?;
                 let mut a = field(&stream)?;
-                for step in 0..8 {{ {} {body} }}
+                for step in 0..20 {{ {} {body} }}
                 {after}
             }}",
             "let sum = step + 1;".repeat(200)
@@ -161,11 +161,11 @@ fn one_later_pass_of_a_costly_loop_stands_for_the_others() {
         (output.findings.len(), output.stats.bounds.sampled_loops)
     };
     let (fill, wait) = ("gpu.fill(&stream, &mut a)?;", "stream.synchronize()?;");
-    for pass in [0, 1, 4, 7] {
+    for pass in [0, 1, 4, 19] {
         assert_eq!(outcome(&format!("{fill} if step == {pass} {{ send(&a); }}"), ""), (1, 1));
         assert_eq!(outcome(&format!("{fill} if step == {pass} {{ {wait} send(&a); }}"), ""), (0, 1));
         assert_eq!(outcome(&format!("if step == 0 {{ {fill} }} if step == {pass} {{ {wait} }}"), "send(&a);"), (0, 1));
-        assert_eq!(outcome(&format!("{fill} if step == {pass} {{ {wait} }}"), "send(&a);").0, usize::from(pass < 7));
+        assert_eq!(outcome(&format!("{fill} if step == {pass} {{ {wait} }}"), "send(&a);").0, usize::from(pass < 19));
     }
     assert_eq!(outcome(&format!("send(&a); {fill}"), ""), (1, 1));
 }

@@ -15,7 +15,7 @@ use crate::{
 
 /// The passes that a loop has skipped, and how much there was of everything before them.
 pub(in crate::flow) struct Gap {
-    length: Symbol,
+    pub length: Symbol,
     operations: u32,
     races: usize,
     exposed: usize,
@@ -27,8 +27,7 @@ impl Effects<'_, '_> {
         Gap { length, operations: timeline.now(), races: observed.races.len(), exposed: devices.exposed.len() }
     }
 
-    /// Follows each pass after the gap. Which of a wait and a race in two such passes comes first is not known, so that race
-    /// becomes a loss at `place`.
+    /// Which of a wait and a race in two passes after the gap comes first is not known, so that race becomes a loss at `place`.
     pub(in crate::flow) fn allow_for_skipped_waits(&mut self, gap: &Gap, place: Span) {
         let states = &self.machine.devices.race_states;
         let open: Vec<_> = (gap.races..states.len()).filter(|&at| self.is_unordered(&states[at])).collect();

@@ -22,11 +22,11 @@ pub(super) struct Jump {
 }
 
 impl Machine<'_> {
-    /// Whether the first pass was costly, and any one of the many that are left can stand for the others.
+    /// Whether the first pass was costly, and any one of those that are left can stand for the others. Not all would run anyway.
     pub(super) fn is_heavy_and_even(&self, run: &Run) -> bool {
         let is_flag = |cell: &CellId| matches!(self.heap[*cell].value, Value::Bool(_));
         self.budget.precision != Precision::Exact
-            && run.plan.count.is_some_and(|count| count > 3)
+            && run.plan.count.is_some_and(|count| count >= run.limit)
             && self.budget.weight() - run.weight > HEAVY_PASS
             && !run.plan.has_resources
             && !run.strides.keys().any(is_flag)
@@ -72,5 +72,29 @@ impl Machine<'_> {
         self.blur_lists(run.first_change);
         run.jump = Some(Jump { passes: run.done, paths: self.path, gap: self.effects().open_gap(rounds) });
         run.limit = run.done + passes;
+    }
+
+    /// Follows each pass after a jump. What it does only in certain passes, a skipped one may have done.
+    pub(super) fn allow_for_skipped_passes(&mut self, run: &Run, first_change: usize) {
+        let Some(Jump { gap, .. }) = &run.jump else { return };
+        self.effects().allow_for_skipped_waits(gap, run.plan.span);
+        for cell in self.changed_cells(first_change, run.first_own.0) {
+            let value = self.get(cell);
+            let depends_on_pass = |paths: Cond| {
+                paths.simplified_within(self.path).variables().iter().any(|&it| self.symbols.asks_about(it, gap.length))
+            };
+            let widened = match &value {
+                Value::Bool(truth) if depends_on_pass(*truth) => Cond::fresh(true).into(),
+                Value::Choice(all) if all.iter().any(|it| depends_on_pass(it.0)) && self.holds_resources(&value) => {
+                    let mut rest = Cond::ALWAYS;
+                    let mut guessed: Vec<_> = all.iter().map(|it| (Cond::fresh(true), it.1.clone())).collect();
+                    guessed.last_mut().into_iter().for_each(|last| last.0 = Cond::ALWAYS);
+                    guessed.iter_mut().for_each(|it| (it.0, rest) = (rest & it.0, rest & !it.0));
+                    self.choice(guessed)
+                }
+                _ => continue,
+            };
+            self.set(cell, widened);
+        }
     }
 }

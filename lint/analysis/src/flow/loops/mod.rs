@@ -4,8 +4,8 @@
 //! loop, its counters jump ahead by an unknown amount and a few more passes follow, which reaches rare steps and the
 //! last one. A loop that has nothing to do with devices runs once, and what it changes is forgotten.
 //!
-//! Outside small programs, a loop whose count is not known is assumed to run two passes, or one round of its ring. One with
-//! a known count and a costly body jumps after its first pass, so that the second stands for any of the others.
+//! Outside small programs, a loop whose count is not known is assumed to run two passes, or one round of its ring. A long
+//! one with a costly body jumps after its first pass, so that the second stands for any of the others.
 
 mod jump;
 
@@ -223,6 +223,7 @@ impl Machine<'_> {
         loop {
             let changes = self.heap.journal.len();
             self.one_pass(&mut run, pass);
+            self.allow_for_skipped_passes(&run, changes);
             if !self.path.is_possible() {
                 // A jump has led nowhere, and the code after the loop must not be lost with it.
                 if let Some(paths) = run.jump.as_ref().map(|jump| jump.paths).filter(|_| !self.can_end(&run)) {
@@ -357,7 +358,6 @@ impl Machine<'_> {
                 self.loops.skipped = Some(self.loops.skipped.map_or(ending, |known| known | ending));
             }
         }
-        run.jump.iter().for_each(|jump| self.effects().allow_for_skipped_waits(&jump.gap, run.plan.span));
         run.done += 1;
     }
 
@@ -402,7 +402,8 @@ impl Machine<'_> {
         }
     }
 
-    fn forget_cells(&mut self, first_change: usize, first_own: CellId) {
+    /// Those from before the loop, apart from its iterators' positions.
+    fn changed_cells(&self, first_change: usize, first_own: CellId) -> Vec<CellId> {
         let changed = self.heap.journal[first_change..].iter().filter_map(|change| match change {
             Change::Cell(cell, _) => {
                 Some(*cell).filter(|cell| *cell < first_own && !self.loops.positions.contains(cell))
@@ -412,7 +413,11 @@ impl Machine<'_> {
         let mut cells: Vec<_> = changed.collect();
         cells.sort_unstable();
         cells.dedup();
-        for cell in cells {
+        cells
+    }
+
+    fn forget_cells(&mut self, first_change: usize, first_own: CellId) {
+        for cell in self.changed_cells(first_change, first_own) {
             if !self.holds_resources(&self.get(cell)) {
                 let guess = self.guess_like(cell, true);
                 self.set(cell, guess);
