@@ -1,6 +1,6 @@
 //! How releases of cudarc differ in what they order.
 
-use crate::input::Version;
+use crate::crates::Version;
 
 #[derive(Clone, Copy)]
 pub struct Release(Version);

@@ -11,7 +11,7 @@ use syn::{
 
 use super::{Body, Calls, Closure, Expr, ExprKind, Label, Pattern, PatternKind, Slot, numbers::NumberTypes};
 use crate::{
-    input::Crate,
+    crates::Crate,
     program::{ConstantId, FunctionId, Program, Scope, Ty},
     source::{Span, scan::Mention},
     syntax::{self, Excerpt, Name, Origin, Type},

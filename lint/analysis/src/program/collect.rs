@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::Library,
-    input::Crate,
+    crates::Crate,
     source::Sources,
     syntax::{self, Item, ItemKind, Name},
 };

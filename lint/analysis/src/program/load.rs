@@ -13,7 +13,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     api::Library,
-    input::{Crate, Input},
+    crates::Crate,
+    input::Input,
     parsed::Parsed,
     source::{FileId, Sources, discover, options::cfg_options, real_path},
     syntax::{File, Item, ItemKind},

@@ -20,7 +20,7 @@ pub use self::{
     ty::{Bindings, Ty},
 };
 use crate::{
-    input::Crate,
+    crates::Crate,
     source::{Sources, Span, scan::Mention},
     syntax::{self, Attributes, Generics, Name, Type},
 };
@@ -84,7 +84,7 @@ pub struct CrateInfo<'a> {
     /// The crate itself and those that it depends on, directly or not: the nearest first, and sorted.
     pub visible: Vec<usize>,
     in_order: Vec<usize>,
-    /// The crates that can be in one program with it, sorted. No other may bear on its findings.
+    /// The crates that can be in one program with it, sorted. Its facts come from no other.
     pub linked: Vec<usize>,
     /// Whether any of the visible crates uses cudarc.
     pub uses_cudarc: bool,

@@ -15,7 +15,7 @@ use super::{
     downloads::{Download, Downloads},
     read_table, real_path, walk_all,
 };
-use crate::input::{Crate, Dependency, Version};
+use crate::crates::{Crate, Dependency, Version};
 
 /// The Rust files that `paths` name or hold, and the folders that cannot be read, whose loading records that.
 pub fn rust_files(paths: &[PathBuf]) -> Vec<PathBuf> {

@@ -5,7 +5,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use syn::{Attribute, Expr, Member, Meta};
 
 use super::{Name, Origin, name, position};
-use crate::{input::Crate, source::Span};
+use crate::{crates::Crate, source::Span};
 
 #[derive(Default)]
 pub struct Attributes {
