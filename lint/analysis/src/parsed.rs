@@ -22,7 +22,7 @@ use crate::{
 pub const STACK_BYTES: usize = 256 << 20;
 
 /// A file, its text, and whether the tables describe it.
-type Version = (FileId, Arc<str>, bool);
+type Key = (FileId, Arc<str>, bool);
 type Outcome = Result<Arc<File>, String>;
 
 /// Its clones share what it holds. A file whose text has changed is parsed again.
@@ -31,7 +31,7 @@ pub struct Parsed(Arc<Files>);
 
 #[derive(Default)]
 struct Files {
-    outcomes: Memo<Version, Arc<OnceLock<Outcome>>>,
+    outcomes: Memo<Key, Arc<OnceLock<Outcome>>>,
     /// Whether a run knows which files it needs.
     is_in_use: AtomicBool,
 }

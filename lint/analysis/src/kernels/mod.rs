@@ -5,7 +5,7 @@ mod scripts;
 mod texts;
 
 use std::{
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
 
@@ -58,6 +58,7 @@ pub struct Kernels<'a> {
     launchers: Memo<(&'a Path, Name), Option<Arc<Launcher>>>,
     /// By folder.
     packages: FxHashMap<&'a Path, Package<'a>>,
+    cuda_files: OnceLock<Vec<PathBuf>>,
     /// For files that are in no package.
     loose: OnceLock<Arc<Compiler>>,
 }
@@ -66,8 +67,8 @@ impl<'a> Kernels<'a> {
     pub fn new(forest: &'a Forest, sources: &'a Sources) -> Self {
         let folders = forest.crates.iter().map(|target| target.package_dir.as_path());
         let packages = folders.map(|folder| (folder, Package::new(folder))).collect();
-        let (modules, launched, parameters, by_name, launchers, loose) = Default::default();
-        Self { sources, forest, modules, launched, parameters, by_name, launchers, packages, loose }
+        let (modules, launched, parameters, by_name, launchers, cuda_files, loose) = Default::default();
+        Self { sources, forest, modules, launched, parameters, by_name, launchers, packages, cuda_files, loose }
     }
 
     /// What the C function `name` does, if the CUDA sources of the crate's package or of its dependencies define it.

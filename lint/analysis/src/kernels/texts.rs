@@ -27,7 +27,7 @@ fn origin(piece: &Piece) -> Piece {
 impl Kernels<'_> {
     /// Reads the `.cu` files of the packages ahead, which needs nothing of the Rust code's meaning.
     pub fn read_files(&self, input: &Input) {
-        let texts = self.files(input, "cu").into_par_iter().map(|path| file_text(&path));
+        let texts = self.cuda_files(input).par_iter().map(|path| file_text(path));
         texts.filter(|text| self.home_of(text).is_some()).for_each(|text| _ = self.module(&text, None).headers());
     }
 
@@ -39,7 +39,7 @@ impl Kernels<'_> {
         let literals = self.selected_trees(input).into_iter().flat_map(|tree| &tree.file.kernels);
         let mut literals: Vec<_> = literals.map(|span| self.standalone(*span)).collect();
         literals.sort_by_cached_key(|piece| self.order_of(piece));
-        let files = self.files(input, "cu").into_iter().chain(strays);
+        let files = self.cuda_files(input).iter().cloned().chain(strays);
         let pieces = literals.into_iter().chain(files.map(|path| Piece::File(path.into())));
         texts.extend(pieces.filter(|piece| seen.insert(origin(piece))).map(|piece| [piece].into()));
         texts
@@ -81,6 +81,10 @@ impl Kernels<'_> {
             (krate < input.crates.len() || self.forest.listed.contains(&tree.id)) && seen.insert(tree.id)
         };
         trees.filter(is_checked).map(|(_, tree)| tree).collect()
+    }
+
+    fn cuda_files(&self, input: &Input) -> &[PathBuf] {
+        self.cuda_files.get_or_init(|| self.files(input, "cu"))
     }
 
     /// The files with an extension that the paths name or hold, and those of the selected packages.

@@ -117,16 +117,22 @@ impl Symbols {
     /// Whether a variable of a condition compares a number that `symbol` is a part of.
     pub fn asks_about(&self, variable: Cond, symbol: Symbol) -> bool {
         let Some(Question::AtMost(number, _)) = self.question(variable) else { return false };
-        let (mut open, mut seen) = (Vec::from_iter(number.symbols()), FxHashSet::default());
-        while let Some(part) = open.pop() {
-            // A definition only has symbols from before it.
-            if let Some((_, a, b)) = self.definition(part).filter(|_| part > symbol && seen.insert(part)) {
-                open.extend(a.symbols().chain(b.symbols()));
-            } else if part == symbol {
-                return true;
+        self.unknowns_in(number).any(|unknown| unknown == symbol)
+    }
+
+    /// The symbols without a definition that a number is made of, each once.
+    pub(super) fn unknowns_in(&self, poly: &Poly) -> impl Iterator<Item = Symbol> {
+        let (mut open, mut seen) = (Vec::from_iter(poly.symbols()), FxHashSet::default());
+        std::iter::from_fn(move || {
+            loop {
+                let symbol = open.pop()?;
+                match self.definition(symbol) {
+                    _ if !seen.insert(symbol) => {}
+                    Some((_, a, b)) => open.extend(a.symbols().chain(b.symbols())),
+                    None => return Some(symbol),
+                }
             }
-        }
-        false
+        })
     }
 
     /// The same symbol for the same key.

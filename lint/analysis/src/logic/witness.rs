@@ -61,16 +61,11 @@ impl Symbols {
 
     /// Returns whether all of them are plain inputs.
     fn collect_unknowns(&self, poly: &Poly, found: &mut FxHashSet<Symbol>) -> bool {
-        let (mut open, mut seen): (Vec<_>, _) = (poly.symbols().collect(), FxHashSet::default());
-        while let Some(symbol) = open.pop() {
-            match &self.facts[symbol.0 as usize] {
-                _ if !seen.insert(symbol) => {}
-                facts if facts.is_skip || symbol == Self::ELEMENT => return false,
-                facts => match facts.definition.as_deref() {
-                    Some((_, a, b)) => open.extend(a.symbols().chain(b.symbols())),
-                    None => _ = found.insert(symbol),
-                },
+        for symbol in self.unknowns_in(poly) {
+            if self.facts[symbol.index()].is_skip || symbol == Self::ELEMENT {
+                return false;
             }
+            found.insert(symbol);
         }
         true
     }

@@ -36,7 +36,6 @@ impl Effects<'_, '_> {
         let (mut is_kept, mut done) = (|test| !symbols.asks_about(test, gap.length), FxHashMap::default());
         let awaited = timeline.widen_waits(gap.operations, &mut |paths| match paths.simplified_within(*path) {
             Cond::ALWAYS | Cond::NEVER => Cond::NEVER,
-            _ if !paths.meets(*path) => Cond::NEVER,
             _ => *path & (paths & *path).projected(&mut is_kept, &mut done),
         });
         for access in devices.exposed[gap.exposed..].iter_mut().filter(|_| !awaited.is_empty()) {

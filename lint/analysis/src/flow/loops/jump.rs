@@ -86,10 +86,12 @@ impl Machine<'_> {
             let widened = match &value {
                 Value::Bool(truth) if depends_on_pass(*truth) => Cond::fresh(true).into(),
                 Value::Choice(all) if all.iter().any(|it| depends_on_pass(it.0)) && self.holds_resources(&value) => {
-                    let mut rest = Cond::ALWAYS;
-                    let mut guessed: Vec<_> = all.iter().map(|it| (Cond::fresh(true), it.1.clone())).collect();
-                    guessed.last_mut().into_iter().for_each(|last| last.0 = Cond::ALWAYS);
-                    guessed.iter_mut().for_each(|it| (it.0, rest) = (rest & it.0, rest & !it.0));
+                    let (mut rest, mut guessed) = (Cond::ALWAYS, Vec::new());
+                    for (at, (_, alternative)) in all.iter().enumerate() {
+                        let is_it = if at + 1 == all.len() { Cond::ALWAYS } else { Cond::fresh(true) };
+                        guessed.push((rest & is_it, alternative.clone()));
+                        rest &= !is_it;
+                    }
                     self.choice(guessed)
                 }
                 _ => continue,

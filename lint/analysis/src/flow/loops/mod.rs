@@ -4,8 +4,8 @@
 //! loop, its counters jump ahead by an unknown amount and a few more passes follow, which reaches rare steps and the
 //! last one. A loop that has nothing to do with devices runs once, and what it changes is forgotten.
 //!
-//! Outside small programs, a loop whose count is not known is assumed to run two passes, or one round of its ring. A long
-//! one with a costly body jumps after its first pass, so that the second stands for any of the others.
+//! Outside small programs, a loop whose count is not known is assumed to run two passes, or one round of its ring. One with
+//! a large known count and a costly body jumps after its first pass, so that the second stands for any of the others.
 
 mod jump;
 
