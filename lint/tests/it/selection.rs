@@ -24,6 +24,25 @@ fn packages() {
 }
 
 #[test]
+fn names_of_the_api_only_count_in_the_packages_that_can_use_it() {
+    let reaching = |dependencies: &str, call: &str| {
+        let server = format!("[package]\nname = \"server\"\nedition = \"2021\"\n[dependencies]\n{dependencies}");
+        let folder = Folder::with(&[
+            ("Cargo.toml", "[workspace]\nmembers = [\"solver\", \"server\"]\nresolver = \"2\""),
+            ("Cargo.lock", "version = 4\n[[package]]\nname = \"cudarc\"\nversion = \"0.19.10\""),
+            ("solver/Cargo.toml", &manifest("solver", "")),
+            ("solver/src/main.rs", RACY),
+            ("server/Cargo.toml", &server),
+            ("server/src/lib.rs", &format!("pub fn reply(stream: &Peer, job: &Job) {{ stream.{call}(job); }}")),
+        ]);
+        folder.call("check -p server --stats").stderr.contains("1 function that can reach")
+    };
+    let (cudarc, mpi) = ("cudarc = \"0.19\"", "mpi = \"0.8\"");
+    assert_eq!([reaching("", "wait"), reaching(cudarc, "wait")], [false, true]);
+    assert_eq!([reaching(cudarc, "send"), reaching(mpi, "send")], [false, true]);
+}
+
+#[test]
 fn targets() {
     let folder = Folder::racy("");
     folder.write("examples/demo.rs", RACY);

@@ -34,7 +34,9 @@ impl<'a> Program<'a> {
             exports: FxHashMap::default(),
         };
         let names_cudarc = |(target, tree): (&Crate, &Option<Tree>)| {
-            target.cudarc.is_some() || tree.iter().flat_map(Tree::all).any(|tree| tree.file.names_cudarc)
+            // The lock file has cudarc for all of a workspace's packages if one of them needs it.
+            let names = |file: &syntax::File| file.names_cudarc || target.cudarc.is_some() && file.names_api_type;
+            depends_on(target, Library::Cudarc) || tree.iter().flat_map(Tree::all).any(|tree| names(&tree.file))
         };
         let names_cudarc: Vec<_> = forest.crates.iter().zip(&forest.trees).map(names_cudarc).collect();
         let names_api = |(target, tree): (&Crate, &Option<Tree>)| {
@@ -42,17 +44,32 @@ impl<'a> Program<'a> {
                 || tree.iter().flat_map(Tree::all).any(|tree| tree.file.names_api_type)
         };
         let names_api: Vec<_> = forest.crates.iter().zip(&forest.trees).map(names_api).collect();
+        let names_communicator = |(target, tree): (&Crate, &Option<Tree>)| {
+            depends_on(target, Library::Mpi) || tree.iter().flat_map(Tree::all).any(|tree| tree.file.names_communicator)
+        };
+        let names_communicator: Vec<_> = forest.crates.iter().zip(&forest.trees).map(names_communicator).collect();
         for (krate, (target, tree)) in forest.crates.iter().zip(&forest.trees).enumerate() {
             let root = program.add_module(Module { name: target.name.as_str().into(), krate, ..Module::default() });
             let visible = visible_crates(&forest.crates, krate);
             let uses_cudarc = visible.iter().any(|&other| names_cudarc[other]);
             let uses_api = uses_cudarc || visible.iter().any(|&other| names_api[other]);
+            let communicates = visible.iter().any(|&other| names_communicator[other]);
             let is_test =
                 target.root.parent().is_some_and(|folder| folder.ends_with("tests") || folder.ends_with("benches"));
             let mut in_order = visible.clone();
             in_order.sort_unstable();
             let linked = Vec::new();
-            program.crates.push(CrateInfo { target, root, visible, in_order, linked, uses_cudarc, uses_api, is_test });
+            program.crates.push(CrateInfo {
+                target,
+                root,
+                visible,
+                in_order,
+                linked,
+                uses_cudarc,
+                uses_api,
+                communicates,
+                is_test,
+            });
             program.add_file(root, tree.as_ref());
         }
         for krate in 0..program.crates.len() {
@@ -225,6 +242,10 @@ impl<'a> Program<'a> {
         let target = self.crates[self[module].krate].target;
         Library::of_package(&target.name).filter(|_| !self[module].is_test && target.root.ends_with("lib.rs"))
     }
+}
+
+fn depends_on(target: &Crate, library: Library) -> bool {
+    target.dependencies.iter().any(|dependency| Library::of_package(&dependency.package) == Some(library))
 }
 
 fn visible_crates(crates: &[Crate], first: usize) -> Vec<usize> {

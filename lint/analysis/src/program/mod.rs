@@ -90,6 +90,8 @@ pub struct CrateInfo<'a> {
     pub uses_cudarc: bool,
     /// Whether any of them may use cudarc or rsmpi, so that a name of theirs can mean them.
     uses_api: bool,
+    /// Whether any of them may use MPI or NCCL. Elsewhere `send` and `recv` are a channel's.
+    communicates: bool,
     /// Whether it is an integration test or a benchmark.
     is_test: bool,
 }

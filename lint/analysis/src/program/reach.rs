@@ -86,10 +86,13 @@ impl Reach {
         let waits = telling.iter().filter(|name| api::only_waits(name));
         let waits: FxHashSet<_> = waits.flat_map(|name| [Mention::plain(name), Mention::method(name)]).collect();
         let by_user: FxHashSet<_> = described.iter().flat_map(|it| [Mention::plain(it), Mention::method(it)]).collect();
-        let may_mean_api = |id: FunctionId, mention| match program.crates[program.crate_of(program[id].scope)].uses_api
-        {
-            true => !words.contains(&mention) || program[id].is_near_api,
-            false => mention == Mention::C_API || by_user.contains(&mention),
+        let transfers = ["send", "recv"].map(Mention::method);
+        let may_mean_api = |id: FunctionId, mention| {
+            let krate = &program.crates[program.crate_of(program[id].scope)];
+            match krate.uses_api && (krate.communicates || !transfers.contains(&mention)) {
+                true => !words.contains(&mention) || program[id].is_near_api,
+                false => mention == Mention::C_API || by_user.contains(&mention),
+            }
         };
         for name in telling.iter().copied().chain(described.iter().copied()) {
             queue.extend([Mention::plain(name), Mention::method(name)].map(|mention| (mention, None, 0)));

@@ -34,6 +34,8 @@ pub struct File {
     pub names_cudarc: bool,
     /// Whether it names a type of cudarc's or rsmpi's, which another crate may have exported again.
     pub names_api_type: bool,
+    /// Whether it names a communicator of MPI's or NCCL's.
+    pub names_communicator: bool,
     /// Whether it speaks of CUDA, streams or MPI at all.
     pub is_near_api: bool,
     /// Whether a test build may lack some of its code.
@@ -149,15 +151,18 @@ pub fn parse(file: &SourceFile, is_described: bool) -> Result<File, String> {
     });
     let (items, attributes) =
         parsed.map_err(|(offset, error)| format!("does not parse: {error} at {}", place(offset)))?;
-    let (cudarc, has_any) = (Mention::plain("cudarc"), |words: &[&str]| words.iter().any(|it| file.text.contains(it)));
-    let names_api_type = has_any(&["Cuda", "cuda_", "mpi::", "Communicator", "_at_rank"]);
+    let has_any = |words: &[&str]| words.iter().any(|it| file.text.contains(it));
+    let mentions = |word| scan.mentions.iter().map(|it| it.1).any(|it| it == word);
+    let names_mpi = has_any(&["mpi::", "Communicator", "_at_rank"]);
+    let names_api_type = names_mpi || has_any(&["Cuda", "cuda_"]);
     Ok(File {
         items,
         attributes,
         names_api_type,
         is_near_api: names_api_type || has_any(&["cuda", "stream"]),
         shrinks_in_tests: scan.negates_test,
-        names_cudarc: scan.mentions.iter().any(|(_, mention)| *mention == cudarc),
+        names_cudarc: mentions(Mention::plain("cudarc")),
+        names_communicator: names_mpi || mentions(Mention::plain("nccl")) || mentions(Mention::plain("Comm")),
         kernels: scan.kernels.iter().map(|range| Span { file: file.id, start: range.start, end: range.end }).collect(),
     })
 }
