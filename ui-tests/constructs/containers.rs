@@ -207,3 +207,26 @@ fn in_an_entry(stream: &Arc<CudaStream>, cache: &mut std::collections::HashMap<u
     send(a); //~ unsynced_mpi_buffer
     Ok(())
 }
+
+fn by_address() -> Result {
+    let gpu = Gpu::new()?;
+    let (stream, other) = (gpu.ctx.new_stream()?, gpu.ctx.new_stream()?);
+    let (mut a, mut b) = (field(&stream)?, field(&other)?);
+    let (first, second) = (a.device_ptr(&stream).0, b.device_ptr(&other).0);
+    let mut owners = HashMap::new();
+    owners.insert(first, stream.clone());
+    owners.insert(second, other.clone());
+    gpu.fill(&stream, &mut a)?;
+    owners[&first].synchronize()?; //~ needed
+    send(&a);
+    Ok(())
+}
+
+fn by_a_key_that_is_lost(gpu: &Gpu, stream: &Arc<CudaStream>, done: &mut HashMap<usize, CudaEvent>) -> Result {
+    let mut a = field(stream)?;
+    gpu.fill(stream, &mut a)?;
+    done.insert(7, stream.record_event(None)?);
+    done[&format!("{stream:?}").len()].synchronize()?; //~ lost
+    send(&a);
+    Ok(())
+}

@@ -167,6 +167,26 @@ impl Machine<'_> {
         self.equal_within(left, right, MAX_DEPTH)
     }
 
+    /// Whether two keys of a map are equal. Two allocations never share an address. Where the map `may_have_more` than
+    /// the keys that are known, a key that the lint has lost is taken for one of those others.
+    pub(super) fn is_same_key(&mut self, left: &Value, right: &Value, may_have_more: bool) -> Cond {
+        self.test(left, &mut |this, left| {
+            this.test(right, &mut |this, right| {
+                let is_allocated = |key: &&Value| key.object().is_some_and(|it| this.devices.size(it).is_some());
+                let is_lost = |key: &&Value| match key {
+                    Value::Int(number) => this.symbols.has_guess(number),
+                    _ => key.object().is_some_and(|it| this.symbols.is_guess(this.heap[it].symbol)),
+                };
+                let keys = [&left, &right];
+                let are_apart = keys.iter().all(is_allocated) && left.object() != right.object();
+                match are_apart || may_have_more && keys.iter().any(is_lost) {
+                    true => (this.number(&left) == this.number(&right)).into(),
+                    false => this.equal_values(left.clone(), right, MAX_DEPTH),
+                }
+            })
+        })
+    }
+
     fn equal_within(&mut self, left: &Value, right: &Value, depth: usize) -> Cond {
         self.test(left, &mut |this, left| {
             this.test(right, &mut |this, right| this.equal_values(left.clone(), right, depth))

@@ -33,9 +33,9 @@ impl Builtins<'_, '_> {
 
     fn matching_pairs(&mut self, map: ObjectId, key: &Value) -> Vec<(Cond, [CellId; 3])> {
         self.limit_uncertain_entries(map);
-        let mut missing = self.machine.path;
+        let (mut missing, may_have_more) = (self.machine.path, self.machine.heap[map].is_vague);
         let pairs = self.pairs(map).into_iter().rev().map(|(paths, cells)| {
-            let is_key = paths & self.machine.equal(&Value::Ref(cells[1], false), key);
+            let is_key = paths & self.machine.is_same_key(&Value::Ref(cells[1], false), key, may_have_more);
             let hit = missing & self.machine.bounded(is_key);
             missing &= !hit;
             (hit, cells)
