@@ -37,25 +37,36 @@ fn lint(path: &Path, text: &str) -> Vec<Finding> {
 }
 
 pub fn check(path: &Path, text: &str, prefers_summaries: bool) -> Output {
-    let support = Crate { name: "support".into(), root: root().join("support.rs"), edition: 2024, ..Crate::default() };
-    let program = Crate {
+    check_crate(program(path, text), text, prefers_summaries)
+}
+
+fn support() -> Crate {
+    Crate { name: "support".into(), root: root().join("support.rs"), edition: 2024, ..Crate::default() }
+}
+
+fn program(path: &Path, text: &str) -> Crate {
+    Crate {
         name: "program".into(),
         root: path.to_owned(),
         selected: true,
         dependencies: vec![Dependency { name: "support".into(), package: "support".into(), index: Some(0) }],
         package_dir: root().join("rules"),
         cudarc: release(text),
-        ..support.clone()
-    };
+        ..support()
+    }
+}
+
+fn check_crate(program: Crate, text: &str, prefers_summaries: bool) -> Output {
+    let path = &program.root.clone();
     let mut output = inflight_analysis::check(&Input {
         prefers_summaries,
-        crates: vec![support, program],
+        crates: vec![support(), program],
         overlay: [(path.to_owned(), text.to_owned())].into(),
         redundant_sync: text.contains("//~ redundant_sync"),
         ..Input::default()
     });
     assert!(output.unmodelled.entries().all(|gap| gap.place.is_some() && !gap.is_unchecked), "{:?}", output.unmodelled);
-    output.findings.retain(|finding| finding.locations.iter().any(|place| place.file == path));
+    output.findings.retain(|finding| finding.locations.iter().any(|place| place.file == *path));
     output
 }
 
@@ -168,6 +179,36 @@ fn one_later_pass_of_a_costly_loop_stands_for_the_others() {
         assert_eq!(outcome(&format!("{fill} if step == {pass} {{ {wait} }}"), "send(&a);").0, usize::from(pass < 19));
     }
     assert_eq!(outcome(&format!("send(&a); {fill}"), ""), (1, 1));
+}
+
+#[test]
+fn a_short_costly_loop_runs_in_full_except_in_a_test() {
+    let path = root().join("constructs/long_loops.rs");
+    let outcome = |module: &str, body: &str| {
+        let text = format!(
+            "use support::*;
+            fn main() {{ checks::run(); }}
+            {module} mod checks {{
+                use support::*;
+                pub fn run() -> Result {{
+                    let gpu = Gpu::new()?;
+                    let stream = gpu.ctx.new_stream()?;
+                    let mut a = field(&stream)?;
+                    for stage in 0..4 {{ {} {body} }}
+                }}
+            }}",
+            "let sum = stage + 1;".repeat(800)
+        );
+        let program = Crate { test: true, ..program(&path, &text) };
+        let output = check_crate(program, &text, true);
+        (output.findings.len(), output.stats.bounds.sampled_loops)
+    };
+    let (fill, wait) = ("gpu.fill(&stream, &mut a)?;", "stream.synchronize()?;");
+    for (module, sampled) in [("", 0), ("#[cfg(test)]", 1)] {
+        assert_eq!(outcome(module, &format!("{fill} if stage == 2 {{ send(&a); }}")), (1, sampled));
+        assert_eq!(outcome(module, &format!("{fill} if stage == 2 {{ {wait} send(&a); }}")), (0, sampled));
+        assert_eq!(outcome(module, &format!("send(&a); {fill}")), (1, sampled));
+    }
 }
 
 #[test]

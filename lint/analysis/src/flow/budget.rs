@@ -7,7 +7,7 @@ use super::World;
 use crate::{logic::Cond, program::FunctionId};
 
 /// How many steps the conditions may take beyond their share.
-const TANGLE: usize = 16_000;
+const TANGLE: usize = 8000;
 
 /// After so many, the coarsest analysis no longer tells plain values apart by their paths.
 const COARSE_TANGLE: usize = 12_000;
@@ -41,11 +41,12 @@ impl Precision {
     }
 
     /// The weight at which an analysis is given up for the next precision.
-    fn capacity(self, is_small: bool, is_program: bool) -> usize {
+    fn capacity(self, is_small: bool, is_program: bool, is_test: bool) -> usize {
         match self {
             Self::Exact if is_small && is_program => 800_000,
             Self::Exact if is_small || is_program => 60_000,
             Self::Exact => 15_000,
+            Self::Summaries if is_test => 25_000,
             Self::Summaries => 60_000,
             Self::Coarse => 2_000_000,
         }
@@ -65,7 +66,7 @@ impl Budget {
     pub fn new(world: World, function: FunctionId, precision: Precision) -> Self {
         let program = world.program;
         let is_small = world.reach.sees_only_a_small_program(program, program.crate_of(program[function].scope));
-        let capacity = precision.capacity(is_small, program.is_main(function));
+        let capacity = precision.capacity(is_small, program.is_main(function), program.is_test(function));
         Self { precision, is_small, capacity, steps: 0, is_spent: false }
     }
 

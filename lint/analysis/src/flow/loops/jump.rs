@@ -8,8 +8,9 @@ use crate::{
     logic::{Cond, Poly},
 };
 
-/// The weight of a costly pass.
+/// The weight of a costly pass, and the same in a test's loop that is short enough to run in full.
 const HEAVY_PASS: usize = 250;
+const HEAVY_PASS_OF_TEST: usize = 1500;
 
 /// By how much each counter rises in a pass, or `None` for a cell that changes otherwise.
 pub(super) type Strides = FxHashMap<CellId, Option<Poly>>;
@@ -22,12 +23,16 @@ pub(super) struct Jump {
 }
 
 impl Machine<'_> {
-    /// Whether the first pass was costly, and any one of those that are left can stand for the others. Not all would run anyway.
+    /// Whether the first pass was costly, and any one of those that are left can stand for the others.
     pub(super) fn is_heavy_and_even(&self, run: &Run) -> bool {
         let is_flag = |cell: &CellId| matches!(self.heap[*cell].value, Value::Bool(_));
+        let weight = self.budget.weight() - run.weight;
+        let is_heavy = |count| match count < run.limit {
+            true => count > 2 && weight > HEAVY_PASS_OF_TEST && self.program.is_test(self.function),
+            false => weight > HEAVY_PASS,
+        };
         self.budget.precision != Precision::Exact
-            && run.plan.count.is_some_and(|count| count >= run.limit)
-            && self.budget.weight() - run.weight > HEAVY_PASS
+            && run.plan.count.is_some_and(is_heavy)
             && !run.plan.has_resources
             && !run.strides.keys().any(is_flag)
             && !self.has_changed_lists(run)

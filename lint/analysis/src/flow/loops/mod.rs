@@ -6,6 +6,7 @@
 //!
 //! Outside small programs, a loop whose count is not known is assumed to run two passes, or one round of its ring. One with
 //! a large known count and a costly body jumps after its first pass, so that the second stands for any of the others.
+//! So does a short one in a test, which mostly tries one setting after the other, if its body is very costly.
 
 mod jump;
 
@@ -173,7 +174,7 @@ impl Machine<'_> {
                 self.note_unentered(self.path & !holds);
                 Cond::ALWAYS
             }
-            Some(true) if !self.path.implies(holds) => {
+            Some(true) if self.path.meets(holds) && !self.path.implies(holds) => {
                 self.loops.open.last_mut().into_iter().for_each(|open| open.longer_runs.push((self.path, holds)));
                 Cond::NEVER
             }
