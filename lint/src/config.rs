@@ -39,6 +39,10 @@ pub struct Config {
 impl Config {
     fn read(dir: &Path) -> Result<Self> {
         let mut sections = Vec::new();
+        let names_us = |dir: &Path| fs::read_to_string(dir.join("Cargo.toml")).is_ok_and(|it| it.contains("inflight"));
+        if !dir.ancestors().any(names_us) {
+            return Ok(Self::default());
+        }
         for dir in dir.ancestors() {
             let path = dir.join("Cargo.toml");
             let manifest = match read_toml(&path) {

@@ -147,7 +147,7 @@ impl Machine<'_> {
     pub(super) fn associated_constant(&mut self, ty: &Ty, name: &Name) -> Value {
         match self.program.members_of(ty, name, &self.viewers())[..] {
             [(_, Def::Constant(id))] => self.constant_value(*id),
-            _ => Value::Int(self.symbols.named((name, format!("{ty:?}")), false).into()),
+            _ => Value::Int(self.symbols.named((name, ty), false).into()),
         }
     }
 

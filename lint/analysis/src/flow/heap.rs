@@ -1,6 +1,9 @@
 //! The cells that hold values, and the objects that values name. A write only counts on the present paths.
 
-use std::ops::{Index, IndexMut};
+use std::{
+    ops::{Index, IndexMut},
+    rc::Rc,
+};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -22,6 +25,8 @@ use crate::{
 /// A value with more alternatives than this is lost.
 const MAX_ALTERNATIVES: usize = 24;
 const MAX_NUMBERS: usize = 9;
+
+type Alternatives = SmallVec<[(Cond, Value); 4]>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CellId(u32);
@@ -155,13 +160,17 @@ impl Machine<'_> {
     }
 
     /// Without the alternatives that lie off the present paths.
+    #[inline]
     pub(super) fn narrowed(&self, value: &Value) -> Value {
-        let Value::Choice(all) = value else { return value.clone() };
+        if let Value::Choice(all) = value { self.possible_among(all) } else { value.clone() }
+    }
+
+    fn possible_among(&self, all: &Rc<[(Cond, Value)]>) -> Value {
         let possible: SmallVec<[_; 8]> = all.iter().filter(|(paths, _)| paths.meets(self.path)).collect();
         match possible[..] {
             [] => Value::Unit,
             [(_, only)] => only.clone(),
-            _ if possible.len() == all.len() => value.clone(),
+            _ if possible.len() == all.len() => Value::Choice(all.clone()),
             _ => Value::Choice(possible.into_iter().cloned().collect()),
         }
     }
@@ -209,7 +218,7 @@ impl Machine<'_> {
         if alternatives.peek().is_none() {
             return first.1;
         }
-        let all: SmallVec<[_; 4]> = std::iter::once(first).chain(alternatives).collect();
+        let all: Alternatives = std::iter::once(first).chain(alternatives).collect();
         if self.budget.is_tangled() && all.iter().any(|other| !other.1.is_same(&all[0].1)) {
             let values = || all.iter().flat_map(|alternative| alternative.1.alternatives()).map(|it| it.1);
             if values().all(|value| matches!(value, Value::Bool(_))) {
@@ -218,7 +227,7 @@ impl Machine<'_> {
                 return self.lost();
             }
         }
-        let mut merged: Vec<(Cond, Value)> = Vec::new();
+        let mut merged = Alternatives::new();
         for (outer, value) in all {
             for (inner, value) in value.alternatives() {
                 add_alternative(&mut merged, outer & inner, value);
@@ -231,12 +240,12 @@ impl Machine<'_> {
             0 | 1 => merged.pop().map(|(_, only)| only).unwrap_or_default(),
             count if !is_bounded => {
                 if numbers < count {
-                    let lanes = self.effects().reached_by(&[Value::Choice(merged.into())]);
+                    let lanes = self.effects().reached_by(&[Value::Choice(merged.into_iter().collect())]);
                     self.effects().mislay(&lanes);
                 }
                 self.lost()
             }
-            _ => Value::Choice(merged.into()),
+            _ => Value::Choice(merged.into_iter().collect()),
         }
     }
 
@@ -292,7 +301,7 @@ impl Machine<'_> {
     }
 }
 
-fn add_alternative(merged: &mut Vec<(Cond, Value)>, paths: Cond, value: &Value) {
+fn add_alternative(merged: &mut Alternatives, paths: Cond, value: &Value) {
     if !paths.is_possible() {
         return;
     }

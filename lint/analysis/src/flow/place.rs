@@ -120,12 +120,18 @@ impl Machine<'_> {
 
     /// The value behind all references, as far as that is the same on all paths.
     pub(super) fn peeled(&self, value: &Value) -> Value {
-        let mut value = self.narrowed(value);
+        let mut value = value;
         for _ in 0..MAX_DEREFS {
-            let (Value::Ref(cell, _) | Value::Shared(cell)) = value else { break };
-            value = self.get(cell);
+            value = match value {
+                Value::Ref(cell, _) | Value::Shared(cell) => &self.heap[*cell].value,
+                Value::Choice(_) => match self.narrowed(value) {
+                    Value::Ref(cell, _) | Value::Shared(cell) => &self.heap[cell].value,
+                    narrowed => return narrowed,
+                },
+                _ => return value.clone(),
+            };
         }
-        value
+        self.narrowed(value)
     }
 
     fn deref(&mut self, cell: CellId, value: Value, purpose: Purpose, span: Span) -> Value {

@@ -170,8 +170,13 @@ impl Not for Cond {
 impl BitAnd for Cond {
     type Output = Self;
 
+    #[inline]
     fn bitand(self, other: Self) -> Self {
-        trivial_and(self, other).unwrap_or_else(|| DIAGRAM.with_borrow_mut(|diagram| diagram.and(self, other)))
+        #[inline(never)]
+        fn build(a: Cond, b: Cond) -> Cond {
+            DIAGRAM.with_borrow_mut(|diagram| diagram.and(a, b))
+        }
+        trivial_and(self, other).unwrap_or_else(|| build(self, other))
     }
 }
 

@@ -73,7 +73,7 @@ impl Poly {
     }
 
     /// Without its constant.
-    pub(super) fn varying(&self) -> Self {
+    pub fn varying(&self) -> Self {
         Self { constant: 0, terms: self.terms.clone() }
     }
 

@@ -6,7 +6,7 @@
 mod access;
 mod clock;
 
-use std::rc::Rc;
+use std::{cell::OnceCell, rc::Rc};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -242,6 +242,21 @@ impl Timeline {
         if self.is_on(pending, lane) { Cond::ALWAYS } else { self.covered(&self.ticks(lane), pending) }
     }
 
+    /// Gives the paths on which an operation precedes any of `lanes`. Their clocks are read once.
+    pub fn precedes_any<'t>(&'t self, lanes: &'t [Lane]) -> impl Fn(&Pending) -> Cond + 't {
+        let ticks = OnceCell::new();
+        move |pending| {
+            let is_among = |lane: &Lane| match lane {
+                Lane::Device | Lane::Requests => pending.operation.is_request() == (*lane == Lane::Requests),
+                _ => self.is_on(pending, *lane),
+            };
+            match lanes.iter().any(is_among) {
+                true => Cond::ALWAYS,
+                false => self.covered(ticks.get_or_init(|| self.ticks_of(lanes, &mut |_, _| true)), pending),
+            }
+        }
+    }
+
     /// The paths on which `lane` was made to follow an operation.
     pub fn is_waited_for_by(&self, pending: &Pending, lane: Lane) -> Cond {
         let state = self.lanes.get(&lane);
@@ -446,6 +461,7 @@ impl Timeline {
         has_changed
     }
 }
+
 /// Makes one of the ticks that differ only in their paths.
 fn merge_repeats(ticks: &mut SmallVec<[Tick; 8]>) {
     if ticks.spilled() {

@@ -24,6 +24,7 @@ use crate::{
 pub struct Summary {
     /// Each term only refers to those before it.
     pub terms: Vec<Term>,
+    pub sums: Vec<Sum>,
     pub tests: Vec<Test>,
     pub launches: Vec<KernelCall>,
     /// The terms that it uses as streams and events. To a caller they may be mere numbers or pointers.
@@ -83,9 +84,15 @@ pub enum Handle {
     Event,
 }
 
-/// A constant, plus products of terms with their coefficients.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Number(pub i64, pub Vec<(Vec<TermId>, i64)>);
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Number {
+    pub constant: i64,
+    /// What is added to that, as a place in [`Summary::sums`].
+    pub sum: Option<usize>,
+}
+
+/// Products of terms, each with its coefficient.
+pub type Sum = Vec<(Vec<TermId>, i64)>;
 
 /// A condition on the inputs.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -63,8 +63,8 @@ impl Printer<'_> {
         }
     }
 
-    fn number(&self, Number(constant, products): &Number) -> String {
-        let products = products.iter().map(|(factors, coefficient)| {
+    fn number(&self, Number { constant, sum }: &Number) -> String {
+        let products = sum.iter().flat_map(|&sum| &self.summary.sums[sum]).map(|(factors, coefficient)| {
             let factors = factors.iter().map(|factor| self.term(*factor));
             (*coefficient != 1)
                 .then(|| coefficient.to_string())

@@ -1,5 +1,7 @@
 //! Holds a new operation against everything in flight, and gathers what a finding needs.
 
+use std::cell::LazyCell;
+
 use inflight_report::Rule;
 
 use super::Effects;
@@ -79,10 +81,8 @@ impl Effects<'_, '_> {
             && devices.doubts.are_none()
             && threads.current.is_none()
             && !devices.unwritten.contains(buffer)
-            && devices
-                .buffers
-                .get(&buffer)
-                .is_some_and(|it| it.frees.is_empty() && (it.birth.is_some() || !self.machine.needs_summary()))
+            && devices.buffers.get(&buffer).is_some_and(|it| it.frees.is_empty())
+            && !self.concerns_callers(buffer)
     }
 
     pub(super) fn check_races(&mut self, operation: &Operation, after: &[Lane]) {
@@ -220,28 +220,26 @@ impl Effects<'_, '_> {
         after: &[Lane],
         bounds: &mut Vec<Bound>,
     ) -> Vec<Conflict<'c>> {
-        let mut conflicts = Vec::new();
-        let buffers = operation.buffer_bits();
+        let (mut conflicts, timeline) = (Vec::new(), &self.machine.timeline);
+        let (buffers, precedes_others) = (operation.buffer_bits(), timeline.precedes_any(after));
         let is_related = |it: &&Pending| {
             it.buffer_bits & buffers != 0 && self.machine.devices.first_unrelated.is_none_or(|first| it.number < first)
         };
-        for pending in self.machine.timeline.pending().iter().rev().filter(is_related) {
+        for pending in timeline.pending().iter().rev().filter(is_related) {
+            let unordered = LazyCell::new(|| match stream.map_or(Cond::NEVER, |it| timeline.precedes(pending, it)) {
+                Cond::ALWAYS => Cond::NEVER,
+                by_stream => !(by_stream | precedes_others(pending)) & self.machine.path & pending.live,
+            });
             let pairs = operation
                 .accesses
                 .iter()
                 .flat_map(|later| pending.operation.accesses.iter().map(move |earlier| (later, earlier)));
             for (later, earlier) in pairs.filter(|(a, b)| a.buffer == b.buffer && (a.writes || b.writes)) {
-                let is_ordered = stream.iter().chain(after).fold(Cond::NEVER, |any, lane| match lane {
-                    _ if any == Cond::ALWAYS => any,
-                    Lane::Device | Lane::Requests => {
-                        any | (pending.operation.is_request() == (*lane == Lane::Requests)).into()
-                    }
-                    _ => any | self.machine.timeline.precedes(pending, *lane),
-                });
-                let paths = !is_ordered & self.machine.path & pending.live & later.when & earlier.when;
+                let paths = *unordered & later.when & earlier.when;
                 if !paths.is_possible() {
                     let is_guarded = later.tracking == Tracking::On && earlier.tracking == Tracking::On;
-                    if !is_guarded && stream.is_some_and(|stream| self.rests_on_alias(pending, stream, after)) {
+                    let is_new = !is_guarded && !bounds.contains(&Bound::MergedStreams);
+                    if is_new && stream.is_some_and(|stream| self.rests_on_alias(pending, stream, after)) {
                         bounds.push(Bound::MergedStreams);
                     }
                     continue;

@@ -6,7 +6,7 @@ use super::{Devices, Effects};
 use crate::{
     api::Work,
     logic::Cond,
-    order::{Lane, Operation, SymbolicAccess},
+    order::{Lane, ObjectId, Operation, SymbolicAccess},
 };
 
 /// How many unlike ranges or orders are kept for one buffer on one lane.
@@ -24,8 +24,10 @@ pub(in crate::flow) struct Exposed {
 
 /// The last answer of [`Effects::lanes_before`], as accesses in a row mostly have the same.
 pub(super) struct LanesBefore {
-    /// The timeline's version, the stream and the paths.
-    asked: (u32, Option<Lane>, Cond),
+    /// The timeline's version and the stream.
+    asked: (u32, Option<Lane>),
+    /// The paths of the waits, each with whether it has counted.
+    waits: Vec<(Cond, bool)>,
     given: Vec<Lane>,
     lanes: Rc<[Lane]>,
 }
@@ -33,33 +35,41 @@ pub(super) struct LanesBefore {
 impl Effects<'_, '_> {
     /// `after` is what a callee has ordered the operation after.
     pub(super) fn note_exposure(&mut self, operation: &Operation, after: &[Lane]) {
-        if !self.machine.needs_summary() || operation.work == Work::Caller {
-            return;
-        }
-        for access in &operation.accesses {
-            if self.machine.devices.size(access.buffer).is_none() {
+        for access in operation.accesses.iter().filter(|_| operation.work != Work::Caller) {
+            if self.concerns_callers(access.buffer) {
                 self.expose(operation, access, after);
             }
         }
     }
 
+    /// Whether callers may have work on a buffer: it is an input, or one that a method may have on loan.
+    pub(super) fn concerns_callers(&self, buffer: ObjectId) -> bool {
+        let machine = &*self.machine;
+        machine.needs_summary()
+            && (machine.inputs.is_input(machine.heap[buffer].path)
+                || machine.program[machine.function].syntax.has_receiver)
+            && machine.devices.size(buffer).is_none()
+    }
+
     /// `given`, and all that the host or `stream` has waited for on some of `paths`.
     fn lanes_before(&mut self, stream: Option<Lane>, paths: Cond, given: &[Lane]) -> Rc<[Lane]> {
         let (timeline, last) = (&self.machine.timeline, &mut self.machine.devices.lanes_before);
-        let asked = (timeline.version(), stream, paths);
-        last.take_if(|last| last.asked != asked || last.given != given);
+        let asked = (timeline.version(), stream);
+        let still_holds = |last: &LanesBefore| last.waits.iter().all(|(on, counts)| on.meets(paths) == *counts);
+        last.take_if(|last| last.asked != asked || last.given != given || !still_holds(last));
         let answer = last.get_or_insert_with(|| {
             let awaited = [Lane::Host].into_iter().chain(stream).flat_map(|lane| timeline.awaited_by(lane));
-            // Lanes in a row were mostly waited for on the same paths.
-            let (mut lanes, mut last) = (given.to_vec(), (Cond::NEVER, false));
-            awaited.filter(|it| !matches!(it.0, Lane::Missing(_))).for_each(|(lane, on)| {
-                last = if on == last.0 { last } else { (on, on.meets(paths)) };
-                lanes.extend((last.1 && lanes.last() != Some(&lane)).then_some(lane));
-            });
+            let (mut lanes, mut waits) = (given.to_vec(), Vec::<(Cond, bool)>::new());
+            for (lane, on) in awaited.filter(|it| !matches!(it.0, Lane::Missing(_))) {
+                let known = waits.iter().rfind(|wait| wait.0 == on).map(|wait| wait.1);
+                let counts = known.unwrap_or_else(|| on.meets(paths));
+                waits.extend(known.is_none().then_some((on, counts)));
+                lanes.extend((counts && lanes.last() != Some(&lane)).then_some(lane));
+            }
             // These are a few runs that are each sorted.
             lanes.sort();
             lanes.dedup();
-            LanesBefore { asked, given: given.to_vec(), lanes: lanes.into() }
+            LanesBefore { asked, waits, given: given.to_vec(), lanes: lanes.into() }
         });
         answer.lanes.clone()
     }

@@ -1,5 +1,7 @@
 //! The variables and fields that the code of one frame can name.
 
+use rustc_hash::FxHashSet;
+
 use crate::{
     api::Kind,
     flow::{
@@ -15,7 +17,6 @@ use crate::{
 const MAX_NAMES: usize = 300;
 const MAX_FIELDS: usize = 3;
 
-#[derive(PartialEq)]
 enum Part {
     Variable(Name),
     /// Each with the place of what it is a part of.
@@ -31,10 +32,10 @@ impl Names {
         let own = &machine.frames[frame];
         let end = machine.frames.get(frame + 1).map_or(machine.locals.len(), |next| next.first_local);
         let mut queue = std::collections::VecDeque::<(Part, CellId, usize)>::new();
+        let mut seen = FxHashSet::default();
         for &(slot, cell) in machine.locals[own.first_local.min(end)..end].iter().rev() {
-            let variable = slot.map(|slot| Part::Variable(own.names[slot]));
-            let unshadowed = variable.filter(|variable| queue.iter().all(|known| known.0 != *variable));
-            queue.extend(unshadowed.map(|variable| (variable, cell, 0)));
+            let unshadowed = slot.map(|slot| own.names[slot]).filter(|name| seen.insert(*name));
+            queue.extend(unshadowed.map(|name| (Part::Variable(name), cell, 0)));
         }
         let mut names = Vec::new();
         while let Some((part, cell, depth)) = queue.pop_front().filter(|_| names.len() < MAX_NAMES) {

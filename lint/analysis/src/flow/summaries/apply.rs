@@ -2,7 +2,6 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::{
@@ -33,8 +32,8 @@ pub(in crate::flow) struct Application<'m, 'p> {
     /// The same as numbers, for the present `element`, and as memory.
     numbers: Vec<Option<Poly>>,
     regions: Vec<Option<Regions>>,
-    /// What the numbers have come to that are the same for any `element`.
-    sums: FxHashMap<&'p Number, Poly>,
+    /// What the sums have come to that are the same for any `element`.
+    sums: Vec<Option<Poly>>,
     /// The terms that may change with `element`.
     computed: Vec<TermId>,
     /// The lanes that each term leads to.
@@ -79,7 +78,7 @@ impl<'m, 'p> Application<'m, 'p> {
             places,
             numbers: vec![None; summary.terms.len()],
             regions: vec![None; summary.terms.len()],
-            sums: FxHashMap::default(),
+            sums: vec![None; summary.sums.len()],
             computed: Vec::new(),
             reached: vec![None; summary.terms.len()],
             site: None,
@@ -176,11 +175,10 @@ impl<'m, 'p> Application<'m, 'p> {
         }
     }
 
+    /// In an edge, all streams stand for one that is not known.
     fn lanes_in_edges(&mut self, parties: impl Iterator<Item = Party>) -> Vec<Lane> {
-        let mut lanes = Vec::new();
-        parties.for_each(|party| self.add_awaited(party, &mut lanes));
+        let mut lanes = self.awaited(parties);
         lanes.iter_mut().filter(|lane| **lane == Lane::Device).for_each(|lane| *lane = Lane::Lost);
-        lanes.sort_unstable();
         lanes.dedup();
         lanes
     }
@@ -222,18 +220,23 @@ impl<'m, 'p> Application<'m, 'p> {
         place
     }
 
-    fn number(&mut self, number @ Number(constant, products): &'p Number) -> Poly {
-        if products.is_empty() {
-            return (*constant).into();
-        } else if let Some(known) = self.sums.get(number) {
+    fn number(&mut self, number: &Number) -> Poly {
+        let mut total = number.sum.map(|at| self.sum(at)).unwrap_or_default();
+        total.constant = total.constant.wrapping_add(number.constant);
+        total
+    }
+
+    fn sum(&mut self, at: usize) -> Poly {
+        if let Some(known) = &self.sums[at] {
             return known.clone();
         }
-        let sum = products.iter().fold(Poly::from(*constant), |sum, (factors, coefficient)| {
+        let products = &self.summary.sums[at];
+        let sum = products.iter().fold(Poly::default(), |sum, (factors, coefficient)| {
             &sum + &factors.iter().fold(Poly::from(*coefficient), |product, factor| &product * &self.factor(*factor))
         });
         let mut factors = products.iter().flat_map(|product| &product.0);
         if factors.all(|&term| self.numbers[term].is_some() && !self.computed.contains(&term)) {
-            self.sums.insert(number, sum.clone());
+            self.sums[at] = Some(sum.clone());
         }
         sum
     }
@@ -535,7 +538,7 @@ impl<'m, 'p> Application<'m, 'p> {
         if !summary.stores.is_empty() || !summary.links.is_empty() {
             self.regions.fill(None);
             self.numbers.fill(None);
-            self.sums.clear();
+            self.sums.fill(None);
         }
         let places: Vec<_> = summary.stores.iter().map(|store| self.place(store.place)).collect();
         for store in summary.stores.iter().filter(|store| store.kind != StoreKind::Elements) {

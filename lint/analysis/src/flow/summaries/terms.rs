@@ -11,7 +11,7 @@ use crate::{
         inputs::{PathId, PathStep, Root},
     },
     logic::{Cond, Poly, Question, Symbol, Symbols},
-    summary::{Guard, Number, Query, Summary, Term, TermId, Test},
+    summary::{Guard, Number, Query, Sum, Summary, Term, TermId, Test},
 };
 
 /// How many steps an access path or a computation may have.
@@ -26,17 +26,21 @@ pub(super) struct Terms<'m, 'p> {
     pub returns: Cond,
     ids: FxHashMap<Term, TermId>,
     paths: FxHashMap<PathId, Option<TermId>>,
+    /// By the numbers that they come from. The empty one stands for all that are not known.
+    sums: FxHashMap<Poly, usize>,
     /// What [`Self::is_nameable`] has said of whole paths.
     nameable: RefCell<FxHashMap<PathId, bool>>,
+    /// What [`Self::spell`] and [`Self::guard`] have said.
     guards: FxHashMap<Cond, Guard>,
+    guards_of_paths: FxHashMap<[Cond; 2], Guard>,
     /// What was worked out by [`Self::without_guesses`] and by [`Self::on_inputs`].
     projections: [FxHashMap<Cond, Cond>; 2],
 }
 
 impl<'m, 'p> Terms<'m, 'p> {
     pub fn new(machine: &'m Machine<'p>, returns: Cond) -> Self {
-        let (summary, ids, paths, nameable, guards, projections) = Default::default();
-        Self { machine, summary, returns, ids, paths, nameable, guards, projections }
+        let (summary, ids, paths, sums, nameable, guards, guards_of_paths, projections) = Default::default();
+        Self { machine, summary, returns, ids, paths, sums, nameable, guards, guards_of_paths, projections }
     }
 
     pub fn add(&mut self, term: Term) -> TermId {
@@ -114,12 +118,26 @@ impl<'m, 'p> Terms<'m, 'p> {
     }
 
     pub fn number(&mut self, number: &Poly) -> Number {
-        if !self.is_known(number, 0) {
-            return Number(0, vec![(vec![self.add(Term::Unknown)], 1)]);
+        if let Some(constant) = number.as_constant() {
+            return Number { constant, sum: None };
+        } else if !self.is_known(number, 0) {
+            let unknown = vec![(vec![self.add(Term::Unknown)], 1)];
+            return Number { constant: 0, sum: Some(self.sum(Poly::default(), |_| unknown)) };
         }
-        let products =
-            number.terms().iter().map(|(factors, by)| (factors.iter().map(|it| self.factor(*it)).collect(), *by));
-        Number(number.constant, products.collect())
+        let products = |this: &mut Self| {
+            let terms = number.terms().iter();
+            terms.map(|(factors, by)| (factors.iter().map(|it| this.factor(*it)).collect(), *by)).collect()
+        };
+        Number { constant: number.constant, sum: Some(self.sum(number.varying(), products)) }
+    }
+
+    fn sum(&mut self, key: Poly, products: impl FnOnce(&mut Self) -> Sum) -> usize {
+        self.sums.get(&key).copied().unwrap_or_else(|| {
+            let products = products(self);
+            self.sums.insert(key, self.summary.sums.len());
+            self.summary.sums.push(products);
+            self.summary.sums.len() - 1
+        })
     }
 
     fn factor(&mut self, symbol: Symbol) -> TermId {
@@ -156,9 +174,13 @@ impl<'m, 'p> Terms<'m, 'p> {
     pub fn guard(&mut self, paths: Cond) -> Guard {
         if self.returns.implies(paths) {
             return Guard::Always;
+        } else if let Some(&known) = self.guards_of_paths.get(&[paths, self.returns]) {
+            return known;
         }
-        let paths = self.on_inputs(paths & self.returns);
-        self.guard_of_inputs(paths)
+        let inputs = self.on_inputs(paths & self.returns);
+        let guard = self.guard_of_inputs(inputs);
+        self.guards_of_paths.insert([paths, self.returns], guard);
+        guard
     }
 
     /// The same for a condition on the inputs.
