@@ -65,3 +65,15 @@ impl Untracked {
         Ok(self.copy.clone_dtoh(&self.values)?)
     }
 }
+
+fn a_message_is_only_made_when_its_assertion_fails() -> Result {
+    let gpu = Gpu::new()?;
+    let stream = gpu.ctx.default_stream();
+    let a = field(&stream)?;
+    let mut mirror = unsafe { gpu.ctx.alloc_pinned::<f32>(a.len()) }?;
+    stream.memcpy_dtoh(&a, &mut mirror)?;
+    assert!(a.len() > 3, "too short: {:?}", mirror.as_slice()?);
+    assert_eq!(mirror.len(), a.len(), "{:?}", mirror.as_slice()?);
+    assert_eq!(0.0, mirror.as_slice()?[0], "not cleared"); //~ unsynced_host_access
+    Ok(())
+}

@@ -90,15 +90,26 @@ impl Lowering<'_, '_> {
                 Expr::record("", awaited.collect(), span).kind
             }
             "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
-                let check = Expr { kind: ExprKind::Inspect(self.arguments(call)), span };
+                let check = Expr { kind: self.assertion(name, call), span };
                 only_if(ExprKind::Build { is_debug: true }, check).kind
             }
-            "print" | "println" | "eprint" | "eprintln" | "write" | "writeln" | "format_args" | "assert"
-            | "assert_eq" | "assert_ne" | "ensure" | "anyhow" | "trace" | "debug" | "info" | "warn" | "error" => {
-                ExprKind::Inspect(self.arguments(call))
-            }
+            "assert" | "assert_eq" | "assert_ne" | "ensure" => self.assertion(name, call),
+            "print" | "println" | "eprint" | "eprintln" | "write" | "writeln" | "format_args" | "anyhow" | "trace"
+            | "debug" | "info" | "warn" | "error" => ExprKind::Inspect(self.arguments(call)),
             _ => return None,
         })
+    }
+
+    /// What an assertion tests. Its message is only worked out when that fails.
+    fn assertion(&mut self, name: &str, call: &syn::Macro) -> ExprKind {
+        let operands = |input: ParseStream| {
+            let mut operands = vec![input.parse::<syn::Expr>()?];
+            if name.ends_with("_eq") || name.ends_with("_ne") {
+                operands.push(input.parse::<Token![,]>().and_then(|_| input.parse())?);
+            }
+            input.parse::<TokenStream>().map(|_| operands)
+        };
+        ExprKind::Inspect(call.parse_body_with(operands).iter().flatten().map(|it| self.expr(it)).collect())
     }
 
     /// The variables that the tokens name are handed to it too, so that a wait inside is not overlooked.
