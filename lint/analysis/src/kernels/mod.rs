@@ -185,7 +185,7 @@ impl<'a> Kernels<'a> {
                 let files = self
                     .package(krate)
                     .files(&["cu"])
-                    .filter(|path| self.sources.load(path).is_some_and(|it| it.text.contains(kernel.as_str())));
+                    .filter(|path| self.sources.load(path).is_some_and(|it| it.contains(kernel)));
                 let mut modules =
                     files.map(|path| module(&file_text(path))).filter(|it| it.kernels().contains(&kernel.as_str()));
                 modules.next().filter(|_| modules.next().is_none())

@@ -76,6 +76,10 @@ impl SourceFile {
         memchr::memchr_iter(b'\n', bytes).count() + usize::from(bytes.last().is_some_and(|last| *last != b'\n'))
     }
 
+    pub fn contains(&self, word: &str) -> bool {
+        memchr::memmem::find(self.text.as_bytes(), word.as_bytes()).is_some()
+    }
+
     /// The line and the column, both from 1, of a byte offset. Columns count characters, and a BOM is none.
     pub fn position(&self, offset: u32) -> (u32, u32) {
         let starts = self

@@ -151,7 +151,7 @@ pub fn parse(file: &SourceFile, is_described: bool) -> Result<File, String> {
     });
     let (items, attributes) =
         parsed.map_err(|(offset, error)| format!("does not parse: {error} at {}", place(offset)))?;
-    let has_any = |words: &[&str]| words.iter().any(|it| file.text.contains(it));
+    let has_any = |words: &[&str]| words.iter().any(|it| file.contains(it));
     let mentions = |word| scan.mentions.iter().map(|it| it.1).any(|it| it == word);
     let names_mpi = has_any(&["mpi::", "Communicator", "_at_rank"]);
     let names_api_type = names_mpi || has_any(&["Cuda", "cuda_"]);
