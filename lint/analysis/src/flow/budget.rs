@@ -45,7 +45,7 @@ impl Precision {
         match self {
             Self::Exact if is_small && is_program => 800_000,
             Self::Exact if is_small || is_program => 60_000,
-            Self::Exact => 15_000,
+            Self::Exact => 10_000,
             Self::Summaries if is_test => 25_000,
             Self::Summaries => 60_000,
             Self::Coarse => 2_000_000,

@@ -21,8 +21,9 @@ impl Machine<'_> {
             return;
         }
         self.depth += 1;
+        let before = self.path;
         self.only_on(self.heap[cell].owns, |this| {
-            this.heap[cell].owns &= !this.path;
+            this.heap[cell].owns &= !before;
             this.split(this.get(cell), &mut |this, value| {
                 this.destroy(cell, &value, span);
                 Value::Unit

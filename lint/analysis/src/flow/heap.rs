@@ -219,7 +219,9 @@ impl Machine<'_> {
             return first.1;
         }
         let all: Alternatives = std::iter::once(first).chain(alternatives).collect();
-        if self.budget.is_tangled() && all.iter().any(|other| !other.1.is_same(&all[0].1)) {
+        if all.iter().all(|other| other.1.is_same(&all[0].1)) {
+            return all[0].1.clone();
+        } else if self.budget.is_tangled() {
             let values = || all.iter().flat_map(|alternative| alternative.1.alternatives()).map(|it| it.1);
             if values().all(|value| matches!(value, Value::Bool(_))) {
                 return Cond::fresh(true).into();

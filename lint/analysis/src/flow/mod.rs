@@ -172,9 +172,14 @@ impl Machine<'_> {
     }
 
     /// Goes on along all of these paths, with the value that each brings.
-    fn join(&mut self, mut ends: Vec<(Cond, Value)>) -> Value {
+    fn join(&mut self, ends: Vec<(Cond, Value)>) -> Value {
+        self.join_on(None, ends)
+    }
+
+    /// The same, where it may be known what `all` of them come to.
+    fn join_on(&mut self, all: Option<Cond>, mut ends: Vec<(Cond, Value)>) -> Value {
         ends.retain(|end| end.0.is_possible());
-        self.path = ends.iter().fold(Cond::NEVER, |any, end| any | end.0);
+        self.path = all.unwrap_or_else(|| ends.iter().fold(Cond::NEVER, |any, end| any | end.0));
         if ends.len() > 2 {
             ["Ok", "Err", "Some"].into_iter().for_each(|name| self.merge_variants(&mut ends, name));
         }

@@ -36,31 +36,35 @@ pub(super) trait Paths<'p>: Sized {
         } else if before.implies(condition) {
             return then(self);
         }
-        self.machine().path = before & condition;
+        let starts = [before & condition, before & !condition];
+        self.machine().path = starts[0];
         let value = then(self);
-        ends.push((self.machine().path, value));
-        self.machine().path = before & !condition;
+        ends.push((std::mem::replace(&mut self.machine().path, starts[1]), value));
         let value = otherwise(self);
         ends.push((self.machine().path, value));
-        self.machine().join(ends)
+        let all = (starts == [ends[0].0, ends[1].0]).then_some(before);
+        self.machine().join_on(all, ends)
     }
 
     /// Runs `action` for each alternative of `value`, on its paths.
     fn split(&mut self, value: Value, action: &mut dyn FnMut(&mut Self, Value) -> Value) -> Value {
         let Value::Choice(alternatives) = value else { return action(self, value) };
-        let (mut rest, mut ends) = (self.machine().path, Vec::new());
+        let (mut rest, mut all, mut ends) = (self.machine().path, Some(self.machine().path), Vec::new());
         for (at, (paths, value)) in alternatives.iter().enumerate() {
+            let is_last = at + 1 == alternatives.len();
             // Paths that are ruled out may have no alternative of their own.
-            self.machine().path =
-                if at + 1 == alternatives.len() && !self.machine().ruled_out.is_empty() { rest } else { rest & *paths };
-            rest &= !*paths;
-            if self.machine().path.is_possible() {
+            let start = if is_last && !self.machine().ruled_out.is_empty() { rest } else { rest & *paths };
+            all = all.filter(|_| !is_last || start == rest);
+            rest = if is_last { Cond::NEVER } else { rest & !*paths };
+            if start.is_possible() {
+                self.machine().path = start;
                 self.machine().budget.spend(1);
                 let value = action(self, value.clone());
+                all = all.filter(|_| self.machine().path == start);
                 ends.push((self.machine().path, value));
             }
         }
-        self.machine().join(ends)
+        self.machine().join_on(all, ends)
     }
 
     /// Runs `action` with each cell that a place may be, and each value that the cell may hold.
@@ -123,9 +127,10 @@ pub(super) trait Paths<'p>: Sized {
         // The answer is built from the alternatives' own conditions, which are far smaller than the present paths.
         let mut rest = Cond::ALWAYS;
         for (at, (paths, value)) in alternatives.iter().enumerate() {
-            let own = if at + 1 == alternatives.len() { rest } else { rest & *paths };
+            let paths = if at + 1 == alternatives.len() { Cond::ALWAYS } else { *paths };
+            let own = rest & paths;
             let inside = before & own;
-            (rest, self.machine().path) = (rest & !*paths, inside);
+            (rest, self.machine().path) = (rest & !paths, inside);
             if inside.is_possible() {
                 self.machine().budget.spend(1);
                 self.each_target(value.clone(), &mut |this, _, value| {
