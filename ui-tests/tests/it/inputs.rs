@@ -171,6 +171,18 @@ fn a_bad_file_is_named_and_the_rest_is_checked() {
     }
 }
 
+#[test]
+fn the_parameters_in_a_large_file_are_read_when_they_are_needed() {
+    let large = |parameters: &str| {
+        let method =
+            RACY.replace("pub fn step(world: &SimpleCommunicator)", &format!("impl A {{ pub fn step({parameters})"));
+        check(&[("a.rs", &format!("{method} }} pub struct A;{}", " ".repeat(5000)))])
+    };
+    let output = large("&self, /* all ranks */ world: &SimpleCommunicator");
+    assert_eq!((places(&output), reasons(&output)), (vec![(6, 30)], String::new()));
+    assert!(reasons(&large("&self, world: &")).contains("a.rs does not parse: the parameters at line 3"));
+}
+
 /// The racy program with one more statement.
 fn with_statement(statement: &str) -> String {
     format!("{}    {statement};\n}}\n", RACY.strip_suffix("}\n").unwrap())

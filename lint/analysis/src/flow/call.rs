@@ -176,7 +176,7 @@ impl Machine<'_> {
                 (Some(row), _) => self.effects().apply_row(row, &[], arguments, span),
                 (None, Some(definition)) => self.call_function(definition, Vec::new(), arguments, span),
                 (None, None) => {
-                    let names = function.syntax.parameters.iter().map(|parameter| &parameter.0).collect();
+                    let names = signature.names.iter().collect();
                     let prototype = Prototype {
                         name: function.name,
                         parameters: &signature.parameters,

@@ -190,7 +190,7 @@ impl Inputs {
     pub fn spell(&self, path: PathId, function: FunctionId, program: &Program) -> Option<String> {
         match (&self[path].step, self[path].root) {
             (PathStep::Start, Root::Parameter(at)) => {
-                Some(program[function].syntax.parameters.get(at)?.0.to_string()).filter(|name| !name.is_empty())
+                Some(program.signature(function).names.get(at)?.to_string()).filter(|name| !name.is_empty())
             }
             (PathStep::Part(base, Key::Field(name)), _) if !name.contains('.') => match self[*base].ty.peeled() {
                 Ty::Adt(..) | Ty::Tuple(_) => Some(format!("{}.{name}", self.spell(*base, function, program)?)),

@@ -7,7 +7,7 @@ mod reach;
 mod resolve;
 mod ty;
 
-use std::sync::OnceLock;
+use std::{borrow::Cow, sync::OnceLock};
 
 use inflight_kernels::Memo;
 use rustc_hash::FxHashMap;
@@ -22,6 +22,7 @@ pub use self::{
 use crate::{
     crates::Crate,
     source::{Sources, Span, scan::Mention},
+    stored::Names,
     syntax::{self, Attributes, Generics, Name, Type},
 };
 
@@ -132,6 +133,7 @@ pub struct Function<'a> {
 }
 
 pub struct Signature {
+    pub names: Names,
     pub parameters: Vec<Ty>,
     pub output: Ty,
 }
@@ -224,9 +226,22 @@ impl<'a> Program<'a> {
 
     pub fn signature(&self, id: FunctionId) -> &Signature {
         let Function { syntax, scope, signature, .. } = &self[id];
-        signature.get_or_init(|| Signature {
-            parameters: syntax.parameters.iter().map(|(_, ty)| self.ty(*scope, ty)).collect(),
-            output: syntax.output.as_ref().map_or(Ty::Tuple(Default::default()), |ty| self.ty(*scope, ty)),
+        signature.get_or_init(|| {
+            let written = syntax.parameters.as_deref().map_or_else(|| self.read_parameters(syntax).into(), Cow::from);
+            Signature {
+                names: written.iter().map(|(name, _)| *name).collect(),
+                parameters: written.iter().map(|(_, ty)| self.ty(*scope, ty)).collect(),
+                output: syntax.output.as_ref().map_or(Ty::Tuple(Default::default()), |ty| self.ty(*scope, ty)),
+            }
+        })
+    }
+
+    fn read_parameters(&self, function: &syntax::Function) -> Vec<syntax::Parameter> {
+        let file = self.sources.file(function.inputs.file);
+        syntax::parameters(&file.text[function.inputs.range()]).unwrap_or_else(|| {
+            let (line, _) = file.position(function.inputs.start);
+            self.sources.refuse(&file.path, format!("does not parse: the parameters at line {line}"));
+            Vec::from_iter(function.has_receiver.then(|| (Name::new_static("self"), Type::named("Self"))))
         })
     }
 

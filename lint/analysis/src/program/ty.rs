@@ -362,9 +362,12 @@ impl<'a> Reader<'_, 'a> {
                 let alias = &program[id];
                 self.ty(alias.scope, alias.ty).substitute(&program.bind_generics(alias.scope, &arguments))
             }
-            (Def::External(external), _) => match program.resolve(scope.module, &path.segments, Namespace::Values).0 {
-                Def::Constant(id) => Ty::Constant(id),
-                _ => external_type(&external, arguments),
+            (Def::External(external), _) => match external_type(&external, arguments) {
+                foreign @ Ty::Foreign(_) => match program.resolve(scope.module, &path.segments, Namespace::Values).0 {
+                    Def::Constant(id) => Ty::Constant(id),
+                    _ => foreign,
+                },
+                known => known,
             },
             _ => Ty::Unknown,
         }

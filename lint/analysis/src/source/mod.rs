@@ -147,7 +147,10 @@ impl Sources {
 
     /// Whether the text at `span` holds `word`.
     pub fn contains(&self, span: Span, word: &str) -> bool {
-        self.file(span.file).text.get(span.range()).is_some_and(|text| text.contains(word))
+        self.file(span.file)
+            .text
+            .get(span.range())
+            .is_some_and(|text| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some())
     }
 
     pub fn files(&self) -> Vec<Arc<SourceFile>> {

@@ -1,8 +1,8 @@
 //! One pass over a Rust file's bytes, ahead of syn.
 //!
 //! It refuses nesting that would overflow the parser's stack, cuts comments out (syn would make attributes of the doc
-//! comments, which is slow), and notes which names are called, also inside macros. In a large file it cuts out the bodies
-//! of functions too, but for the items that they declare: those that matter are parsed when they are first called.
+//! comments, which is slow), and notes which names are called, also inside macros. In a large file it cuts out the
+//! parameters and bodies of functions too, but for the items that they declare: those that matter are parsed later.
 
 use std::{
     hash::{Hash, Hasher},
@@ -29,6 +29,9 @@ impl Mention {
 
     /// What may be a literal or a field whose name a macro is given.
     pub const MACROS_DATA: Self = Self(1);
+
+    /// `self` among parameters that are cut out.
+    pub const RECEIVER: Self = Self(2);
 
     /// `name(..)`, `module::name`, `name!` or a type's name.
     pub fn plain(name: &str) -> Self {
@@ -83,6 +86,8 @@ struct Level {
     is_in_choice: bool,
     /// Whether the head of a function has begun, so that the next brace opens its body.
     has_head: bool,
+    /// Whether that head has had its parameter list.
+    has_parameters: bool,
     /// Where the present statement begins, as long as it has only attributes and words such as `pub`.
     opening: Option<usize>,
 }
@@ -96,9 +101,10 @@ struct OpenItem {
     has_block: bool,
 }
 
-/// The body of a function that is being scanned.
+/// The body or the parameter list of a function that is being scanned.
 struct OpenBody {
     start: usize,
+    is_parameters: bool,
     /// How many levels lie around it.
     depth: usize,
     /// The statements that declare an item, and one that has not ended.
@@ -291,12 +297,21 @@ impl<'t> Scanner<'t> {
                 self.level.has_head = false;
                 self.body.iter_mut().for_each(|body| body.end_item(self.at, |item| item.depth == depth));
             }
-            "{" | "(" if self.level.has_head && self.level.open == 0 && (token == "{" || self.is_described) => {
-                self.level.has_head = token == "(";
-                self.body = Some(OpenBody { start: self.at, depth, items: Vec::new(), open_item: None });
+            "{" | "(" if self.level.has_head && self.level.open == 0 && (token == "{" || self.starts_parameters()) => {
+                let is_parameters = token == "(";
+                (self.level.has_head, self.level.has_parameters) = (is_parameters, is_parameters);
+                self.body = Some(OpenBody { start: self.at, is_parameters, depth, items: Vec::new(), open_item: None });
+            }
+            "self" if self.body.as_ref().is_some_and(|it| it.is_parameters) && !self.rest().starts_with(b"::") => {
+                self.mentions.push((start as u32, Mention::RECEIVER));
             }
             _ => {}
         }
+    }
+
+    /// Whether a parenthesis in a head is not one of the result's type or of a bound. In a described file none matters.
+    fn starts_parameters(&self) -> bool {
+        self.is_described || !self.level.has_parameters
     }
 
     /// `opening` is where the statement begins, if the keyword comes first in it.
@@ -317,7 +332,7 @@ impl<'t> Scanner<'t> {
                 self.body = None;
                 let is_cut = keyword == "fn" || self.is_described && matches!(keyword, "struct" | "enum");
                 if is_cut && self.rest().starts_with(b" ") && !self.level.is_in_macro {
-                    self.level.has_head = true;
+                    (self.level.has_head, self.level.has_parameters) = (true, false);
                     if let Some(attributes) = opening.filter(|_| self.is_described) {
                         self.cut_around(attributes..start, &[]);
                     }
@@ -463,7 +478,7 @@ mod tests {
             "macro_rules! a { () => { static B: u8 = 1; }; }",
         ] {
             let code = format!("fn f(a: u8) {{ one(); if a < 2 {{ {item} two() }} three(); }}");
-            assert_eq!(kept(&code, false), format!("fnf(a:u8){{{}}}", item.replace(' ', "")));
+            assert_eq!(kept(&code, false), format!("fnf(){{{}}}", item.replace(' ', "")));
         }
     }
 
@@ -473,6 +488,15 @@ mod tests {
             let code = format!("fn f() {{ one(); {statement} two(); }}");
             assert_eq!(kept(&code, false), code.replace(' ', ""));
         }
+    }
+
+    #[test]
+    fn a_head_keeps_all_but_its_parameters() {
+        let head = "fn f<F: Fn(u8) -> (u8, u8), G>(&self, (a, b): (F, G)) -> (u8, fn(u8)) where G: Fn(u8)";
+        assert_eq!(
+            kept(&format!("{head} {{ one() }}"), false),
+            head.replace("&self, (a, b): (F, G)", "").replace(' ', "") + "{}"
+        );
     }
 
     #[test]

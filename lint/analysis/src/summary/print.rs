@@ -43,7 +43,7 @@ impl Summary {
 impl Printer<'_> {
     fn term(&self, term: TermId) -> String {
         match &self.summary.terms[term] {
-            Term::Parameter(at) => match &self.program[self.function].syntax.parameters[*at].0 {
+            Term::Parameter(at) => match &self.program.signature(self.function).names[*at] {
                 name if name.is_empty() => format!("argument{at}"),
                 name => name.to_string(),
             },

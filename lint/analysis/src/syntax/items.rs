@@ -6,8 +6,8 @@ use proc_macro2::TokenStream;
 use syn::{FnArg, ReceiverKind, Token, parse::ParseStream, spanned::Spanned, visit::Visit};
 
 use super::{
-    Adt, Attributes, Cfg, Constant, Function, Generics, Impl, Item, ItemKind, Name, Origin, Path, Type, Variant, name,
-    position, types::bounds,
+    Adt, Attributes, Cfg, Constant, Function, Generics, Impl, Item, ItemKind, Name, Origin, Parameter, Path, Type,
+    Variant, name, position, types::bounds,
 };
 use crate::source::{Span, scan::Mention};
 
@@ -213,13 +213,14 @@ impl Reader<'_> {
         let name_span = self.origin.span(signature.ident.span());
         let inputs = self.origin.span(signature.paren_token.span.join());
         let body = block.map(|block| self.origin.span(block.brace_token.span.join()));
+        let is_cut = signature.inputs.is_empty() && inputs.range().len() > "()".len() && self.macro_arguments.is_none();
         ItemKind::Function(Box::new(Function {
             name_span,
             is_public,
             is_async: signature.asyncness.is_some(),
-            has_receiver: signature.receiver().is_some(),
+            has_receiver: signature.receiver().is_some() || self.mentioned(inputs).any(|it| it == Mention::RECEIVER),
             generics: Generics::read(&signature.generics),
-            parameters: signature.inputs.iter().map(parameter).collect(),
+            parameters: (!is_cut).then(|| signature.inputs.iter().map(parameter).collect()),
             output: match &signature.output {
                 syn::ReturnType::Type(_, ty) => Some(Type::read(ty)),
                 syn::ReturnType::Default => None,
@@ -232,10 +233,13 @@ impl Reader<'_> {
         }))
     }
 
-    fn mentions_in(&self, span: Span) -> Vec<Mention> {
+    fn mentioned(&self, span: Span) -> impl Iterator<Item = Mention> {
         let first = self.mentions.partition_point(|(offset, _)| *offset < span.start);
-        let inside = self.mentions[first..].iter().take_while(|(offset, _)| *offset < span.end);
-        let mut mentions: Vec<_> = inside.map(|(_, mention)| *mention).collect();
+        self.mentions[first..].iter().take_while(move |(offset, _)| *offset < span.end).map(|(_, mention)| *mention)
+    }
+
+    fn mentions_in(&self, span: Span) -> Vec<Mention> {
+        let mut mentions: Vec<_> = self.mentioned(span).collect();
         mentions.sort_unstable();
         mentions.dedup();
         mentions.shrink_to_fit();
@@ -269,7 +273,7 @@ fn is_public(visibility: &syn::Visibility) -> bool {
     matches!(visibility, syn::Visibility::Public(_))
 }
 
-fn parameter(input: &FnArg) -> (Name, Type) {
+pub(super) fn parameter(input: &FnArg) -> Parameter {
     match input {
         FnArg::Receiver(receiver) => {
             let ty = match &receiver.kind {

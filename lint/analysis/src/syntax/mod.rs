@@ -72,14 +72,17 @@ pub enum ItemKind {
     Unexpanded(Span, Vec<Mention>),
 }
 
+/// The receiver is called `self`. A parameter that is a pattern has an empty name.
+pub type Parameter = (Name, Type);
+
 pub struct Function {
     pub name_span: Span,
     pub is_public: bool,
     pub is_async: bool,
     pub has_receiver: bool,
     pub generics: Generics,
-    /// The receiver, if any, is called `self`. A parameter that is a pattern has an empty name.
-    pub parameters: Vec<(Name, Type)>,
+    /// `None` if they were cut out, and are left to [`parameters`].
+    pub parameters: Option<Vec<Parameter>>,
     pub output: Option<Type>,
     /// The parentheses of the parameter list.
     pub inputs: Span,
@@ -167,11 +170,20 @@ pub fn parse(file: &SourceFile, is_described: bool) -> Result<File, String> {
     })
 }
 
+/// Parses a parameter list with its parentheses. The spans of a tree that the thread is reading stay valid.
+pub fn parameters(list: &str) -> Option<Vec<Parameter>> {
+    Some(parse_text::<syn::Signature>(&format!("fn f{list}")).ok()?.inputs.iter().map(items::parameter).collect())
+}
+
+fn parse_text<T: syn::parse::Parse>(code: &str) -> syn::Result<T> {
+    syn::parse_str(code).or_else(|error| syn::parse_str(&rename_new_keywords(code)).map_err(|_| error))
+}
+
 /// Parses an excerpt and hands the tree to `read`, which must keep none of syn's spans. An error comes with its offset.
 pub fn with_tree<T: syn::parse::Parse, R>(excerpt: &Excerpt, read: impl FnOnce(T) -> R) -> Result<R, (usize, String)> {
     let Excerpt { code, origin } = excerpt;
-    let tree = syn::parse_str(code).or_else(|error| syn::parse_str(&rename_new_keywords(code)).map_err(|_| error));
-    let result = tree.map(read).map_err(|error| (origin.span(error.span()).range().start, error.to_string()));
+    let result =
+        parse_text(code).map(read).map_err(|error| (origin.span(error.span()).range().start, error.to_string()));
     // proc-macro2 keeps a copy of every text that a thread has parsed.
     proc_macro2::extra::invalidate_current_thread_spans();
     result

@@ -27,7 +27,7 @@ impl Effects<'_, '_> {
                 && self.apply_described(&self.machine.program.path_of(id), arguments, span);
         };
         let mut place = |path: &Vec<Name>| {
-            let at = function.syntax.parameters.iter().position(|(name, _)| Some(name) == path.first());
+            let at = self.machine.program.signature(id).names.iter().position(|name| Some(name) == path.first());
             let whole = at.and_then(|at| arguments.get(at).cloned()).unwrap_or_else(|| self.machine.lost());
             path.iter().skip(1).fold(whole, |base, name| match name.strip_suffix("()") {
                 Some(method) => self.machine.call_method(base, method, &[], Vec::new(), span),
