@@ -11,8 +11,6 @@ use crate::{
 
 /// How many unlike ranges or orders are kept for one buffer on one lane.
 const MAX_VARIANTS: usize = 3;
-/// The paths of an access take in no more once they have this many nodes, far more than its guard can tell apart.
-const MAX_NODES: usize = 128;
 
 pub(in crate::flow) struct Exposed {
     /// With one access.
@@ -92,8 +90,7 @@ impl Effects<'_, '_> {
         let variants = self.machine.devices.exposed_by_buffer.get(&key).map_or(&[][..], |variants| variants);
         let exposed = &self.machine.devices.exposed;
         if let Some(&at) = variants.iter().find(|&&at| is_alike(&exposed[at]) && exposed[at].after == after) {
-            let known = &mut self.machine.devices.exposed[at].paths;
-            *known |= if known.has_at_most(MAX_NODES) { paths } else { Cond::NEVER };
+            self.machine.devices.exposed[at].paths |= paths;
         } else if variants.len() < MAX_VARIANTS && self.machine.without_failures(paths).is_possible() {
             let timeline = &self.machine.timeline;
             let is_sure = |(lane, on): (Lane, Cond)| {
