@@ -33,21 +33,14 @@ impl<'a> Program<'a> {
             macros: FxHashMap::default(),
             exports: FxHashMap::default(),
         };
-        let names_cudarc = |(target, tree): (&Crate, &Option<Tree>)| {
-            // The lock file has cudarc for all of a workspace's packages if one of them needs it.
-            let names = |file: &syntax::File| file.names_cudarc || target.cudarc.is_some() && file.names_api_type;
-            depends_on(target, Library::Cudarc) || tree.iter().flat_map(Tree::all).any(|tree| names(&tree.file))
-        };
-        let names_cudarc: Vec<_> = forest.crates.iter().zip(&forest.trees).map(names_cudarc).collect();
-        let names_api = |(target, tree): (&Crate, &Option<Tree>)| {
-            target.dependencies.iter().any(|dependency| Library::of_package(&dependency.package).is_some())
-                || tree.iter().flat_map(Tree::all).any(|tree| tree.file.names_api_type)
-        };
-        let names_api: Vec<_> = forest.crates.iter().zip(&forest.trees).map(names_api).collect();
-        let names_communicator = |(target, tree): (&Crate, &Option<Tree>)| {
-            depends_on(target, Library::Mpi) || tree.iter().flat_map(Tree::all).any(|tree| tree.file.names_communicator)
-        };
-        let names_communicator: Vec<_> = forest.crates.iter().zip(&forest.trees).map(names_communicator).collect();
+        // The lock file has cudarc for all of a workspace's packages if one of them needs it.
+        let names_cudarc = users(
+            forest,
+            |it| it == Library::Cudarc,
+            |target, file| file.names_cudarc || target.cudarc.is_some() && file.names_api_type,
+        );
+        let names_api = users(forest, |_| true, |_, file| file.names_api_type);
+        let names_communicator = users(forest, |it| it == Library::Mpi, |_, file| file.names_communicator);
         for (krate, (target, tree)) in forest.crates.iter().zip(&forest.trees).enumerate() {
             let root = program.add_module(Module { name: target.name.as_str().into(), krate, ..Module::default() });
             let visible = visible_crates(&forest.crates, krate);
@@ -244,8 +237,13 @@ impl<'a> Program<'a> {
     }
 }
 
-fn depends_on(target: &Crate, library: Library) -> bool {
-    target.dependencies.iter().any(|dependency| Library::of_package(&dependency.package) == Some(library))
+/// For each crate, whether it depends on one of some libraries, or has a file that names them.
+fn users(forest: &Forest, is_meant: fn(Library) -> bool, names: fn(&Crate, &syntax::File) -> bool) -> Vec<bool> {
+    let is_user = |(target, tree): (&Crate, &Option<Tree>)| {
+        target.dependencies.iter().any(|dependency| Library::of_package(&dependency.package).is_some_and(is_meant))
+            || tree.iter().flat_map(Tree::all).any(|tree| names(target, &tree.file))
+    };
+    forest.crates.iter().zip(&forest.trees).map(is_user).collect()
 }
 
 fn visible_crates(crates: &[Crate], first: usize) -> Vec<usize> {

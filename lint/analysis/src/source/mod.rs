@@ -77,7 +77,7 @@ impl SourceFile {
     }
 
     pub fn contains(&self, word: &str) -> bool {
-        memchr::memmem::find(self.text.as_bytes(), word.as_bytes()).is_some()
+        holds(&self.text, word)
     }
 
     /// The line and the column, both from 1, of a byte offset. Columns count characters, and a BOM is none.
@@ -147,10 +147,7 @@ impl Sources {
 
     /// Whether the text at `span` holds `word`.
     pub fn contains(&self, span: Span, word: &str) -> bool {
-        self.file(span.file)
-            .text
-            .get(span.range())
-            .is_some_and(|text| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some())
+        self.file(span.file).text.get(span.range()).is_some_and(|text| holds(text, word))
     }
 
     pub fn files(&self) -> Vec<Arc<SourceFile>> {
@@ -186,6 +183,10 @@ impl Sources {
     fn store(&self) -> MutexGuard<'_, Store> {
         self.store.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn holds(text: &str, word: &str) -> bool {
+    memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some()
 }
 
 fn read(path: &Path) -> Result<String, String> {
