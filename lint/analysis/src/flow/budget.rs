@@ -81,6 +81,10 @@ impl Budget {
         !self.is_spent
     }
 
+    pub fn give_up(&mut self) {
+        self.is_spent = true;
+    }
+
     /// Whether the analysis has outgrown its precision, and ends.
     pub fn is_spent(&self) -> bool {
         self.is_spent

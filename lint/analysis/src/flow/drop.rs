@@ -65,6 +65,7 @@ impl Machine<'_> {
     }
 
     fn destroy_object(&mut self, object: ObjectId, span: Span) {
+        self.effects().drop_unopened(object);
         match self.heap[object].ty {
             Ty::Api(Kind::Raw | Kind::Builder | Kind::Wrapper | Kind::SafeBuffer, _) => return,
             Ty::Api(kind, _) => self.effects().drop_handle(object, kind, span),

@@ -106,6 +106,11 @@ impl Inputs {
         std::iter::successors(Some(path), |&path| self.parent(path))
     }
 
+    /// Whether `outer` is among the ancestors of `path`. Each is older than those that lead on from it.
+    pub fn leads_through(&self, path: PathId, outer: PathId) -> bool {
+        self.ancestors(path).find(|&it| it <= outer) == Some(outer)
+    }
+
     /// Whether a path leads through a collection.
     pub fn has_element(&self, path: PathId) -> bool {
         let mut steps = self.ancestors(path);

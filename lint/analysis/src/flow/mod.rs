@@ -39,7 +39,7 @@ use rustc_hash::FxHashMap;
 use self::{
     budget::Budget,
     control::Exit,
-    effects::Devices,
+    effects::{Devices, Unopened},
     failure::RuledOut,
     heap::{CellId, Heap},
     inputs::Inputs,
@@ -133,11 +133,14 @@ struct Machine<'p> {
     threads: builtin::Threads,
     timeline: Timeline,
     devices: Devices,
+    unopened: Unopened<'p>,
     observed: Observed,
     /// The crate of the function.
     krate: usize,
     /// Whether other code may have run before the function.
     has_callers: bool,
+    /// Whether callers will be told what it does.
+    needs_summary: bool,
     /// Whether the running function only computes, so that nothing it calls can reach the API.
     is_in_plain_code: bool,
     depth: usize,
@@ -152,13 +155,9 @@ impl Machine<'_> {
         Rc::new(TracedSpan { span, summarized: None, caller: self.chain.clone() })
     }
 
-    fn needs_summary(&self) -> bool {
-        self.has_callers && !self.program[self.function].attributes.is_test
-    }
-
     /// Whether a wait could end any work, here or in a caller.
     fn may_have_work_in_flight(&self) -> bool {
-        self.needs_summary() || !self.timeline.pending().is_empty()
+        self.needs_summary || !self.timeline.pending().is_empty()
     }
 
     fn lose(&mut self, span: Span, loss: Loss) {

@@ -37,8 +37,12 @@ pub struct Analysis {
 /// A function that is too large for one precision is analysed again at the next. The races that were found until then stay.
 pub(super) fn analyse(world: World, search: &Rc<RefCell<Search>>, function: FunctionId) -> Analysis {
     let name = world.program[function].syntax.name_span;
-    let attempt = |precision| Cond::scope(|| Machine::new(world, search, function, precision).analyse());
     let attempts = AssertUnwindSafe(|| {
+        let mut opens_all = false;
+        let mut attempt = |precision| {
+            let machine = || Machine::new(world, search, function, precision);
+            opening_if_needed(&mut opens_all, machine, Machine::analyse)
+        };
         let first = Precision::first(world, function);
         let (mut precision, mut earlier_races) = (first, Vec::new());
         let mut analysis = loop {
@@ -66,6 +70,26 @@ pub(super) fn analyse(world: World, search: &Rc<RefCell<Search>>, function: Func
     })
 }
 
+/// Runs `action`, and once more with each buffer by itself if the structs that it has left unopened turn out to matter.
+fn opening_if_needed<'p, R>(
+    opens_all: &mut bool,
+    new: impl Fn() -> Machine<'p>,
+    action: impl Fn(&mut Machine<'p>) -> R,
+) -> R {
+    loop {
+        let outcome = Cond::scope(|| {
+            let mut machine = new();
+            machine.unopened.is_allowed = !*opens_all && !machine.may_hand_out_buffers();
+            let outcome = action(&mut machine);
+            (!machine.unopened.has_failed).then_some(outcome)
+        });
+        match outcome {
+            Some(outcome) => return outcome,
+            None => *opens_all = true,
+        }
+    }
+}
+
 /// What two calls in turn have in common.
 #[derive(Clone, Copy)]
 pub enum Sharing {
@@ -77,8 +101,8 @@ pub enum Sharing {
 /// The races between the work that one public function leaves in flight and a second that is called next.
 pub fn races_in_turn(world: World, first: FunctionId, second: FunctionId, sharing: Sharing) -> Vec<PredictedRace> {
     let (search, body) = (Rc::default(), |id: FunctionId| world.program[id].syntax.body.unwrap_or_default());
-    Cond::scope(|| {
-        let mut machine = Machine::new(world, &search, second, Precision::Summaries);
+    let machine = || Machine { needs_summary: false, ..Machine::new(world, &search, second, Precision::Summaries) };
+    opening_if_needed(&mut false, machine, |machine| {
         let (mut later, mut earlier) = (machine.parameters(second, true), machine.parameters(first, false));
         if world.program[first].syntax.has_receiver && !matches!(sharing, Sharing::Result(0)) {
             earlier[0] = later[0].clone();
@@ -120,6 +144,7 @@ impl<'p> Machine<'p> {
             budget: Budget::new(world, function, precision),
             path: Cond::ALWAYS,
             devices: Devices::new(Release::new(version), symbols.fresh(false), is_tracking_off, has_streams),
+            unopened: Default::default(),
             ruled_out: Default::default(),
             failed: Cond::NEVER,
             symbols,
@@ -140,13 +165,21 @@ impl<'p> Machine<'p> {
             observed: Observed::default(),
             krate,
             has_callers,
+            needs_summary: has_callers && !program[function].attributes.is_test,
             is_in_plain_code: world.reach.distance(function).is_none(),
             depth: 0,
         }
     }
 
+    /// Whether callers are likely to hear of the buffers that its callees make: it returns them, or has them on loan.
+    fn may_hand_out_buffers(&self) -> bool {
+        self.needs_summary
+            && (self.program[self.function].syntax.has_receiver
+                || self.world.facts.may_hold_handles(&self.program.signature(self.function).output))
+    }
+
     /// Also says whether it came to the end.
-    fn analyse(mut self) -> (Analysis, bool) {
+    fn analyse(&mut self) -> (Analysis, bool) {
         let (function, syntax) = (self.function, self.program[self.function].syntax);
         let mut held = self.parameters(function, true);
         let mut result = self.call_function(function, Vec::new(), held.clone(), Span::default());
@@ -160,7 +193,7 @@ impl<'p> Machine<'p> {
             return (
                 Analysis {
                     summary: Summary::waiting_for_all(),
-                    observed: self.observed,
+                    observed: std::mem::take(&mut self.observed),
                     weight: usize::MAX,
                     is_too_large: true,
                 },
@@ -175,13 +208,15 @@ impl<'p> Machine<'p> {
             .into_iter()
             .find(|it| it.is_possible());
         let mut summary = Summary::default();
-        if let Some((body, returns)) = syntax.body.zip(returns).filter(|_| self.needs_summary()) {
+        if let Some((body, returns)) = syntax.body.zip(returns).filter(|_| self.needs_summary) {
             self.path = returns;
             held.push(result.clone());
+            self.effects().hand_out_unopened(&held);
             self.effects().check_boundary(&held, body.last_byte());
-            summary = summarize(&mut self, &result, returns);
+            summary = summarize(self, &result, returns);
         }
-        (Analysis { summary, observed: self.observed, weight, is_too_large: false }, !Cond::overflowed())
+        let observed = std::mem::take(&mut self.observed);
+        (Analysis { summary, observed, weight, is_too_large: false }, !Cond::overflowed())
     }
 
     /// Any arguments of a function. They have access paths if it is the one that is analysed.

@@ -52,7 +52,11 @@ impl Machine<'_> {
         self.any_within(value, &mut |value| match value {
             Value::Memory(region) => self.devices.is_buffer(region.buffer),
             Value::Closure(closure) => self.may_reach_api(&closure.code.calls),
-            Value::Object(object) => self.devices.is_buffer(*object) || is_resource(&self.heap[*object].ty),
+            Value::Object(object) => {
+                is_resource(&self.heap[*object].ty)
+                    || self.devices.is_buffer(*object)
+                    || self.unopened.contains(*object)
+            }
             _ => false,
         })
     }

@@ -16,6 +16,13 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectId(pub u32);
 
+impl ObjectId {
+    /// Sets of objects that share no bit share no object.
+    pub fn bit(self) -> u128 {
+        1 << (self.0 % u128::BITS)
+    }
+}
+
 /// A place in the source, and the calls that lead to it.
 pub struct TracedSpan {
     pub span: Span,
@@ -55,9 +62,8 @@ impl Operation {
         self.work == Work::Mpi
     }
 
-    /// One bit for each buffer. Operations that share no bit share no buffer.
     pub fn buffer_bits(&self) -> u128 {
-        self.accesses.iter().fold(0, |bits, access| bits | 1 << (access.buffer.0 % u128::BITS))
+        self.accesses.iter().fold(0, |bits, access| bits | access.buffer.bit())
     }
 
     pub(super) fn is_repeated_by(&self, later: &Self) -> bool {

@@ -97,7 +97,7 @@ mod tests {
             for _ in 0..random.usize(1..12) {
                 let paths =
                     flags.iter().fold(Cond::ALWAYS, |all, &it| all & [it, !it, Cond::ALWAYS][random.usize(..3)]);
-                let tick = Tick { lane: Lane::Legacy(random.i64(0..2)), end: random.u32(0..9), paths };
+                let tick = Tick { lane: Lane::Legacy(random.u32(0..2)), end: random.u32(0..9), paths };
                 clock.add(tick);
                 ticks.push(tick);
             }

@@ -26,7 +26,7 @@ const MAX_LIVE: usize = 1024;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Lane {
     /// The legacy default stream of a device.
-    Legacy(i64),
+    Legacy(u32),
     /// A stream, an event or a request.
     Of(Symbol),
     /// The events that cudarc keeps for a slice. Pinned and unified memory has only the second.
@@ -47,6 +47,13 @@ pub enum Lane {
     Missing(u32),
 }
 
+impl Lane {
+    /// A device that is not known counts as the first.
+    pub fn legacy_of(ordinal: Option<i64>) -> Self {
+        Self::Legacy(ordinal.and_then(|ordinal| ordinal.try_into().ok()).unwrap_or(0))
+    }
+}
+
 pub struct Pending {
     pub number: u32,
     pub operation: Operation,
@@ -54,6 +61,12 @@ pub struct Pending {
     /// The paths on which it was issued.
     pub issued: Cond,
     pub live: Cond,
+}
+
+impl Pending {
+    fn is_on_the_lane_of(&self, other: &Self) -> bool {
+        (self.operation.lane, self.operation.is_request()) == (other.operation.lane, other.operation.is_request())
+    }
 }
 
 #[derive(Default)]
@@ -112,6 +125,14 @@ impl Timeline {
     /// Whether all that is in flight is on this very stream, so that more work there races with nothing.
     pub fn has_nothing_beside(&self, stream: Option<Lane>) -> bool {
         self.pending.is_empty() || stream.is_some() && self.only_stream == stream
+    }
+
+    /// What is in flight, but not on this stream under any name.
+    pub fn beside(&self, stream: Option<Lane>) -> impl Iterator<Item = &Pending> {
+        let all = if self.has_nothing_beside(stream) { &[][..] } else { &self.pending };
+        all.chunk_by(Pending::is_on_the_lane_of)
+            .filter(move |run| !stream.is_some_and(|it| self.is_on(&run[0], it)))
+            .flatten()
     }
 
     /// As long as this stays the same, so does [`Self::awaited_by`] for the host and for streams.
@@ -319,6 +340,11 @@ impl Timeline {
         }
     }
 
+    /// Whether [`Self::enter`] may order anything.
+    pub fn brings_edges(&self, stream: Lane) -> bool {
+        matches!(stream, Lane::Legacy(_)) && !self.blocking.is_empty() || self.is_blocking(stream)
+    }
+
     /// Adds the edges between the legacy stream and blocking streams that any call on `stream` brings.
     pub fn enter(&mut self, paths: Cond, stream: Lane) {
         match stream {
@@ -365,9 +391,8 @@ impl Timeline {
 
     /// Drops the accesses to a buffer that is freed on `paths`.
     pub fn retire(&mut self, paths: Cond, buffer: ObjectId) {
-        let bit = 1 << (buffer.0 % u128::BITS);
         for Pending { operation, live, buffer_bits, .. } in
-            self.pending.iter_mut().filter(|it| it.buffer_bits & bit != 0)
+            self.pending.iter_mut().filter(|it| it.buffer_bits & buffer.bit() != 0)
         {
             operation.accesses.retain(|access| access.buffer != buffer || !(*live & access.when).implies(paths));
             *buffer_bits = operation.buffer_bits();
@@ -390,9 +415,7 @@ impl Timeline {
         read.into_iter().for_each(|lane| self.lanes.entry(lane).or_default().is_behind_host = Some(paths));
         ticks.iter().for_each(|tick| self.mark(paths & tick.paths, Lane::Host, tick.lane));
         // Operations in a row are mostly on one lane.
-        let runs = self.pending.chunk_by(|a, b| {
-            (a.operation.lane, a.operation.is_request()) == (b.operation.lane, b.operation.is_request())
-        });
+        let runs = self.pending.chunk_by(Pending::is_on_the_lane_of);
         let mut done = Vec::with_capacity(self.pending.len());
         for run in runs {
             let own: SmallVec<[_; 8]> = ticks.iter().filter(|tick| self.is_on(&run[0], tick.lane)).collect();

@@ -24,6 +24,8 @@ use crate::{
 pub struct Summary {
     /// Each term only refers to those before it.
     pub terms: Vec<Term>,
+    /// Those of them that are no outputs.
+    pub inputs: Box<[TermId]>,
     pub sums: Vec<Sum>,
     pub tests: Vec<Test>,
     pub launches: Vec<KernelCall>,
@@ -121,7 +123,7 @@ pub enum Query {
 pub enum Party {
     /// A stream or an event. As something that is waited for, it is all that the term leads to.
     Term(TermId),
-    Legacy(i64),
+    Legacy(u32),
     PerThread,
     Windows,
     /// A stream that the caller cannot name.

@@ -33,7 +33,7 @@ impl Effects<'_, '_> {
         self.machine.devices.race_states.truncate(known);
     }
 
-    fn keeps(&self, held: &[Value], test: &dyn Fn(ObjectId) -> bool) -> bool {
+    pub(super) fn keeps(&self, held: &[Value], test: &dyn Fn(ObjectId) -> bool) -> bool {
         let statics = self.machine.statics.values().map(|cell| Value::Ref(*cell, false));
         held.iter().cloned().chain(statics).any(|value| {
             let mut is_found = false;

@@ -62,6 +62,7 @@ impl Effects<'_, '_> {
 
     /// The same for an operation that a callee has ordered after these lanes.
     pub(in crate::flow) fn check_after(&mut self, operation: &Operation, after: &[Lane]) {
+        self.check_unopened(operation, after);
         self.note_exposure(operation, after);
         self.note_contents(operation);
         self.check_doubts(operation);
@@ -83,6 +84,7 @@ impl Effects<'_, '_> {
             && !devices.unwritten.contains(buffer)
             && devices.buffers.get(&buffer).is_some_and(|it| it.frees.is_empty())
             && !self.concerns_callers(buffer)
+            && !self.machine.unopened.has_dropped()
     }
 
     pub(super) fn check_races(&mut self, operation: &Operation, after: &[Lane]) {

@@ -64,6 +64,12 @@ impl Doubts {
         self.open.is_empty() && self.of_threads.is_empty()
     }
 
+    /// The buffers that the assumptions speak of, each with the lane of its access.
+    pub fn work(&self) -> impl Iterator<Item = (ObjectId, Option<Lane>)> {
+        let listed = self.open.iter().filter_map(|doubt| doubt.work.as_ref()).flatten();
+        listed.chain(self.of_threads.iter().map(|touched| &touched.2)).map(|touch| (touch.buffer, touch.lane))
+    }
+
     pub fn note_wait(&mut self) {
         self.open.clear();
         (self.waits, self.waiting_loop) = (self.waits + 1, None);

@@ -45,7 +45,7 @@ impl Effects<'_, '_> {
     /// Whether callers may have work on a buffer: it is an input, or one that a method may have on loan.
     pub(super) fn concerns_callers(&self, buffer: ObjectId) -> bool {
         let machine = &*self.machine;
-        machine.needs_summary()
+        machine.needs_summary
             && (machine.inputs.is_input(machine.heap[buffer].path)
                 || machine.program[machine.function].syntax.has_receiver)
             && machine.devices.size(buffer).is_none()

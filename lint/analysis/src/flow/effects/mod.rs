@@ -25,6 +25,7 @@ mod scalars;
 mod skipped;
 mod streams;
 mod tracking;
+mod unopened;
 mod unseen;
 mod unwritten;
 mod waits;
@@ -40,14 +41,14 @@ use self::{
     memory::Buffer,
     naming::Namer,
     operand::Operand,
-    outsiders::{Created, Outsider},
+    outsiders::{Created, Home, Outsider},
     queue::{Capture, Group},
     streams::{Context, Stream},
     tracking::Tracker,
     unwritten::Unwritten,
     waits::WaitMark,
 };
-pub(super) use self::{doubts::Touch, foreign::Prototype, skipped::Gap, unseen::EVERYTHING};
+pub(super) use self::{doubts::Touch, foreign::Prototype, skipped::Gap, unopened::Unopened, unseen::EVERYTHING};
 use super::{Machine, ObjectId, paths::Paths, value::Value};
 use crate::{
     api::{Argument, Effect, Kind, Memory, Owner, Release, Returns, Row, Work},
@@ -93,7 +94,7 @@ pub(super) struct Devices {
     /// The streams and events that were made out of sight, and the streams that were made in sight.
     outsiders: Vec<Outsider>,
     created: Vec<Created>,
-    homes: Vec<(std::sync::Arc<crate::facts::Held>, Lane)>,
+    homes: Vec<Home>,
     /// The stream on which each event was last recorded, and the sorted pairs of streams that are taken to differ.
     recorded_on: FxHashMap<Lane, Lane>,
     separated: FxHashSet<[Lane; 2]>,

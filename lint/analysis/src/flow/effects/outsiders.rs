@@ -17,6 +17,9 @@ use crate::{
     syntax::Name,
 };
 
+/// Each wait that is assumed names all of them, so the work grows with their square.
+const MANY_OUTSIDERS: usize = 32;
+
 /// Only lanes of one class can be the same.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Class {
@@ -45,6 +48,13 @@ pub(super) struct Outsider {
     pub is_opaque: bool,
     /// Whether it is taken to be a created stream, though it need not always be one.
     pub is_assumed_created: bool,
+}
+
+/// A lane that stands for the streams of many slices.
+pub(super) struct Home {
+    lane: Lane,
+    held: Arc<Held>,
+    is_input: bool,
 }
 
 /// A stream that was made in sight.
@@ -91,17 +101,18 @@ impl Effects<'_, '_> {
         })
     }
 
-    /// The slices that callees have made share one lane, as far as the facts cannot tell their streams apart.
+    /// The slices that callees have made share one lane, as far as the facts cannot tell their streams apart. So do those
+    /// among the inputs, once there are many lanes.
     pub(super) fn shared_home(&mut self, object: ObjectId) -> Option<Lane> {
-        let path = self.machine.heap[object]
-            .path
-            .filter(|&path| !self.machine.inputs.is_input(Some(path)) && self.is_home(object))?;
-        let held = self.machine.inputs.held(path, self.machine.function, self.machine.world.facts).unwrap_or_default();
-        let known = self.machine.devices.homes.iter().find(|known| known.0.is_like(&held)).map(|known| known.1);
-        self.machine
-            .devices
-            .homes
-            .extend(known.is_none().then_some((held, Lane::Of(self.machine.heap[object].symbol))));
+        let path = self.machine.heap[object].path.filter(|_| self.is_home(object))?;
+        let Machine { heap, inputs, devices, function, world, .. } = &mut *self.machine;
+        let (held, is_input) =
+            (inputs.held(path, *function, world.facts).unwrap_or_default(), inputs.is_input(Some(path)));
+        if is_input && (devices.outsiders.len() < MANY_OUTSIDERS || !held.is_known()) {
+            return None;
+        }
+        let known = devices.homes.iter().find(|it| it.is_input == is_input && it.held.is_like(&held)).map(|it| it.lane);
+        devices.homes.extend(known.is_none().then_some(Home { lane: Lane::Of(heap[object].symbol), held, is_input }));
         known
     }
 

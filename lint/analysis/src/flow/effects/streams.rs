@@ -268,7 +268,7 @@ impl Effects<'_, '_> {
 
     pub(super) fn stream_effect(&mut self, effect: Effect, call: &Invocation) -> Option<Value> {
         let (context, paths) = (self.context_of(&call.subject()), self.machine.path);
-        let legacy = Lane::Legacy(self.context(context).ordinal.unwrap_or(0));
+        let legacy = Lane::legacy_of(self.context(context).ordinal);
         Some(match effect {
             Effect::NewContext => {
                 let object = self.machine.new_object(Ty::api(Kind::Context));
@@ -278,13 +278,7 @@ impl Effects<'_, '_> {
             Effect::NewDevice { has_own_stream } => {
                 let (symbol, ordinal) = (self.machine.symbols.fresh(false), call.detail().as_constant());
                 self.add_context(symbol, ordinal, false);
-                self.add_stream(
-                    Kind::Device,
-                    symbol,
-                    (!has_own_stream).then_some(Lane::Legacy(ordinal.unwrap_or(0))),
-                    None,
-                )
-                .0
+                self.add_stream(Kind::Device, symbol, (!has_own_stream).then_some(Lane::legacy_of(ordinal)), None).0
             }
             Effect::SetTracking(is_enabled) => {
                 self.machine.devices.stops_tracking =

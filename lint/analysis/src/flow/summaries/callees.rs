@@ -24,7 +24,7 @@ use crate::{
 const MAX_NESTING: usize = 400;
 
 /// How many may be waiting there when the thread turns to other work.
-const MAX_SET_ASIDE: usize = 16;
+const MAX_SET_ASIDE: usize = 32;
 
 thread_local! {
     /// How many analyses this thread has set aside.

@@ -2,14 +2,17 @@
 //!
 //! Each step gives a place, or `Unit` if there is no such part.
 
+use rustc_hash::FxHashMap;
+
 use crate::{
     facts::HOME,
     flow::{CellId, Machine, heap::Key, inputs::Root, paths::Paths, value::Value},
     ir::RecordTag,
     logic::{Cond, Poly, Symbols},
+    order::ObjectId,
     program::Ty,
     source::Piece,
-    summary::StoreKind,
+    summary::{StoreKind, Summary, Term, TermId},
     syntax::Name,
 };
 
@@ -63,6 +66,34 @@ impl Machine<'_> {
             _ => return Value::Unit,
         };
         index.map_or(Value::Unit, |index| self.builtins().element(list, &index))
+    }
+
+    /// The places of the buffers that a summary leaves in flight within `whole`, which is `object`.
+    pub(in crate::flow) fn buffers_in_flight(
+        &mut self,
+        summary: &Summary,
+        whole: TermId,
+        object: ObjectId,
+    ) -> Vec<Value> {
+        let mut places = FxHashMap::from_iter([(whole, self.leaked(object.into()))]);
+        summary.in_flight.iter().map(|access| self.place_among(summary, access.buffer, &mut places)).collect()
+    }
+
+    /// Follows a term from one of the `known` ones. The first element stands for any.
+    fn place_among(&mut self, summary: &Summary, term: TermId, known: &mut FxHashMap<TermId, Value>) -> Value {
+        let (base, name, ty) = match (&summary.terms[term], known.get(&term)) {
+            (_, Some(place)) => return place.clone(),
+            (Term::Field(base, name, ty), _) => (*base, Some(name), ty),
+            (Term::Element(base, _, ty), _) => (*base, None, ty),
+            _ => return Value::Unit,
+        };
+        let base = self.place_among(summary, base, known);
+        let place = self.each_inner(base, &mut |this, cell, value| match name {
+            Some(name) => this.named_part(cell, value, name, ty),
+            None => this.indexed_part(&value, &0.into(), ty),
+        });
+        known.insert(term, place.clone());
+        place
     }
 
     pub(super) fn is_case(&mut self, place: Value, name: &str, count: usize, is_trusted: bool) -> Cond {

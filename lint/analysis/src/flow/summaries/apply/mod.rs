@@ -1,9 +1,12 @@
 //! Applies a function's summary at a call, in place of following its body.
 
+mod stand_ins;
+
 use std::{rc::Rc, sync::Arc};
 
 use smallvec::{SmallVec, smallvec};
 
+use self::stand_ins::StandIns;
 use crate::{
     api::{Memory, Work},
     flow::{
@@ -36,6 +39,7 @@ pub(in crate::flow) struct Application<'m, 'p> {
     sums: Vec<Option<Poly>>,
     /// The terms that may change with `element`.
     computed: Vec<TermId>,
+    stand_ins: StandIns,
     /// The lanes that each term leads to.
     reached: Vec<Option<Vec<Lane>>>,
     /// The last place that an access stood at, which those of one call share.
@@ -80,6 +84,7 @@ impl<'m, 'p> Application<'m, 'p> {
             regions: vec![None; summary.terms.len()],
             sums: vec![None; summary.sums.len()],
             computed: Vec::new(),
+            stand_ins: StandIns::default(),
             reached: vec![None; summary.terms.len()],
             site: None,
             streams: Vec::new(),
@@ -114,9 +119,11 @@ impl<'m, 'p> Application<'m, 'p> {
             self.machine.effects().stop_tracking(self.arguments);
         }
         self.machine.budget.spend(summary.terms.len() + summary.exposed.len() + summary.in_flight.len());
+        self.allow_stand_ins();
         for alike in summary.exposed.chunk_by(|a, b| Arc::ptr_eq(&a.after, &b.after)) {
             let after = self.awaited(alike[0].after.iter().copied());
             alike.iter().for_each(|access| self.check(access, &after));
+            self.stand_ins.begin_anew();
         }
         self.report_latent_races();
         summary
@@ -278,7 +285,16 @@ impl<'m, 'p> Application<'m, 'p> {
             return known;
         }
         let test = &self.summary.tests[at];
-        let answer = match &test.query {
+        let answer = self.answer(&test.query);
+        let then = if answer.is_possible() { self.guard(test.then) } else { Cond::NEVER };
+        let holds = answer.select(then, if answer == Cond::ALWAYS { Cond::NEVER } else { self.guard(test.otherwise) });
+        let holds = self.machine.bounded(holds);
+        self.tests[at] = Some(holds);
+        holds
+    }
+
+    fn answer(&mut self, query: &Query) -> Cond {
+        match query {
             Query::AtMost(number, bound) => {
                 let number = self.number(number);
                 let symbols = &mut self.machine.symbols;
@@ -290,12 +306,7 @@ impl<'m, 'p> Application<'m, 'p> {
                 let place = self.place(*term);
                 self.machine.is_case(place, name, *count, self.trusts_variants && name != Symbols::SET)
             }
-        };
-        let then = if answer.is_possible() { self.guard(test.then) } else { Cond::NEVER };
-        let holds = answer.select(then, if answer == Cond::ALWAYS { Cond::NEVER } else { self.guard(test.otherwise) });
-        let holds = self.machine.bounded(holds);
-        self.tests[at] = Some(holds);
-        holds
+        }
     }
 
     /// The lanes that a party may be, each with its paths.
@@ -374,17 +385,21 @@ impl<'m, 'p> Application<'m, 'p> {
 
     /// Runs `action` with each region and lane that an access may have in the caller, on their paths.
     fn each_case(&mut self, access: &Use, action: &mut dyn FnMut(&mut Self, &Region, Option<Lane>)) {
-        let (before, guard) = (self.machine.path, self.guard(access.guard));
+        let (before, stand_in) = (self.machine.path, self.stand_in(access));
+        let guard = stand_in.map_or_else(|| self.guard(access.guard), |(_, guard)| guard);
         if !before.meets(guard) {
             return;
         }
-        let regions = self.regions(access.buffer);
+        let regions =
+            stand_in.and_then(|(whole, _)| self.objects(whole)).unwrap_or_else(|| self.regions(access.buffer));
         let lanes = match access.on.filter(|_| !regions.is_empty()) {
             Some(party) => self.lanes(party),
             None => smallvec![(Cond::ALWAYS, Lane::Host)],
         };
         for (when, region) in regions.iter() {
-            self.machine.effects().buffer(region.buffer, access.memory);
+            if stand_in.is_none() {
+                self.machine.effects().buffer(region.buffer, access.memory);
+            }
             for (paths, lane) in lanes.iter() {
                 self.machine.path = before & guard & *when & *paths;
                 if self.machine.path.is_possible() {
@@ -408,6 +423,9 @@ impl<'m, 'p> Application<'m, 'p> {
     }
 
     fn access(&mut self, access: &'p Use, region: &Region) -> SymbolicAccess {
+        if self.machine.unopened.contains(region.buffer) {
+            return SymbolicAccess::to_all_in(region.buffer, access.writes, access.tracking);
+        }
         let (extent, is_open_ended) = match &access.size {
             Size::Whole => (region.extent.clone(), region.is_open_ended),
             Size::Bytes(bytes) => (AccessLength::Bytes(self.number(bytes)), access.is_open_ended),
@@ -530,8 +548,10 @@ impl<'m, 'p> Application<'m, 'p> {
         let summary = self.summary;
         if !summary.stores.is_empty() {
             // All that follows speaks of the inputs as they were.
-            for term in (0..summary.terms.len()).filter(|&term| !summary.is_output(term)) {
-                self.place(term);
+            for &term in &summary.inputs {
+                if self.whole(term).is_none() {
+                    self.place(term);
+                }
             }
         }
         self.streams.clear();
