@@ -138,7 +138,7 @@ impl<'p> Machine<'p> {
             }
         };
         let mut is_request = |value: &Value| matches!(self.type_of(value), Ty::Api(Kind::Request, _));
-        self.devices.is_in_group()
+        self.devices.is_in_group(self.path)
             || arguments.iter().zip(declared).any(is_telling)
             || self.has_requests() && arguments.iter().any(|argument| self.any_within(argument, &mut is_request))
     }

@@ -78,7 +78,7 @@ impl Effects<'_, '_> {
     pub(in crate::flow) fn needs_no_check(&self, buffer: ObjectId, stream: Lane) -> bool {
         let Machine { devices, timeline, threads, .. } = &*self.machine;
         timeline.has_nothing_beside(Some(stream))
-            && devices.capture.is_none()
+            && !devices.is_capturing(self.machine.path)
             && devices.doubts.are_none()
             && threads.current.is_none()
             && !devices.unwritten.contains(buffer)

@@ -274,7 +274,7 @@ impl Effects<'_, '_> {
 
     /// Frees a buffer in the order of a stream, or at once.
     fn free(&mut self, region: &Region, on: Option<Option<Stream>>, span: Span) {
-        let is_captured = self.machine.devices.capture.is_some() && on.is_some();
+        let is_captured = self.machine.devices.is_capturing(self.machine.path) && on.is_some();
         let Some(buffer) = self.machine.devices.buffers.get(&region.buffer).filter(|_| !matches!(on, Some(None)))
         else {
             return;

@@ -1,6 +1,8 @@
 //! Carries out the rows of the API tables.
 
 mod boundary;
+mod bracket;
+mod capture;
 mod check;
 mod churn;
 mod copy;
@@ -33,6 +35,7 @@ mod waits;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::{
+    capture::Capture,
     check::{MissingWait, RaceState},
     churn::Churn,
     doubts::Doubts,
@@ -42,7 +45,7 @@ use self::{
     naming::Namer,
     operand::Operand,
     outsiders::{Created, Home, Outsider},
-    queue::{Capture, Group},
+    queue::Group,
     streams::{Context, Stream},
     tracking::Tracker,
     unwritten::Unwritten,
@@ -116,7 +119,7 @@ pub(super) struct Devices {
     takes_no_stream: FxHashSet<Span>,
     /// The pairs of call chains whose race is known, by their hash, each with the mark of its cause.
     reported: FxHashMap<u64, u64>,
-    capture: Option<Capture>,
+    captures: Vec<Capture>,
     group: Group,
     waits: Vec<WaitMark>,
     /// Where a wait was assumed, and why.
@@ -181,7 +184,7 @@ impl Devices {
             first_unrelated: None,
             takes_no_stream: Default::default(),
             reported: Default::default(),
-            capture: None,
+            captures: Vec::new(),
             group: Group::default(),
             waits: Vec::new(),
             assumptions: Vec::new(),
@@ -225,8 +228,8 @@ impl Devices {
         self.trackers.contains_key(&buffer)
     }
 
-    pub fn is_in_group(&self) -> bool {
-        self.group.is_open()
+    pub fn is_in_group(&self, paths: Cond) -> bool {
+        self.group.innermost(paths).is_some()
     }
 
     /// The streams, events and requests that came from outside, which a caller's code may have too.
@@ -234,8 +237,8 @@ impl Devices {
         self.outsiders.iter().map(|it| it.lane).chain([Lane::Legacy(0), Lane::Windows]).collect()
     }
 
-    pub fn is_unbalanced(&self) -> bool {
-        self.closes_outer_scope || self.capture.is_some() || self.group.is_open()
+    pub fn is_unbalanced(&self, returns: Cond) -> bool {
+        self.closes_outer_scope || self.is_capturing(returns) || self.is_in_group(returns)
     }
 
     /// Whether tracking may be off in the contexts that were made out of sight.

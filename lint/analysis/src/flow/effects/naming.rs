@@ -56,7 +56,7 @@ impl<'m, 'p> Namer<'m, 'p> {
             is_consequence: false,
             needs: Needs::Nothing,
             assumption: None,
-            is_capturing: self.machine.devices.capture.is_some(),
+            is_capturing: self.machine.devices.is_capturing(self.machine.path),
             frames: self.clues(operation, access.buffer, pending),
         }
     }

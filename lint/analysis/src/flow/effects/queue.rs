@@ -1,6 +1,6 @@
-//! Puts work on streams, or into the graph or the NCCL group that is open.
+//! Puts work on streams, or into the NCCL group that is open.
 
-use super::{Effects, Invocation, operand::Operand, streams::Stream, waits::WaitKind};
+use super::{Effects, Invocation, bracket::Bracket, operand::Operand, streams::Stream, waits::WaitKind};
 use crate::{
     api::{Effect, Kind, Memory, Work},
     flow::{
@@ -14,47 +14,33 @@ use crate::{
     source::Span,
 };
 
-pub(super) struct Capture {
-    /// The streams and events that have been drawn into it.
-    lanes: Vec<Lane>,
-    accesses: Vec<SymbolicAccess>,
-}
-
 /// NCCL queues the calls of a group at its end.
 #[derive(Default)]
 pub(super) struct Group {
-    /// For each open group, whether it holds the guards of its calls.
-    open: Vec<bool>,
+    /// Each with whether it holds the guards of its calls.
+    open: Vec<(Bracket, bool)>,
     work: Vec<(Cond, Operation)>,
-    guards: Vec<(Cond, Vec<Operand>, Stream)>,
+    guards: Vec<(Cond, (Vec<Operand>, Stream))>,
 }
 
 impl Group {
-    pub fn is_open(&self) -> bool {
-        !self.open.is_empty()
+    /// Whether the innermost one that is open holds guards.
+    pub fn innermost(&self, paths: Cond) -> Option<bool> {
+        self.open.iter().rfind(|group| group.0.is_open(paths)).map(|group| group.1)
+    }
+
+    fn begin(&mut self, paths: Cond, holds_guards: bool) {
+        self.open.retain(|group| !group.0.is_over(paths));
+        if self.open.is_empty() {
+            *self = Self::default();
+        }
+        if !self.open.last_mut().is_some_and(|last| last.0.widen(paths)) {
+            self.open.push((Bracket::on(paths), holds_guards));
+        }
     }
 }
 
 impl Effects<'_, '_> {
-    /// Adds an operation to the graph that is being captured, if its stream is part of that. Returns whether it is.
-    pub(in crate::flow) fn captures(&mut self, operation: &Operation) -> bool {
-        let capture = self
-            .machine
-            .devices
-            .capture
-            .as_mut()
-            .filter(|it| operation.lane.is_some_and(|lane| it.lanes.contains(&lane)));
-        let accesses =
-            operation.accesses.iter().map(|it| SymbolicAccess { when: it.when & self.machine.path, ..it.clone() });
-        capture.map(|capture| capture.accesses.extend(accesses)).is_some()
-    }
-
-    /// Whether `source` is being captured, in which case `lane` now is too.
-    pub(in crate::flow) fn joins_capture(&mut self, lane: Lane, source: Lane) -> bool {
-        let capture = self.machine.devices.capture.as_mut().filter(|capture| capture.lanes.contains(&source));
-        capture.map(|capture| capture.lanes.push(lane)).is_some()
-    }
-
     /// Checks work against what is in flight and queues it, between the waits and records of cudarc's tracking.
     pub(super) fn enqueue(&mut self, work: Work, stream: Option<Stream>, operands: &[Operand], span: Span) {
         let stream = stream.unwrap_or_else(|| {
@@ -75,12 +61,12 @@ impl Effects<'_, '_> {
                 .into_iter()
                 .for_each(|home| self.machine.timeline.wait(self.machine.path, stream.lane, home));
         }
-        match self.machine.devices.group.open.last().filter(|_| work == Work::Library).copied() {
+        match self.machine.devices.group.innermost(self.machine.path).filter(|_| work == Work::Library) {
             None => self.issue(operation),
             Some(holds_guards) => {
                 self.machine.devices.group.work.push((self.machine.path, operation));
                 if holds_guards {
-                    return self.machine.devices.group.guards.push((self.machine.path, operands.to_vec(), stream));
+                    return self.machine.devices.group.guards.push((self.machine.path, (operands.to_vec(), stream)));
                 }
             }
         }
@@ -132,41 +118,11 @@ impl Effects<'_, '_> {
                     self.sync_stream(call.stream, WaitKind::Download, call.span);
                 }
             }
-            Effect::BeginCapture => {
-                self.machine.devices.capture =
-                    Some(Capture { lanes: call.stream.iter().map(|it| it.lane).collect(), accesses: Vec::new() })
-            }
-            Effect::EndCapture => {
-                let (graph, stream) = (self.machine.new_object(Ty::api(Kind::Graph)), self.stream_value(call.stream));
-                self.machine.devices.closes_outer_scope |= self.machine.devices.capture.is_none();
-                let accesses = self.machine.devices.capture.take().map(|capture| capture.accesses).unwrap_or_default();
-                self.machine.devices.recipes.insert(self.machine.heap[graph].symbol, accesses);
-                self.bind_stream(graph, stream);
-                return Some(graph.into());
-            }
-            Effect::Replay => drop(self.each_target(call.subject(), &mut |this, _, graph| {
-                let recipe = if let Value::Object(graph) = graph {
-                    this.machine.devices.recipes.get(&this.machine.heap[graph].symbol)
-                } else {
-                    None
-                };
-                let is_unknown = recipe.is_none();
-                let accesses = recipe
-                    .into_iter()
-                    .flatten()
-                    .map(|it| SymbolicAccess { tracking: Tracking::Graph, ..it.clone() })
-                    .collect();
-                call.stream.filter(|_| is_unknown).into_iter().for_each(|it| this.doubt_graph(it.lane, call.span));
-                this.issue(Operation {
-                    site: this.machine.site(call.span),
-                    work: Work::Graph,
-                    lane: call.stream.map(|it| it.lane),
-                    accesses,
-                });
-                Value::Unit
-            })),
+            Effect::BeginCapture => self.begin_capture(call),
+            Effect::EndCapture => return Some(self.end_capture(call)),
+            Effect::Replay => self.replay(call),
             Effect::GroupStart => {
-                self.machine.devices.group.open.push(call.on.is_some());
+                self.machine.devices.group.begin(self.machine.path, call.on.is_some());
                 let (group, stream) = (
                     call.on.as_ref().map(|_| self.machine.new_object(Ty::api(Kind::Group)))?,
                     self.stream_value(call.stream),
@@ -175,7 +131,7 @@ impl Effects<'_, '_> {
                 return Some(group.into());
             }
             Effect::GroupDiscard => {
-                self.machine.devices.group.work.clear();
+                take_on(self.machine.path, &mut self.machine.devices.group.work);
                 self.end_group();
             }
             _ => self.end_group(),
@@ -184,9 +140,13 @@ impl Effects<'_, '_> {
     }
 
     pub(super) fn end_group(&mut self) {
-        self.machine.devices.closes_outer_scope |= self.machine.devices.group.open.pop().is_none();
-        if self.machine.devices.group.open.is_empty() {
-            let work = std::mem::take(&mut self.machine.devices.group.work);
+        let (ending, devices) = (self.machine.path, &mut self.machine.devices);
+        match devices.group.open.iter_mut().rfind(|group| group.0.can_close(ending)) {
+            Some(group) => group.0.close(ending),
+            None => devices.closes_outer_scope = true,
+        }
+        if !devices.is_in_group(ending) {
+            let work = take_on(ending, &mut devices.group.work);
             let mut lanes: Vec<_> = work.iter().filter_map(|(_, operation)| operation.lane).collect();
             lanes.dedup();
             self.join_lanes(&lanes);
@@ -200,7 +160,7 @@ impl Effects<'_, '_> {
                 self.join_lanes(&lanes);
             }
         }
-        for (paths, operands, stream) in std::mem::take(&mut self.machine.devices.group.guards) {
+        for (paths, (operands, stream)) in take_on(ending, &mut self.machine.devices.group.guards) {
             self.only_on(paths, |this| this.release_guards(&operands, stream, false));
         }
     }
@@ -223,6 +183,14 @@ impl Effects<'_, '_> {
             |it: &&Operand| it.regions.first().map_or_else(|| is_plain(&it.value), |(_, region)| is_known(region));
         (operands.len(), operands.iter().filter(is_followed).count())
     }
+}
+
+/// Those that are there on `paths`. They stay for the others.
+fn take_on<T: Clone>(paths: Cond, all: &mut Vec<(Cond, T)>) -> Vec<(Cond, T)> {
+    let taken = all.iter().filter(|it| it.0.meets(paths)).cloned().collect();
+    all.iter_mut().for_each(|it| it.0 &= !paths);
+    all.retain(|it| it.0.is_possible());
+    taken
 }
 
 /// The regions that are passed as cudarc's own types, each with whether it is passed mutably.

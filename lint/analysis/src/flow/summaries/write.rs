@@ -76,7 +76,7 @@ pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns:
     let (devices, stops_tracking) = (&machine.devices, machine.devices.has_stopped_tracking(returns));
     Summary {
         inputs: (0..summary.terms.len()).filter(|&term| !summary.is_output(term)).collect(),
-        is_unbalanced: devices.is_unbalanced() || leaves_request,
+        is_unbalanced: devices.is_unbalanced(returns) || leaves_request,
         is_untracked: devices.is_untracked(),
         stops_tracking,
         fails_in_flight: devices.doubts.errors > 0,
