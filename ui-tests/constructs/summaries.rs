@@ -125,3 +125,47 @@ fn a_check_that_leaves_a_loop_no_short_run(stream: &Arc<CudaStream>, a: &mut Fie
     send(a); //~ unsynced_mpi_buffer
     Ok(())
 }
+
+struct Drain(Arc<CudaStream>);
+
+impl Drop for Drain {
+    fn drop(&mut self) {
+        self.0.synchronize().unwrap();
+    }
+}
+
+struct Guarded {
+    drain: Drain,
+    values: Field,
+}
+
+impl Guarded {
+    fn new(gpu: &Gpu) -> Result<Self> {
+        Ok(Self { values: field(&gpu.ctx.new_stream()?)?, drain: Drain(gpu.ctx.new_stream()?) })
+    }
+}
+
+struct Unguarded {
+    values: Field,
+    drain: Drain,
+}
+
+impl Unguarded {
+    fn new(gpu: &Gpu) -> Result<Self> {
+        Ok(Self { values: field(&gpu.ctx.new_stream()?)?, drain: Drain(gpu.ctx.new_stream()?) })
+    }
+}
+
+fn fields_are_dropped_as_they_are_declared() -> Result {
+    let gpu = Gpu::untracked()?;
+    {
+        let mut safe = Guarded::new(&gpu)?;
+        let values = &mut safe.values;
+        gpu.fill(&safe.drain.0, values)?;
+    }
+    {
+        let mut racy = Unguarded::new(&gpu)?;
+        gpu.fill(&racy.drain.0, &mut racy.values)?;
+    } //~ freed_in_flight
+    Ok(())
+}

@@ -2,6 +2,7 @@
 
 use super::{
     CellId, Machine, ObjectId,
+    heap::Key,
     paths::Paths,
     value::{Form, Value},
 };
@@ -76,8 +77,21 @@ impl Machine<'_> {
         for (paths, entry) in self.heap[object].entries.clone().unwrap_or_default() {
             self.only_on(paths, |this| this.drop_cell(entry, span));
         }
-        let parts: Vec<_> = self.heap[object].parts.iter().map(|part| part.1).collect();
-        parts.into_iter().for_each(|part| self.drop_cell(part, span));
+        self.parts_as_declared(object).into_iter().for_each(|part| self.drop_cell(part, span));
+    }
+
+    /// Fields are dropped in the order of their declaration, which matters while work is in flight.
+    fn parts_as_declared(&self, object: ObjectId) -> Vec<CellId> {
+        let it = &self.heap[object];
+        let mut parts: Vec<_> = it.parts.iter().collect();
+        if let (Ty::Adt(adt, _), [_, ..]) = (it.ty, self.timeline.pending()) {
+            parts.sort_by_cached_key(|(key, _)| {
+                let Key::Field(key) = key else { return None };
+                let (variant, field) = key.split_once('.').unwrap_or(("", key));
+                self.program[adt].syntax.variant(variant)?.fields.iter().position(|declared| declared.0 == field)
+            });
+        }
+        parts.into_iter().map(|part| part.1).collect()
     }
 
     /// Makes the fields of an unknown struct whose destructors may wait, so that they are dropped with it.
@@ -98,7 +112,7 @@ impl Machine<'_> {
                 .filter(|it| self.world.facts.may_wait_when_dropped(it.1))
                 .collect::<Vec<_>>()
             {
-                let field = self.part(object, super::heap::Key::Field(*name), ty);
+                let field = self.part(object, Key::Field(*name), ty);
                 if let Value::Object(inner) = self.get(field) {
                     self.open_option_of(inner);
                 }
