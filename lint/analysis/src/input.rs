@@ -31,6 +31,8 @@ pub struct Input {
     pub summaries_of: Vec<String>,
     /// Whether every call is given its summary, even where it could be followed. This is for testing the summaries.
     pub prefers_summaries: bool,
+    /// Lets no access stand for those to the other buffers of a struct. Tests hold the two ways against each other.
+    pub opens_all: bool,
     /// Text to use in place of what these files hold on disk.
     pub overlay: HashMap<PathBuf, String>,
     /// Inputs that share this parse each file once.

@@ -3,3 +3,4 @@ mod fixes;
 mod inputs;
 mod marks;
 mod rewrites;
+mod unopened;

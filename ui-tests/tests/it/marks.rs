@@ -44,7 +44,7 @@ fn support() -> Crate {
     Crate { name: "support".into(), root: root().join("support.rs"), edition: 2024, ..Crate::default() }
 }
 
-fn program(path: &Path, text: &str) -> Crate {
+pub fn program(path: &Path, text: &str) -> Crate {
     Crate {
         name: "program".into(),
         root: path.to_owned(),
@@ -56,15 +56,19 @@ fn program(path: &Path, text: &str) -> Crate {
     }
 }
 
-fn check_crate(program: Crate, text: &str, prefers_summaries: bool) -> Output {
-    let path = &program.root.clone();
-    let mut output = inflight_analysis::check(&Input {
+pub fn input(program: Crate, text: &str, prefers_summaries: bool) -> Input {
+    Input {
         prefers_summaries,
+        overlay: [(program.root.clone(), text.to_owned())].into(),
         crates: vec![support(), program],
-        overlay: [(path.to_owned(), text.to_owned())].into(),
         redundant_sync: text.contains("//~ redundant_sync"),
         ..Input::default()
-    });
+    }
+}
+
+fn check_crate(program: Crate, text: &str, prefers_summaries: bool) -> Output {
+    let path = &program.root.clone();
+    let mut output = inflight_analysis::check(&input(program, text, prefers_summaries));
     assert!(output.unmodelled.entries().all(|gap| gap.place.is_some() && !gap.is_unchecked), "{:?}", output.unmodelled);
     output.findings.retain(|finding| finding.locations.iter().any(|place| place.file == *path));
     output

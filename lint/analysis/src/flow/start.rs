@@ -38,7 +38,7 @@ pub struct Analysis {
 pub(super) fn analyse(world: World, search: &Rc<RefCell<Search>>, function: FunctionId) -> Analysis {
     let name = world.program[function].syntax.name_span;
     let attempts = AssertUnwindSafe(|| {
-        let mut opens_all = false;
+        let mut opens_all = world.input.opens_all;
         let mut attempt = |precision| {
             let machine = || Machine::new(world, search, function, precision);
             opening_if_needed(&mut opens_all, machine, Machine::analyse)
@@ -102,7 +102,7 @@ pub enum Sharing {
 pub fn races_in_turn(world: World, first: FunctionId, second: FunctionId, sharing: Sharing) -> Vec<PredictedRace> {
     let (search, body) = (Rc::default(), |id: FunctionId| world.program[id].syntax.body.unwrap_or_default());
     let machine = || Machine { needs_summary: false, ..Machine::new(world, &search, second, Precision::Summaries) };
-    opening_if_needed(&mut false, machine, |machine| {
+    opening_if_needed(&mut { world.input.opens_all }, machine, |machine| {
         let (mut later, mut earlier) = (machine.parameters(second, true), machine.parameters(first, false));
         if world.program[first].syntax.has_receiver && !matches!(sharing, Sharing::Result(0)) {
             earlier[0] = later[0].clone();
