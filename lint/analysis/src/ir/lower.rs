@@ -165,14 +165,16 @@ impl Lowering<'_, '_> {
     }
 
     /// A macro that is defined inside a function also sees that function's variables.
-    pub fn slot_of(&self, name: &str, origin: usize) -> Option<Slot> {
-        let find = |origin| self.visible.iter().rfind(|local| local.0 == name && local.1 == origin);
-        Some(find(origin).or_else(|| find(0))?.2)
+    pub fn slot_of(&self, ident: &syn::Ident) -> Option<Slot> {
+        syntax::with_name(ident, |name| {
+            let find = |origin| self.visible.iter().rfind(|local| local.0 == name && local.1 == origin);
+            Some(find(self.origin_of(ident.span())).or_else(|| find(0))?.2)
+        })
     }
 
     /// The same, as a use of the variable.
-    pub fn local(&mut self, name: &str, origin: usize) -> Option<Slot> {
-        let slot = self.slot_of(name, origin)?;
+    pub fn local(&mut self, ident: &syn::Ident) -> Option<Slot> {
+        let slot = self.slot_of(ident)?;
         self.used.push(slot);
         Some(slot)
     }

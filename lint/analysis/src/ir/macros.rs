@@ -126,7 +126,7 @@ impl Lowering<'_, '_> {
             match token {
                 TokenTree::Group(group) => self.variables_in(group.stream(), found),
                 TokenTree::Ident(ident) => {
-                    let slot = self.local(&name(&ident), self.origin_of(ident.span()));
+                    let slot = self.local(&ident);
                     found.extend(slot.map(|slot| Expr { kind: ExprKind::Local(slot), span: self.span(ident.span()) }));
                 }
                 _ => {}

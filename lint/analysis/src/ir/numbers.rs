@@ -4,7 +4,7 @@ use inflight_kernels::Passed;
 use syn::{BinOp, Expr, Lit, Pat, Type, UnOp};
 
 use super::{Pattern, PatternKind, Slot, lower::Lowering};
-use crate::source::Span;
+use crate::{source::Span, syntax::with_name};
 
 #[derive(Default)]
 pub struct NumberTypes {
@@ -59,8 +59,7 @@ impl Lowering<'_, '_> {
                 .number_type(&it.left)
                 .filter(|_| matches!(*it.right, Expr::Lit(_)) || self.number_type(&it.right).is_some()),
             Expr::Path(it) if !self.numbers.variables.is_empty() => {
-                let name = it.path.get_ident()?;
-                self.numbers.of_variable(self.slot_of(&name.to_string(), self.origin_of(name.span()))?)
+                self.numbers.of_variable(self.slot_of(it.path.get_ident()?)?)
             }
             _ => None,
         }
@@ -70,7 +69,7 @@ impl Lowering<'_, '_> {
 fn written(ty: &Type) -> Option<Passed> {
     match ty {
         Type::Group(it) => written(&it.elem),
-        Type::Path(it) => named(&it.path.get_ident()?.to_string()),
+        Type::Path(it) => with_name(it.path.get_ident()?, named),
         _ => None,
     }
 }

@@ -41,7 +41,7 @@ impl Lowering<'_, '_> {
     pub fn path(&mut self, qself: Option<&syn::QSelf>, path: &syn::Path) -> Expr {
         let span = self.path_span(path);
         if let Some(ident) = path.get_ident().filter(|_| qself.is_none())
-            && let Some(slot) = self.local(&name(ident), self.origin_of(ident.span()))
+            && let Some(slot) = self.local(ident)
         {
             return Expr { kind: ExprKind::Local(slot), span };
         }
@@ -71,7 +71,7 @@ impl Lowering<'_, '_> {
         let owner = match qself {
             Some(qself) => self.ty(&qself.ty),
             None if path.segments.len() == 1 => return self.single(&path, types),
-            None => program.type_of_path(self.scope, &Path::of_segments(source, source.segments.len() - 1)),
+            None => program.type_of_path(self.scope, &path.parent(source)),
         };
         match (owner, program.resolve(self.scope.module, &path.segments, Namespace::Values)) {
             (Ty::Adt(adt, arguments), _) if program[adt].syntax.variants.iter().any(|it| it.name == last) => {

@@ -207,11 +207,16 @@ fn rename_new_keywords(code: &str) -> String {
 
 /// An identifier without its `r#`.
 pub fn name(ident: &syn::Ident) -> Name {
+    with_name(ident, |name| name.into())
+}
+
+/// The same, for a name that need not be kept.
+pub fn with_name<R>(ident: &syn::Ident, read: impl FnOnce(&str) -> R) -> R {
     thread_local!(static TEXT: RefCell<String> = const { RefCell::new(String::new()) });
     TEXT.with_borrow_mut(|text| {
         text.clear();
         _ = write!(text, "{ident}");
-        text.strip_prefix("r#").unwrap_or(text).into()
+        read(text.strip_prefix("r#").unwrap_or(text))
     })
 }
 

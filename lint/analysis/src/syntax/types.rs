@@ -3,7 +3,7 @@
 use syn::{GenericArgument, GenericParam, PathArguments, TypeParamBound, WherePredicate, punctuated::Punctuated};
 
 use super::{Name, name};
-use crate::stored::Names;
+use crate::stored::{Names, Stored};
 
 #[derive(Clone, Debug)]
 pub enum Type {
@@ -103,17 +103,21 @@ impl Type {
 
 impl Path {
     pub fn read(path: &syn::Path) -> Self {
-        Self::of_segments(path, path.segments.len())
+        Self::ending_with(path.segments.iter().map(|segment| name(&segment.ident)).collect(), path.segments.last())
     }
 
-    /// The first `count` segments of a path.
-    pub fn of_segments(path: &syn::Path, count: usize) -> Self {
-        let segments = || path.segments.iter().take(count);
-        let arguments = match segments().last().map(|segment| &segment.arguments) {
+    /// All but the last segment of this path, which was read from `source`.
+    pub fn parent(&self, source: &syn::Path) -> Self {
+        let segments = self.segments.0.split_last().map_or(&[][..], |(_, others)| others);
+        Self::ending_with(Stored(segments), source.segments.iter().nth_back(1))
+    }
+
+    fn ending_with(segments: Names, last: Option<&syn::PathSegment>) -> Self {
+        let arguments = match last.map(|segment| &segment.arguments) {
             Some(PathArguments::AngleBracketed(arguments)) => Type::arguments(arguments),
             _ => Vec::new(),
         };
-        Self { segments: segments().map(|segment| name(&segment.ident)).collect(), arguments }
+        Self { segments, arguments }
     }
 }
 

@@ -3,7 +3,10 @@
 //! They have work on them when they call, and go on to use them afterwards. That is a race where the function has used a
 //! stream or a request that its callers cannot wait for.
 
-use super::{Effects, outsiders::Class};
+use super::{
+    Effects,
+    outsiders::{Class, Outsider},
+};
 use crate::{
     api::Work,
     flow::{ObjectId, inputs::Root, paths::Paths, value::Value},
@@ -77,16 +80,17 @@ impl Effects<'_, '_> {
     }
 
     /// The receiver's private field that holds a stream, if buffers from outside never belong to that stream.
-    fn side_stream(&self, lane: Lane) -> Option<StreamField> {
-        let (Lane::Of(symbol), outsider) = (lane, self.outsider(lane)?) else { return None };
+    pub(super) fn side_stream(&self, lane: Lane) -> Option<StreamField> {
+        let outsider =
+            self.machine.program[self.machine.function].syntax.has_receiver.then(|| self.outsider(lane))??;
+        *outsider.side_field.get_or_init(|| self.find_side_stream(outsider))
+    }
+
+    fn find_side_stream(&self, outsider: &Outsider) -> Option<StreamField> {
+        let Lane::Of(symbol) = outsider.lane else { return None };
         let path =
             self.machine.inputs.of(symbol).filter(|&path| self.machine.inputs[path].root == Root::Parameter(0))?;
-        let (adt, name) = *self
-            .machine
-            .inputs
-            .fields(path)
-            .first()
-            .filter(|_| self.machine.program[self.machine.function].syntax.has_receiver)?;
+        let (adt, name) = *self.machine.inputs.fields(path).first()?;
         let is_private =
             self.machine.program[adt?].syntax.variants.iter().all(|variant| !variant.public.contains(name));
         let is_own = |held: &std::sync::Arc<crate::facts::Held>| {

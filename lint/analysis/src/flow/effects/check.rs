@@ -83,7 +83,7 @@ impl Effects<'_, '_> {
             && threads.current.is_none()
             && !devices.unwritten.contains(buffer)
             && devices.buffers.get(&buffer).is_some_and(|it| it.frees.is_empty())
-            && !self.concerns_callers(buffer)
+            && !self.concerns_callers(buffer, Some(stream))
             && !self.machine.unopened.has_dropped()
     }
 

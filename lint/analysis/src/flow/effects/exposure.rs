@@ -36,19 +36,19 @@ impl Effects<'_, '_> {
     /// `after` is what a callee has ordered the operation after.
     pub(super) fn note_exposure(&mut self, operation: &Operation, after: &[Lane]) {
         for access in operation.accesses.iter().filter(|_| operation.work != Work::Caller) {
-            if self.concerns_callers(access.buffer) {
+            if self.concerns_callers(access.buffer, operation.lane) {
                 self.expose(operation, access, after);
             }
         }
     }
 
-    /// Whether callers may have work on a buffer: it is an input, or one that a method may have on loan.
-    pub(super) fn concerns_callers(&self, buffer: ObjectId) -> bool {
+    /// Whether callers may have work on a buffer: it is an input, or one that a method may have on loan for its own stream.
+    pub(super) fn concerns_callers(&self, buffer: ObjectId, lane: Option<Lane>) -> bool {
         let machine = &*self.machine;
         machine.needs_summary
-            && (machine.inputs.is_input(machine.heap[buffer].path)
-                || machine.program[machine.function].syntax.has_receiver)
             && machine.devices.size(buffer).is_none()
+            && (machine.inputs.is_input(machine.heap[buffer].path)
+                || lane.is_some_and(|lane| self.side_stream(lane).is_some()))
     }
 
     /// `given`, and all that the host or `stream` has waited for on some of `paths`.

@@ -1,6 +1,6 @@
 //! Streams and events that were made out of sight, and which of them may be the same.
 
-use std::sync::Arc;
+use std::{cell::OnceCell, sync::Arc};
 
 use super::Effects;
 use crate::{
@@ -11,6 +11,7 @@ use crate::{
         inputs::{PathId, PathStep, Root},
     },
     logic::Symbol,
+    observed::StreamField,
     order::Lane,
     program::{ConstantId, Ty},
     source::Span,
@@ -48,6 +49,8 @@ pub(super) struct Outsider {
     pub is_opaque: bool,
     /// Whether it is taken to be a created stream, though it need not always be one.
     pub is_assumed_created: bool,
+    /// What [`Effects::side_stream`] has said of it.
+    pub side_field: OnceCell<Option<StreamField>>,
 }
 
 /// A lane that stands for the streams of many slices.
@@ -155,6 +158,7 @@ impl Effects<'_, '_> {
                 || steps.any(|path| matches!(inputs[path].ty.peeled(), Ty::Unknown | Ty::Foreign(_))),
             is_assumed_created: sources.iter().any(is_created) && !(is_known && sources.iter().all(is_created)),
             held: held.clone(),
+            side_field: OnceCell::new(),
         };
 
         self.machine.timeline.add_outside(lane);
