@@ -169,3 +169,41 @@ fn fields_are_dropped_as_they_are_declared() -> Result {
     } //~ freed_in_flight
     Ok(())
 }
+
+struct Cache {
+    keys: Field,
+}
+
+struct Engine {
+    cache: Cache,
+    room: usize,
+    main: Arc<CudaStream>,
+    side: Arc<CudaStream>,
+}
+
+impl Engine {
+    fn reserve(&mut self, room: usize) -> Result {
+        if room > self.room {
+            self.cache = Cache { keys: field(&self.main)? }; //~ freed_in_flight
+        }
+        Ok(())
+    }
+
+    fn reset(&mut self) -> Result {
+        self.side.synchronize()?; //~ needed
+        self.cache = Cache { keys: field(&self.main)? };
+        Ok(())
+    }
+}
+
+fn a_callee_drops_a_struct_that_it_has_not_looked_into() -> Result {
+    let gpu = Gpu::untracked()?;
+    let (main, side) = (gpu.ctx.new_stream()?, gpu.ctx.new_stream()?);
+    let mut engine = Engine { cache: Cache { keys: field(&main)? }, room: 8, main, side };
+    gpu.fill(&engine.side, &mut engine.cache.keys)?;
+    engine.reserve(4)?;
+    engine.reset()?;
+    gpu.fill(&engine.side, &mut engine.cache.keys)?;
+    engine.reserve(16)?;
+    Ok(())
+}

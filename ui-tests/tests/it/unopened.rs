@@ -20,6 +20,7 @@ const LIBRARY: &str = "use support::*;
         fn fetch(&mut self, gpu: &Gpu) -> Result { gpu.fill_view(&self.side, &mut self.far.as_view_mut()) }
         fn borrow(&mut self, gpu: &Gpu) -> Result { gpu.fill_view(&self.own, &mut self.far.as_view_mut()) }
         fn spill(&mut self, gpu: &Gpu) -> Result { gpu.fill_view(&self.side, &mut self.layer.scratch.as_mut().unwrap().as_view_mut()) }
+        fn renew(&mut self) -> Result { Ok(self.layer = Layer { weights: field(&self.side)?, scratch: None }) }
         fn finish(&self) -> Result { Ok(self.own.synchronize()?) }
         fn drain(&self) -> Result { Ok(self.side.synchronize()?) }
     }
@@ -33,12 +34,13 @@ const LIBRARY: &str = "use support::*;
 const REPLACE: &str = "model = Model::new(&gpu)?;";
 const CAPTURE: &str = "model.own.begin_capture(MODE)?; model.forward(&gpu)?; graph = model.own.end_capture(FLAGS)?;";
 const LAUNCH: &str = "if let Some(graph) = &graph { graph.launch()?; }";
-const STEPS: [&str; 16] = [
+const STEPS: [&str; 17] = [
     "model.forward(&gpu)?;",
     "model.fetch(&gpu)?;",
     "model.upload(&gpu)?;",
     "model.borrow(&gpu)?;",
     "model.spill(&gpu)?;",
+    "model.renew()?;",
     "model.finish()?;",
     "model.drain()?;",
     "model.finish()?; model.drain()?;",

@@ -66,6 +66,12 @@ impl Facts<'_> {
         }
     }
 
+    /// Whether dropping a value of the type may free memory that a stream works on.
+    pub fn may_free_when_dropped(&self, ty: &Ty) -> bool {
+        let frees = |ty: &Ty| matches!(ty, Ty::Api(Kind::Slice | Kind::Pinned | Kind::Unified, _));
+        self.any_part(ty, false, &frees) || self.may_wait_when_dropped(ty)
+    }
+
     /// Whether `test` holds for a type or for one that it owns, or also borrows.
     pub(super) fn any_part(&self, ty: &Ty, follows_borrows: bool, test: &dyn Fn(&Ty) -> bool) -> bool {
         let (mut open, mut seen) = (vec![ty], FxHashSet::default());

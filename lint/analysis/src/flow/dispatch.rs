@@ -410,11 +410,11 @@ impl Machine<'_> {
         }))
     }
 
-    pub(super) fn call_destructor(&mut self, cell: CellId, value: &Value, span: Span) {
+    /// Returns whether the type has one.
+    pub(super) fn call_destructor(&mut self, cell: CellId, value: &Value, span: Span) -> bool {
         let methods = self.methods(&self.type_of(value), "drop");
-        if methods.first().is_some_and(|(owner, _)| self.program.trait_name(*owner) == Some("Drop")) {
-            self.call_own_method(cell, value, "drop", Vec::new(), span);
-        }
+        methods.first().is_some_and(|(owner, _)| self.program.trait_name(*owner) == Some("Drop"))
+            && self.call_own_method(cell, value, "drop", Vec::new(), span).is_some()
     }
 
     /// `Type::name(..)`.

@@ -46,9 +46,7 @@ impl Machine<'_> {
             Value::Object(object) => matches!(self.heap[*object].ty, Ty::Adt(..)),
             _ => false,
         };
-        if is_programs {
-            self.call_destructor(cell, value, span);
-        }
+        let has_destructor = is_programs && self.call_destructor(cell, value, span);
         match value {
             Value::Record(record) => record.fields.iter().for_each(|field| self.drop_cell(field.1, span)),
             Value::Shared(inner) => self.release(*inner, span),
@@ -60,7 +58,12 @@ impl Machine<'_> {
                     captures.filter(|&it| !matches!(self.type_of(&self.get(it)), Ty::Adt(..) | Ty::Tuple(_))).collect();
                 whole.into_iter().for_each(|capture| self.drop_cell(capture, span));
             }
-            Value::Object(object) if self.heap[*object].is_owned => self.destroy_object(*object, span),
+            Value::Object(object) if self.heap[*object].is_owned => {
+                self.destroy_object(*object, span);
+                if !has_destructor {
+                    self.leave_drop_to_callers(*object, span);
+                }
+            }
             _ => {}
         }
     }
@@ -78,6 +81,20 @@ impl Machine<'_> {
             self.only_on(paths, |this| this.drop_cell(entry, span));
         }
         self.parts_as_declared(object).into_iter().for_each(|part| self.drop_cell(part, span));
+    }
+
+    fn leave_drop_to_callers(&mut self, object: ObjectId, span: Span) {
+        let it = &self.heap[object];
+        if let Some(path) = it.path.filter(|_| self.needs_summary && self.inputs.is_input(it.path))
+            && matches!(it.ty, Ty::Adt(..) | Ty::Option(_) | Ty::Sequence(_))
+            && it.parts.is_empty()
+            && it.entries.is_none()
+            && !self.inputs.has_element(path)
+            && self.world.facts.may_free_when_dropped(&it.ty)
+        {
+            let place = self.chain.as_ref().map_or(span, |call| call.outermost());
+            self.heap.dropped.push((path, self.path, place));
+        }
     }
 
     /// Fields are dropped in the order of their declaration, which matters while work is in flight.

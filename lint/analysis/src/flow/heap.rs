@@ -18,6 +18,7 @@ use crate::{
     logic::{Cond, Poly, Symbol},
     order::ObjectId,
     program::Ty,
+    source::Span,
     summary::StoreKind,
     syntax::{Name, position},
 };
@@ -95,6 +96,8 @@ pub struct Heap {
     /// The inputs that were written, each with its first value, and those whose elements have changed.
     pub changed_cells: Vec<(CellId, Value)>,
     pub changed_lists: Vec<PathId>,
+    /// The inputs that were dropped with no part known, each with its paths and its place.
+    pub dropped: Vec<(PathId, Cond, Span)>,
 }
 
 impl Heap {

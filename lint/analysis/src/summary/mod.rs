@@ -40,6 +40,8 @@ pub struct Summary {
     pub in_flight: Box<[Use]>,
     /// The places that it overwrites.
     pub stores: Vec<Store>,
+    /// The inputs that it drops without having looked into them. Only a caller knows the buffers there.
+    pub drops: Vec<Dropped>,
     /// The parts of its result and of its stores that are inputs under a new name.
     pub links: Vec<Link>,
     /// The device buffers that it allocates and hands out unwritten.
@@ -187,6 +189,12 @@ pub struct HostWait {
     pub party: Party,
     /// Where the lint only assumes it, and why. Those come after the others.
     pub assumed: Option<(Span, Loss)>,
+}
+
+pub struct Dropped {
+    pub guard: Guard,
+    pub term: TermId,
+    pub span: Span,
 }
 
 pub struct Store {

@@ -31,12 +31,23 @@ impl Summary {
         let in_flight = self.in_flight.iter().map(|access| format!("leaves in flight: {}", it.access(access)));
         let stores = self.stores.iter().map(|store| format!("changes {}", it.term(store.place)));
         let links = self.links.iter().map(|link| format!("sets {} to {}", it.term(link.place), it.term(link.input)));
+        let drops = self.drops.iter().map(|dropped| {
+            format!("drops {}{}, at {}", it.term(dropped.term), it.when(dropped.guard), it.place(dropped.span))
+        });
         let latent = self.latent.iter().map(|latent| {
             format!("has a {}{}, at {}", latent.race.rule, it.when(latent.guard), it.place(latent.race.later.chain[0]))
         });
         let tracking = self.stops_tracking.then(|| "turns event tracking off".to_owned());
         let exposed = tracking.into_iter().chain(exposed);
-        exposed.chain(waits).chain(edges).chain(in_flight).chain(stores).chain(links).chain(latent).collect()
+        exposed
+            .chain(waits)
+            .chain(edges)
+            .chain(in_flight)
+            .chain(stores)
+            .chain(links)
+            .chain(drops)
+            .chain(latent)
+            .collect()
     }
 }
 

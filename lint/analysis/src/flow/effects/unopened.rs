@@ -90,7 +90,7 @@ impl<'p> Effects<'_, 'p> {
         let is_dropped = |outer| unopened.dropped.iter().any(|it| heap[it.0].path == Some(outer) && path.implies(it.1));
         let is_moved_out = matches!(heap[object].ty, Ty::Adt(..) | Ty::Option(_) | Ty::Sequence(_))
             && inputs.ancestors(own).skip(1).any(|outer| unopened.paths.contains_key(&outer) && !is_dropped(outer))
-            && self.machine.world.facts.may_hold_handles(&heap[object].ty);
+            && self.machine.world.facts.may_free_when_dropped(&heap[object].ty);
         if !is_moved_out && !unopened.contains(object) {
             return;
         }

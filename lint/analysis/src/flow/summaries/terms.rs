@@ -183,7 +183,15 @@ impl<'m, 'p> Terms<'m, 'p> {
         guard
     }
 
-    /// The same for a condition on the inputs.
+    /// The same, unless it would be wider.
+    pub fn exact_guard(&mut self, paths: Cond) -> Option<Guard> {
+        let (inputs, care) = (self.on_inputs(paths), self.on_inputs(self.returns));
+        let exact = inputs.simplified_within(care);
+        let is_exact = (inputs & self.returns).implies(paths) && exact.variables().len() <= MAX_TESTS;
+        (is_exact && paths.is_possible()).then(|| self.spell(exact))
+    }
+
+    /// The guard of a condition on the inputs.
     pub fn guard_of_inputs(&mut self, inputs: Cond) -> Guard {
         let (care, machine) = (self.on_inputs(self.returns), self.machine);
         let root = |variable| match machine.symbols.question(variable) {

@@ -22,8 +22,8 @@ use crate::{
     program::Ty,
     source::Span,
     summary::{
-        Guard, HostWait, KernelCall, LatentRace, Link, LinkKind, Party, Size, Store, StoreKind, Summary, Term, TermId,
-        Use,
+        Dropped, Guard, HostWait, KernelCall, LatentRace, Link, LinkKind, Party, Size, Store, StoreKind, Summary, Term,
+        TermId, Use,
     },
 };
 
@@ -61,6 +61,7 @@ pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns:
     let mut writer = Writer { terms, buffers, streams, chains, launches, awaited, outputs: 0, left_out: None };
     writer.output(result, &mut (Term::Result, Vec::new()), true);
     writer.stores();
+    writer.drops();
     writer.exposed();
     writer.waits();
     writer.in_flight();
@@ -206,6 +207,16 @@ impl Writer<'_, '_> {
             self.terms.summary.stores.push(Store { place, kind });
             if let Some(cell) = cell.filter(|_| exact.is_some()) {
                 self.output(&machine.get(cell), &mut (Term::Stored(place), Vec::new()), true);
+            }
+        }
+    }
+
+    /// A caller takes these buffers for freed, so the inputs alone must tell when they are.
+    fn drops(&mut self) {
+        let (machine, returns) = (self.terms.machine, self.terms.returns);
+        for &(path, paths, span) in machine.heap.dropped.iter().take(MAX_STORES) {
+            if let Some((guard, term)) = self.terms.exact_guard(paths & returns).zip(self.terms.path(path)) {
+                self.terms.summary.drops.push(Dropped { guard, term, span });
             }
         }
     }

@@ -19,7 +19,9 @@ use crate::{
     order::{AccessLength, KernelUse, Lane, Operation, QueuedKernel, SymbolicAccess, TracedSpan},
     program::Ty,
     source::Span,
-    summary::{Guard, Handle, HostWait, LinkKind, Number, Party, Query, Size, StoreKind, Summary, Term, TermId, Use},
+    summary::{
+        Dropped, Guard, Handle, HostWait, LinkKind, Number, Party, Query, Size, StoreKind, Summary, Term, TermId, Use,
+    },
 };
 
 type Regions = Rc<[(Cond, Region)]>;
@@ -130,6 +132,7 @@ impl<'m, 'p> Application<'m, 'p> {
             .waits
             .chunk_by(|a, b| (a.guard, &a.assumed) == (b.guard, &b.assumed))
             .for_each(|alike| self.wait(alike));
+        let dropped: Vec<_> = summary.drops.iter().map(|it| self.dropped(it)).collect();
         self.store();
         summary.in_flight.iter().for_each(|access| self.leave_in_flight(access));
         for &term in &summary.unwritten {
@@ -143,6 +146,20 @@ impl<'m, 'p> Application<'m, 'p> {
             waiters.retain(|&waiter| !others.iter().any(|&other| self.machine.effects().joins_capture(waiter, other)));
             self.machine.timeline.wait_for_all(self.machine.path, &waiters, &others);
         }
+        // Any of the function's waits may have come before.
+        for (paths, value, span) in dropped {
+            self.machine.only_on(paths, |machine| machine.discard(value, span));
+        }
+    }
+
+    /// A reference only loses what it points to where that is overwritten.
+    fn dropped(&mut self, &Dropped { guard, term, span }: &Dropped) -> (Cond, Value, Span) {
+        let (paths, place) = (self.guard(guard), self.place(term));
+        let value = match self.summary.stores.iter().any(|it| (it.place, it.kind) == (term, StoreKind::Target)) {
+            true => self.machine.each_inner(place, &mut |_, _, value| value),
+            false => self.machine.each_cell(place, &mut |_, _, value| value),
+        };
+        (paths, value, span)
     }
 
     /// Carries out waits with one guard and one reason together.
