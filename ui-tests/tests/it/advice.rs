@@ -103,3 +103,20 @@ fn an_event_inside_an_nccl_group_is_said_to_cover_nothing() {
     );
     assert!(race.help.contains("call `stream.synchronize()`") && race.help.contains("covers nothing"), "{shown}");
 }
+
+#[test]
+fn a_wait_before_a_drop_may_name_any_field_of_what_is_dropped() {
+    let (race, _) = finding(
+        "
+        struct Solver { side: Arc<CudaStream>, field: CudaSlice<f32> }
+        fn main() {
+            let context = CudaContext::new(0).unwrap();
+            unsafe { context.disable_event_tracking() };
+            let (own, side) = (context.new_stream().unwrap(), context.new_stream().unwrap());
+            let mut solver = Solver { side, field: own.alloc_zeros(8).unwrap() };
+            own.synchronize().unwrap();
+            solver.side.memset_zeros(&mut solver.field).unwrap();
+        }",
+    );
+    assert!(race.help.starts_with("call `solver.side.synchronize()` before line 10"), "{}", race.help);
+}

@@ -22,14 +22,18 @@ impl Machine<'_> {
             return;
         }
         self.depth += 1;
-        let before = self.path;
+        let (before, is_outermost) = (self.path, self.dropping.is_empty());
         self.only_on(self.heap[cell].owns, |this| {
+            this.dropping.push(cell);
             this.heap[cell].owns &= !before;
             this.split(this.get(cell), &mut |this, value| {
                 this.destroy(cell, &value, span);
                 Value::Unit
             });
         });
+        if is_outermost {
+            self.dropping.clear();
+        }
         self.depth -= 1;
     }
 

@@ -122,6 +122,8 @@ struct Machine<'p> {
     temporaries: Vec<CellId>,
     /// Temporaries that the present `let` keeps alive.
     extended: Vec<CellId>,
+    /// The value that is being dropped, and the parts of it that have been so far.
+    dropping: Vec<CellId>,
     /// The functions, loops and labelled blocks that can be left from here.
     exits: Vec<Exit>,
     /// For each `Arc`, the paths on which it has more than 0, 1, 2 and so on holders.

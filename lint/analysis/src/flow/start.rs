@@ -155,6 +155,7 @@ impl<'p> Machine<'p> {
             locals: Vec::new(),
             temporaries: Vec::new(),
             extended: Vec::new(),
+            dropping: Vec::new(),
             exits: Vec::new(),
             holders: Default::default(),
             statics: Default::default(),

@@ -48,8 +48,10 @@ impl Names {
                 Value::Object(object) => matches!(machine.heap[*object].ty, Ty::Api(Kind::Raw, _)),
                 _ => false,
             };
-            let cell = &machine.heap[cell];
-            let is_there = is_copied || matches!(cell.value, Value::Ref(..)) || machine.path.implies(cell.owns);
+            // A wait goes before a drop, where all the fields are still there.
+            let (goes_now, cell) = (depth > 0 && machine.dropping.contains(&cell), &machine.heap[cell]);
+            let is_there =
+                is_copied || goes_now || matches!(cell.value, Value::Ref(..)) || machine.path.implies(cell.owns);
             names.push((part, is_there.then_some(value)));
         }
         Self(names)

@@ -125,16 +125,15 @@ impl<'p> Effects<'_, 'p> {
     /// Ends the analysis if only the single buffers can tell whether `operation` is in order.
     pub(super) fn check_unopened(&mut self, operation: &Operation, after: &[Lane]) {
         let Machine { heap, inputs, unopened, .. } = &*self.machine;
+        if unopened.objects.is_empty() {
+            return;
+        }
         let around = |access: &SymbolicAccess| match heap[access.buffer].path {
             _ if unopened.contains(access.buffer) => u128::MAX,
-            own => own
-                .into_iter()
-                .flat_map(|own| inputs.ancestors(own))
-                .filter_map(|it| unopened.paths.get(&it))
-                .fold(0, BitOr::bitor),
+            Some(own) => inputs.ancestors(own).filter_map(|it| unopened.paths.get(&it)).fold(0, BitOr::bitor),
+            None => 0,
         };
-        let accesses = operation.accesses.iter().take_while(|_| !unopened.objects.is_empty());
-        let near = accesses.map(around).fold(0, BitOr::bitor);
+        let near = operation.accesses.iter().map(around).fold(0, BitOr::bitor);
         let touches = |other: ObjectId| {
             other.bit() & near != 0 && operation.accesses.iter().any(|it| self.may_share(other, it.buffer))
         };

@@ -1,6 +1,8 @@
 //! Applies a function's summary at a call, in place of following its body.
 
+mod accesses;
 mod stand_ins;
+mod stores;
 
 use std::{rc::Rc, sync::Arc};
 
@@ -8,20 +10,17 @@ use smallvec::{SmallVec, smallvec};
 
 use self::stand_ins::StandIns;
 use crate::{
-    api::{Memory, Work},
     flow::{
         Frame, Machine,
         paths::Paths,
-        value::{Form, Region, Value},
+        value::{Region, Value},
     },
     logic::{Cond, Poly, Symbols},
     observed::{Loss, Needs},
-    order::{AccessLength, KernelUse, Lane, Operation, QueuedKernel, SymbolicAccess, TracedSpan},
+    order::{Lane, QueuedKernel, TracedSpan},
     program::Ty,
     source::Span,
-    summary::{
-        Dropped, Guard, Handle, HostWait, LinkKind, Number, Party, Query, Size, StoreKind, Summary, Term, TermId, Use,
-    },
+    summary::{Guard, Handle, HostWait, Number, Party, Query, Summary, Term, TermId},
 };
 
 type Regions = Rc<[(Cond, Region)]>;
@@ -152,16 +151,6 @@ impl<'m, 'p> Application<'m, 'p> {
         }
     }
 
-    /// A reference only loses what it points to where that is overwritten.
-    fn dropped(&mut self, &Dropped { guard, term, span }: &Dropped) -> (Cond, Value, Span) {
-        let (paths, place) = (self.guard(guard), self.place(term));
-        let value = match self.summary.stores.iter().any(|it| (it.place, it.kind) == (term, StoreKind::Target)) {
-            true => self.machine.each_inner(place, &mut |_, _, value| value),
-            false => self.machine.each_cell(place, &mut |_, _, value| value),
-        };
-        (paths, value, span)
-    }
-
     /// Carries out waits with one guard and one reason together.
     fn wait(&mut self, alike: &[HostWait]) {
         let paths = self.machine.path & self.guard(alike[0].guard);
@@ -286,16 +275,6 @@ impl<'m, 'p> Application<'m, 'p> {
         self.regions[term].clone().unwrap_or_default()
     }
 
-    fn site(&mut self, access: &Use) -> Rc<TracedSpan> {
-        let is_same = |site: &&Rc<TracedSpan>| {
-            site.span == access.span && site.summarized.as_ref().is_some_and(|it| Arc::ptr_eq(it, &access.callers))
-        };
-        self.site.as_ref().filter(is_same).cloned().unwrap_or_else(|| {
-            let (summarized, caller) = (Some(access.callers.clone()), self.machine.chain.clone());
-            self.site.insert(Rc::new(TracedSpan { span: access.span, summarized, caller })).clone()
-        })
-    }
-
     fn guard(&mut self, guard: Guard) -> Cond {
         let Guard::Test(at) = guard else { return (guard == Guard::Always).into() };
         if let Some(known) = self.tests[at] {
@@ -400,132 +379,6 @@ impl<'m, 'p> Application<'m, 'p> {
         all.extend_from_slice(self.reached[term].as_deref().unwrap_or_default());
     }
 
-    /// Runs `action` with each region and lane that an access may have in the caller, on their paths.
-    fn each_case(&mut self, access: &Use, action: &mut dyn FnMut(&mut Self, &Region, Option<Lane>)) {
-        let (before, stand_in) = (self.machine.path, self.stand_in(access));
-        let guard = stand_in.map_or_else(|| self.guard(access.guard), |(_, guard)| guard);
-        if !before.meets(guard) {
-            return;
-        }
-        let regions =
-            stand_in.and_then(|(whole, _)| self.objects(whole)).unwrap_or_else(|| self.regions(access.buffer));
-        let lanes = match access.on.filter(|_| !regions.is_empty()) {
-            Some(party) => self.lanes(party),
-            None => smallvec![(Cond::ALWAYS, Lane::Host)],
-        };
-        for (when, region) in regions.iter() {
-            if stand_in.is_none() {
-                self.machine.effects().buffer(region.buffer, access.memory);
-            }
-            for (paths, lane) in lanes.iter() {
-                self.machine.path = before & guard & *when & *paths;
-                if self.machine.path.is_possible() {
-                    action(self, region, access.on.map(|_| *lane));
-                }
-            }
-            self.machine.path = before;
-        }
-    }
-
-    fn operation(&mut self, access: &'p Use, region: &Region, lane: Option<Lane>) -> Operation {
-        if self.element != region.element {
-            self.computed.drain(..).for_each(|term| self.numbers[term] = None);
-        }
-        self.element = region.element.clone();
-        // The numbers are kept for other accesses, which have other paths.
-        let paths = std::mem::replace(&mut self.machine.path, self.paths);
-        let accesses = vec![self.access(access, region)];
-        self.machine.path = paths;
-        Operation { site: self.site(access), work: access.work, lane, accesses }
-    }
-
-    fn access(&mut self, access: &'p Use, region: &Region) -> SymbolicAccess {
-        if self.machine.unopened.contains(region.buffer) {
-            return SymbolicAccess::to_all_in(region.buffer, access.writes, access.tracking);
-        }
-        let (extent, is_open_ended) = match &access.size {
-            Size::Whole => (region.extent.clone(), region.is_open_ended),
-            Size::Bytes(bytes) => (AccessLength::Bytes(self.number(bytes)), access.is_open_ended),
-            Size::Unknown => (AccessLength::Open, false),
-        };
-        SymbolicAccess {
-            buffer: region.buffer,
-            start: &region.start + &self.number(&access.start),
-            extent,
-            is_open_ended,
-            writes: access.writes,
-            when: Cond::ALWAYS,
-            kernel: access.kernel.map(|(at, parameter)| KernelUse { launch: self.launch(at), parameter }),
-            argument: access.argument,
-            tracking: access.tracking,
-        }
-    }
-
-    fn launch(&mut self, at: usize) -> Rc<QueuedKernel> {
-        if let Some(known) = &self.launches[at] {
-            return known.clone();
-        }
-        let call = &self.summary.launches[at];
-        let mut known = |number| Some(self.number(number)).filter(|it| !self.machine.symbols.has_guess(it));
-        let [grid, block] = [&call.grid, &call.block].map(|sizes| {
-            let [x, y, z] = sizes.as_ref()?.each_ref().map(&mut known);
-            Some([x?, y?, z?])
-        });
-        let arguments = call.arguments.iter().map(|it| known(it.as_ref()?)).collect();
-        let launch = QueuedKernel {
-            name: call.name,
-            module: call.module.clone(),
-            grid,
-            block,
-            arguments,
-            numbers: call.numbers,
-        };
-        self.launches[at].insert(launch.into()).clone()
-    }
-
-    fn check(&mut self, access: &'p Use, after: &[Lane]) {
-        self.each_case(access, &mut |this, region, lane| {
-            let stream = lane.filter(|_| access.work != Work::Mpi);
-            let is_harmless = stream.is_some_and(|stream| this.machine.effects().needs_no_check(region.buffer, stream));
-            let operation = (!is_harmless).then(|| this.operation(access, region, lane));
-            let (paths, machine) = (this.machine.path, &mut *this.machine);
-            if operation.as_ref().is_some_and(|operation| machine.effects().captures(operation)) {
-                return;
-            }
-            match lane {
-                Some(lane) if access.is_through_slice => {
-                    machine.effects().await_events(paths, region, access.writes, lane)
-                }
-                // Only the accessors of pinned and unified memory make the host wait.
-                None if machine.devices.memory(region.buffer) == Memory::Device && access.work != Work::Free => {}
-                None if access.is_through_slice && access.work != Work::Free => {
-                    machine.effects().sync_own_event(region, this.call)
-                }
-                None if access.is_through_slice => return,
-                _ => {}
-            }
-            if let Some(lane) = lane {
-                machine.timeline.enter(machine.path, lane);
-                machine.timeline.note_work(lane);
-            }
-            operation.iter().for_each(|operation| machine.effects().check_after(operation, after));
-        });
-    }
-
-    fn leave_in_flight(&mut self, access: &'p Use) {
-        self.each_case(access, &mut |this, region, lane| {
-            let operation = this.operation(access, region, lane);
-            let (paths, machine, Some(lane)) = (this.machine.path, &mut *this.machine, lane) else { return };
-            if !machine.effects().captures(&operation) {
-                machine.timeline.enter(machine.path, lane);
-                machine.effects().put_in_flight(lane, operation);
-                if access.is_through_slice && access.work != Work::Mpi {
-                    machine.effects().record_events(paths, region, access.writes, lane, access.work == Work::Kernel);
-                }
-            }
-        });
-    }
-
     fn report_latent_races(&mut self) {
         if self.summary.latent.is_empty() {
             return;
@@ -558,61 +411,5 @@ impl<'m, 'p> Application<'m, 'p> {
             }
         }
         (self.tests, self.trusts_variants, self.trusts_numbers) = (tests, false, false);
-    }
-
-    /// Overwrites what the function changes, and gives the inputs that it hands out their new names.
-    fn store(&mut self) {
-        let summary = self.summary;
-        if !summary.stores.is_empty() {
-            // All that follows speaks of the inputs as they were.
-            for &term in &summary.inputs {
-                if self.whole(term).is_none() {
-                    self.place(term);
-                }
-            }
-        }
-        self.streams.clear();
-        if !summary.stores.is_empty() || !summary.links.is_empty() {
-            self.regions.fill(None);
-            self.numbers.fill(None);
-            self.sums.fill(None);
-        }
-        let places: Vec<_> = summary.stores.iter().map(|store| self.place(store.place)).collect();
-        for store in summary.stores.iter().filter(|store| store.kind != StoreKind::Elements) {
-            let old = self.place(store.place);
-            let old = self.machine.each_inner(old, &mut |_, _, value| value);
-            self.places[store.place] = Some(self.machine.leaked(old));
-        }
-        for (store, place) in summary.stores.iter().zip(places) {
-            let declared = match &summary.terms[store.place] {
-                Term::Field(.., ty) => Some(ty),
-                _ => None,
-            };
-            let stored = self.machine.overwrite(place, store.kind, declared);
-            let term = summary.terms.iter().position(|term| matches!(term, Term::Stored(at) if *at == store.place));
-            term.into_iter().for_each(|term| self.places[term] = Some(stored.clone()));
-        }
-        for link in &summary.links {
-            let input = self.place(link.input);
-            let input = self.machine.each_inner(input, &mut |machine, cell, value| match (link.kind, value) {
-                (LinkKind::Address { is_pointer, is_mutable }, value) => {
-                    let form = if is_pointer { Form::Pointer } else { Form::Address };
-                    match &machine.effects().regions(&value)[..] {
-                        [(_, region)] => Region { form, is_mutable, ..region.clone() }.into(),
-                        _ => Value::Unit,
-                    }
-                }
-                (_, Value::Memory(region)) if region.form != Form::Owner => Value::Memory(region),
-                (LinkKind::Moved, value) | (_, value @ Value::Unit) => value,
-                _ => Value::Ref(cell, machine.heap[cell].owns.is_possible()),
-            });
-            if input.alternatives().any(|(_, value)| matches!(value, Value::Unit)) {
-                continue;
-            } else if summary.terms[link.place] == Term::Result {
-                self.result = input.clone();
-            }
-            let place = self.place(link.place);
-            self.machine.write(place, input);
-        }
     }
 }

@@ -1,0 +1,80 @@
+//! Carries out what a summary's function does to the caller's values.
+
+use super::Application;
+use crate::{
+    flow::{
+        paths::Paths,
+        value::{Form, Region, Value},
+    },
+    logic::Cond,
+    source::Span,
+    summary::{Dropped, LinkKind, StoreKind, Term},
+};
+
+impl Application<'_, '_> {
+    /// Overwrites what the function changes, and gives the inputs that it hands out their new names.
+    pub(super) fn store(&mut self) {
+        let summary = self.summary;
+        if !summary.stores.is_empty() {
+            // All that follows speaks of the inputs as they were.
+            for &term in &summary.inputs {
+                if self.whole(term).is_none() {
+                    self.place(term);
+                }
+            }
+        }
+        self.streams.clear();
+        if !summary.stores.is_empty() || !summary.links.is_empty() {
+            self.regions.fill(None);
+            self.numbers.fill(None);
+            self.sums.fill(None);
+        }
+        let places: Vec<_> = summary.stores.iter().map(|store| self.place(store.place)).collect();
+        for store in summary.stores.iter().filter(|store| store.kind != StoreKind::Elements) {
+            let old = self.place(store.place);
+            let old = self.machine.each_inner(old, &mut |_, _, value| value);
+            self.places[store.place] = Some(self.machine.leaked(old));
+        }
+        for (store, place) in summary.stores.iter().zip(places) {
+            let declared = match &summary.terms[store.place] {
+                Term::Field(.., ty) => Some(ty),
+                _ => None,
+            };
+            let stored = self.machine.overwrite(place, store.kind, declared);
+            let term = summary.terms.iter().position(|term| matches!(term, Term::Stored(at) if *at == store.place));
+            term.into_iter().for_each(|term| self.places[term] = Some(stored.clone()));
+        }
+        for link in &summary.links {
+            let input = self.place(link.input);
+            let input = self.machine.each_inner(input, &mut |machine, cell, value| match (link.kind, value) {
+                (LinkKind::Address { is_pointer, is_mutable }, value) => {
+                    let form = if is_pointer { Form::Pointer } else { Form::Address };
+                    match &machine.effects().regions(&value)[..] {
+                        [(_, region)] => Region { form, is_mutable, ..region.clone() }.into(),
+                        _ => Value::Unit,
+                    }
+                }
+                (_, Value::Memory(region)) if region.form != Form::Owner => Value::Memory(region),
+                (LinkKind::Moved, value) | (_, value @ Value::Unit) => value,
+                _ => Value::Ref(cell, machine.heap[cell].owns.is_possible()),
+            });
+            if input.alternatives().any(|(_, value)| matches!(value, Value::Unit)) {
+                continue;
+            } else if summary.terms[link.place] == Term::Result {
+                self.result = input.clone();
+            }
+            let place = self.place(link.place);
+            self.machine.write(place, input);
+        }
+    }
+
+    /// A reference only loses what it points to where that is overwritten.
+    pub(super) fn dropped(&mut self, &Dropped { guard, term, span }: &Dropped) -> (Cond, Value, Span) {
+        let (paths, place) = (self.guard(guard), self.place(term));
+        let value = match self.summary.stores.iter().any(|it| (it.place, it.kind) == (term, StoreKind::Target)) {
+            true => self.machine.each_inner(place, &mut |_, _, value| value),
+            false => self.machine.each_cell(place, &mut |_, _, value| value),
+        };
+        (paths, value, span)
+    }
+}
