@@ -186,6 +186,27 @@ mod a_wait_in_one_late_pass {
     }
 }
 
+mod a_wait_halfway_through_an_unknown_count {
+    use support::*;
+
+    fn main() -> Result {
+        let gpu = Gpu::new()?;
+        let stream = gpu.ctx.new_stream()?;
+        let (mut a, steps) = (field(&stream)?, input("STEPS"));
+        if steps == 0 {
+            return Ok(());
+        }
+        gpu.fill(&stream, &mut a)?;
+        for step in 0..steps {
+            if step == steps / 2 {
+                stream.synchronize()?; //~ needed
+            }
+        }
+        send(&a);
+        Ok(())
+    }
+}
+
 mod a_late_wait_for_other_work {
     use support::*;
 

@@ -264,6 +264,10 @@ impl Symbols {
         match (operator, b.as_constant()) {
             (Operator::Min, Some(_)) => Some(self.at_most(&a, &bound.into()) | self.at_most(&b, &bound.into())),
             (Operator::Max, Some(_)) => Some(self.at_most(&a, &bound.into()) & self.at_most(&b, &bound.into())),
+            (Operator::Div, Some(divisor @ 1..)) => {
+                let first_above = bound.checked_add(1)?.checked_mul(divisor)?;
+                Some(self.less(&a, &first_above.into()))
+            }
             (Operator::Rem, Some(modulus)) if bound >= modulus.saturating_sub(1) => Some(Cond::ALWAYS),
             // `(x + 1) % m` is a rotation of `x % m`.
             (Operator::Rem, Some(modulus @ 2..=8)) if a.constant != 0 => {
@@ -319,6 +323,14 @@ mod tests {
         assert_eq!(symbols.less(&number(0), &n), !symbols.equal(&n, &number(0)));
         assert!(symbols.less(&n, &number(3)).implies(symbols.at_most(&(&n + &number(1)), &number(9))));
         assert_eq!(symbols.equal(&n, &number(1)) & symbols.equal(&n, &number(2)), Cond::NEVER);
+    }
+
+    #[test]
+    fn a_quotient_agrees_with_its_dividend() {
+        let mut symbols = Symbols::new();
+        let n = Poly::from(symbols.fresh(false));
+        let third = symbols.apply(Operator::Div, &n, &3.into());
+        assert_eq!(symbols.equal(&third, &2.into()), symbols.at_most(&6.into(), &n) & symbols.at_most(&n, &8.into()));
     }
 
     #[test]
