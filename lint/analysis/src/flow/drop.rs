@@ -90,11 +90,10 @@ impl Machine<'_> {
     fn leave_drop_to_callers(&mut self, object: ObjectId, span: Span) {
         let it = &self.heap[object];
         if let Some(path) = it.path.filter(|_| self.needs_summary && self.inputs.is_input(it.path))
-            && matches!(it.ty, Ty::Adt(..) | Ty::Option(_) | Ty::Sequence(_))
             && it.parts.is_empty()
             && it.entries.is_none()
             && !self.inputs.has_element(path)
-            && self.world.facts.may_free_when_dropped(&it.ty)
+            && self.world.facts.has_parts_that_free(&it.ty)
         {
             let place = self.chain.as_ref().map_or(span, |call| call.outermost());
             self.heap.dropped.push((path, self.path, place));

@@ -88,9 +88,9 @@ impl<'p> Effects<'_, 'p> {
         let Machine { heap, inputs, unopened, path, .. } = &*self.machine;
         let Some(own) = heap[object].path.filter(|_| !unopened.paths.is_empty()) else { return };
         let is_dropped = |outer| unopened.dropped.iter().any(|it| heap[it.0].path == Some(outer) && path.implies(it.1));
-        let is_moved_out = matches!(heap[object].ty, Ty::Adt(..) | Ty::Option(_) | Ty::Sequence(_))
-            && inputs.ancestors(own).skip(1).any(|outer| unopened.paths.contains_key(&outer) && !is_dropped(outer))
-            && self.machine.world.facts.may_free_when_dropped(&heap[object].ty);
+        let is_moved_out =
+            inputs.ancestors(own).skip(1).any(|outer| unopened.paths.contains_key(&outer) && !is_dropped(outer))
+                && self.machine.world.facts.has_parts_that_free(&heap[object].ty);
         if !is_moved_out && !unopened.contains(object) {
             return;
         }
