@@ -17,12 +17,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::finding::{Evidence, describe};
 use self::routes::{Callers, Route};
 use self::search::Search;
+use crate::builtin_functions::{Builtin, builtin};
 use crate::builtin_types::scalar;
 use crate::item::{Item, ItemKind};
 use crate::launch::Launch;
 use crate::lex::Token;
 use crate::module::Module;
-use crate::name::Name;
 use crate::run::{Instance, Loss, instances};
 use crate::syntax::Function;
 use crate::traits::Traits;
@@ -155,17 +155,22 @@ fn is_hidden_kernel(unit: &Unit, item: &Item) -> bool {
 impl<'a> Job<'a> {
     /// The same for kernels that one macro defines, if they differ only in scalar types and in functions that compute.
     fn likeness(&self) -> Option<impl Hash + Eq + use<'a>> {
-        let is_computation = |name: Name| {
-            self.unit.named(name).any(|item| item.kind == ItemKind::Function)
-                && self.unit.traits_of_name(name).is_quiet()
-        };
-        let matters = |token: &&Token| {
-            let is_word = token.is_word();
-            !is_word || token.name != self.item.names[0] && scalar(&token.name).is_none() && !is_computation(token.name)
-        };
         let launches: Vec<_> = self.launches.iter().map(|launch| launch.1).collect();
-        let tokens = self.item.tokens.iter().filter(matters).map(|token| (token.name, token.site));
+        let tokens = self.item.tokens.windows(3).filter(|around| !self.is_interchangeable(around));
+        let tokens = tokens.map(|around| (around[1].name, around[1].site));
         self.routes.is_empty().then(|| (std::ptr::from_ref(self.unit).addr(), Vec::from_iter(tokens), launches))
+    }
+
+    /// Whether the middle one of three tokens is the kernel's name, a number format, or a function that computes.
+    fn is_interchangeable(&self, around: &[Token]) -> bool {
+        let (unit, name) = (self.unit, around[1].name);
+        let is_plain_call = around[2].name == "(" && !matches!(around[0].name.as_str(), "::" | "." | "->");
+        match unit.named(name).next() {
+            _ if !around[1].is_word() => matches!(name.as_str(), r#""f16""# | r#""bf16""#),
+            _ if name == self.item.names[0] || scalar(&name).is_some() => true,
+            Some(item) => item.kind == ItemKind::Function && unit.traits_of_name(name).is_quiet(),
+            None => is_plain_call && builtin(name).is_none_or(|it| it == Builtin::Pure) && !unit.name_may_sync(name),
+        }
     }
 
     /// The launches to run, each with its index if Rust code makes it.

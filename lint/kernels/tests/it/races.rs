@@ -177,3 +177,26 @@ fn known_misses_stay_silent() {
         assert!(races_of(&module(&text), &|_| Vec::new()).is_empty(), "{body}");
     }
 }
+
+#[test]
+fn one_of_the_kernels_that_differ_only_in_their_number_format_is_run() {
+    let checked = |first: &str, second: &str| {
+        let text = format!(
+            r#"#define KERNEL(name, T, convert, format, between) __global__ void name(T *out) {{ \
+                __shared__ float tile[64]; \
+                tile[threadIdx.x] = threadIdx.x; \
+                between(); \
+                asm("// " format); \
+                out[threadIdx.x] = convert(tile[63 - threadIdx.x]); \
+            }}
+            KERNEL(one, __half, {first})
+            KERNEL(two, __nv_bfloat16, {second})"#
+        );
+        let verdict = inflight_kernels::check(&[&module(&text)], &[]);
+        (verdict.kernels, verdict.races.len())
+    };
+    let first = r#"__float2half, "f16", __syncthreads"#;
+    assert_eq!(checked(first, r#"__float2bfloat16, "bf16", __syncthreads"#), (1, 0));
+    assert_eq!(checked(first, r#"from_the_prelude, "bf16", __syncthreads"#), (1, 0));
+    assert_eq!(checked(first, r#"__float2half, "f16", __threadfence"#), (2, 1));
+}
