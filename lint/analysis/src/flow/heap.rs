@@ -1,6 +1,8 @@
 //! The cells that hold values, and the objects that values name. A write only counts on the present paths.
 
 use std::{
+    cell::RefCell,
+    mem::take,
     ops::{Index, IndexMut},
     rc::Rc,
 };
@@ -85,7 +87,11 @@ pub enum Change {
     List(ObjectId),
 }
 
-#[derive(Default)]
+thread_local! {
+    /// The emptied tables of analyses that have ended, whose memory the next ones use.
+    static SPARE: RefCell<Vec<(Vec<Cell>, Vec<Object>)>> = const { RefCell::new(Vec::new()) };
+}
+
 pub struct Heap {
     cells: Vec<Cell>,
     objects: Vec<Object>,
@@ -100,7 +106,21 @@ pub struct Heap {
     pub dropped: Vec<(PathId, Cond, Span)>,
 }
 
+impl Drop for Heap {
+    fn drop(&mut self) {
+        self.cells.clear();
+        self.objects.clear();
+        SPARE.with_borrow_mut(|spare| spare.push((take(&mut self.cells), take(&mut self.objects))));
+    }
+}
+
 impl Heap {
+    pub fn new() -> Self {
+        let (cells, objects) = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
+        let (bases, journal, changed_cells, changed_lists, dropped) = Default::default();
+        Self { cells, objects, bases, journal, changed_cells, changed_lists, dropped }
+    }
+
     /// The ids that the next cell and the next object get.
     pub fn next(&self) -> (CellId, ObjectId) {
         (CellId(self.cells.len() as u32), ObjectId(self.objects.len() as u32))

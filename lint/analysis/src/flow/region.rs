@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub(super) fn size_of(ty: &Ty) -> Poly {
-    ty.size().map_or(Symbols::ELEMENT.into(), Poly::from)
+    ty.size().map_or_else(|| Symbols::ELEMENT.into(), Poly::from)
 }
 
 impl Machine<'_> {

@@ -24,8 +24,8 @@ use crate::{
 pub struct Summary {
     /// Each term only refers to those before it.
     pub terms: Vec<Term>,
-    /// Those of them that are no outputs.
-    pub inputs: Box<[TermId]>,
+    /// What [`Self::inputs_behind_stores`] gives.
+    pub displaced: Box<[TermId]>,
     pub sums: Vec<Sum>,
     pub tests: Vec<Test>,
     pub launches: Vec<KernelCall>,
@@ -269,6 +269,25 @@ impl Summary {
             Term::Element(base, ..) => (base, Name::new_static("[]")),
             _ => return None,
         };
-        Some([self.receiver_path(*base)?, vec![step]].concat())
+        let mut path = self.receiver_path(*base)?;
+        path.push(step);
+        Some(path)
+    }
+
+    /// The inputs that lie behind a place which it stores to. A field may be that place under another path.
+    pub fn inputs_behind_stores(&self) -> Box<[TermId]> {
+        let is_stored = |term: TermId| {
+            self.stores.iter().any(|store| match (&self.terms[store.place], &self.terms[term]) {
+                (Term::Field(_, stored, _), Term::Field(_, name, _)) => stored == name,
+                _ => store.place == term,
+            })
+        };
+        let mut is_behind = vec![false; self.terms.len()];
+        for (term, step) in self.terms.iter().enumerate() {
+            if let Term::Field(base, ..) | Term::Element(base, ..) | Term::Length(base) = *step {
+                is_behind[term] = is_behind[base] || is_stored(base);
+            }
+        }
+        (0..self.terms.len()).filter(|&term| is_behind[term] && !self.is_output(term)).collect()
     }
 }

@@ -27,7 +27,7 @@ impl Excerpt {
             let kept = file.text.get(start..cut.start)?;
             marks.push((place, start as u32));
             let mut rest = kept;
-            while let Some(at) = rest.bytes().position(|byte| byte == b'\n' || !byte.is_ascii()) {
+            while let Some(at) = next_break(rest) {
                 let mut characters = rest[at..].chars();
                 place = match characters.next() {
                     Some('\n') => LineColumn { line: place.line + 1, column: 0 },
@@ -42,6 +42,13 @@ impl Excerpt {
         }
         Some(Self { code, origin: Origin { file: file.id, marks }.into() })
     }
+}
+
+/// The first line end or character of several bytes.
+fn next_break(text: &str) -> Option<usize> {
+    let end = memchr::memchr(b'\n', text.as_bytes());
+    let line = &text[..end.unwrap_or(text.len())];
+    if line.is_ascii() { end } else { line.bytes().position(|byte| !byte.is_ascii()) }
 }
 
 impl Origin {

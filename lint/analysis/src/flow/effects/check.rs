@@ -187,16 +187,13 @@ impl Effects<'_, '_> {
         paths: Cond,
         streams: Option<[Lane; 2]>,
     ) {
-        let mut race = race.clone();
-        let calls = self.machine.chain.as_ref().map(|site| site.chain()).unwrap_or_default();
-        [&mut race.later, &mut race.earlier].into_iter().for_each(|side| side.chain.extend(&calls));
         let paths = paths & self.where_redirected(streams.map_or([None; 2], |lanes| lanes.map(Some)));
         if self.is_feasible(paths) {
-            self.report(
-                fingerprint((&race.later.chain, &race.earlier.chain)),
-                race,
-                RaceState { paths, streams, earlier: None },
-            );
+            let mut race = race.clone();
+            let calls = self.machine.chain.as_ref().map(|site| site.chain()).unwrap_or_default();
+            [&mut race.later, &mut race.earlier].into_iter().for_each(|side| side.chain.extend(&calls));
+            let key = fingerprint((&race.later.chain, &race.earlier.chain));
+            self.report(key, race, RaceState { paths, streams, earlier: None });
         }
     }
 

@@ -76,7 +76,7 @@ pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns:
     let leaves_request = machine.timeline.pending().iter().any(is_open);
     let (devices, stops_tracking) = (&machine.devices, machine.devices.has_stopped_tracking(returns));
     Summary {
-        inputs: (0..summary.terms.len()).filter(|&term| !summary.is_output(term)).collect(),
+        displaced: summary.inputs_behind_stores(),
         is_unbalanced: devices.is_unbalanced(returns) || leaves_request,
         is_untracked: devices.is_untracked(),
         stops_tracking,

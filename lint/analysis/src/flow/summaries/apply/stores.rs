@@ -15,12 +15,10 @@ impl Application<'_, '_> {
     /// Overwrites what the function changes, and gives the inputs that it hands out their new names.
     pub(super) fn store(&mut self) {
         let summary = self.summary;
-        if !summary.stores.is_empty() {
-            // All that follows speaks of the inputs as they were.
-            for &term in &summary.inputs {
-                if self.whole(term).is_none() {
-                    self.place(term);
-                }
+        // All that follows speaks of the inputs as they were.
+        for &term in &summary.displaced {
+            if self.whole(term).is_none() {
+                self.place(term);
             }
         }
         self.streams.clear();
