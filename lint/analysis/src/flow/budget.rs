@@ -1,7 +1,7 @@
 //! How exactly one function is analysed, and when that has become too much work.
 //!
 //! Work is counted in steps, so results do not depend on the machine. A function that outgrows one precision is not
-//! cut short: it is analysed again at the next. One that is only too long for summaries goes on coarsely from where it is.
+//! cut short: it is analysed again at the next.
 
 use super::World;
 use crate::{logic::Cond, program::FunctionId};
@@ -11,8 +11,6 @@ const TANGLE: usize = 8000;
 
 /// After so many, the coarsest analysis no longer tells plain values apart by their paths.
 const COARSE_TANGLE: usize = 12_000;
-
-const COARSE_CAPACITY: usize = 2_000_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Precision {
@@ -42,7 +40,7 @@ impl Precision {
         }
     }
 
-    /// The weight at which an analysis turns to the next precision.
+    /// The weight at which an analysis is given up for the next precision.
     fn capacity(self, is_small: bool, is_program: bool, is_test: bool) -> usize {
         match self {
             Self::Exact if is_small && is_program => 800_000,
@@ -50,7 +48,7 @@ impl Precision {
             Self::Exact => 10_000,
             Self::Summaries if is_test => 25_000,
             Self::Summaries => 60_000,
-            Self::Coarse => COARSE_CAPACITY,
+            Self::Coarse => 2_000_000,
         }
     }
 }
@@ -59,8 +57,6 @@ pub(super) struct Budget {
     pub precision: Precision,
     /// Whether the function's crate and all that it sees make a small program.
     pub is_small: bool,
-    /// Whether there is a coarser precision than the one that it has begun with.
-    may_start_again: bool,
     capacity: usize,
     steps: usize,
     is_spent: bool,
@@ -71,14 +67,7 @@ impl Budget {
         let program = world.program;
         let is_small = world.reach.sees_only_a_small_program(program, program.crate_of(program[function].scope));
         let capacity = precision.capacity(is_small, program.is_main(function), program.is_test(function));
-        Self {
-            precision,
-            is_small,
-            may_start_again: precision.coarser().is_some(),
-            capacity,
-            steps: 0,
-            is_spent: false,
-        }
+        Self { precision, is_small, capacity, steps: 0, is_spent: false }
     }
 
     pub fn spend(&mut self, steps: usize) {
@@ -88,9 +77,7 @@ impl Budget {
     /// Counts one expression. Returns whether the analysis goes on.
     pub fn step(&mut self) -> bool {
         self.steps += 1;
-        if !self.is_spent && self.steps.is_multiple_of(16) {
-            self.take_stock();
-        }
+        self.is_spent = self.is_spent || self.steps.is_multiple_of(16) && self.is_exceeded();
         !self.is_spent
     }
 
@@ -105,7 +92,7 @@ impl Budget {
 
     /// Whether conditions must be kept from growing, as there is no coarser analysis to go on to.
     pub fn is_tangled(&self) -> bool {
-        !self.may_start_again && Cond::steps() > COARSE_TANGLE + 2 * self.steps
+        self.precision == Precision::Coarse && Cond::steps() > COARSE_TANGLE + 2 * self.steps
     }
 
     /// The work done so far.
@@ -113,18 +100,12 @@ impl Budget {
         self.steps + Cond::steps() / 4
     }
 
-    fn take_stock(&mut self) {
-        if Cond::overflowed() {
-            self.is_spent = true;
-        } else if self.weight() <= self.capacity {
-            // Conditions that outgrow the code seldom recover, so a large program gives them up early.
-            if self.may_start_again && !self.is_small {
-                Cond::limit(TANGLE + 4 * self.steps);
-            }
-        } else if self.precision == Precision::Summaries {
-            (self.precision, self.capacity) = (Precision::Coarse, COARSE_CAPACITY);
-        } else {
-            self.is_spent = true;
+    fn is_exceeded(&self) -> bool {
+        let is_exceeded = self.weight() > self.capacity || Cond::overflowed();
+        // Conditions that outgrow the code seldom recover, so a large program gives them up early.
+        if !is_exceeded && self.precision != Precision::Coarse && !self.is_small {
+            Cond::limit(TANGLE + 4 * self.steps);
         }
+        is_exceeded
     }
 }

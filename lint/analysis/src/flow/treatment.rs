@@ -1,7 +1,7 @@
 //! Decides whether a call is followed into its body or given its summary.
 //!
 //! Following is exact, and costs the callee's weight at each call. A summary costs little, whatever lies below it.
-//! At one precision, the choice depends on the callee and its arguments, and not on how much work came before.
+//! The choice depends on the callee and its arguments, and never on how much work came before.
 
 use super::{
     Analysis, Machine,
