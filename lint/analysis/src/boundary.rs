@@ -33,7 +33,7 @@ impl Protocols {
             let field =
                 |party: Party| if let Party::Term(term) = party { field_of(world, id, summary, term) } else { None };
             let is_idle = |field: &StreamField| !Analyses::of(world, id).observed.busy_fields.contains(field);
-            protocols.forked.extend(summary.edges.iter().filter_map(|edge| field(edge.0)).filter(is_idle));
+            protocols.forked.extend(summary.edges.iter().filter_map(|edge| field(edge.waiter)).filter(is_idle));
             protocols.joined.extend(awaited(summary).filter_map(field).filter(is_idle));
         }
         protocols
@@ -51,7 +51,7 @@ fn only_orders(summary: &Summary) -> bool {
 }
 
 fn awaited(summary: &Summary) -> impl Iterator<Item = Party> {
-    summary.waits.iter().map(|wait| wait.party).chain(summary.edges.iter().map(|edge| edge.1))
+    summary.waits.iter().map(|wait| wait.party).chain(summary.edges.iter().map(|edge| edge.awaited))
 }
 
 /// The field of the receiver that a term lies in.

@@ -68,9 +68,13 @@ impl Facts<'_> {
 
     /// Whether the type is made of parts, and dropping those may free memory that a stream works on.
     pub fn has_parts_that_free(&self, ty: &Ty) -> bool {
+        matches!(ty, Ty::Adt(..) | Ty::Option(_) | Ty::Sequence(_) | Ty::Map(_)) && self.may_free(ty)
+    }
+
+    /// Whether dropping a value of the type may free such memory.
+    pub fn may_free(&self, ty: &Ty) -> bool {
         let frees = |ty: &Ty| matches!(ty, Ty::Api(Kind::Slice | Kind::Pinned | Kind::Unified, _));
-        matches!(ty, Ty::Adt(..) | Ty::Option(_) | Ty::Sequence(_))
-            && (self.any_part(ty, false, &frees) || self.may_wait_when_dropped(ty))
+        self.any_part(ty, false, &frees) || self.may_wait_when_dropped(ty)
     }
 
     /// Whether `test` holds for a type or for one that it owns, or also borrows.

@@ -63,22 +63,24 @@ impl Machine<'_> {
                 whole.into_iter().for_each(|capture| self.drop_cell(capture, span));
             }
             Value::Object(object) if self.heap[*object].is_owned => {
+                self.leave_drop_to_callers(*object, has_destructor, span);
                 self.destroy_object(*object, span);
-                if !has_destructor {
-                    self.leave_drop_to_callers(*object, span);
-                }
             }
             _ => {}
         }
     }
 
     fn destroy_object(&mut self, object: ObjectId, span: Span) {
+        let facts = self.world.facts;
         self.effects().drop_unopened(object);
         match self.heap[object].ty {
             Ty::Api(Kind::Raw | Kind::Builder | Kind::Wrapper | Kind::SafeBuffer, _) => return,
             Ty::Api(kind, _) => self.effects().drop_handle(object, kind, span),
             Ty::Sequence(_) => self.effects().drop_host_memory(object, span),
-            Ty::Adt(..) => self.reveal_guards(object),
+            // A destructor among its fields may wait.
+            ty @ Ty::Adt(..) if !self.timeline.pending().is_empty() && facts.may_wait_when_dropped(&ty) => {
+                self.reveal_fields(object, &|ty| facts.may_wait_when_dropped(ty))
+            }
             _ => {}
         }
         for (paths, entry) in self.heap[object].entries.clone().unwrap_or_default() {
@@ -87,16 +89,17 @@ impl Machine<'_> {
         self.parts_as_declared(object).into_iter().for_each(|part| self.drop_cell(part, span));
     }
 
-    fn leave_drop_to_callers(&mut self, object: ObjectId, span: Span) {
-        let it = &self.heap[object];
-        if let Some(path) = it.path.filter(|_| self.needs_summary && self.inputs.is_input(it.path))
-            && it.parts.is_empty()
-            && it.entries.is_none()
-            && !self.inputs.has_element(path)
-            && self.world.facts.has_parts_that_free(&it.ty)
-        {
+    /// Only they know the buffers in an input. A struct that was dropped in part is left to them field by field.
+    pub(super) fn leave_drop_to_callers(&mut self, object: ObjectId, has_destructor: bool, span: Span) {
+        let (it, facts) = (&self.heap[object], self.world.facts);
+        let Some(path) = it.path.filter(|_| self.is_callers(object) && facts.has_parts_that_free(&it.ty)) else {
+            return;
+        };
+        if it.parts.is_empty() && it.entries.is_none() && !has_destructor {
             let place = self.chain.as_ref().map_or(span, |call| call.outermost());
             self.heap.dropped.push((path, self.path, place));
+        } else {
+            self.reveal_fields(object, &|ty| facts.may_free(ty));
         }
     }
 
@@ -104,7 +107,9 @@ impl Machine<'_> {
     fn parts_as_declared(&self, object: ObjectId) -> Vec<CellId> {
         let it = &self.heap[object];
         let mut parts: Vec<_> = it.parts.iter().collect();
-        if let (Ty::Adt(adt, _), [_, ..]) = (it.ty, self.timeline.pending()) {
+        if let Ty::Adt(adt, _) = it.ty
+            && (self.is_callers(object) || !self.timeline.pending().is_empty())
+        {
             parts.sort_by_cached_key(|(key, _)| {
                 let Key::Field(key) = key else { return None };
                 let (variant, field) = key.split_once('.').unwrap_or(("", key));
@@ -114,24 +119,13 @@ impl Machine<'_> {
         parts.into_iter().map(|part| part.1).collect()
     }
 
-    /// Makes the fields of an unknown struct whose destructors may wait, so that they are dropped with it.
-    fn reveal_guards(&mut self, object: ObjectId) {
-        let ty = self.heap[object].ty;
-        let Ty::Adt(adt, _) = ty else { return };
-        if self.timeline.pending().is_empty() || !self.world.facts.may_wait_when_dropped(&ty) {
-            return;
-        }
-        let program = self.program;
+    /// Makes the `wanted` fields of an unknown struct, so that they are dropped with it.
+    fn reveal_fields(&mut self, object: ObjectId, wanted: &dyn Fn(&Ty) -> bool) {
+        let (program, Ty::Adt(adt, _)) = (self.program, self.heap[object].ty) else { return };
         for (variant, types) in
             program[adt].syntax.variants.iter().zip(program.field_types(adt)).filter(|it| it.0.name.is_empty())
         {
-            for ((name, _), ty) in variant
-                .fields
-                .iter()
-                .zip(types)
-                .filter(|it| self.world.facts.may_wait_when_dropped(it.1))
-                .collect::<Vec<_>>()
-            {
+            for ((name, _), ty) in variant.fields.iter().zip(types).filter(|it| wanted(it.1)) {
                 let field = self.part(object, Key::Field(*name), ty);
                 if let Value::Object(inner) = self.get(field) {
                     self.open_option_of(inner);

@@ -162,6 +162,11 @@ impl Machine<'_> {
         self.needs_summary || !self.timeline.pending().is_empty()
     }
 
+    /// Whether an object is an input, and the callers will be told what happens to it.
+    fn is_callers(&self, object: ObjectId) -> bool {
+        self.needs_summary && self.inputs.is_input(self.heap[object].path)
+    }
+
     fn lose(&mut self, span: Span, loss: Loss) {
         let span = Some(span).filter(|span| *span != Span::default());
         self.observed.lose(span.unwrap_or(self.program[self.function].syntax.name_span), loss);

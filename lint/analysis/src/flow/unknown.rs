@@ -138,6 +138,21 @@ impl Machine<'_> {
         self.heap[object].parts.iter().find(|part| part.0 == *key).map(|part| part.1)
     }
 
+    /// The entries of a list, or the values in those of a map, each with the paths on which it is there.
+    pub(super) fn values_in(&self, list: ObjectId) -> impl Iterator<Item = (Cond, CellId)> {
+        let it = &self.heap[list];
+        it.entries.iter().flatten().map(|&(paths, entry)| match (&it.ty, &self.heap[entry].value) {
+            (Ty::Map(_), Value::Record(pair)) => (paths, pair.field("1").unwrap_or(entry)),
+            _ => (paths, entry),
+        })
+    }
+
+    /// Those values, and the elements that were looked at.
+    pub(super) fn known_elements(&self, list: ObjectId) -> impl Iterator<Item = CellId> {
+        let elements = self.heap[list].parts.iter().filter(|part| matches!(part.0, Key::Index(_))).map(|part| part.1);
+        elements.chain(self.values_in(list).map(|entry| entry.1))
+    }
+
     /// Gives an object a field that it owns.
     pub(super) fn attach(&mut self, object: ObjectId, key: &'static str, value: Value) {
         let cell = self.cell(value);
@@ -321,13 +336,9 @@ impl Machine<'_> {
     }
 
     pub(super) fn scramble_object(&mut self, object: ObjectId, is_guess: bool, depth: usize) {
-        let (parts, entries) = (&self.heap[object].parts, &self.heap[object].entries);
         // The keys of a map never change.
-        let changing = |&(_, entry): &(Cond, CellId)| match (&self.heap[object].ty, &self.heap[entry].value) {
-            (Ty::Map(_), Value::Record(pair)) => pair.field("1").unwrap_or(entry),
-            _ => entry,
-        };
-        let cells: Vec<_> = parts.iter().map(|part| part.1).chain(entries.iter().flatten().map(changing)).collect();
+        let parts = self.heap[object].parts.iter().map(|part| part.1);
+        let cells: Vec<_> = parts.chain(self.values_in(object).map(|entry| entry.1)).collect();
         cells.into_iter().for_each(|cell| self.scramble_cell(cell, is_guess, depth));
     }
 

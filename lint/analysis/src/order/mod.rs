@@ -286,8 +286,11 @@ impl Timeline {
 
     /// The lanes that `lane` has been ordered after, in any part, each with the paths on which that is so.
     pub fn awaited_by(&self, lane: Lane) -> impl Iterator<Item = (Lane, Cond)> {
-        let ticks = self.lanes.get(&lane).map_or(&[][..], |state| state.clock.ticks());
-        ticks.iter().map(|tick| (tick.lane, tick.paths))
+        self.clock_of(lane).iter().map(|tick| (tick.lane, tick.paths))
+    }
+
+    pub fn clock_of(&self, lane: Lane) -> &[Tick] {
+        self.lanes.get(&lane).map_or(&[], |state| state.clock.ticks())
     }
 
     /// The streams and events that were ordered after anything.

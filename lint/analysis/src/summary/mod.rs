@@ -35,8 +35,8 @@ pub struct Summary {
     pub exposed: Box<[Use]>,
     /// What the host has waited for when the function returns.
     pub waits: Vec<HostWait>,
-    /// Each stream or event, with one that it follows when the function returns.
-    pub edges: Vec<(Party, Party)>,
+    /// In the order of their places among the accesses in flight.
+    pub edges: Vec<Edge>,
     pub in_flight: Box<[Use]>,
     /// The places that it overwrites.
     pub stores: Vec<Store>,
@@ -191,15 +191,26 @@ pub struct HostWait {
     pub assumed: Option<(Span, Loss)>,
 }
 
+/// A stream or an event, and one that it follows when the function returns.
+pub struct Edge {
+    pub waiter: Party,
+    pub awaited: Party,
+    /// How many of [`Summary::in_flight`] come before the point that it waits for.
+    pub place: usize,
+}
+
 pub struct Dropped {
     pub guard: Guard,
     pub term: TermId,
     pub span: Span,
 }
 
+/// One that lies in an element may also have been made in any other of that list.
 pub struct Store {
     pub place: TermId,
     pub kind: StoreKind,
+    /// The type of the place, unless only a caller knows it.
+    pub ty: Option<Ty>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -215,6 +226,7 @@ pub enum StoreKind {
 }
 
 pub struct Link {
+    pub guard: Guard,
     pub place: TermId,
     pub input: TermId,
     pub kind: LinkKind,
@@ -256,6 +268,19 @@ impl Summary {
         &self.terms[term]
     }
 
+    pub fn has_store(&self, place: TermId, kind: StoreKind) -> bool {
+        self.stores.iter().any(|store| (store.place, store.kind) == (place, kind))
+    }
+
+    /// The outermost list on an access path, and the steps that lead on from it.
+    pub fn steps_from_list(&self, term: TermId) -> Option<(TermId, Vec<&Term>)> {
+        let (Term::Field(base, ..) | Term::Element(base, ..)) = self.terms[term] else { return None };
+        let is_element = matches!(self.terms[term], Term::Element(..));
+        let (list, mut steps) = self.steps_from_list(base).or(is_element.then_some((base, Vec::new())))?;
+        steps.push(&self.terms[term]);
+        Some((list, steps))
+    }
+
     /// Whether a term is a value that the function makes.
     pub fn is_output(&self, term: TermId) -> bool {
         matches!(self.root(term), Term::Result | Term::Stored(_))
@@ -279,6 +304,7 @@ impl Summary {
         let is_stored = |term: TermId| {
             self.stores.iter().any(|store| match (&self.terms[store.place], &self.terms[term]) {
                 (Term::Field(_, stored, _), Term::Field(_, name, _)) => stored == name,
+                (Term::Element(..), Term::Element(..)) => true,
                 _ => store.place == term,
             })
         };

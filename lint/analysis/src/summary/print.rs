@@ -26,11 +26,17 @@ impl Summary {
                 None => format!("waits for {party}{when}"),
             }
         });
-        let edges =
-            self.edges.iter().map(|(waiter, other)| format!("orders {} after {}", it.party(*waiter), it.party(*other)));
+        let edges = self.edges.iter().map(|edge| {
+            let is_partial = self.in_flight[edge.place..].iter().any(|access| access.on == Some(edge.awaited));
+            let part = if is_partial { "the earlier work of " } else { "" };
+            format!("orders {} after {part}{}", it.party(edge.waiter), it.party(edge.awaited))
+        });
         let in_flight = self.in_flight.iter().map(|access| format!("leaves in flight: {}", it.access(access)));
         let stores = self.stores.iter().map(|store| format!("changes {}", it.term(store.place)));
-        let links = self.links.iter().map(|link| format!("sets {} to {}", it.term(link.place), it.term(link.input)));
+        let links = self
+            .links
+            .iter()
+            .map(|link| format!("sets {} to {}{}", it.term(link.place), it.term(link.input), it.when(link.guard)));
         let drops = self.drops.iter().map(|dropped| {
             format!("drops {}{}, at {}", it.term(dropped.term), it.when(dropped.guard), it.place(dropped.span))
         });

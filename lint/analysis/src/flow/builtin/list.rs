@@ -162,6 +162,15 @@ impl Builtins<'_, '_> {
         it.parts.clear();
     }
 
+    /// A new list of those elements of this one that are known.
+    pub(in crate::flow) fn elements_apart(&mut self, list: ObjectId) -> ObjectId {
+        let (apart, it) = (self.list(Vec::new()), &self.machine.heap[list]);
+        let looked_at =
+            it.parts.iter().filter(|part| matches!(part.0, Key::Index(_))).map(|part| (Cond::ALWAYS, part.1));
+        self.machine.heap[apart].entries = Some(it.entries.iter().flatten().copied().chain(looked_at).collect());
+        apart
+    }
+
     /// Forgets a collection too many of whose elements are only there on some paths.
     pub(super) fn limit_uncertain_entries(&mut self, list: ObjectId) {
         let entries = self.machine.heap[list].entries.iter().flatten();
@@ -230,6 +239,9 @@ impl Builtins<'_, '_> {
 
     /// Takes out the first or the last element, as an `Option`.
     pub(in crate::flow) fn pop(&mut self, list: ObjectId, is_last: bool) -> Value {
+        if self.is_unknown_list_of_buffers(list) {
+            return self.pop_unknown(list, is_last);
+        }
         let mut entries = self.machine.heap[list].entries.clone().unwrap_or_default();
         if is_last {
             entries.reverse();
@@ -250,6 +262,37 @@ impl Builtins<'_, '_> {
         self.machine.some_on(!is_empty, value)
     }
 
+    fn is_unknown_list_of_buffers(&self, list: ObjectId) -> bool {
+        let it = &self.machine.heap[list];
+        it.entries.is_none() && it.path.is_some() && self.machine.world.facts.has_parts_that_free(&it.ty)
+    }
+
+    /// The element keeps its access path, and the rest of the list is forgotten.
+    fn pop_unknown(&mut self, list: ObjectId, is_last: bool) -> Value {
+        let length = self.list_length(list);
+        let length = self.machine.number(&length);
+        let element = self.unknown_element(list, &if is_last { &length - &1.into() } else { 0.into() });
+        let value = self.machine.take(element);
+        self.forget_elements(list);
+        let is_full = self.machine.symbols.less(&0.into(), &length);
+        self.machine.some_on(is_full, value)
+    }
+
+    /// Drops the elements from an index on.
+    fn truncate(&mut self, list: ObjectId, length: &Value, span: Span) {
+        let (entries, length) =
+            (self.machine.heap[list].entries.clone().unwrap_or_default(), self.machine.number(length));
+        let mut goes = Vec::new();
+        for (&(_, cell), positions) in entries.iter().zip(self.positions(&entries)) {
+            let beyond =
+                (0..).zip(positions).map(|(at, paths)| paths & self.machine.symbols.at_most(&length, &at.into()));
+            goes.push((cell, beyond.fold(Cond::NEVER, |any, paths| any | paths)));
+        }
+        let removed =
+            self.remove_entries(list, |cell| goes.iter().find(|it| it.0 == cell).map_or(Cond::NEVER, |it| it.1));
+        removed.into_iter().for_each(|(paths, cell)| self.only_on(paths, |this| this.machine.drop_cell(cell, span)));
+    }
+
     pub(super) fn list_method(&mut self, list: ObjectId, receiver: &Receiver, call: &Call) -> Option<Value> {
         let is_known = self.machine.heap[list].entries.is_some();
         match call.name {
@@ -267,6 +310,15 @@ impl Builtins<'_, '_> {
                 removed
                     .into_iter()
                     .for_each(|(paths, cell)| self.only_on(paths, |this| this.machine.drop_cell(cell, call.span)));
+            }
+            "clear" if self.is_unknown_list_of_buffers(list) => {
+                self.machine.leave_drop_to_callers(list, false, call.span);
+                let elements = self.elements_apart(list);
+                self.machine.discard(elements.into(), call.span);
+                self.forget_elements(list);
+            }
+            "truncate" if self.has_known_places(list) && self.machine.holds_resources(&list.into()) => {
+                self.truncate(list, &call.argument(0), call.span)
             }
             "drain" if self.is_whole_range(&call.argument(0)) => {
                 return Some(Value::Iter(self.iterator(list.into(), call.span)));
@@ -302,6 +354,11 @@ impl Builtins<'_, '_> {
             _ => return None,
         }
         Some(Value::Unit)
+    }
+
+    fn has_known_places(&self, list: ObjectId) -> bool {
+        let it = &self.machine.heap[list];
+        it.entries.is_some() && !it.is_vague && !self.machine.symbols.is_guess(it.symbol)
     }
 
     fn is_whole_range(&self, range: &Value) -> bool {

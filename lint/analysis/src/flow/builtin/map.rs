@@ -54,8 +54,7 @@ impl Builtins<'_, '_> {
         let mut has = places.iter().fold(Cond::NEVER, |any, place| any | place.0);
         let missing = self.machine.path & !has;
         if self.machine.heap[map].entries.is_none() || self.machine.heap[map].is_vague {
-            let name = self.machine.unknown_result("key", std::slice::from_ref(key), &Ty::Unknown, false);
-            let (index, ty): (Poly, _) = (self.machine.number(&name), self.machine.heap[map].ty.inner());
+            let (index, ty) = (self.key_number(key), self.machine.heap[map].ty.inner());
             let is_there = self.machine.symbols.named((self.machine.heap[map].symbol, &index), true);
             has |= self.machine.symbols.is_set(is_there);
             places.push((missing, Value::Ref(self.machine.part(map, Key::Index(index), &ty), true)));
@@ -63,6 +62,18 @@ impl Builtins<'_, '_> {
             places.push((missing, self.machine.lost_place()));
         }
         (self.machine.bounded(has), self.machine.choice(places))
+    }
+
+    /// A number or an input stands for itself, so that a summary can name the value.
+    fn key_number(&mut self, key: &Value) -> Poly {
+        let name = match self.machine.peeled(key) {
+            Value::Object(list) if self.machine.heap[list].entries.is_some() => None,
+            plain @ (Value::Int(_) | Value::Object(_)) => Some(plain),
+            _ => None,
+        };
+        let name =
+            name.unwrap_or_else(|| self.machine.unknown_result("key", std::slice::from_ref(key), &Ty::Unknown, false));
+        self.machine.number(&name)
     }
 
     fn remove_key(&mut self, map: ObjectId, key: &Value) -> Value {

@@ -63,7 +63,7 @@ impl<'p> Effects<'_, 'p> {
         let it = &self.machine.heap[object];
         let is_new = |name: &Name| self.machine.known_part(object, &Key::Field(*name)).is_none();
         it.path.is_some()
-            && !(self.machine.needs_summary && self.machine.inputs.is_input(it.path))
+            && !self.machine.is_callers(object)
             && match (&it.ty, field) {
                 (Ty::Adt(..) | Ty::Option(_), Some(name)) => is_new(name) && !name.starts_with(Key::DOWNCAST),
                 (Ty::Sequence(element), None) => {

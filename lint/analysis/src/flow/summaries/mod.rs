@@ -2,6 +2,7 @@
 
 mod apply;
 mod callees;
+mod outputs;
 mod steps;
 mod terms;
 mod write;

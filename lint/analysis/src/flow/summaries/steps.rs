@@ -58,7 +58,11 @@ impl Machine<'_> {
         let (list, index) = match value {
             Value::Object(list) if matches!(self.heap[*list].ty, Ty::Sequence(_)) => (*list, Some(index.clone())),
             Value::Object(map) if self.heap[*map].path.is_some() && self.heap[*map].entries.is_none() => {
-                return Value::Ref(self.part(*map, Key::Index(index.clone()), ty), true);
+                let ty = if *ty == Ty::Unknown { self.heap[*map].ty.inner() } else { *ty };
+                return Value::Ref(self.part(*map, Key::Index(index.clone()), &ty), true);
+            }
+            Value::Object(map) if matches!(self.heap[*map].ty, Ty::Map(_)) => {
+                return self.builtins().map_entry(*map, &index.clone().into()).1;
             }
             Value::Memory(slice) => {
                 (slice.buffer, slice.start.divided_exactly(&slice.element).map(|first| &first + index))
@@ -66,6 +70,26 @@ impl Machine<'_> {
             _ => return Value::Unit,
         };
         index.map_or(Value::Unit, |index| self.builtins().element(list, &index))
+    }
+
+    /// Runs `action` with the places that `steps` lead to, through all the elements that were looked at.
+    pub(super) fn in_all_elements(
+        &mut self,
+        place: Value,
+        steps: &[&Term],
+        action: &mut dyn FnMut(&mut Self, Value) -> Value,
+    ) -> Value {
+        let Some((step, rest)) = steps.split_first() else { return action(self, place) };
+        self.each_inner(place, &mut |this, cell, value| {
+            let parts = match (step, value.object()) {
+                (Term::Field(_, name, ty), _) => vec![this.named_part(cell, value, name, ty)],
+                (_, list) => Vec::from_iter(
+                    list.into_iter().flat_map(|it| this.known_elements(it)).map(|it| Value::Ref(it, true)),
+                ),
+            };
+            parts.into_iter().for_each(|part| _ = this.in_all_elements(part, rest, action));
+            Value::Unit
+        })
     }
 
     /// The places of the buffers that a summary leaves in flight within `whole`, which is `object`.
@@ -124,10 +148,10 @@ impl Machine<'_> {
     }
 
     /// Puts a value that a callee has made in a place, and gives that place.
-    pub(super) fn overwrite(&mut self, place: Value, kind: StoreKind, declared: Option<&Ty>) -> Value {
+    pub(super) fn overwrite(&mut self, place: Value, kind: StoreKind, declared: Option<Ty>) -> Value {
         let mut replace = |this: &mut Self, cell, old: Value| {
-            let ty = declared.map(|ty| if kind == StoreKind::Replaced { ty } else { ty.peeled() });
-            let new = this.made(&ty.cloned().unwrap_or_else(|| this.type_of(&old)));
+            let ty = declared.map(|ty| if kind == StoreKind::Replaced { ty } else { *ty.peeled() });
+            let new = this.made(&ty.unwrap_or_else(|| this.type_of(&old)));
             this.set(cell, new);
             Value::Ref(cell, true)
         };

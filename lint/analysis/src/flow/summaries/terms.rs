@@ -106,6 +106,19 @@ impl<'m, 'p> Terms<'m, 'p> {
         id
     }
 
+    /// The term of a path with 0 for each of its indices.
+    pub fn in_first_elements(&mut self, path: PathId) -> Option<TermId> {
+        let inputs = &self.machine.inputs;
+        let term = match &inputs[path].step {
+            PathStep::Part(base, key) if inputs.has_element(path) => match (self.in_first_elements(*base)?, key) {
+                (base, Key::Field(name)) => Term::Field(base, *name, inputs[path].ty),
+                (base, Key::Index(_)) => Term::Element(base, Number::default(), inputs[path].ty),
+            },
+            _ => return self.path(path),
+        };
+        Some(self.add(term))
+    }
+
     /// The term of the outermost collection on a path, or else of the path itself, as far as that can be named.
     pub fn widened(&mut self, path: PathId) -> Option<TermId> {
         let inputs = &self.machine.inputs;

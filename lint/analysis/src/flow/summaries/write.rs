@@ -6,41 +6,25 @@ use std::{rc::Rc, sync::Arc};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::terms::Terms;
+use super::{outputs::Outputs, terms::Terms};
 use crate::{
     api::{Kind, Work},
-    facts::HOME,
-    flow::{
-        CellId, Machine,
-        heap::Key,
-        inputs::{PathId, Root},
-        value::{Form, Value},
-    },
+    flow::{Machine, value::Value},
     logic::{Cond, Question, Symbol},
     observed::{Loss, Needs, PredictedRace},
-    order::{AccessLength, Lane, ObjectId, Operation, Pending, QueuedKernel, SymbolicAccess, TracedSpan},
+    order::{AccessLength, Lane, Operation, Pending, QueuedKernel, SymbolicAccess, TracedSpan},
     program::Ty,
     source::Span,
-    summary::{
-        Dropped, Guard, HostWait, KernelCall, LatentRace, Link, LinkKind, Party, Size, Store, StoreKind, Summary, Term,
-        TermId, Use,
-    },
+    summary::{Edge, Guard, HostWait, KernelCall, LatentRace, Party, Size, Summary, TermId, Use},
 };
 
 /// How many accesses on one lane a summary keeps, both of the exposed ones and of those in flight.
 const MAX_USES: usize = 96;
-const MAX_STORES: usize = 48;
 const MAX_LATENT: usize = 16;
-/// How many fields deep the result and the stores are searched for buffers and streams, and how many values in all.
-const MAX_DEPTH: usize = 6;
-const MAX_OUTPUTS: usize = 600;
 
 struct Writer<'m, 'p> {
     terms: Terms<'m, 'p>,
-    /// Where the function hands out the buffers and streams that it has made.
-    buffers: FxHashMap<ObjectId, Output>,
-    streams: FxHashMap<Symbol, Output>,
-    outputs: usize,
+    outputs: Outputs,
     /// What was written for each operation, which its accesses share.
     chains: FxHashMap<*const TracedSpan, Arc<[Span]>>,
     launches: FxHashMap<*const QueuedKernel, usize>,
@@ -50,21 +34,17 @@ struct Writer<'m, 'p> {
     left_out: Option<Span>,
 }
 
-/// The result or a store, and the fields that lead on from it.
-type Output = (Term, Vec<(Key, Ty)>);
-
 /// `returns` are the paths on which the function gives `result` and no error.
 pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns: Cond) -> Summary {
     machine.effects().assume_missing_waits();
     machine.path = returns;
-    let (terms, (buffers, streams, chains, launches, awaited)) = (Terms::new(machine, returns), Default::default());
-    let mut writer = Writer { terms, buffers, streams, chains, launches, awaited, outputs: 0, left_out: None };
-    writer.output(result, &mut (Term::Result, Vec::new()), true);
-    writer.stores();
-    writer.drops();
+    let (mut terms, (chains, launches, awaited)) = (Terms::new(machine, returns), Default::default());
+    let outputs = Outputs::find(&mut terms, result);
+    let mut writer = Writer { terms, outputs, chains, launches, awaited, left_out: None };
     writer.exposed();
     writer.waits();
-    writer.in_flight();
+    let numbers = writer.in_flight();
+    writer.edges(&numbers);
     writer.unwritten();
     let needs = writer.latent();
     let (left_out, mut summary) = (writer.left_out, writer.terms.summary);
@@ -87,147 +67,6 @@ pub(in crate::flow) fn summarize(machine: &mut Machine, result: &Value, returns:
 }
 
 impl Writer<'_, '_> {
-    fn term_of(&mut self, (root, steps): &Output) -> TermId {
-        let root = self.terms.add(root.clone());
-        steps.iter().fold(root, |base, (key, ty)| {
-            let term = match key {
-                Key::Field(name) => Term::Field(base, *name, *ty),
-                Key::Index(index) => Term::Element(base, self.terms.number(index), *ty),
-            };
-            self.terms.add(term)
-        })
-    }
-
-    /// Searches a value that the caller gets, which stands at `place`.
-    fn output(&mut self, value: &Value, place: &mut Output, is_owned: bool) {
-        let machine = self.terms.machine;
-        self.outputs += 1;
-        if place.1.len() > MAX_DEPTH || self.outputs > MAX_OUTPUTS {
-            return;
-        }
-        let mut descend = |this: &mut Self, key: Key, ty: Ty, cell: CellId| {
-            place.1.push((key, ty));
-            this.output(&machine.get(cell), place, is_owned);
-            place.1.pop();
-        };
-        let kind = if is_owned { LinkKind::Moved } else { LinkKind::Shared };
-        match machine.narrowed(value) {
-            Value::Ref(cell, _) | Value::Shared(cell) => self.output(&machine.get(cell), place, false),
-            Value::Choice(several) => {
-                let mut full = several.iter().filter(|it| !matches!(&it.1, Value::Record(it) if it.is("None")));
-                if let (Some(only), None) = (full.next(), full.next()) {
-                    self.output(&only.1, place, is_owned);
-                }
-            }
-            Value::Record(lock) if lock.is("Lock") => self.output(&machine.get(lock.fields[0].1), place, is_owned),
-            Value::Record(record) => {
-                for (name, cell) in &record.fields {
-                    let declared =
-                        record.shape.adt.and_then(|it| machine.program.field_type(it, &[], &record.shape.name, name));
-                    descend(self, Key::Field(record.shape.field_key(name)), declared.unwrap_or_default(), *cell);
-                }
-            }
-            Value::Memory(region) if region.start.as_constant() == Some(0) => {
-                let (is_pointer, is_mutable) = (region.form == Form::Pointer, region.is_mutable);
-                let kind = match region.form {
-                    Form::Pointer | Form::Address => LinkKind::Address { is_pointer, is_mutable },
-                    Form::Owner => kind,
-                    Form::View | Form::Slice => LinkKind::Shared,
-                };
-                self.handed_out(region.buffer, place, kind);
-                if region.form == Form::Owner && machine.heap[region.buffer].path.is_none() {
-                    self.home(region.buffer, place);
-                }
-            }
-            Value::Object(object) if machine.is_used_by_api(object) => self.handed_out(object, place, kind),
-            Value::Object(object) if machine.inputs.is_input(machine.heap[object].path) => {
-                let matters = machine.world.facts.may_hold_handles(&machine.heap[object].ty);
-                matters.then(|| self.handed_out(object, place, kind));
-            }
-            Value::Object(object) => {
-                for (key, cell) in &machine.heap[object].parts {
-                    descend(
-                        self,
-                        key.clone(),
-                        machine.heap[*cell].path.map(|it| machine.inputs[it.0].ty).unwrap_or_default(),
-                        *cell,
-                    );
-                }
-            }
-            _ => {}
-        }
-    }
-
-    fn handed_out(&mut self, object: ObjectId, place: &Output, kind: LinkKind) {
-        let it = &self.terms.machine.heap[object];
-        match it.path.and_then(|path| self.terms.path(path)) {
-            Some(input) => {
-                let link = Link { place: self.term_of(place), input, kind };
-                self.terms.summary.links.push(link);
-            }
-            None if self.terms.machine.devices.is_buffer(object) => {
-                _ = self.buffers.entry(object).or_insert(place.clone())
-            }
-            None => _ = self.streams.entry(it.symbol).or_insert(place.clone()),
-        }
-    }
-
-    /// A new slice belongs to the stream that it was allocated on, and is freed there.
-    fn home(&mut self, slice: ObjectId, place: &Output) {
-        let machine = self.terms.machine;
-        let Some(Value::Object(stream)) = machine.devices.home(slice).map(|home| machine.peeled(home)) else { return };
-        if let Some(input) = machine.heap[stream].path.and_then(|path| self.terms.path(path)) {
-            let slice = self.term_of(place);
-            let place = self.terms.add(Term::Field(slice, HOME.into(), Ty::Unknown));
-            self.terms.summary.links.push(Link { place, input, kind: LinkKind::Shared });
-        }
-    }
-
-    fn stores(&mut self) {
-        let machine = self.terms.machine;
-        let cells = machine.heap.changed_cells.iter().filter_map(|(cell, first)| {
-            let ((path, kind), last) = (machine.heap[*cell].path?, machine.get(*cell));
-            let mut changes = last.alternatives().map(|it| it.1).filter(|value| !value.is_same(first)).peekable();
-            changes.peek()?;
-            let is_cleared = changes.all(|value| matches!(value, Value::Record(it) if it.is("None")))
-                && (!matches!(last, Value::Choice(_)) || matches!(machine.inputs[path].root, Root::Static(_)));
-            Some(((path, if is_cleared { StoreKind::Cleared } else { kind }), Some(*cell)))
-        });
-        let lists = machine.heap.changed_lists.iter().map(|&path| ((path, StoreKind::Elements), None));
-        for ((path, kind), cell) in cells.chain(lists).filter(|it| machine.inputs.is_input(Some(it.0.0))) {
-            let is_exact = self.terms.summary.stores.len() < MAX_STORES && !machine.inputs.has_element(path);
-            let (exact, widest) = (is_exact.then(|| self.terms.path(path)).flatten(), self.outermost(path));
-            let Some(place) = exact.or_else(|| self.terms.widened(widest)) else { continue };
-            let kind = if exact.is_some() { kind } else { StoreKind::Elements };
-            let is_own_copy =
-                kind == StoreKind::Replaced && matches!(self.terms.summary.terms[place], Term::Parameter(_));
-            if is_own_copy || self.terms.summary.stores.iter().any(|it| (it.place, it.kind) == (place, kind)) {
-                continue;
-            }
-            self.terms.summary.stores.push(Store { place, kind });
-            if let Some(cell) = cell.filter(|_| exact.is_some()) {
-                self.output(&machine.get(cell), &mut (Term::Stored(place), Vec::new()), true);
-            }
-        }
-    }
-
-    /// A caller takes these buffers for freed, so the inputs alone must tell when they are.
-    fn drops(&mut self) {
-        let (machine, returns) = (self.terms.machine, self.terms.returns);
-        for &(path, paths, span) in machine.heap.dropped.iter().take(MAX_STORES) {
-            if let Some((guard, term)) = self.terms.exact_guard(paths & returns).zip(self.terms.path(path)) {
-                self.terms.summary.drops.push(Dropped { guard, term, span });
-            }
-        }
-    }
-
-    /// The path itself, or its root once there are too many stores to list.
-    fn outermost(&self, path: PathId) -> PathId {
-        let inputs = &self.terms.machine.inputs;
-        let steps = inputs.ancestors(path);
-        steps.last().filter(|_| self.terms.summary.stores.len() >= MAX_STORES).unwrap_or(path)
-    }
-
     /// A lane that work is queued on, or that is made to wait.
     fn party(&mut self, lane: Lane) -> Option<Party> {
         let machine = self.terms.machine;
@@ -237,9 +76,9 @@ impl Writer<'_, '_> {
             Lane::Device => Some(Party::AllStreams),
             Lane::Requests => Some(Party::AllRequests),
             Lane::Of(_) if machine.own_per_thread_lane() == Some(lane) => Some(Party::PerThread),
-            Lane::Of(symbol) => match self.streams.get(&symbol).cloned() {
+            Lane::Of(symbol) => match self.outputs.streams.get(&symbol) {
                 Some(place) => {
-                    let term = self.term_of(&place);
+                    let term = place.term(&mut self.terms);
                     Some(self.handle(term, symbol))
                 }
                 None => self.terms.path(machine.inputs.of(symbol)?).map(|term| self.handle(term, symbol)),
@@ -341,15 +180,27 @@ impl Writer<'_, '_> {
             let assumed = assumption.map(|at| machine.devices.assumptions[at].clone());
             self.terms.summary.waits.extend((guard != Guard::Never).then_some(HostWait { guard, party, assumed }));
         }
-        let mut seen = FxHashSet::default();
+    }
+
+    /// `numbers` are those of the operations that the accesses in flight belong to.
+    fn edges(&mut self, numbers: &[u32]) {
+        let (machine, returns) = (self.terms.machine, self.terms.returns);
+        let (mut edges, mut known) = (Vec::new(), FxHashMap::default());
         for waiter in machine.timeline.waiters().iter().copied() {
             let is_outside = waiter == Lane::Lost || machine.timeline.is_outside(waiter);
             let Some(party) = self.party(waiter).or(is_outside.then_some(Party::SomeStream)) else { continue };
-            for (lane, _) in machine.timeline.awaited_by(waiter).filter(|it| it.1.meets(returns)) {
-                let edge = self.awaited(lane).or_else(|| self.party(lane)).map(|other| (party, other));
-                self.terms.summary.edges.extend(edge.filter(|edge| edge.0 != edge.1 && seen.insert(*edge)));
+            for tick in machine.timeline.clock_of(waiter).iter().filter(|tick| tick.paths.meets(returns)) {
+                let awaited = self.awaited(tick.lane).or_else(|| self.party(tick.lane));
+                let Some(awaited) = awaited.filter(|awaited| *awaited != party) else { continue };
+                let at = *known.entry((party, awaited)).or_insert_with(|| {
+                    edges.push(Edge { waiter: party, awaited, place: 0 });
+                    edges.len() - 1
+                });
+                edges[at].place = edges[at].place.max(numbers.partition_point(|&number| number < tick.end));
             }
         }
+        edges.sort_by_key(|edge| edge.place);
+        self.terms.summary.edges = edges;
     }
 
     /// A function may test a stream for null before it waits for it. No work is on one that it takes for missing.
@@ -363,17 +214,20 @@ impl Writer<'_, '_> {
         }
     }
 
-    fn in_flight(&mut self) {
+    /// Gives the number of the operation of each access.
+    fn in_flight(&mut self) -> Vec<u32> {
         let (machine, returns, mut uses) = (self.terms.machine, self.terms.returns, Vec::<Use>::new());
-        let mut seen = FxHashSet::default();
+        let (mut seen, mut numbers) = (FxHashSet::default(), Vec::new());
         for pending in machine.timeline.pending().iter().rev().filter(|it| it.live.meets(returns)) {
             let (operation, Some(lane)) = (&pending.operation, pending.operation.lane) else { continue };
             for access in &operation.accesses {
                 let is_named = machine.heap[access.buffer].path.is_some_and(|path| self.terms.is_nameable(path));
                 let key = (lane, access.buffer, access.writes, &access.start);
-                if !is_named && !self.buffers.contains_key(&access.buffer) || seen.contains(&key) {
+                let handed_out = self.outputs.buffers.get(&access.buffer).map(|it| it.1);
+                let Some(reached) = handed_out.or(is_named.then_some(Cond::ALWAYS)).filter(|_| !seen.contains(&key))
+                else {
                     continue;
-                }
+                };
                 let on = self.party(lane).unwrap_or_else(|| match operation.is_request() {
                     true => Party::NewRequest {
                         number: pending.number,
@@ -381,7 +235,8 @@ impl Writer<'_, '_> {
                     },
                     false => Party::SomeStream,
                 });
-                let (live, done) = (pending.live & access.when & returns, pending.issued & !pending.live & returns);
+                let live = pending.live & access.when & returns & reached;
+                let done = pending.issued & !pending.live & returns;
                 let sure = if done.is_possible() {
                     self.terms.without_guesses(live) & !self.terms.without_guesses(done)
                 } else {
@@ -392,18 +247,20 @@ impl Writer<'_, '_> {
                     seen.insert(key);
                     let guard = self.terms.guard(sure);
                     uses.extend(self.access(operation, access, Some(on), guard));
+                    numbers.resize(uses.len(), pending.number);
                 }
             }
         }
         uses.reverse();
+        numbers.reverse();
         self.terms.summary.in_flight = uses.into();
+        numbers
     }
 
     fn unwritten(&mut self) {
         let unwritten = &self.terms.machine.devices.unwritten;
-        let places: Vec<_> =
-            self.buffers.iter().filter(|it| unwritten.contains(*it.0)).map(|it| it.1.clone()).collect();
-        self.terms.summary.unwritten = places.iter().map(|place| self.term_of(place)).collect();
+        let buffers = self.outputs.buffers.iter().filter(|it| unwritten.contains(*it.0) && it.1.1 == Cond::ALWAYS);
+        self.terms.summary.unwritten = buffers.map(|(_, (place, _))| place.term(&mut self.terms)).collect();
     }
 
     fn access(
@@ -414,8 +271,8 @@ impl Writer<'_, '_> {
         guard: Guard,
     ) -> Option<Use> {
         let machine = self.terms.machine;
-        let buffer = match self.buffers.get(&access.buffer).cloned() {
-            Some(place) => self.term_of(&place),
+        let buffer = match self.outputs.buffers.get(&access.buffer) {
+            Some((place, _)) => place.term(&mut self.terms),
             None => self.terms.path(machine.heap[access.buffer].path?)?,
         };
         let size = match &access.extent {

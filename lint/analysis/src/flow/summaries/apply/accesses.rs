@@ -7,10 +7,15 @@ use smallvec::smallvec;
 use super::Application;
 use crate::{
     api::{Memory, Work},
-    flow::value::Region,
+    flow::{
+        paths::Paths,
+        value::{Region, Value},
+    },
+    ir::RecordTag,
     logic::Cond,
     order::{AccessLength, KernelUse, Lane, Operation, QueuedKernel, SymbolicAccess, TracedSpan},
-    summary::{Size, Use},
+    program::Ty,
+    summary::{Size, Term, TermId, Use},
 };
 
 impl<'p> Application<'_, 'p> {
@@ -44,6 +49,10 @@ impl<'p> Application<'_, 'p> {
     }
 
     pub(super) fn leave_in_flight(&mut self, access: &'p Use) {
+        let before = self.machine.path;
+        if self.summary.is_output(access.buffer) {
+            self.machine.path = before & self.has_variants_of(access.buffer);
+        }
         self.each_case(access, &mut |this, region, lane| {
             let operation = this.operation(access, region, lane);
             let (paths, machine, Some(lane)) = (this.machine.path, &mut *this.machine, lane) else { return };
@@ -55,6 +64,28 @@ impl<'p> Application<'_, 'p> {
                 }
             }
         });
+        self.machine.path = before;
+    }
+
+    /// The paths on which the enums that an output lies in have the variants that lead to it.
+    fn has_variants_of(&mut self, term: TermId) -> Cond {
+        let (base, key) = match &self.summary.terms[term] {
+            Term::Field(base, key, _) => (*base, key),
+            Term::Element(base, ..) => return self.has_variants_of(*base),
+            _ => return Cond::ALWAYS,
+        };
+        let Some(variant) = key.split_once('.').map(|it| it.0).or((key == "0").then_some("Some")) else {
+            return self.has_variants_of(base);
+        };
+        let place = self.place(base);
+        let holds = self.machine.test(&place, &mut |machine, value| match (machine.type_of(&value), value) {
+            (Ty::Option(_), Value::Object(object)) => machine.symbols.is_set(machine.heap[object].symbol),
+            (Ty::Adt(adt, _), Value::Object(object)) if key != "0" => {
+                machine.is_variant(object, &RecordTag { adt: Some(adt), arguments: None, name: variant.into() })
+            }
+            _ => Cond::ALWAYS,
+        });
+        holds & self.has_variants_of(base)
     }
 
     /// Runs `action` with each region and lane that an access may have in the caller, on their paths.

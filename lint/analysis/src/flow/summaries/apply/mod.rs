@@ -20,7 +20,7 @@ use crate::{
     order::{Lane, QueuedKernel, TracedSpan},
     program::Ty,
     source::Span,
-    summary::{Guard, Handle, HostWait, Number, Party, Query, Summary, Term, TermId},
+    summary::{Edge, Guard, Handle, HostWait, Number, Party, Query, Summary, Term, TermId},
 };
 
 type Regions = Rc<[(Cond, Region)]>;
@@ -133,21 +133,31 @@ impl<'m, 'p> Application<'m, 'p> {
             .for_each(|alike| self.wait(alike));
         let dropped: Vec<_> = summary.drops.iter().map(|it| self.dropped(it)).collect();
         self.store();
-        summary.in_flight.iter().for_each(|access| self.leave_in_flight(access));
+        summary.edges.iter().for_each(|edge| self.learn_event(edge.waiter));
+        let mut next = 0;
+        for edges in summary.edges.chunk_by(|a, b| a.place == b.place) {
+            summary.in_flight[next..edges[0].place].iter().for_each(|access| self.leave_in_flight(access));
+            self.order(edges);
+            self.stand_ins.begin_anew();
+            next = edges[0].place;
+        }
+        summary.in_flight[next..].iter().for_each(|access| self.leave_in_flight(access));
         for &term in &summary.unwritten {
             self.regions(term).iter().for_each(|(_, region)| self.machine.devices.unwritten.add(region.buffer, None));
-        }
-        let by_waiter: Vec<_> = summary.edges.chunk_by(|a, b| a.0 == b.0).collect();
-        by_waiter.iter().for_each(|edges| self.learn_event(edges[0].0));
-        for alike in by_waiter.chunk_by(|a, b| a.iter().map(|edge| edge.1).eq(b.iter().map(|edge| edge.1))) {
-            let mut waiters = self.lanes_in_edges(alike.iter().map(|edges| edges[0].0));
-            let others = self.lanes_in_edges(alike[0].iter().map(|edge| edge.1));
-            waiters.retain(|&waiter| !others.iter().any(|&other| self.machine.effects().joins_capture(waiter, other)));
-            self.machine.timeline.wait_for_all(self.machine.path, &waiters, &others);
         }
         // Any of the function's waits may have come before.
         for (paths, value, span) in dropped {
             self.machine.only_on(paths, |machine| machine.discard(value, span));
+        }
+    }
+
+    fn order(&mut self, edges: &[Edge]) {
+        let by_waiter: Vec<_> = edges.chunk_by(|a, b| a.waiter == b.waiter).collect();
+        for alike in by_waiter.chunk_by(|a, b| a.iter().map(|it| it.awaited).eq(b.iter().map(|it| it.awaited))) {
+            let mut waiters = self.lanes_in_edges(alike.iter().map(|edges| edges[0].waiter));
+            let others = self.lanes_in_edges(alike[0].iter().map(|edge| edge.awaited));
+            waiters.retain(|&waiter| !others.iter().any(|&other| self.machine.effects().joins_capture(waiter, other)));
+            self.machine.timeline.wait_for_all(self.machine.path, &waiters, &others);
         }
     }
 

@@ -21,6 +21,7 @@ impl Application<'_, '_> {
                 self.place(term);
             }
         }
+        let guards: Vec<_> = summary.links.iter().map(|link| self.guard(link.guard)).collect();
         self.streams.clear();
         if !summary.stores.is_empty() || !summary.links.is_empty() {
             self.regions.fill(None);
@@ -33,16 +34,20 @@ impl Application<'_, '_> {
             let old = self.machine.each_inner(old, &mut |_, _, value| value);
             self.places[store.place] = Some(self.machine.leaked(old));
         }
+        for store in &summary.stores {
+            if let Some((list, steps)) = summary.steps_from_list(store.place) {
+                let list = self.place(list);
+                let kind = if store.kind == StoreKind::Cleared { StoreKind::Replaced } else { store.kind };
+                self.machine
+                    .in_all_elements(list, &steps, &mut |machine, place| machine.overwrite(place, kind, store.ty));
+            }
+        }
         for (store, place) in summary.stores.iter().zip(places) {
-            let declared = match &summary.terms[store.place] {
-                Term::Field(.., ty) => Some(ty),
-                _ => None,
-            };
-            let stored = self.machine.overwrite(place, store.kind, declared);
+            let stored = self.machine.overwrite(place, store.kind, store.ty);
             let term = summary.terms.iter().position(|term| matches!(term, Term::Stored(at) if *at == store.place));
             term.into_iter().for_each(|term| self.places[term] = Some(stored.clone()));
         }
-        for link in &summary.links {
+        for (link, guard) in summary.links.iter().zip(guards).filter(|it| it.1.is_possible()) {
             let input = self.place(link.input);
             let input = self.machine.each_inner(input, &mut |machine, cell, value| match (link.kind, value) {
                 (LinkKind::Address { is_pointer, is_mutable }, value) => {
@@ -59,19 +64,27 @@ impl Application<'_, '_> {
             if input.alternatives().any(|(_, value)| matches!(value, Value::Unit)) {
                 continue;
             } else if summary.terms[link.place] == Term::Result {
-                self.result = input.clone();
+                let (paths, other) = (self.machine.path, self.result.clone());
+                self.result = self.machine.choice([(paths & guard, input.clone()), (paths & !guard, other)]);
             }
             let place = self.place(link.place);
-            self.machine.write(place, input);
+            self.machine.only_on(guard, |machine| machine.write(place, input));
         }
     }
 
     /// A reference only loses what it points to where that is overwritten.
     pub(super) fn dropped(&mut self, &Dropped { guard, term, span }: &Dropped) -> (Cond, Value, Span) {
         let (paths, place) = (self.guard(guard), self.place(term));
-        let value = match self.summary.stores.iter().any(|it| (it.place, it.kind) == (term, StoreKind::Target)) {
-            true => self.machine.each_inner(place, &mut |_, _, value| value),
-            false => self.machine.each_cell(place, &mut |_, _, value| value),
+        let has_store = |kind| self.summary.has_store(term, kind);
+        let value = if has_store(StoreKind::Elements) {
+            self.machine.each_inner(place, &mut |machine, _, list| match list {
+                Value::Object(list) => machine.builtins().elements_apart(list).into(),
+                _ => Value::Unit,
+            })
+        } else if has_store(StoreKind::Target) {
+            self.machine.each_inner(place, &mut |_, _, value| value)
+        } else {
+            self.machine.each_cell(place, &mut |_, _, value| value)
         };
         (paths, value, span)
     }
