@@ -147,14 +147,15 @@ fn other_reads_of_unwritten_memory_are_counted() {
 }
 
 #[test]
-fn summaries_keep_handles_and_conditions() {
-    let path = root().join("constructs/summaries.rs");
-    let text = fs::read_to_string(&path).unwrap();
-    let [followed, summarized] = [false, true].map(|prefers_summaries| {
-        Vec::from_iter(check(&path, &text, prefers_summaries).findings.into_iter().map(|it| it.locations[0].line))
-    });
-    assert!(!followed.is_empty());
-    assert_eq!(followed, summarized);
+fn summaries_keep_handles_conditions_and_outputs() {
+    for path in ["constructs/summaries.rs", "constructs/outputs.rs"].map(|name| root().join(name)) {
+        let text = fs::read_to_string(&path).unwrap();
+        let [followed, summarized] = [false, true].map(|prefers_summaries| {
+            Vec::from_iter(check(&path, &text, prefers_summaries).findings.into_iter().map(|it| it.locations[0].line))
+        });
+        assert!(!followed.is_empty());
+        assert_eq!(followed, summarized, "{}", path.display());
+    }
 }
 
 #[test]

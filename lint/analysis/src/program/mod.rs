@@ -1,6 +1,7 @@
 //! The definitions of all crates, and what names and types refer to.
 
 mod collect;
+mod holders;
 mod load;
 mod members;
 mod reach;

@@ -6,13 +6,13 @@ use std::collections::{BTreeSet, VecDeque};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Def, Function, FunctionId, Program, Unexpanded};
+use super::{Def, Function, FunctionId, Program, Unexpanded, holders::Holders};
 use crate::{api, input::ApiRow, source::scan::Mention};
 
 /// The most bytes of function bodies that reach the API in a small program.
 const SMALL_PROGRAM: usize = 64 << 10;
 
-/// Methods that so many types have that a call of one says nothing. Those of values with buffers are followed anyway.
+/// Methods that so many types have that a call of one only tells something where its type is in sight.
 const UBIQUITOUS: [&str; 30] = [
     "new",
     "default",
@@ -61,6 +61,7 @@ pub struct Reach {
     /// The names of the functions and macros that reach the API, each with their crates. `None` stands for the API itself.
     active: FxHashMap<Mention, Vec<Option<usize>>>,
     callers: FxHashMap<Mention, Vec<Caller>>,
+    holders: Holders,
     /// For each crate, itself and its nearest dependencies, as far as they make a small program together.
     small_programs: Vec<Vec<usize>>,
 }
@@ -75,7 +76,8 @@ enum Caller {
 impl Reach {
     pub fn new(program: &Program, rows: &[ApiRow]) -> Self {
         let distances = vec![None; program.functions.len()];
-        let mut reach = Self { distances, callers: callers(program), ..Self::default() };
+        let mut reach =
+            Self { distances, callers: callers(program), holders: Holders::new(program), ..Self::default() };
         let (mut queue, mut sources) = (VecDeque::new(), BTreeSet::new());
         let described = rows.iter().filter_map(|row| row.function.rsplit("::").next());
         let described: FxHashSet<_> = described.collect();
@@ -110,6 +112,12 @@ impl Reach {
             }
         }
         while let Some((mention, callee, distance)) = queue.pop_front() {
+            if let Some(callee) = callee.filter(|&id| Some(mention) == own_name(program, &program[id])) {
+                for id in reach.callers_by_type(program, callee, &|id| reach.distances[id.0].is_none()) {
+                    reach.distances[id.0] = Some(distance);
+                    queue.extend(names(program, &program[id]).map(|mention| (mention, Some(id), distance + 1)));
+                }
+            }
             let (homes, home) =
                 (reach.active.entry(mention).or_default(), callee.map(|id| program.crate_of(program[id].scope)));
             if homes.contains(&home) {
@@ -203,7 +211,31 @@ impl Reach {
     pub fn callers(&self, program: &Program, id: FunctionId) -> Vec<FunctionId> {
         let mentions = self.with_aliases(names(program, &program[id]).collect());
         let found = mentions.into_iter().flat_map(|mention| self.mentioning(mention));
-        found.filter(|&caller| caller != id && may_call(program, caller, Some(id))).collect()
+        let by_name = found.filter(|&caller| caller != id && may_call(program, caller, Some(id)));
+        by_name.chain(self.callers_by_type(program, id, &|caller| caller != id)).collect()
+    }
+
+    /// For a method with a very common name, the `wanted` functions that call one of that name and have its type in sight.
+    fn callers_by_type(
+        &self,
+        program: &Program,
+        id: FunctionId,
+        wanted: &dyn Fn(FunctionId) -> bool,
+    ) -> Vec<FunctionId> {
+        let method = &program[id];
+        let Some(owner) = method.scope.owner.filter(|_| method.syntax.has_receiver && is_ubiquitous(method.name))
+        else {
+            return Vec::new();
+        };
+        let own_trait = program.implemented(owner).map(|it| program[it].name);
+        let types =
+            self.holders.around([program[owner].name].into_iter().chain(own_trait).map(|it| Mention::plain(&it)));
+        let sees_type = |caller: &Function| {
+            caller.scope.owner.is_some_and(|own| types.contains(&Mention::plain(&program[own].name)))
+                || caller.syntax.mentions.iter().chain(&caller.syntax.in_parameters).any(|it| types.contains(it))
+        };
+        let callers = self.mentioning(Mention::method(method.name)).filter(|&caller| wanted(caller));
+        callers.filter(|&caller| may_call(program, caller, Some(id)) && sees_type(&program[caller])).collect()
     }
 
     /// Whether any other function names this one, as a library does that calls its users through a trait.
@@ -275,6 +307,11 @@ fn may_call(program: &Program, caller: FunctionId, callee: Option<FunctionId>) -
     let krate = &program.crates[program.crate_of(program[caller].scope)];
     // A library may call back into its dependents, but those are then followed because they hand it their values.
     callee.is_none_or(|callee| krate.visible.contains(&program.crate_of(program[callee].scope)))
+}
+
+/// `Type::name`, for a function of a type.
+fn own_name(program: &Program, function: &Function) -> Option<Mention> {
+    Some(Mention::member(&program[function.scope.owner?].name, function.name))
 }
 
 /// The ways to name a function.

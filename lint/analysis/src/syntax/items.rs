@@ -228,6 +228,7 @@ impl Reader<'_> {
             inputs,
             body,
             mentions: self.mentions_in(body.unwrap_or(inputs)),
+            in_parameters: self.mentioned(inputs).collect(),
             items,
             macro_arguments: self.macro_arguments.clone(),
         }))

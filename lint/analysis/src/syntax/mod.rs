@@ -90,6 +90,7 @@ pub struct Function {
     pub body: Option<Span>,
     /// Sorted.
     pub mentions: Vec<Mention>,
+    pub in_parameters: Box<[Mention]>,
     /// Items declared anywhere in the body.
     pub items: Vec<Item>,
     /// What the variables in its text stand for, if a macro has made it.
