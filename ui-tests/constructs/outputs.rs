@@ -300,3 +300,35 @@ fn a_list_is_cut_short(model: &Model) -> Result {
     all.truncate(1); //~ freed_in_flight
     Ok(())
 }
+
+impl Model {
+    fn address_of(&self, element: usize) -> u64 {
+        self.out.device_ptr(&self.compute).0 + 4 * element as u64
+    }
+
+    fn catch_up(&self, is_wanted: bool) -> Result {
+        if is_wanted {
+            self.compute.join(&self.copy)?;
+        }
+        Ok(())
+    }
+}
+
+fn an_address_within_a_buffer_is_handed_out(model: &mut Model) -> Result {
+    model.copy.memset_zeros(&mut model.out.slice_mut(32..48))?;
+    world().process_at_rank(1).send(&Raw(model.address_of(8), 16));
+    world().process_at_rank(1).send(&Raw(model.address_of(40), 16)); //~ unsynced_mpi_buffer
+    Ok(())
+}
+
+fn a_stream_waits_on_request(model: &mut Model) -> Result {
+    model.gpu.fill(&model.copy, &mut model.out)?;
+    model.catch_up(true)?; //~ needed
+    model.gpu.fill(&model.compute, &mut model.out)
+}
+
+fn a_stream_is_told_not_to_wait(model: &mut Model) -> Result {
+    model.gpu.fill(&model.copy, &mut model.out)?;
+    model.catch_up(false)?;
+    model.gpu.fill(&model.compute, &mut model.out) //~ cross_stream_race
+}

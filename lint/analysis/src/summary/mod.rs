@@ -193,6 +193,7 @@ pub struct HostWait {
 
 /// A stream or an event, and one that it follows when the function returns.
 pub struct Edge {
+    pub guard: Guard,
     pub waiter: Party,
     pub awaited: Party,
     /// How many of [`Summary::in_flight`] come before the point that it waits for.
@@ -232,13 +233,21 @@ pub struct Link {
     pub kind: LinkKind,
 }
 
+impl Link {
+    pub fn offset(&self) -> Option<Number> {
+        if let LinkKind::Address { offset, .. } = self.kind { Some(offset) } else { None }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum LinkKind {
     Moved,
     /// Borrowed, or held by another `Arc`.
     Shared,
-    /// The place has the address of the input's memory, as a pointer or as an integer.
+    /// The place has an address in the input's memory, as a pointer or as an integer.
     Address {
+        /// In bytes.
+        offset: Number,
         is_pointer: bool,
         is_mutable: bool,
     },

@@ -29,14 +29,15 @@ impl Summary {
         let edges = self.edges.iter().map(|edge| {
             let is_partial = self.in_flight[edge.place..].iter().any(|access| access.on == Some(edge.awaited));
             let part = if is_partial { "the earlier work of " } else { "" };
-            format!("orders {} after {part}{}", it.party(edge.waiter), it.party(edge.awaited))
+            format!("orders {} after {part}{}{}", it.party(edge.waiter), it.party(edge.awaited), it.when(edge.guard))
         });
         let in_flight = self.in_flight.iter().map(|access| format!("leaves in flight: {}", it.access(access)));
         let stores = self.stores.iter().map(|store| format!("changes {}", it.term(store.place)));
-        let links = self
-            .links
-            .iter()
-            .map(|link| format!("sets {} to {}{}", it.term(link.place), it.term(link.input), it.when(link.guard)));
+        let links = self.links.iter().map(|link| {
+            let offset = link.offset().filter(|offset| *offset != Number::default());
+            let offset = offset.map(|offset| format!(" from byte {}", it.number(&offset))).unwrap_or_default();
+            format!("sets {} to {}{offset}{}", it.term(link.place), it.term(link.input), it.when(link.guard))
+        });
         let drops = self.drops.iter().map(|dropped| {
             format!("drops {}{}, at {}", it.term(dropped.term), it.when(dropped.guard), it.place(dropped.span))
         });

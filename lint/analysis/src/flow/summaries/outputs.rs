@@ -9,7 +9,7 @@ use crate::{
         CellId,
         heap::Key,
         inputs::{PathId, PathStep, Root},
-        value::{Form, Value},
+        value::{Form, Region, Value},
     },
     logic::{Cond, Symbol},
     order::ObjectId,
@@ -112,10 +112,12 @@ impl Search<'_, '_, '_> {
                     self.descend(Key::Field(record.shape.field_key(name)), declared.unwrap_or_default(), *cell, held);
                 }
             }
-            Value::Memory(region) if region.start.as_constant() == Some(0) => {
+            Value::Memory(region) if self.is_nameable(&region) => {
                 let (is_pointer, is_mutable) = (region.form == Form::Pointer, region.is_mutable);
                 let kind = match region.form {
-                    Form::Pointer | Form::Address => LinkKind::Address { is_pointer, is_mutable },
+                    Form::Pointer | Form::Address => {
+                        LinkKind::Address { offset: self.terms.number(&region.start), is_pointer, is_mutable }
+                    }
                     Form::Owner => held.kind,
                     Form::View | Form::Slice => LinkKind::Shared,
                 };
@@ -137,6 +139,15 @@ impl Search<'_, '_, '_> {
             }
             _ => {}
         }
+    }
+
+    /// Whether a caller can tell where a region starts.
+    fn is_nameable(&self, region: &Region) -> bool {
+        let is_in_input = self.terms.machine.heap[region.buffer].path.is_some();
+        region.start.as_constant() == Some(0)
+            || is_in_input
+                && matches!(region.form, Form::Pointer | Form::Address)
+                && self.terms.is_known(&region.start, 0)
     }
 
     fn descend(&mut self, key: Key, ty: Ty, cell: CellId, held: Held) {

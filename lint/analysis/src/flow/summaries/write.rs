@@ -170,16 +170,21 @@ impl Writer<'_, '_> {
         }
         waits.sort_by_key(|wait| wait.2.is_some());
         for (party, paths, assumption) in waits {
-            let guard = if returns.implies(paths) {
-                Guard::Always
-            } else {
-                let skips = self.terms.without_guesses(returns) & !self.terms.without_guesses(paths & returns);
-                let skips = self.terms.on_inputs(machine.without_failures(skips));
-                self.terms.guard_of_inputs(!skips)
-            };
+            let guard = self.unless_skipped(paths);
             let assumed = assumption.map(|at| machine.devices.assumptions[at].clone());
             self.terms.summary.waits.extend((guard != Guard::Never).then_some(HostWait { guard, party, assumed }));
         }
+    }
+
+    /// The inputs for which the function is not sure to get round a wait on `paths`.
+    fn unless_skipped(&mut self, paths: Cond) -> Guard {
+        let returns = self.terms.returns;
+        if returns.implies(paths) {
+            return Guard::Always;
+        }
+        let skips = self.terms.without_guesses(returns) & !self.terms.without_guesses(paths & returns);
+        let skips = self.terms.on_inputs(self.terms.machine.without_failures(skips));
+        self.terms.guard_of_inputs(!skips)
     }
 
     /// `numbers` are those of the operations that the accesses in flight belong to.
@@ -193,14 +198,22 @@ impl Writer<'_, '_> {
                 let awaited = self.awaited(tick.lane).or_else(|| self.party(tick.lane));
                 let Some(awaited) = awaited.filter(|awaited| *awaited != party) else { continue };
                 let at = *known.entry((party, awaited)).or_insert_with(|| {
-                    edges.push(Edge { waiter: party, awaited, place: 0 });
+                    edges.push((Edge { guard: Guard::Always, waiter: party, awaited, place: 0 }, Cond::NEVER));
                     edges.len() - 1
                 });
-                edges[at].place = edges[at].place.max(numbers.partition_point(|&number| number < tick.end));
+                let (edge, paths) = &mut edges[at];
+                edge.place = edge.place.max(numbers.partition_point(|&number| number < tick.end));
+                if !returns.implies(*paths) {
+                    *paths |= self.whatever_its_value(waiter, self.whatever_its_value(tick.lane, tick.paths));
+                }
             }
         }
-        edges.sort_by_key(|edge| edge.place);
-        self.terms.summary.edges = edges;
+        edges.sort_by_key(|edge| edge.0.place);
+        for alike in edges.chunk_by_mut(|a, b| a.1 == b.1) {
+            let guard = self.unless_skipped(alike[0].1);
+            alike.iter_mut().for_each(|(edge, _)| edge.guard = guard);
+        }
+        self.terms.summary.edges = edges.into_iter().map(|it| it.0).filter(|edge| edge.guard != Guard::Never).collect();
     }
 
     /// A function may test a stream for null before it waits for it. No work is on one that it takes for missing.

@@ -132,12 +132,14 @@ impl<'m, 'p> Application<'m, 'p> {
             .chunk_by(|a, b| (a.guard, &a.assumed) == (b.guard, &b.assumed))
             .for_each(|alike| self.wait(alike));
         let dropped: Vec<_> = summary.drops.iter().map(|it| self.dropped(it)).collect();
+        // The guards speak of the inputs as they were.
+        summary.edges.iter().for_each(|edge| _ = self.guard(edge.guard));
         self.store();
         summary.edges.iter().for_each(|edge| self.learn_event(edge.waiter));
         let mut next = 0;
         for edges in summary.edges.chunk_by(|a, b| a.place == b.place) {
             summary.in_flight[next..edges[0].place].iter().for_each(|access| self.leave_in_flight(access));
-            self.order(edges);
+            edges.chunk_by(|a, b| a.guard == b.guard).for_each(|alike| self.order(alike));
             self.stand_ins.begin_anew();
             next = edges[0].place;
         }
@@ -151,13 +153,18 @@ impl<'m, 'p> Application<'m, 'p> {
         }
     }
 
+    /// Adds edges with one guard together.
     fn order(&mut self, edges: &[Edge]) {
+        let paths = self.machine.path & self.guard(edges[0].guard);
+        if !paths.is_possible() {
+            return;
+        }
         let by_waiter: Vec<_> = edges.chunk_by(|a, b| a.waiter == b.waiter).collect();
         for alike in by_waiter.chunk_by(|a, b| a.iter().map(|it| it.awaited).eq(b.iter().map(|it| it.awaited))) {
             let mut waiters = self.lanes_in_edges(alike.iter().map(|edges| edges[0].waiter));
             let others = self.lanes_in_edges(alike[0].iter().map(|edge| edge.awaited));
             waiters.retain(|&waiter| !others.iter().any(|&other| self.machine.effects().joins_capture(waiter, other)));
-            self.machine.timeline.wait_for_all(self.machine.path, &waiters, &others);
+            self.machine.timeline.wait_for_all(paths, &waiters, &others);
         }
     }
 

@@ -3,6 +3,7 @@
 use super::Application;
 use crate::{
     flow::{
+        number::moved,
         paths::Paths,
         value::{Form, Region, Value},
     },
@@ -21,7 +22,9 @@ impl Application<'_, '_> {
                 self.place(term);
             }
         }
-        let guards: Vec<_> = summary.links.iter().map(|link| self.guard(link.guard)).collect();
+        let links =
+            summary.links.iter().map(|it| (it, self.guard(it.guard), self.number(&it.offset().unwrap_or_default())));
+        let links: Vec<_> = links.filter(|it| it.1.is_possible()).collect();
         self.streams.clear();
         if !summary.stores.is_empty() || !summary.links.is_empty() {
             self.regions.fill(None);
@@ -47,13 +50,13 @@ impl Application<'_, '_> {
             let term = summary.terms.iter().position(|term| matches!(term, Term::Stored(at) if *at == store.place));
             term.into_iter().for_each(|term| self.places[term] = Some(stored.clone()));
         }
-        for (link, guard) in summary.links.iter().zip(guards).filter(|it| it.1.is_possible()) {
+        for (link, guard, offset) in links {
             let input = self.place(link.input);
             let input = self.machine.each_inner(input, &mut |machine, cell, value| match (link.kind, value) {
-                (LinkKind::Address { is_pointer, is_mutable }, value) => {
+                (LinkKind::Address { is_pointer, is_mutable, .. }, value) => {
                     let form = if is_pointer { Form::Pointer } else { Form::Address };
                     match &machine.effects().regions(&value)[..] {
-                        [(_, region)] => Region { form, is_mutable, ..region.clone() }.into(),
+                        [(_, region)] => Region { form, is_mutable, ..moved(region, &offset) }.into(),
                         _ => Value::Unit,
                     }
                 }
