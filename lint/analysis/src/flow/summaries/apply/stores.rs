@@ -24,7 +24,9 @@ impl Application<'_, '_> {
         }
         let links =
             summary.links.iter().map(|it| (it, self.guard(it.guard), self.number(&it.offset().unwrap_or_default())));
-        let links: Vec<_> = links.filter(|it| it.1.is_possible()).collect();
+        let mut links: Vec<_> = links.filter(|it| it.1.is_possible()).collect();
+        // A part of an arena at an unknown offset is better told from the others as a buffer of its own.
+        links.retain(|(_, _, offset)| !self.machine.symbols.has_guess(offset));
         self.streams.clear();
         if !summary.stores.is_empty() || !summary.links.is_empty() {
             self.regions.fill(None);
