@@ -159,6 +159,13 @@ fn summaries_keep_handles_conditions_and_outputs() {
 }
 
 #[test]
+fn summaries_miss_what_they_are_known_to_leave_out() {
+    let path = root().join("constructs/summary_limits.rs");
+    let findings = check(&path, &fs::read_to_string(&path).unwrap(), true).findings;
+    assert_eq!(Vec::from_iter(findings.iter().map(|it| &it.message)), Vec::<&String>::new());
+}
+
+#[test]
 fn one_later_pass_of_a_costly_loop_stands_for_the_others() {
     let path = root().join("constructs/long_loops.rs");
     let outcome = |body: &str, after: &str| {

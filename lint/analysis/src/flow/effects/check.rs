@@ -157,7 +157,8 @@ impl Effects<'_, '_> {
                         .timeline
                         .settle(|it| if covered.contains(&it.number) { paths } else { Cond::NEVER })
                 }
-                stream => awaited.into_iter().for_each(|lane| self.machine.timeline.wait(paths, stream, lane)),
+                // A summary would drop an edge whose paths the inputs do not decide.
+                stream => awaited.into_iter().for_each(|lane| self.machine.timeline.wait(Cond::ALWAYS, stream, lane)),
             }
         }
     }
