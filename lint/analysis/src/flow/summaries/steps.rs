@@ -124,7 +124,9 @@ impl Machine<'_> {
         let (before, mut holds) = (self.path, Cond::NEVER);
         let is_missing = matches!(place, Value::Unit);
         self.each_inner(place, &mut |this, _, value| {
-            holds |= this.path
+            // A value that is the same on all paths needs no copy of their condition, which may be large.
+            let own = if this.path == before { Cond::ALWAYS } else { this.path };
+            holds |= own
                 & match value {
                     Value::Bool(truth) => truth,
                     Value::Object(object) if is_trusted && this.symbols.is_guess(this.heap[object].symbol) => {
