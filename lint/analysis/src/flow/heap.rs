@@ -69,6 +69,13 @@ pub enum Key {
     Index(Poly),
 }
 
+impl Object {
+    /// The elements of an unknown list or map that were looked at.
+    pub fn looked_at(&self) -> impl Iterator<Item = CellId> {
+        self.parts.iter().filter(|part| matches!(part.0, Key::Index(_))).map(|part| part.1)
+    }
+}
+
 impl Key {
     /// The start of the key under which a trait object is seen as one of its types.
     pub const DOWNCAST: &str = "as.";

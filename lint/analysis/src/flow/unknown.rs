@@ -149,8 +149,7 @@ impl Machine<'_> {
 
     /// Those values, and the elements that were looked at.
     pub(super) fn known_elements(&self, list: ObjectId) -> impl Iterator<Item = CellId> {
-        let elements = self.heap[list].parts.iter().filter(|part| matches!(part.0, Key::Index(_))).map(|part| part.1);
-        elements.chain(self.values_in(list).map(|entry| entry.1))
+        self.heap[list].looked_at().chain(self.values_in(list).map(|entry| entry.1))
     }
 
     /// Gives an object a field that it owns.

@@ -165,8 +165,7 @@ impl Builtins<'_, '_> {
     /// A new list of those elements of this one that are known.
     pub(in crate::flow) fn elements_apart(&mut self, list: ObjectId) -> ObjectId {
         let (apart, it) = (self.list(Vec::new()), &self.machine.heap[list]);
-        let looked_at =
-            it.parts.iter().filter(|part| matches!(part.0, Key::Index(_))).map(|part| (Cond::ALWAYS, part.1));
+        let looked_at = it.looked_at().map(|cell| (Cond::ALWAYS, cell));
         self.machine.heap[apart].entries = Some(it.entries.iter().flatten().copied().chain(looked_at).collect());
         apart
     }

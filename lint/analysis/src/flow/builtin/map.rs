@@ -82,7 +82,7 @@ impl Builtins<'_, '_> {
         let value = self.only_on(has, |this| this.machine.read(place));
         self.remove_entries(map, |cell| matching.iter().find(|it| it.1[0] == cell).map_or(Cond::NEVER, |it| it.0));
         // What was taken out of an unknown map is not there to be found again.
-        if self.machine.heap[map].parts.iter().any(|part| matches!(part.0, Key::Index(_))) {
+        if self.machine.heap[map].looked_at().next().is_some() {
             self.machine.heap[map].parts.clear();
             self.machine.heap[map].symbol = self.machine.symbols.fresh(true);
         }
